@@ -1,0 +1,1 @@
+"""Multiple-instance learning on small bags of medical images, with calibration analysis."""

@@ -1,0 +1,57 @@
+"""The seven methods and two validation schemes, with the name and colour that each keeps everywhere."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+HeadName = Literal["instance", "mil-mean", "mil-max", "abmil", "gated", "gated-uncertainty"]
+ATTENTION_HEADS: tuple[HeadName, ...] = ("gated-uncertainty", "gated", "abmil")
+"""In the order in which a case view prefers them."""
+
+HEADLINE_METHOD = "instance-mean"
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    title: str
+    head: HeadName
+    """The fitted model behind it. The two instance methods share one image classifier."""
+    colour: str
+    description: str
+
+
+# Colours are Okabe and Ito's colour-blind-safe set, with Tol's olive in place of their yellow.
+METHODS = {
+    method.name: method
+    for method in (
+        Method("instance-mean", "Instance+Mean", "instance", "#0072B2",
+               "Scores each image alone, then averages the probabilities."),
+        Method("instance-max", "Instance+Max", "instance", "#56B4E9",
+               "Scores each image alone, then takes the most suspicious one."),
+        Method("mil-mean", "MIL+Mean", "mil-mean", "#009E73",
+               "Averages the images' features, then scores the average."),
+        Method("mil-max", "MIL+Max", "mil-max", "#999933",
+               "Keeps the strongest value of each feature over the images, then scores those."),
+        Method("abmil", "MIL+Attention", "abmil", "#CC79A7",
+               "Learns how much each image should count."),
+        Method("gated", "MIL+GA", "gated", "#E69F00",
+               "Learns how much each image should count, with gated attention."),
+        Method("gated-uncertainty", "MIL+GA+Uncertainty", "gated-uncertainty", "#D55E00",
+               "Gated attention that gives less weight to images about which it is unsure."),
+    )
+}  # fmt: skip
+
+VALIDATION_TITLES = {
+    "kfold": "Cross-validation",
+    "loco": "Leave one centre out",
+    "external": "External validation",
+}
+
+
+def method_title(name: str) -> str:
+    """A predictions table may name methods of its own, which are shown as written."""
+    return METHODS[name].title if name in METHODS else name
+
+
+def validation_title(name: str) -> str:
+    return VALIDATION_TITLES.get(name, name)
