@@ -1,0 +1,139 @@
+"""An adnexal mass in three dimensions, and the planes in which it is scanned. Lengths are millimetres."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.random import RandomState
+
+Content = Literal["clear", "low-level", "ground glass", "clot", "dermoid", "solid"]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A look that a mass can have, and its percentage of the benign and of the malignant masses."""
+
+    name: str
+    benign: int
+    malignant: int
+    contents: tuple[Content, ...]
+    septated: bool = False
+    nodular: bool = False
+
+
+PATTERNS = (
+    Pattern("unilocular cyst", 17, 1, ("clear", "clear", "low-level")),
+    Pattern("ground-glass cyst", 18, 1, ("ground glass",)),
+    Pattern("haemorrhagic cyst", 7, 0, ("clot",)),
+    Pattern("dermoid-like cyst", 16, 1, ("dermoid",)),
+    Pattern("multilocular cyst", 20, 6, ("clear", "low-level"), septated=True),
+    Pattern("unilocular-solid", 8, 18, ("clear", "clear", "low-level", "ground glass"), nodular=True),
+    Pattern("multilocular-solid", 7, 42, ("clear", "low-level"), septated=True, nodular=True),
+    Pattern("solid", 7, 31, ("solid",)),
+)
+# How far, in standard deviations, malignant masses lie from benign ones on the hidden scale of
+# aggressiveness. With the percentages above, it sets how much the classes overlap.
+SEPARATION = 1.1
+DEPTHS = (50, 60, 70, 80, 90, 100, 120, 140, 160)
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """A ball about the origin. Locules, nodules and lobes are rows of x, y, z and radius."""
+
+    pattern: Pattern
+    content: Content
+    radius: float
+    elongation: float
+    irregularity: float  # 0 is smooth and uniform; 1 is lobulated, thick-walled and heterogeneous.
+    echogenicity: float
+    locules: np.ndarray
+    locule_echoes: np.ndarray
+    nodules: np.ndarray
+    lobes: np.ndarray
+    shadowing: bool
+    ascites: bool
+
+
+@dataclass(frozen=True)
+class View:
+    """A plane through the lesion. The rows of `axes` point across the image, down it, and out of it."""
+
+    axes: np.ndarray
+    offset: float
+    depth: int
+    shows_solid_tissue: bool
+
+    def cut(self, balls: np.ndarray) -> list[list[float]]:
+        """Each ball's place across and down, its distance from the plane, and its radius."""
+        return np.column_stack([balls[:, :3] @ self.axes.T - (0, 0, self.offset), balls[:, 3]]).tolist()
+
+
+def draw_lesion(rng: RandomState, *, malignant: bool) -> Lesion:
+    shares = np.array([pattern.malignant if malignant else pattern.benign for pattern in PATTERNS])
+    pattern = PATTERNS[rng.choice(len(PATTERNS), p=shares / shares.sum())]
+    content = pattern.contents[rng.randint(len(pattern.contents))]
+    aggressiveness = rng.normal(SEPARATION * malignant)
+    irregularity = float(1 / (1 + np.exp(1.2 - 1.4 * aggressiveness)))
+    radius = float(np.clip(27 * np.exp(0.13 * aggressiveness + rng.normal(0, 0.25)), 13, 60))
+    locules = _locules(rng, radius, 3 + rng.poisson(2 + 17 * irregularity) if pattern.septated else 0)
+    turbid = rng.uniform(size=len(locules)) < (0.6 if content == "low-level" else 0.12)
+    if content == "dermoid":
+        nodules = _on_wall(rng, radius, 1, size=rng.uniform(0.5, 0.95))
+    else:
+        count = 1 + rng.poisson(0.4 + 3.5 * irregularity) if pattern.nodular else 0
+        nodules = _on_wall(rng, radius, count, size=0.24 + 0.42 * irregularity)
+    bulging = content == "solid" or pattern.septated
+    return Lesion(
+        pattern=pattern,
+        content=content,
+        radius=radius,
+        elongation=rng.uniform(1.03, 1.22),
+        irregularity=irregularity,
+        echogenicity=float(np.exp(rng.normal(0, 0.2))),
+        locules=locules,
+        locule_echoes=turbid * rng.uniform(0.08, 0.4, len(locules)),
+        nodules=nodules,
+        lobes=_balls(rng, 9 if bulging else 0, reach=radius * (0.42 + 0.25 * irregularity), size=radius / 2),
+        shadowing=rng.uniform() < (0.85 if content == "dermoid" else 0.75 - 1.1 * irregularity),
+        ascites=rng.uniform() < (0.02 + 0.42 * malignant * irregularity + 0.08 * irregularity),
+    )
+
+
+def draw_view(rng: RandomState, lesion: Lesion) -> View:
+    """Sonographers aim about half their pictures at a nodule, and sweep through the mass for the rest."""
+    out, towards = _unit(rng.normal(size=(2, 3)))
+    offset = rng.uniform(-0.5, 0.5) * lesion.radius
+    if len(lesion.nodules) and rng.uniform() < 0.45:
+        out, offset = _unit(np.cross(lesion.nodules[0, :3], out)), 0.15 * offset
+    across = _unit(towards - (towards @ out) * out)
+    down = out[[1, 2, 0]] * across[[2, 0, 1]] - out[[2, 0, 1]] * across[[1, 2, 0]]
+    wanted = 2 * lesion.radius * rng.uniform(1.05, 1.35) + 14
+    depth = next((depth for depth in DEPTHS if depth >= wanted), DEPTHS[-1])
+    in_plane = np.abs(lesion.nodules[:, :3] @ out - offset) < 0.85 * lesion.nodules[:, 3]
+    solid = lesion.content == "solid" or (lesion.pattern.nodular and bool(in_plane.any()))
+    return View(np.array([across, down, out]), offset, depth, solid)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True))
+
+
+def _balls(rng: RandomState, count: int, *, reach: float, size: float) -> np.ndarray:
+    centres = reach * _unit(rng.normal(size=(count, 3)))
+    return np.column_stack([centres, size * rng.uniform(0.75, 1.15, count)])
+
+
+def _on_wall(rng: RandomState, radius: float, count: int, *, size: float) -> np.ndarray:
+    """One main nodule, and smaller ones on the same side of the cyst, so that many planes miss them all."""
+    directions = _unit(_unit(rng.normal(size=3)) + rng.normal(0, 0.5, (count, 3)))
+    radii = radius * size * np.where(np.arange(count) == 0, 1, rng.uniform(0.35, 0.8, count))
+    return np.column_stack([directions * (radius - 0.55 * radii[:, None]), radii])
+
+
+def _locules(rng: RandomState, radius: float, count: int) -> np.ndarray:
+    """Seeds of a foam: each locule takes the space that is nearest to it in units of its own radius."""
+    locules = _balls(rng, count, reach=radius, size=radius)
+    locules[:, :3] *= rng.uniform(0.35, 0.9, (count, 1))
+    locules[:, 3] *= rng.uniform(0.6, 1.1, count)
+    return locules
