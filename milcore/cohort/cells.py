@@ -1,0 +1,66 @@
+"""What the text of one cell means, however it was typed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+# What R, SPSS, Excel, pandas and people write for "no value".
+_MISSING = {
+    "", "na", "n/a", "n.a.", "nan", "<na>", "null", ".", "-", "–", "—", "?",
+    "#n/a", "#nv", "#null!", "#value!", "#div/0!", "#ref!", "#name?", "#num!",
+}  # fmt: skip
+_INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")
+_EXCEL_TEXT = re.compile(r'="(.*)"|\'(\d+|[=+\-@].*)')
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+
+
+def tidy(cell: str) -> str:
+    """The cell without stray spaces or the wrapping that makes a spreadsheet keep `007` as text."""
+    if not cell.isascii() or "\x00" in cell:
+        cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
+    cell = cell.strip()
+    wrapped = cell[:1] in "='" and _EXCEL_TEXT.fullmatch(cell)
+    return (wrapped[1] or wrapped[2] or "") if wrapped else cell
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings of one word compare equal."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def identity(text: str) -> str:
+    """The form in which `007`, `7` and `7.0` compare equal, as do `P1` and `p1`."""
+    folded = fold(text)
+    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", folded)
+    return whole[1] if whole else folded
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def without_missing(cells: pd.Series) -> pd.Series:
+    return cells.mask(cells.str.lower().isin(_MISSING), "")
+
+
+def number(cell: str) -> float | None:
+    """The value of a plain number with a decimal point or comma. No column here reaches the thousands."""
+    text = fold(cell).replace("−", "-").replace(",", ".")
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def one_spelling(cells: pd.Series) -> pd.Series:
+    """Category names, with those that differ only in case or spacing given their commonest spelling."""
+    spellings = cells.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
+    usual: dict[str, str] = {}
+    return cells.map({text: usual.setdefault(fold(text), text) for text in spellings}).astype(str)
+
+
+def listing(values: Iterable[object], *, limit: int = 6) -> str:
+    """`'a', 'b' and 3 more`, for messages."""
+    quoted = [f"'{str(value)[:60]}'" for value in values]
+    if len(quoted) > limit:
+        quoted[limit:] = [f"{len(quoted) - limit:,} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

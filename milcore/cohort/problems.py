@@ -1,0 +1,25 @@
+"""What an import or an audit finds wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from milcore.errors import MilcoreError
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    message: str
+    severity: Severity = "error"
+    """An error costs the cohort a row or a file, or would make its results wrong."""
+
+
+def refuse_errors(problems: Sequence[Problem]) -> None:
+    errors = [problem.message for problem in problems if problem.severity == "error"]
+    if len(errors) > 3:
+        errors[3:] = [f"There are {len(errors) - 3:,} more problems: `milcore check` lists them all."]
+    if errors:
+        raise MilcoreError("\n".join(errors))
