@@ -58,9 +58,13 @@ def one_spelling(cells: pd.Series) -> pd.Series:
     return cells.map({text: usual.setdefault(fold(text), text) for text in spellings}).astype(str)
 
 
-def listing(values: Iterable[object], *, limit: int = 6) -> str:
+def listing(values: Iterable[object], *, limit: int = 6, width: int = 60) -> str:
     """`'a', 'b' and 3 more`, for messages."""
-    quoted = [f"'{str(value)[:60]}'" for value in values]
+    quoted = [f"'{str(value)[:width]}'" for value in values]
     if len(quoted) > limit:
         quoted[limit:] = [f"{len(quoted) - limit:,} more"]
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

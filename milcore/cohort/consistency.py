@@ -47,9 +47,9 @@ def _disagreements(rows: pd.DataFrame, within: str, about: str) -> Iterator[tupl
 def _conflicting_labels(rows: pd.DataFrame) -> Iterator[Finding]:
     for bag, group in _disagreements(rows, "bag", "label"):
         fault = (
-            f"'{bag}' has conflicting labels, and a bag has one outcome. Correct it, tell eyes or visits apart "
-            "in a 'bag' column or, if the labels are of single images, count a bag as positive when any image "
-            "is (`milcore check --any-positive`)."
+            f"'{bag}' has conflicting labels, and a bag has one outcome. Correct it, tell eyes or visits "
+            "apart in a 'bag' column or, if the labels are of single images, count a bag as positive when "
+            "any image is (`milcore check --any-positive`)."
         )
         yield "conflicting-labels", group, fault
 
@@ -57,8 +57,8 @@ def _conflicting_labels(rows: pd.DataFrame) -> Iterator[Finding]:
 def _two_centres(rows: pd.DataFrame) -> Iterator[Finding]:
     for patient, group in _disagreements(rows, "patient", "center"):
         fault = (
-            f"patient '{patient}' is in two centres, {listing(group['center'])}. Keep one centre or, if these "
-            "are different people, give them different ids."
+            f"patient '{patient}' is in two centres, {listing(group['center'])}. Keep one centre or, if "
+            "these are different people, give them different ids."
         )
         yield "patient-in-two-centres", group, fault
 

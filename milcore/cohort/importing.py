@@ -10,9 +10,10 @@ from milcore.cohort.angles import angle_in_cell, angle_in_name
 from milcore.cohort.cells import listing, one_spelling, without_missing
 from milcore.cohort.columns import FROM_FILE_NAME, FROM_FOLDER, Columns, patient_in_path, settle_columns
 from milcore.cohort.consistency import consistent_files
+from milcore.cohort.folder import ImageFolder
 from milcore.cohort.headers import find_column, is_identifying, other_columns
 from milcore.cohort.labels import Names, read_labels
-from milcore.cohort.matching import ImageFolder, Request
+from milcore.cohort.matching import Request, match_files
 from milcore.cohort.model import Cohort
 from milcore.cohort.problems import Problem, refuse_errors
 from milcore.cohort.table import Table, read_table
@@ -25,10 +26,18 @@ _IMAGE_COLUMNS = ["bag", "path", "angle"]
 class Import:
     cohort: Cohort
     """The bags that are fit to train on. There may be none."""
+    rows: pd.DataFrame
+    """The rows with no blank or faulty cell: `patient`, `bag`, `center`, `label` and `image`."""
     files: pd.DataFrame
     """Every file that a row matched, fit or not: `row`, `by`, `bag`, `patient`, `center`, `label`, `path`."""
     problems: tuple[Problem, ...]
     folder: ImageFolder
+
+    @property
+    def image_count(self) -> int:
+        """The files that the table names, counting one for each row that matched none."""
+        unmatched = ~self.rows.index.isin(self.files["row"])
+        return len(self.files.drop_duplicates(["bag", "path"])) + int(unmatched.sum())
 
 
 def read_cohort(
@@ -76,7 +85,7 @@ def import_cohort(
     fit = consistent_files(table, rows, files, problems, any_positive=any_positive)
     bags, images = _split_by_level(fit, others)
     cohort = Cohort(bags, images, folder.root, table.path, labels.names)
-    return Import(cohort, files, tuple(problems), folder)
+    return Import(cohort, rows, files, tuple(problems), folder)
 
 
 def _assumptions(table: Table, chosen: Columns, columns: Columns) -> list[Problem]:
@@ -115,7 +124,7 @@ def _rows(table: Table, columns: Columns) -> pd.DataFrame:
 
 
 def _bag_ids(patients: pd.Series, parts: pd.Series) -> pd.Series:
-    """The table's own bag ids if no two patients share one; otherwise, as for `OD`, joined to the patient's."""
+    """The table's bag ids if no two patients share one; else, as for `OD`, joined to the patient's."""
     keys = list(zip(patients, parts, strict=True))
     distinct = dict.fromkeys(keys)
     ids = ["-".join(filter(None, bag)) or patient for patient, bag in distinct]
@@ -167,7 +176,7 @@ def _match_files(
         )
     ]
     records = []
-    for row, match in zip(rows.itertuples(), folder.match(requests), strict=True):
+    for row, match in zip(rows.itertuples(), match_files(folder, requests), strict=True):
         if match.failure:
             place = table.place(row.Index, str(columns.image or columns.patient))
             kind, cure = (

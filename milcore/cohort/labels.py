@@ -46,10 +46,11 @@ def outcomes(cells: pd.Series) -> list[str]:
 
 def known_positives(values: list[str]) -> list[str] | None:
     """Those of `values` that are positive by convention, or None if no convention covers them all."""
-    keys = set(map(_key, values))
+    # A saved cohort calls its merged outcomes "benign or normal".
+    words = {value: set(_key(value).split(" or ")) for value in values}
     for negatives, positives in (_PLAIN, *_LETTERS, *_WORDS):
-        if keys <= negatives | positives:
-            return [value for value in values if _key(value) in positives]
+        if all(said <= negatives or said <= positives for said in words.values()):
+            return [value for value in values if words[value] <= positives]
     return None
 
 
@@ -58,9 +59,7 @@ def read_labels(table: Table, column: str, *, positive: Names = None, negative: 
     cells = table.cells[column]
     values = outcomes(cells)
     if not values:
-        raise MilcoreError(
-            f"{table.name}: column '{column}' holds no outcomes. Fill it in or choose another."
-        )
+        raise MilcoreError(f"{table.name}: column '{column}' holds no outcomes. Fill it in.")
     positives = _chosen(table, column, values, positive) if positive else known_positives(values)
     if positives is None:
         raise _unclear(table, column, values)
@@ -69,9 +68,9 @@ def read_labels(table: Table, column: str, *, positive: Names = None, negative: 
         negatives = [value for value in _chosen(table, column, values, negative) if value not in positives]
     elif len(negatives) > 1 and known_positives(negatives) != []:
         raise MilcoreError(
-            f"{table.name}: beside {listing(positives)}, column '{column}' holds {listing(negatives)}. Correct "
-            "any that is mistyped. If they are all negative, give them one name, or list them after "
-            "`milcore check --negative`."
+            f"{table.name}: beside {listing(positives)}, column '{column}' holds {listing(negatives)}. "
+            "Correct any that is mistyped. If they are all negative, give them one name, or list them: "
+            "`milcore train --set negative=A,B`, `milcore check --negative A,B`."
         )
     codes = {_key(value): code for code, side in enumerate((negatives, positives)) for value in side}
     coded = cells.map({text: codes.get(_key(text), -1) for text in cells.unique()}).astype(int)

@@ -38,6 +38,11 @@ class Cohort:
                 f"No bag of {self.table.name} has {listing(wanted)} in column '{column}'. "
                 f"It holds {listing(cells.unique())}."
             )
-        bags = self.bags[chosen].reset_index(drop=True)
-        images = self.images[self.images["bag"].isin(bags["bag"])].reset_index(drop=True)
-        return replace(self, bags=bags, images=images)
+        return self.keeping(self.images["bag"].isin(self.bags["bag"][chosen]))
+
+    def keeping(self, images: pd.Series) -> "Cohort":
+        """The images for which the mask is true, and the bags that still have one."""
+        kept = self.images[images].reset_index(drop=True)
+        return replace(
+            self, bags=self.bags[self.bags["bag"].isin(kept["bag"])].reset_index(drop=True), images=kept
+        )

@@ -15,6 +15,8 @@ class Problem:
     message: str
     severity: Severity = "error"
     """An error costs the cohort a row or a file, or would make its results wrong."""
+    leave_out: tuple[str, ...] = ()
+    """Patients without whom the problem would be gone, where that is the user's decision."""
 
 
 def refuse_errors(problems: Sequence[Problem]) -> None:

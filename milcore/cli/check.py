@@ -1,0 +1,133 @@
+"""`milcore check`: audit a cohort table and its images."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.progress import Progress
+
+from milcore.cli import console
+from milcore.errors import MilcoreError
+
+if TYPE_CHECKING:
+    from milcore.cohort.audit import Audit
+    from milcore.cohort.importing import Import
+
+_SHOWN_PER_KIND = 10
+
+
+def _column(text: str) -> Any:
+    return typer.Option(help=text, metavar="COLUMN", rich_help_panel="Columns, where not found by name")
+
+
+def _outcome(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Outcomes")
+
+
+def check(
+    table: Annotated[Path, typer.Argument(help="A cohort table: CSV, TSV, TXT or XLSX.")],
+    images: Annotated[Path | None, typer.Option(help="The folder of scans, if not the table's.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    patient: Annotated[str | None, _column("Or @name or @folder, to take it from each file's path.")] = None,
+    label: Annotated[str | None, _column("The outcome.")] = None,
+    image: Annotated[str | None, _column("A file or folder. Give '' to match by patient instead.")] = None,
+    center: Annotated[str | None, _column("The hospital or scanner.")] = None,
+    bag: Annotated[list[str] | None, _column("Tells a patient's eyes or visits apart. Repeatable.")] = None,
+    angle: Annotated[str | None, _column("Degrees, for radial scans.")] = None,
+    positive: Annotated[str | None, _outcome("The positive outcome, or several with commas.")] = None,
+    negative: Annotated[str | None, _outcome("The negative ones. Other rows are left out.")] = None,
+    any_positive: Annotated[bool, _outcome("Labels are of images: one makes its bag positive.")] = False,
+    folds: Annotated[int, typer.Option(min=2, help="The folds that the events must fill.")] = 5,
+    leave_out: Annotated[list[str] | None, typer.Option(help="A patient to do without. Repeatable.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Write the sound rows as a table to train on.")] = None,
+    as_json: console.AsJson = False,
+) -> None:
+    """Audit a cohort: missing or unreadable files, contradictions, duplicate images and too few events.
+
+    Exits with 1 if it finds an error.
+    """
+    from milcore.cohort import Columns
+    from milcore.cohort.audit import audit
+    from milcore.cohort.folder import ImageFolder
+    from milcore.cohort.importing import import_cohort
+    from milcore.cohort.inspection import inspect_files
+    from milcore.cohort.saving import write_cohort_table
+    from milcore.cohort.table import read_table
+
+    if save and save.resolve() == table.resolve():
+        raise MilcoreError(f"--save would overwrite {table}, and lose the rows left out. Give a new name.")
+    imported = import_cohort(
+        read_table(table.absolute(), sheet=sheet),
+        ImageFolder(images or table.absolute().parent),
+        columns=Columns(patient, label, image, center, angle, tuple(bag) if bag else None),
+        positive=positive,
+        negative=negative,
+        any_positive=any_positive,
+    )
+    with Progress(console=console.err, transient=True, disable=not console.err.is_terminal) as progress:
+        task = progress.add_task("Reading images", total=None)
+        inspection = inspect_files(
+            imported.folder.root,
+            imported.files["path"],
+            lambda done, total: progress.update(task, completed=done, total=total),
+        )
+    result = audit(imported, inspection, folds=folds, leave_out=leave_out or ())
+    document = _document(imported, result)
+    if as_json:
+        console.print_json(document)
+    else:
+        console.out.print("\n".join(_lines(document, result)), soft_wrap=True)
+    if save and len(result.cohort.bags):
+        write_cohort_table(result.cohort, save)
+        console.err.print(f"Wrote {len(result.cohort.bags):,} bags to {save}", soft_wrap=True)
+    if any(problem.severity == "error" for problem in result.problems):
+        raise typer.Exit(1)
+
+
+def _document(imported: "Import", result: "Audit") -> dict[str, Any]:
+    rows, bags = imported.rows, result.cohort.bags
+    return {
+        "patients": rows["patient"].nunique(),
+        "bags": rows["bag"].nunique(),
+        "images": imported.image_count,
+        "positive_bags": rows["bag"][rows["label"] == 1].nunique(),
+        "usable": {
+            "patients": bags["patient"].nunique(),
+            "bags": len(bags),
+            "images": len(result.cohort.images),
+            "positive_bags": int(bags["label"].sum()),
+        },
+        "problems": [
+            {"kind": problem.kind, "severity": problem.severity, "message": problem.message}
+            for problem in result.problems
+            if problem.severity != "note"
+        ],
+        "notes": [problem.message for problem in result.problems if problem.severity == "note"],
+        "left_out": result.left_out.to_dict("records"),
+    }
+
+
+def _lines(document: dict[str, Any], result: "Audit") -> list[str]:
+    counts = "{patients:,} patients, {bags:,} bags ({positive_bags:,} {name}), {images:,} images"
+    name = result.cohort.label_names[1]
+    lines = [
+        "In the table:  " + counts.format(name=name, **document),
+        "Fit for use:   " + counts.format(name=name, **document["usable"]),
+        "",
+    ]
+    seen: Counter[str] = Counter()
+    for problem in result.problems:
+        seen[problem.kind] += 1
+        if seen[problem.kind] <= _SHOWN_PER_KIND:
+            lines.append(f"{problem.severity}: {problem.message}")
+    lines += [
+        f"... and {count - _SHOWN_PER_KIND:,} more of the kind {kind}; --json lists them all."
+        for kind, count in seen.items()
+        if count > _SHOWN_PER_KIND
+    ]
+    for reason, group in result.left_out.groupby("reason", sort=False)["path"]:
+        lines.append(
+            f"left out: {group.iloc[0]}{f' and {len(group) - 1:,} more' * (len(group) > 1)}. {reason}"
+        )
+    return lines if document["problems"] else [*lines, "No problems found."]
