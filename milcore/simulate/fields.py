@@ -60,7 +60,9 @@ def blur(field: np.ndarray, across: float, down: float) -> np.ndarray:
     return cv2.GaussianBlur(field, (0, 0), sigmaX=across, sigmaY=down)
 
 
-def speckled(rng: RandomState, amplitude: np.ndarray, *, across: float, down: float, looks: int) -> np.ndarray:
+def speckled(
+    rng: RandomState, amplitude: np.ndarray, *, across: float, down: float, looks: int
+) -> np.ndarray:
     """The intensity that a coherent beam sees: random scatterers summed under its point-spread function.
 
     Its mean is the amplitude squared. Averaging several looks, as scanners do, softens the grain.

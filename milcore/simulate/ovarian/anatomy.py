@@ -35,14 +35,15 @@ class Section:
 def scene(rng: RandomState, grid: Beams, lesion: Lesion, view: View) -> Tissue:
     radius = float(np.sqrt(lesion.radius**2 - view.offset**2))
     stretch = lesion.elongation
-    middle = rng.normal(0, 0.06 * grid.depth), radius / stretch + rng.uniform(4, 7 + 0.1 * grid.depth)
-    x, z = grid.x - middle[0], grid.z - middle[1]
-    tilt = rng.normal(0, 0.4)
+    tilt = rng.normal(0, 0.35)
     cos, sin = float(np.cos(tilt)), float(np.sin(tilt))
+    half_height = radius * float(np.hypot(stretch * sin, cos / stretch))
+    middle = rng.normal(0, 0.06 * grid.depth), half_height + rng.uniform(4.5, 7 + 0.07 * grid.depth)
+    x, z = grid.x - middle[0], grid.z - middle[1]
     # Soft tissue is never a true ellipse.
-    bends = [0.04 * radius * texture(rng, x / (0.8 * radius), z / (0.8 * radius)) for _ in range(2)]
+    bends = [0.048 * radius * texture(rng, x / (0.8 * radius), z / (0.8 * radius)) for _ in range(2)]
     u, v = (x * cos + z * sin) / stretch + bends[0], (z * cos - x * sin) * stretch + bends[1]
-    section = Section(u, v, view, softness=grid.depth / 130)
+    section = Section(u, v, view, softness=grid.depth / 125)
 
     outline = np.minimum(section.distance(0, 0, 0) - radius, section.to_nearest(lesion.lobes))
     lumps = texture(rng, u / (0.15 * radius), v / (0.15 * radius), rough=True)
@@ -51,7 +52,10 @@ def scene(rng: RandomState, grid: Beams, lesion: Lesion, view: View) -> Tissue:
     tissue = pelvis(rng, grid, outline, around=np.arctan2(u, -v) * radius, ascites=lesion.ascites)
     tissue.axes = [
         (middle[0] + sign * a, middle[1] + sign * b)
-        for a, b in ((radius * stretch * cos, radius * stretch * sin), (-radius / stretch * sin, radius / stretch * cos))
+        for a, b in (
+            (radius * stretch * cos, radius * stretch * sin),
+            (-radius / stretch * sin, radius / stretch * cos),
+        )
         for sign in (-1, 1)
     ]
     _fill(rng, tissue, section, lesion, outline, lumps)
@@ -71,13 +75,13 @@ def _fill(
     tissue.lay(within, echo=_fluid(rng, section, lesion), loss=loss, vascular=0)
     if len(lesion.locules):
         _septa(tissue, section, lesion, within, lumps)
-    if not len(lesion.nodules):
+    if not len(section.view.nodules):
         return
-    surface = section.to_nearest(lesion.nodules)
+    surface = section.to_nearest(section.view.nodules)
     if lesion.content == "dermoid":
         # A plug of hair and fat: bright in front, and so absorbent that its far side is lost.
         plug = within * inside(surface + 0.05 * lesion.radius * lumps, 4 * section.softness)
-        loss = 1.1 if lesion.shadowing else 0.25
+        loss = 0.9 if lesion.shadowing else 0.25
         tissue.lay(plug, echo=3.6 * np.exp(0.22 * lumps), loss=loss, vascular=0)
     else:
         size = float(lesion.nodules[0, 3])
@@ -90,15 +94,17 @@ def _fluid(rng: RandomState, section: Section, lesion: Lesion) -> float | np.nda
     u, v = section.u, section.v
     match lesion.content:
         case "low-level":
-            return 0.12 * lesion.echogenicity * np.exp(0.3 * v / lesion.radius)
+            return 0.1 * lesion.echogenicity * np.exp(0.3 * v / lesion.radius)
         case "ground glass":
-            return 0.36 * lesion.echogenicity * np.exp(0.06 * texture(rng, u / 8, v / 8))
+            return 0.27 * lesion.echogenicity * np.exp(0.06 * texture(rng, u / 8, v / 8))
         case "clot":
-            strands = ridge(texture(rng, u / 5, v / 2.6), 0.35) + ridge(texture(rng, u / 3, v / 3), 0.3)
+            strands = ridge(texture(rng, u / 6, v / 3, rough=True), 0.3) * np.exp(
+                0.5 * texture(rng, u / 3, v / 2)
+            )
             density = inside(texture(rng, u / 22, v / 22) - 0.5 - v / lesion.radius, 1.2)
-            return FLUID_ECHO + density * (0.1 + 0.36 * strands)
+            return FLUID_ECHO + density * (0.11 + 0.42 * strands)
         case "dermoid":
-            hairs = np.maximum(texture(rng, u / 2.6, v / 0.55) - 1.35, 0)
+            hairs = np.maximum(texture(rng, u / 3.2, v / 0.5) - 1.3, 0)
             return 0.2 * lesion.echogenicity**3 * np.exp(0.5 * texture(rng, u / 9, v / 6)) + 2.6 * hairs
         case _:
             return FLUID_ECHO
@@ -114,32 +120,33 @@ def _septa(tissue: Tissue, section: Section, lesion: Lesion, within: np.ndarray,
         np.minimum(second, np.maximum(distance, nearest), out=second)
         np.minimum(nearest, distance, out=nearest)
     paint(tissue.echo, within, contents)
-    thickness = (1.3 * section.softness + 1.3 * lesion.irregularity) * np.exp(0.25 * lumps)
+    thickness = (1.05 * section.softness + 0.9 * lesion.irregularity) * np.exp(0.3 * lumps)
     septa = within * ridge(second - nearest, thickness)
-    tissue.lay(septa, echo=0.6 + 1.1 * _facing(second - nearest), loss=0.25, vascular=0.7)
+    tissue.lay(septa, echo=0.38 + 1.5 * _facing(second - nearest), loss=0.25, vascular=0.7)
 
 
 def _solid(rng: RandomState, tissue: Tissue, section: Section, lesion: Lesion, mask: np.ndarray) -> None:
     u, v = section.u, section.v
     whole = lesion.content == "solid"
-    mottle = texture(rng, u / 4.5, v / 3.5, rough=True)
-    brightness = 0.45 + 0.35 * lesion.irregularity if whole else 1.05
-    echo = brightness * lesion.echogenicity * np.exp((0.16 + 0.24 * lesion.irregularity) * mottle)
-    necrosis = inside(2.9 - 1.6 * lesion.irregularity - texture(rng, u / 7, v / 6) + 0.25 * mottle, 0.4)
-    paint(echo, necrosis, 0.07)
-    loss = 0.02 - 0.25 * necrosis
+    mottle = texture(rng, u / (0.2 * lesion.radius), v / (0.16 * lesion.radius), rough=True)
+    brightness = 0.3 + 0.1 * lesion.irregularity if whole else 0.8
+    echo = brightness * lesion.echogenicity * np.exp((0.16 + 0.3 * lesion.irregularity) * mottle)
+    necrosis = inside(2.8 - 1.7 * lesion.irregularity - texture(rng, u / 9, v / 8) + 0.25 * mottle, 0.4)
+    paint(echo, necrosis, 0.05)
+    loss = -0.05 - 0.2 * necrosis
     if lesion.shadowing:
         # Fibrous tissue casts stripes of shadow.
-        loss += 0.12 + 1.3 * np.maximum(texture(rng, u / 2.5, v / 5) - 0.7, 0)
+        loss += 0.14 + 1.3 * np.maximum(texture(rng, u / 2.5, v / 5) - 0.7, 0)
     tissue.lay(mask, echo=echo, loss=loss, vascular=1)
 
 
 def _wall(tissue: Tissue, section: Section, lesion: Lesion, outline: np.ndarray, lumps: np.ndarray) -> None:
     facing = _facing(outline)
-    thickness = (1.3 * section.softness + 0.9 * lesion.irregularity) * np.exp(0.2 * lumps)
-    wall = ridge(outline, thickness) * (0.45 if lesion.content == "solid" else 1)
+    thickness = (1.1 * section.softness + 0.7 * lesion.irregularity) * np.exp(0.3 * lumps)
+    wall = ridge(outline, thickness)
+    tissue.echo *= 1 + 0.35 * ridge(outline - 3 * thickness, 3 * thickness)  # Compressed fat.
     # A beam that grazes the wall is refracted away, which leaves an edge shadow.
-    tissue.lay(wall, echo=0.6 + 1.3 * facing, loss=1.1 * ridge(facing, 0.15), vascular=1)
+    tissue.lay(wall, echo=0.4 + 1.6 * facing, loss=0.9 * ridge(facing, 0.15), vascular=1)
 
 
 def _facing(distance: np.ndarray) -> np.ndarray:

@@ -36,10 +36,13 @@ def _with_doppler(rng: RandomState, grid: Beams, image: np.ndarray, tissue: Tiss
     box[near:far, first:last] = 1
     flow = texture(rng, grid.x / 2.6, grid.z / 2) + 0.5 * blur(white(rng, box.shape), 1.2, 1.2)
     flow = grid.to_screen(flow * np.minimum(blur(tissue.vascular, 2, 2), 1.2) * box)
-    speed = np.abs(flow) - 1.55
+    speed = np.abs(flow) - 1.4
     moving = speed > 0
     speed, towards = speed[moving][:, None], flow[moving][:, None] > 0
-    slow, fast = np.where(towards, (175, 15, 5), (10, 45, 185)), np.where(towards, (255, 190, 30), (60, 205, 255))
+    slow, fast = (
+        np.where(towards, (175, 15, 5), (10, 45, 185)),
+        np.where(towards, (255, 190, 30), (60, 205, 255)),
+    )
     colour, cover = slow + np.minimum(speed / 1.3, 1) * (fast - slow), inside(0.05 - speed, 0.1)
 
     image = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)

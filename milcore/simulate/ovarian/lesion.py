@@ -22,18 +22,18 @@ class Pattern:
 
 
 PATTERNS = (
-    Pattern("unilocular cyst", 17, 1, ("clear", "clear", "low-level")),
+    Pattern("unilocular cyst", 16, 1, ("clear", "clear", "low-level")),
     Pattern("ground-glass cyst", 18, 1, ("ground glass",)),
     Pattern("haemorrhagic cyst", 7, 0, ("clot",)),
     Pattern("dermoid-like cyst", 16, 1, ("dermoid",)),
-    Pattern("multilocular cyst", 20, 6, ("clear", "low-level"), septated=True),
-    Pattern("unilocular-solid", 8, 18, ("clear", "clear", "low-level", "ground glass"), nodular=True),
-    Pattern("multilocular-solid", 7, 42, ("clear", "low-level"), septated=True, nodular=True),
+    Pattern("multilocular cyst", 19, 7, ("clear", "low-level"), septated=True),
+    Pattern("unilocular-solid", 9, 18, ("clear", "clear", "low-level", "ground glass"), nodular=True),
+    Pattern("multilocular-solid", 8, 41, ("clear", "low-level"), septated=True, nodular=True),
     Pattern("solid", 7, 31, ("solid",)),
 )
 # How far, in standard deviations, malignant masses lie from benign ones on the hidden scale of
 # aggressiveness. With the percentages above, it sets how much the classes overlap.
-SEPARATION = 1.1
+SEPARATION = 1.0
 DEPTHS = (50, 60, 70, 80, 90, 100, 120, 140, 160)
 
 
@@ -62,6 +62,7 @@ class View:
     axes: np.ndarray
     offset: float
     depth: int
+    nodules: np.ndarray
     shows_solid_tissue: bool
 
     def cut(self, balls: np.ndarray) -> list[list[float]]:
@@ -82,7 +83,7 @@ def draw_lesion(rng: RandomState, *, malignant: bool) -> Lesion:
         nodules = _on_wall(rng, radius, 1, size=rng.uniform(0.5, 0.95))
     else:
         count = 1 + rng.poisson(0.4 + 3.5 * irregularity) if pattern.nodular else 0
-        nodules = _on_wall(rng, radius, count, size=0.24 + 0.42 * irregularity)
+        nodules = _on_wall(rng, radius, count, size=0.2 + 0.32 * irregularity)
     bulging = content == "solid" or pattern.septated
     return Lesion(
         pattern=pattern,
@@ -92,7 +93,7 @@ def draw_lesion(rng: RandomState, *, malignant: bool) -> Lesion:
         irregularity=irregularity,
         echogenicity=float(np.exp(rng.normal(0, 0.2))),
         locules=locules,
-        locule_echoes=turbid * rng.uniform(0.08, 0.4, len(locules)),
+        locule_echoes=turbid * rng.uniform(0.06, 0.3, len(locules)),
         nodules=nodules,
         lobes=_balls(rng, 9 if bulging else 0, reach=radius * (0.42 + 0.25 * irregularity), size=radius / 2),
         shadowing=rng.uniform() < (0.85 if content == "dermoid" else 0.75 - 1.1 * irregularity),
@@ -101,18 +102,33 @@ def draw_lesion(rng: RandomState, *, malignant: bool) -> Lesion:
 
 
 def draw_view(rng: RandomState, lesion: Lesion) -> View:
-    """Sonographers aim about half their pictures at a nodule, and sweep through the mass for the rest."""
+    """Sonographers aim a third of their pictures at a nodule, and sweep through the mass for the rest."""
     out, towards = _unit(rng.normal(size=(2, 3)))
-    offset = rng.uniform(-0.5, 0.5) * lesion.radius
-    if len(lesion.nodules) and rng.uniform() < 0.45:
+    offset = rng.uniform(-0.6, 0.6) * lesion.radius
+    if len(lesion.nodules) and rng.uniform() < 0.35:
         out, offset = _unit(np.cross(lesion.nodules[0, :3], out)), 0.15 * offset
     across = _unit(towards - (towards @ out) * out)
     down = out[[1, 2, 0]] * across[[2, 0, 1]] - out[[2, 0, 1]] * across[[1, 2, 0]]
-    wanted = 2 * lesion.radius * rng.uniform(1.05, 1.35) + 14
+    wanted = 2 * lesion.radius * rng.uniform(1.0, 1.3) + 12
     depth = next((depth for depth in DEPTHS if depth >= wanted), DEPTHS[-1])
-    in_plane = np.abs(lesion.nodules[:, :3] @ out - offset) < 0.85 * lesion.nodules[:, 3]
-    solid = lesion.content == "solid" or (lesion.pattern.nodular and bool(in_plane.any()))
-    return View(np.array([across, down, out]), offset, depth, solid)
+    nodules = _in_sight(lesion, out, offset)
+    solid = lesion.content == "solid" or (lesion.pattern.nodular and len(nodules) > 0)
+    return View(np.array([across, down, out]), offset, depth, nodules, solid)
+
+
+def _in_sight(lesion: Lesion, out: np.ndarray, offset: float) -> np.ndarray:
+    """The nodules that clearly stand into the cyst in this plane.
+
+    Those it only grazes are not drawn at all, so that the picture and its `image_label` agree.
+    """
+    if not len(lesion.nodules):
+        return lesion.nodules
+    centres, radii = lesion.nodules[:, :3], lesion.nodules[:, 3]
+    along = centres @ out
+    from_axis = np.sqrt(np.maximum(np.square(centres).sum(axis=1) - along**2, 0))
+    cut_radii = np.sqrt(np.maximum(radii**2 - (along - offset) ** 2, 0))
+    height = np.sqrt(lesion.radius**2 - offset**2) - from_axis + cut_radii
+    return lesion.nodules[(radii - np.abs(along - offset) > 0.22 * radii[0]) & (height > 0.5 * radii[0])]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -126,9 +142,9 @@ def _balls(rng: RandomState, count: int, *, reach: float, size: float) -> np.nda
 
 def _on_wall(rng: RandomState, radius: float, count: int, *, size: float) -> np.ndarray:
     """One main nodule, and smaller ones on the same side of the cyst, so that many planes miss them all."""
-    directions = _unit(_unit(rng.normal(size=3)) + rng.normal(0, 0.5, (count, 3)))
+    directions = _unit(_unit(rng.normal(size=3)) + rng.normal(0, 0.33, (count, 3)))
     radii = radius * size * np.where(np.arange(count) == 0, 1, rng.uniform(0.35, 0.8, count))
-    return np.column_stack([directions * (radius - 0.55 * radii[:, None]), radii])
+    return np.column_stack([directions * (radius - 0.5 * radii[:, None]), radii])
 
 
 def _locules(rng: RandomState, radius: float, count: int) -> np.ndarray:

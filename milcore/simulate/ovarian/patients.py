@@ -10,7 +10,7 @@ from milcore.simulate.ovarian.lesion import Lesion, View, draw_lesion, draw_view
 from milcore.simulate.ovarian.scanner import SCANNERS, Scanner
 
 MOST_IMAGES = 30
-MEAN_IMAGES = {False: 5.8, True: 6.65}  # By malignancy, before the cap.
+MEAN_IMAGES = {False: 5.77, True: 6.62}  # By malignancy, before the cap.
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ def _roster(seed: int) -> list[tuple[Centre, bool, int]]:
         members = malignant == outcome
         quantiles = (rng.permutation(members.sum()) + 0.5) / members.sum()
         images[members] = np.minimum(np.ceil(np.log(quantiles) / np.log(1 - 1 / mean)), MOST_IMAGES)
-    return [(*places[index], int(images[index])) for index in rng.permutation(len(places))]
+    roster = [(*place, int(count)) for place, count in zip(places, images, strict=True)]
+    return [roster[index] for index in rng.permutation(len(roster))]
 
 
 @lru_cache(maxsize=64)

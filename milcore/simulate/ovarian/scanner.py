@@ -11,7 +11,7 @@ from milcore.simulate.fields import blur, speckled, texture, white
 
 WIDTH, HEIGHT = 560, 420
 TOP, BOTTOM, SIDE = 30, 10, 22  # Margins of the screen, in pixels.
-SAMPLES, LINES = 352, 288
+SAMPLES, LINES = 320, 240
 PROBE_RADIUS = 9.0  # Millimetres.
 
 
@@ -30,18 +30,18 @@ class Scanner:
 
 
 SCANNERS = (
-    Scanner("Scanner 1", 146, 1.15, 0.75, 2, 0.35, 52, 1.55),
-    Scanner("Scanner 2", 124, 1.5, 0.8, 1, 0.25, 56, 1.6),
-    Scanner("Scanner 3", 160, 1.0, 0.7, 2, 0.6, 48, 1.5, tint=(1.08, 0.97, 0.8)),
-    Scanner("Scanner 4", 112, 1.9, 0.95, 1, 0.1, 54, 1.5),
-    Scanner("Scanner 5", 136, 1.25, 0.7, 3, 0.45, 46, 1.45),
-    Scanner("Scanner 6", 150, 1.35, 0.85, 2, 0.2, 58, 1.7, tint=(0.93, 0.99, 1.07), probe_below=True),
+    Scanner("Scanner 1", 146, 0.9, 0.7, 2, 0.25, 52, 1.55),
+    Scanner("Scanner 2", 124, 1.15, 0.7, 1, 0.35, 56, 1.6),
+    Scanner("Scanner 3", 160, 0.8, 0.65, 2, 0.45, 48, 1.5, tint=(1.08, 0.97, 0.8)),
+    Scanner("Scanner 4", 112, 1.5, 0.85, 2, 0.0, 52, 1.6),
+    Scanner("Scanner 5", 136, 1.0, 0.65, 3, 0.3, 46, 1.45),
+    Scanner("Scanner 6", 150, 1.05, 0.75, 2, 0.15, 58, 1.7, tint=(0.93, 0.99, 1.07), probe_below=True),
 )
 
 
 @dataclass(frozen=True)
 class Beams:
-    """The samples of a fan, a column to a beam. `x` and `z` are millimetres from the middle of the probe face."""
+    """The samples of a fan, a column to a beam. `x` and `z` are millimetres from the probe's tip."""
 
     scanner: Scanner
     depth: int
@@ -77,7 +77,7 @@ def beams(scanner: Scanner, depth: int) -> Beams:
         rows = HEIGHT + TOP - BOTTOM - rows
     across, down = (columns - WIDTH / 2) / pixels_per_mm, (rows - face_row) / pixels_per_mm + PROBE_RADIUS
     line = (np.arctan2(across, down) / half + 1) * (LINES - 1) / 2
-    sample = (np.hypot(across, down) - PROBE_RADIUS) / depth * (SAMPLES - 1)
+    sample = (np.sqrt(across * across + down * down) - PROBE_RADIUS) / depth * (SAMPLES - 1)
     sample[:, :SIDE] = sample[:, -SIDE:] = -2
 
     x, z = (reach + PROBE_RADIUS) * np.sin(bearing), (reach + PROBE_RADIUS) * np.cos(bearing) - PROBE_RADIUS
@@ -93,16 +93,20 @@ def b_mode(rng: RandomState, grid: Beams, echo: np.ndarray, loss: np.ndarray, *,
     scanner = grid.scanner
     intensity = speckled(rng, echo, across=scanner.beam_width, down=scanner.pulse_length, looks=scanner.looks)
     # Side lobes smear bright tissue sideways into fluid.
-    intensity += 0.006 * cv2.blur(intensity, (31, 5))
+    intensity += 0.012 * cv2.blur(intensity, (27, 5)) + 0.08 * cv2.blur(intensity, (7, 1))
 
     decibels = blur(np.cumsum(loss, axis=0) * (-grid.depth / SAMPLES), 1.6, 1)
     # The sonographer turns down the far gain behind a large cyst.
+    decibels = np.minimum(decibels, 5 + 0.55 * decibels)
     decibels -= 0.45 * np.maximum(decibels[:, LINES // 3 : -LINES // 3].mean(axis=1, keepdims=True), 0)
     far = grid.reach / grid.depth
-    decibels += gain + rng.normal(0, 1) - rng.uniform(5, 11) * far * far
+    decibels += gain + rng.normal(0, 1) - rng.uniform(7, 14) * far * far
     # The probe touches the vaginal wall unevenly, and its outermost beams are the weakest.
-    decibels += 1.1 * texture(rng, grid.bearing * 5, far * 0.4) - 5 * np.square(np.square(grid.bearing / 1.35))
-    intensity *= np.exp(decibels * float(np.log(10) / 10))
+    decibels += 1.1 * texture(rng, grid.bearing * 5, far * 0.4) - 5 * np.square(
+        np.square(grid.bearing / 1.35)
+    )
+    # Multiple scattering leaves a little signal in the deepest shadow.
+    intensity *= np.exp(decibels * float(np.log(10) / 10)) + 0.003
     intensity += np.square(blur(white(rng, echo.shape), 0.9, 0.7)) * (0.001 + 0.006 * far * far) + 1e-5
 
     level = 0.64 + np.log10(intensity) * (10 / scanner.dynamic_range)

@@ -1,0 +1,8 @@
+import pytest
+
+from milcore.simulate import Simulation, cohort_table
+
+
+@pytest.fixture(scope="session")
+def ovarian():
+    return cohort_table(Simulation(kind="ovarian"))
