@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from milcore.imaging.autocrop import find_scan
 from milcore.imaging.sampling import DEFAULT_MAX_FRAMES
 from milcore.imaging.scan import Box, Frame
 
@@ -44,7 +45,7 @@ def crop_box(frame: Frame, preprocessing: Preprocessing) -> Box:
     if preprocessing.crop == "none":
         return frame.whole
     if preprocessing.crop == "auto":
-        return frame.region or frame.whole
+        return frame.region or find_scan(frame.pixels)
     left, top, right, bottom = preprocessing.crop
     rows, columns = frame.pixels.shape[:2]
     return Box(int(left * columns), int(top * rows), math.ceil(right * columns), math.ceil(bottom * rows))
