@@ -1,8 +1,10 @@
 """Files to frames, and frames to what the model sees."""
 
-from milcore.imaging.containers import expand, natural_key
+from milcore.imaging.archives import unpack
+from milcore.imaging.containers import expand
+from milcore.imaging.names import angle_from_name, natural_key
 from milcore.imaging.preprocessing import Preprocessing, crop_box, digest, prepare
-from milcore.imaging.reading import read, read_all, read_frame
+from milcore.imaging.reading import patient_id, read, read_all, read_frame
 from milcore.imaging.scan import Box, Frame, Scan, mixed_patient_warning
 from milcore.imaging.source import Source
 
@@ -12,13 +14,16 @@ __all__ = [
     "Preprocessing",
     "Scan",
     "Source",
+    "angle_from_name",
     "crop_box",
     "digest",
     "expand",
     "mixed_patient_warning",
     "natural_key",
+    "patient_id",
     "prepare",
     "read",
     "read_all",
     "read_frame",
+    "unpack",
 ]

@@ -2,7 +2,7 @@
 
 Darkness is never cropped for being dark: it may be fluid, a shadow, the far end of a fan or the air above a
 cornea. A side is trimmed only as far as the banner or writing found on it, and never into tissue. So a
-frame without writing stays whole, and the frames of a clip, whose writing stands still, get much the same box.
+frame without writing stays whole, and a clip's frames, whose writing stands still, get much the same box.
 
 Trained models depend on every constant here: a change needs a new `Preprocessing.version`.
 """
@@ -59,7 +59,7 @@ def _find_scan(grey: np.ndarray) -> Box:
 
 
 def _background(grey: np.ndarray) -> int:
-    """The darkest level that is common round the rim. Video may put black at 16; a fan may be one shade up."""
+    """The darkest level that is common round the rim: video may put black at 16, and a fan a shade above."""
     rim = min(grey.shape) // 12
     edges = (grey[:rim], grey[-rim:], grey[:, :rim], grey[:, -rim:])
     counts = np.bincount(np.concatenate(edges, axis=None), minlength=256)[:MAX_BACKGROUND]
@@ -80,7 +80,10 @@ def _banner_depth(grey: np.ndarray, background: int) -> int:
             break
         depth = int(row) + 1
     # A strip that does not end on an edge is the screen's own colour, and the scan may reach into it.
-    if painted[:depth].sum() < 4 or not (np.abs(paint[depth : depth + gap] - paint[depth - 1]) > VISIBLE).any():
+    if (
+        painted[:depth].sum() < 4
+        or not (np.abs(paint[depth : depth + gap] - paint[depth - 1]) > VISIBLE).any()
+    ):
         return 0
     lettering = np.abs(strip[:depth] - np.median(paint[:depth][painted[:depth]])) > INK
     return depth if 0.004 < lettering.mean() < 0.3 else 0
@@ -113,13 +116,15 @@ def _tissue_and_writing(signal: np.ndarray) -> tuple[Box | None, list[Box]]:
 
 
 def _words(marks: np.ndarray, gap: int) -> list[Box]:
-    """Upright strokes that stand in a row. A caliper, a tick or a sliver of bright tissue is no reason to crop."""
+    """Upright strokes in a row. A caliper, a tick or a sliver of bright tissue is no reason to crop."""
     joined = cv2.morphologyEx(marks.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((1, gap), np.uint8))
     count, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
     widths, heights = stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]
     starts = marks[:, 1:] & ~marks[:, :-1]
     strokes = np.bincount(labels[:, 1:][starts], minlength=count) / heights  # met by an average row
-    return _boxes(stats[(heights >= 4) & (widths >= 1.3 * heights) & (strokes >= np.maximum(2, widths / heights / 2))])
+    return _boxes(
+        stats[(heights >= 4) & (widths >= 1.3 * heights) & (strokes >= np.maximum(2, widths / heights / 2))]
+    )
 
 
 def _thickness(stats: np.ndarray) -> np.ndarray:
@@ -134,7 +139,10 @@ def _trim(shape: tuple[int, ...], tissue: Box, writing: list[Box]) -> Box:
     """Shut out each mark that can be shut out without touching the tissue, at the least cost in area."""
     rows, columns = shape
     kept = Box.around(
-        [tissue, Box(*(round(share * side) for share in (MAX_TRIM, 1 - MAX_TRIM) for side in (columns, rows)))]
+        [
+            tissue,
+            Box(*(round(share * side) for share in (MAX_TRIM, 1 - MAX_TRIM) for side in (columns, rows))),
+        ]
     )
 
     def cuts(box: Box, mark: Box) -> list[Box]:

@@ -17,8 +17,30 @@ SIGNATURES: tuple[tuple[Format, bytes], ...] = (
     ("dicom", rb"[\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20][A-Z]{2}"),
 )
 
+# SOP classes, which stand near the start of a file and so can be found without parsing it.
+B_SCAN = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.77\.1\.5\.4(?![.\d])"
+EYE_PHOTOGRAPH = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(77\.1\.5\.[12567]|8[12]\.1)(?![.\d])"
+
+
+def eye_role(source: Source) -> Literal["b-scan", "photograph"] | None:
+    """Whether a file is an OCT B-scan, or one of the photographs and maps that are exported beside them."""
+    try:
+        start = _start(source, 256)
+    except OSError:
+        return None
+    if re.search(B_SCAN, start):
+        return "b-scan"
+    return "photograph" if re.search(EYE_PHOTOGRAPH, start) else None
+
+
+def _start(source: Source, length: int) -> bytes:
+    # Opening a named pipe would wait for ever.
+    if source.path and source.path.exists() and not source.path.is_file():
+        return b""
+    with source.open() as stream:
+        return stream.read(length)
+
 
 def identify(source: Source) -> Format | None:
-    with source.open() as stream:
-        start = stream.read(132)
+    start = _start(source, 132)
     return next((name for name, pattern in SIGNATURES if re.match(pattern, start, re.DOTALL)), None)

@@ -2,16 +2,19 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from milcore.errors import MilcoreError
 from milcore.imaging import limits
-from milcore.imaging.containers import expand, is_clutter
+from milcore.imaging.containers import expand
 from milcore.imaging.formats import identify
+from milcore.imaging.names import is_clutter
 from milcore.imaging.pictures import read_picture
 from milcore.imaging.sampling import DEFAULT_MAX_FRAMES, Sampling
 from milcore.imaging.scan import Frame, Scan
 from milcore.imaging.source import Source
+from milcore.imaging.video import read_video
 
 READABLE = "DICOM, PNG, JPEG, TIFF, BMP, MP4 or AVI"
 IMAGE_SUFFIXES = frozenset(
@@ -34,13 +37,15 @@ IMAGE_SUFFIXES = frozenset(
 
 
 def read(source: Source, *, max_frames: int = DEFAULT_MAX_FRAMES) -> Scan:
-    """Read up to `max_frames` evenly spaced frames. A bad file gives a scan that says why; nothing is raised."""
+    """Read up to `max_frames` evenly spaced frames. A bad file never raises: its scan says what is wrong."""
     return _read(source, Sampling(max_frames))
 
 
-def read_all(sources: Iterable[Source], *, max_frames: int = DEFAULT_MAX_FRAMES) -> Iterator[Scan]:
-    """Read files, folders and zips, one scan for each file found."""
-    for found in expand(sources):
+def read_all(
+    sources: Iterable[Source], *, max_frames: int = DEFAULT_MAX_FRAMES, max_files: int = limits.MAX_CASE_FILES
+) -> Iterator[Scan]:
+    """Read one case's files, folders and zips: one scan for each file found."""
+    for found in expand(sources, max_files=max_files):
         yield found if isinstance(found, Scan) else read(found, max_frames=max_frames)
 
 
@@ -50,6 +55,16 @@ def read_frame(source: Source, index: int) -> Frame:
     if scan.outcome != "image":
         raise MilcoreError(f"{source.name}: {scan.reason}")
     return scan.frames[0]
+
+
+def patient_id(source: Source) -> str | None:
+    """A DICOM file's patient id, from the header alone. None if it has none, or cannot be read."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        if identify(source) == "dicom":
+            from milcore.imaging.dicom.reader import read_patient_id
+
+            return read_patient_id(source)
+    return None
 
 
 def _read(source: Source, sampling: Sampling) -> Scan:
@@ -76,12 +91,14 @@ def _decode(source: Source, sampling: Sampling) -> Scan:
     if source.path and source.path.exists() and not source.path.is_file():
         raise MilcoreError("This is not a file. Name the images themselves.")
     limits.check_file_size(source.size())
-    # pydicom and OpenCV are slow to import, and most cohorts need only one reader.
     match identify(source):
         case "picture":
             return read_picture(source, sampling)
+        case "video":
+            return read_video(source, sampling)
         case "dicom":
-            from milcore.imaging.dicom import read_dicom
+            # pydicom is slow to import, and many cohorts never need it.
+            from milcore.imaging.dicom.reader import read_dicom
 
             return read_dicom(source, sampling)
     if PurePosixPath(source.name).suffix.lower() in IMAGE_SUFFIXES:

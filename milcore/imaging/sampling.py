@@ -18,7 +18,7 @@ class Sampling:
     only: int | None = None
 
     def indices(self, total: int, *, radial: bool = False) -> list[int]:
-        """The frames to take out of `total`. Each frame of a radial scan is a view of its own, so all stay."""
+        """The frames to take out of `total`. All of a radial scan's stay: each is a view of its own."""
         limits.check_frame_count(total)
         if self.only is not None:
             if not 0 <= self.only < total:

@@ -1,0 +1,131 @@
+"""Zip files, judged by their index before anything is unpacked."""
+
+import re
+import shutil
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from milcore.errors import MilcoreError
+from milcore.imaging import limits
+from milcore.imaging.formats import identify
+from milcore.imaging.names import is_clutter, natural_key
+from milcore.imaging.scan import Scan
+from milcore.imaging.source import Source
+
+ENCRYPTED, UTF8_NAME = 0x1, 0x800
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
+DAMAGED_MEMBER = "The zip's copy of this file is damaged. Make or copy the zip again."
+
+
+def is_archive(source: Source) -> bool:
+    """A workbook is a zip too, so the name has a say."""
+    suffix = PurePosixPath(source.name).suffix.lower()
+    try:
+        return suffix == ".zip" or (not suffix and identify(source) == "zip")
+    except OSError:
+        return False
+
+
+@contextmanager
+def open_archive(source: Source, budget: limits.Budget) -> Iterator[zipfile.ZipFile]:
+    """The zip, once its files and their unpacked size have been charged to the upload's budget."""
+    try:
+        archive = zipfile.ZipFile(source.path or source.open())
+    except FileNotFoundError:
+        raise MilcoreError("The zip does not exist. Check its name and folder.") from None
+    except DAMAGE:
+        raise MilcoreError("The zip is damaged or cut short. Make or copy it again.") from None
+    with archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        limits.check_unpacked_size(unpacked, packed=source.size())
+        budget.spend(files=sum(not member.is_dir() for member in archive.infolist()), unpacked=unpacked)
+        yield archive
+
+
+def members(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
+    """Each file with its path, in natural order."""
+    named = [(_path(member), member) for member in archive.infolist()]
+    return sorted(
+        (pair for pair in named if not pair[0].endswith("/")), key=lambda pair: natural_key(pair[0])
+    )
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    _check_member(member)
+    try:
+        with archive.open(member) as stream:
+            # Asking for the stated size bounds the memory used, even if the index lies.
+            return stream.read(member.file_size)
+    except DAMAGE:
+        raise MilcoreError(DAMAGED_MEMBER) from None
+    except MemoryError:
+        raise MilcoreError("There is not enough memory to read this file. Unpack the zip first.") from None
+
+
+def unpack(source: Source, folder: Path) -> list[Scan]:
+    """Write a zip's files under `folder`, and nowhere else. Gives those left out, each with its reason."""
+    left_out = []
+    try:
+        with open_archive(source, limits.Budget()) as archive:
+            for path, member in members(archive):
+                if is_clutter(path):
+                    continue
+                try:
+                    _check_member(member)
+                    _write_member(archive, member, folder / path)
+                except MilcoreError as error:
+                    left_out.append(Scan.failed(f"{source.name}!{path}", str(error)))
+    except MilcoreError as error:
+        raise MilcoreError(f"{source.name}: {error}") from None
+    except OSError as error:
+        raise MilcoreError(
+            f"{source.name} could not be unpacked into {folder} ({error.strerror}). Free some space, "
+            "or unpack it yourself and choose its folder."
+        ) from None
+    return left_out
+
+
+def _write_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = target.open("xb")
+    except (FileExistsError, NotADirectoryError):
+        raise MilcoreError("Another file in the zip has the same name. Rename one of them.") from None
+    try:
+        with file, archive.open(member) as stream:
+            shutil.copyfileobj(stream, file)
+    except DAMAGE as error:
+        target.unlink()
+        if isinstance(error, OSError):
+            raise
+        raise MilcoreError(DAMAGED_MEMBER) from None
+
+
+def _path(member: zipfile.ZipInfo) -> str:
+    name = member.filename
+    if not member.flag_bits & UTF8_NAME:
+        # macOS writes UTF-8 without saying so.
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return name.replace("\\", "/")
+
+
+def _check_member(member: zipfile.ZipInfo) -> None:
+    # Windows drops a name's trailing dots and spaces, and reads "C:" as a drive wherever it stands.
+    escapes = re.search(r"^/|(^|/)(\.\.[. ]*(/|$)|[A-Za-z]:)", _path(member))
+    if escapes or stat.S_ISLNK(member.external_attr >> 16):
+        raise MilcoreError(
+            "This entry points outside the zip's own folder. Make the zip again from one folder."
+        )
+    if member.flag_bits & ENCRYPTED:
+        raise MilcoreError("The zip has a password. Unpack it first, and give the files themselves.")
+    # Python unpacks the other methods without any bound on memory.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise MilcoreError(
+            "The zip uses an unusual compression method. Unpack it first, or zip it as Deflate."
+        )
+    limits.check_file_size(member.file_size)

@@ -1,0 +1,83 @@
+"""The pixel data element to stored values, one frame at a time."""
+
+import io
+import struct
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.encaps import generate_fragments, parse_basic_offsets
+from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels.utils import get_expected_length
+
+from milcore.errors import MilcoreError
+
+CUT_SHORT = "The file is cut short, as after a broken transfer. Export or copy it again."
+KEYWORDS = {0x0010: "PixelData", 0x0008: "FloatPixelData", 0x0009: "DoubleFloatPixelData"}
+ITEM, END_OF_ITEMS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
+# GDCM would come first for these, but it may end the whole process on a damaged frame.
+PILLOW_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEG2000Lossless, uid.JPEG2000)
+
+
+def stored_frames(header: Dataset, stream: BinaryIO, indices: list[int]) -> Iterator[np.ndarray]:
+    """The frames at `indices`. Colour comes as RGB, whatever the header's photometric interpretation says."""
+    syntax = header.file_meta.TransferSyntaxUID
+    _check_decodable(header)
+    options = as_pixel_options(header, **_enter_element(header, stream))
+    plugin = "pillow" if syntax in PILLOW_SYNTAXES else ""
+    for values, _ in get_decoder(syntax).iter_array(
+        stream, indices=indices, decoding_plugin=plugin, **options
+    ):
+        yield values
+
+
+def embedded_video(header: Dataset, stream: BinaryIO) -> bytes:
+    """The MPEG stream that some scanners wrap in DICOM."""
+    _enter_element(header, stream)
+    parse_basic_offsets(stream)  # type: ignore[arg-type]
+    return b"".join(generate_fragments(stream))  # type: ignore[arg-type]
+
+
+def _check_decodable(header: Dataset) -> None:
+    syntax = header.file_meta.TransferSyntaxUID
+    try:
+        decodable = get_decoder(syntax).is_available
+    except NotImplementedError:
+        decodable = False
+    twelve_bit = syntax == uid.JPEGExtended12Bit and header.BitsStored != 8
+    if twelve_bit or not decodable:
+        name = (
+            "12-bit lossy JPEG" if twelve_bit else syntax.name if syntax.keyword else "a maker's own method"
+        )
+        raise MilcoreError(
+            f"The image is compressed with {name}, which milcore cannot decode. "
+            "Export it uncompressed, or as lossless JPEG."
+        )
+
+
+def _enter_element(header: Dataset, stream: BinaryIO) -> dict[str, str]:
+    """Move to the element's value and check that all of it is there, including frames that go undecoded."""
+    implicit, little_endian = header.original_encoding
+    layout = ("<" if little_endian else ">") + ("2xH0sL" if implicit else "2xH2s2xL")
+    start = stream.read(struct.calcsize(layout))
+    if len(start) < struct.calcsize(layout):
+        raise MilcoreError(CUT_SHORT)
+    element, representation, length = struct.unpack(layout, start)
+    value = stream.tell()
+    available = stream.seek(0, io.SEEK_END) - value
+    stream.seek(value)
+    if header.file_meta.TransferSyntaxUID.is_encapsulated:
+        whole = _items_are_closed(stream)
+    else:
+        whole = min(length, available) >= get_expected_length(header)
+    if not whole:
+        raise MilcoreError(CUT_SHORT)
+    stream.seek(value)
+    return {"pixel_keyword": KEYWORDS[element], "pixel_vr": representation.decode() or "OW"}
+
+
+def _items_are_closed(stream: BinaryIO) -> bool:
+    while (tag := stream.read(4)) == ITEM:
+        stream.seek(int.from_bytes(stream.read(4), "little"), io.SEEK_CUR)
+    return tag == END_OF_ITEMS
