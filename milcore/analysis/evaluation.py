@@ -1,0 +1,142 @@
+"""Every measure with its interval, for each method and validation scheme."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.measures import MEASURES
+from milcore.analysis.series import Series, split_series
+from milcore.errors import MilcoreError
+from milcore.stats import delong
+from milcore.stats.bootstrap import RESAMPLES, mean_over_folds
+from milcore.stats.calibration import logistic_calibration
+from milcore.stats.estimate import LEVEL, Estimate, undefined
+from milcore.stats.flexible import Smoother
+from milcore.stats.measures import Measurer
+from milcore.stats.sample import Sample
+
+Summary = Literal["pooled", "fold-mean"]
+Intervals = Literal["bootstrap", "formula"]
+"""`formula` gives DeLong's interval for the AUROC and Wald's for the slope and intercepts, as R prints."""
+
+FEW_EVENTS = 20
+ALL_MEASURES = tuple(MEASURES)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    method: str
+    validation: str
+    n: int
+    events: int
+    patients: int
+    metrics: dict[str, Estimate]
+    if_calibrated: dict[str, float]
+    """The ECE, ICI, E50, E90 and Emax that perfectly calibrated risks would show at this n, on average."""
+    notes: tuple[str, ...]
+
+
+def evaluate(
+    predictions: pd.DataFrame,
+    *,
+    measures: Sequence[str] = ALL_MEASURES,
+    threshold: float | None = None,
+    summary: Summary = "pooled",
+    intervals: Intervals = "bootstrap",
+    resamples: int = RESAMPLES,
+    level: float = LEVEL,
+    seed: int = 0,
+) -> list[Evaluation]:
+    """Without a `threshold`, each row's own is used, or else 0.5."""
+    return [
+        evaluate_series(
+            series.at(threshold),
+            measures=measures,
+            summary=summary,
+            intervals=intervals,
+            resamples=resamples,
+            level=level,
+            seed=seed,
+        )
+        for series in split_series(predictions)
+    ]
+
+
+def evaluate_series(
+    series: Series,
+    *,
+    measures: Sequence[str] = ALL_MEASURES,
+    summary: Summary = "pooled",
+    intervals: Intervals = "bootstrap",
+    smoother: Smoother = "lowess",
+    resamples: int = RESAMPLES,
+    level: float = LEVEL,
+    seed: int = 0,
+) -> Evaluation:
+    sample = series.sample
+    if summary == "pooled":
+        measurers = {"": Measurer(sample, smoother)}
+        metrics = measurers[""].bootstrap(measures, resamples=resamples, level=level, seed=seed)
+        if intervals == "formula":
+            metrics |= {
+                name: each for name, each in formula_estimates(sample, level).items() if name in metrics
+            }
+    else:
+        measurers = {fold: Measurer(part.sample, smoother) for fold, part in _folds(series).items()}
+        points = {fold: measurer.points(measures) for fold, measurer in measurers.items()}
+        metrics = {name: _fold_mean(name, points, resamples, level, seed) for name in measures}
+    return Evaluation(
+        series.method,
+        series.validation,
+        sample.n,
+        sample.events,
+        sample.patient_count,
+        metrics,
+        _if_calibrated(list(measurers.values()), measures, seed),
+        _notes(sample),
+    )
+
+
+def formula_estimates(sample: Sample, level: float = LEVEL) -> dict[str, Estimate]:
+    coefficients = vars(logistic_calibration(sample, level=level))
+    noted = {name: each.noting(sample.clipping_note) for name, each in coefficients.items()}
+    return {"auroc": delong.auroc(sample, level=level), **noted}
+
+
+def _folds(series: Series) -> dict[str, Series]:
+    if series.rows["fold"].eq("").any():
+        raise MilcoreError("A mean over folds needs a fold for every row. Add a 'fold' column, or pool.")
+    return series.by("fold")
+
+
+def _fold_mean(
+    name: str, points: Mapping[str, Mapping[str, Estimate]], resamples: int, level: float, seed: int
+) -> Estimate:
+    values = [each[name].estimate for each in points.values() if each[name].estimate is not None]
+    caveats = " ".join(
+        f"Fold {fold}: {each[name].reason}" for fold, each in points.items() if each[name].reason
+    )
+    if not values:
+        return undefined(f"Undefined in every fold. {next(iter(points.values()))[name].reason}")
+    mean = mean_over_folds(np.array(values), resamples=resamples, level=level, seed=seed)
+    if len(values) < len(points):
+        mean = mean.noting(f"The mean of {len(values)} of the {len(points)} folds.")
+    return mean.noting(caveats)
+
+
+def _if_calibrated(measurers: Sequence[Measurer], measures: Sequence[str], seed: int) -> dict[str, float]:
+    parts = [measurer.if_calibrated(measures, seed=seed) for measurer in measurers]
+    values = {name: [part[name] for part in parts if name in part] for name in measures}
+    return {name: float(np.mean(each)) for name, each in values.items() if each}
+
+
+def _notes(sample: Sample) -> tuple[str, ...]:
+    if not 0 < sample.rarer_outcome < FEW_EVENTS:
+        return ()
+    return (
+        f"The outcome is present in {sample.events} of {sample.n} cases. With fewer than {FEW_EVENTS} on "
+        "one side, estimates are unstable and intervals may be too narrow.",
+    )

@@ -1,0 +1,94 @@
+"""`milcore evaluate`: metrics with intervals, for a study or any predictions table."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from rich import box
+from rich.table import Table
+
+from milcore.cli import console
+
+if TYPE_CHECKING:
+    from milcore.analysis import Evaluation
+
+
+def evaluate(
+    study_or_table: Annotated[
+        str, typer.Argument(help="A study's folder or name, or a table with 'label' and 'probability'.")
+    ],
+    resamples: Annotated[int, typer.Option(min=1, help="Bootstrap resamples of the patients.")] = 2000,
+    threshold: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Positive at or above this risk. Default: the study's, or 0.5."),
+    ] = None,
+    summary: Annotated[
+        Literal["pooled", "fold-mean"] | None, typer.Option(help="Default: the study's, or pooled.")
+    ] = None,
+    intervals: Annotated[
+        Literal["bootstrap", "formula"],
+        typer.Option(help="formula: DeLong's for the pooled AUROC, and Wald's for the slope and intercepts."),
+    ] = "bootstrap",
+    level: Annotated[float, typer.Option(help="The confidence level, as a fraction.")] = 0.95,
+    seed: Annotated[int, typer.Option(min=0, help="Of the bootstrap.")] = 0,
+    positive: Annotated[str | None, typer.Option(help="The label in a table that the risks are for.")] = None,
+    as_json: console.AsJson = False,
+) -> None:
+    """Measure discrimination and calibration, with intervals."""
+    from milcore import analysis
+    from milcore.analysis.dataset import CLASS_WEIGHTS_NOTE, open_dataset
+
+    dataset = open_dataset(study_or_table, positive=positive)
+    summary = summary or dataset.summary
+    results = analysis.evaluate(
+        dataset.predictions,
+        threshold=threshold,
+        summary=summary,
+        intervals=intervals,
+        resamples=resamples,
+        level=level,
+        seed=seed,
+    )
+    notes = list(dataset.notes)
+    if dataset.class_weights:
+        notes.append(CLASS_WEIGHTS_NOTE)
+    if dataset.simulated:
+        notes.append("These data are simulated. They are no evidence about real patients.")
+    if as_json:
+        settings = {
+            "summary": summary,
+            "intervals": intervals,
+            "resamples": resamples,
+            "level": level,
+            "seed": seed,
+        }
+        console.print_json(settings | {"notes": notes, "results": [asdict(result) for result in results]})
+        return
+    for result in results:
+        _print_result(
+            result, f"{level * 100:g}% interval" + (" over folds" if summary == "fold-mean" else "")
+        )
+    for note in notes:
+        console.out.print(note)
+
+
+def _print_result(result: "Evaluation", interval_title: str) -> None:
+    from milcore.analysis.measures import MEASURES, format_interval, format_number
+    from milcore.analysis.reading import read_calibration
+    from milcore.analysis.series import series_title
+    from milcore.analysis.tables import footnotes
+
+    table = Table("Measure", "Estimate", interval_title, "If calibrated", box=box.SIMPLE_HEAD)
+    table.columns[1].justify = table.columns[3].justify = "right"
+    for name, metric in result.metrics.items():
+        table.add_row(
+            MEASURES[name].title,
+            "undefined" if metric.estimate is None else format_number(metric.estimate),
+            format_interval(metric),
+            format_number(result.if_calibrated[name]) if name in result.if_calibrated else "",
+        )
+    counts = f"{result.n:,} cases of {result.patients:,} patients, {result.events:,} events"
+    console.out.print(f"{series_title(result.method, result.validation)}: {counts}", style="bold")
+    console.out.print(read_calibration(result).sentence, table)
+    for note in footnotes([result]):
+        console.out.print(note)

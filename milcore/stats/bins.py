@@ -1,0 +1,64 @@
+"""Right-closed risk bins, for reliability diagrams and the expected calibration error."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from milcore.stats.estimate import LEVEL, Estimate, wilson
+from milcore.stats.sample import Sample
+
+Binning = Literal["width", "quantile"]
+
+
+@dataclass(frozen=True)
+class Bin:
+    lower: float
+    upper: float
+    n: int
+    events: int
+    mean_risk: float | None
+    observed: Estimate
+    rows: tuple[int, ...]
+    """Where its bags stood in the input."""
+
+
+def bin_edges(sample: Sample, count: int = 10, binning: Binning = "width") -> np.ndarray:
+    """Quantile edges are R's type 7, with duplicates merged so that equal risks share a bin."""
+    steps = np.arange(count + 1)
+    if binning == "width":
+        return steps / count
+    # Whole-number positions keep an edge that falls on a risk exactly on it.
+    below, remainder = np.divmod((sample.n - 1) * steps, count)
+    low, high = sample.risks[below], sample.risks[np.minimum(below + 1, sample.n - 1)]
+    edges = np.unique(low + remainder / count * (high - low))
+    return edges if len(edges) > 1 else np.repeat(edges, 2)
+
+
+def bin_numbers(risks: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Bins are (a, b]. The first is closed at both ends, so that a risk of 0 is not dropped."""
+    return np.searchsorted(edges[1:-1], risks, side="left")
+
+
+def reliability_bins(sample: Sample, edges: np.ndarray, *, level: float = LEVEL) -> list[Bin]:
+    """Every bin, the empty ones too, with a Wilson interval for its observed share."""
+    numbers = bin_numbers(sample.risks, edges)
+    bins = []
+    for number in range(len(edges) - 1):
+        inside = numbers == number
+        n, events = int(inside.sum()), int(sample.labels[inside].sum())
+        mean_risk = float(sample.risks[inside].mean()) if n else None
+        lower, upper, rows = float(edges[number]), float(edges[number + 1]), sample.rows[inside].tolist()
+        bins.append(Bin(lower, upper, n, events, mean_risk, wilson(events, n, level=level), tuple(rows)))
+    return bins
+
+
+def bin_membership(sample: Sample, edges: np.ndarray) -> np.ndarray:
+    """Shape (bags, bins), so that a matrix product sums over each bin."""
+    return np.eye(len(edges) - 1)[bin_numbers(sample.risks, edges)]
+
+
+def calibration_error(sample: Sample, weights: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """ECE = Σ over bins |Σ (label − risk)| / n, for the positive class and for each resample."""
+    residuals = bin_membership(sample, edges) * (sample.labels - sample.risks)[:, None]
+    return np.abs(weights @ residuals).sum(axis=1) / weights.sum(axis=1)

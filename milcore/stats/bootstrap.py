@@ -1,0 +1,76 @@
+"""The seeded bootstrap over patients, as count weights: a resample says how often each bag was drawn."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from milcore.errors import MilcoreError
+from milcore.stats.estimate import LEVEL, Curve, Estimate, tails
+from milcore.stats.sample import Sample
+
+RESAMPLES = 2000
+BLOCK_SIZE = 2**19
+"""Counts in one block of resamples. It bounds memory whatever the cohort's size."""
+MOST_UNDEFINED = 0.1
+"""The share of resamples that may be undefined before the rest no longer make an honest interval."""
+
+
+def replicate(
+    sample: Sample, statistic: Callable[[np.ndarray], np.ndarray], *, resamples: int, seed: int = 0
+) -> np.ndarray:
+    """`statistic` maps weights (resamples, bags) to values (resamples, ...).
+
+    The draws depend only on the number of patients and the seed, so methods that scored the same patients
+    are paired.
+    """
+    if resamples < 1:
+        raise MilcoreError(f"The bootstrap needs at least one resample, not {resamples}.")
+    blocks = count_blocks(sample.patient_count, resamples=resamples, seed=seed)
+    return np.concatenate([statistic(block.take(sample.patients, axis=1).astype(float)) for block in blocks])
+
+
+def count_blocks(units: int, *, resamples: int, seed: int) -> Iterator[np.ndarray]:
+    """How often each unit is drawn, in blocks of shape (some resamples, units)."""
+    rows = min(max(BLOCK_SIZE // units, 1), 500)
+    for start in range(0, resamples, rows):
+        yield _counts(units, rows, seed, start)[: resamples - start]
+
+
+@lru_cache(maxsize=64)
+def _counts(units: int, rows: int, seed: int, start: int) -> np.ndarray:
+    draws = np.random.default_rng([seed, start]).integers(units, size=(rows, units))
+    draws += units * np.arange(rows)[:, None]
+    # A byte is enough: the chance of drawing one unit 256 times is below 1 / 256!.
+    counts = np.bincount(draws.ravel(), minlength=rows * units).astype(np.uint8).reshape(rows, units)
+    counts.flags.writeable = False
+    return counts
+
+
+def percentile_interval(estimate: float, replicates: np.ndarray, *, level: float = LEVEL) -> Estimate:
+    defined = replicates[np.isfinite(replicates)]
+    lost = 1 - len(defined) / len(replicates)
+    if lost > MOST_UNDEFINED:
+        return Estimate(estimate, reason="No interval: with so few cases, many resamples give no value.")
+    if np.ptp(defined) < 1e-12:
+        return Estimate(estimate, reason="No interval: every resample gives the same value.")
+    lower, upper = np.quantile(defined, tails(level))
+    reason = f"The interval leaves out the {lost:.1%} of resamples that give no value." if lost else None
+    return Estimate(estimate, float(lower), float(upper), reason, float(defined.std(ddof=1)))
+
+
+def percentile_band(x: np.ndarray, y: np.ndarray, replicates: np.ndarray, *, level: float = LEVEL) -> Curve:
+    defined = replicates[np.isfinite(replicates).all(axis=1)]
+    if len(defined) < (1 - MOST_UNDEFINED) * len(replicates):
+        return Curve(x, y)
+    lower, upper = np.quantile(defined, tails(level), axis=0)
+    return Curve(x, y, lower, upper)
+
+
+def mean_over_folds(values: np.ndarray, *, resamples: int, level: float = LEVEL, seed: int = 0) -> Estimate:
+    """The interval resamples the folds. They share training data, so it is only descriptive."""
+    if len(values) == 1:
+        return Estimate(float(values[0]), reason="No interval: there is only one fold to resample.")
+    blocks = count_blocks(len(values), resamples=resamples, seed=seed)
+    means = np.concatenate([block @ values for block in blocks]) / len(values)
+    return percentile_interval(float(values.mean()), means, level=level)

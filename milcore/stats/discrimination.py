@@ -1,0 +1,75 @@
+"""How well risks rank the cases: AUROC, average precision, their curves, and Youden's threshold."""
+
+from functools import cached_property
+
+import numpy as np
+
+from milcore.stats.estimate import Curve, UndefinedError, ratio
+from milcore.stats.sample import ONE_OUTCOME, Sample
+
+
+class Ranking:
+    """Where each positive bag stands among the others, in every resample."""
+
+    def __init__(self, sample: Sample, weights: np.ndarray) -> None:
+        self._positive_risks = sample.risks[sample.positives]
+        self._negative_risks = sample.risks[sample.negatives]
+        self._positive_weights = weights.take(sample.positives, axis=1)
+        self._negatives_so_far = _running_total(weights.take(sample.negatives, axis=1))
+        self._positives = self._positive_weights.sum(axis=1)
+        self._negatives = self._negatives_so_far[:, -1]
+
+    @cached_property
+    def _negatives_below(self) -> np.ndarray:
+        return self._negatives_so_far.take(self._negative_risks.searchsorted(self._positive_risks), axis=1)
+
+    def auroc(self) -> np.ndarray:
+        """P(a positive outranks a negative), with ties counting half. The direction is never flipped."""
+        last_tied = self._negative_risks.searchsorted(self._positive_risks, side="right")
+        twice_beaten = self._negatives_below + self._negatives_so_far.take(last_tied, axis=1)
+        return ratio(np.vecdot(self._positive_weights, twice_beaten), 2 * self._positives * self._negatives)
+
+    def average_precision(self) -> np.ndarray:
+        """The mean, over positives, of the precision at each one's risk: steps, not trapezoids."""
+        first_tied = self._positive_risks.searchsorted(self._positive_risks)
+        found = self._positives[:, None] - _running_total(self._positive_weights).take(first_tied, axis=1)
+        flagged = found + self._negatives[:, None] - self._negatives_below
+        total = np.vecdot(self._positive_weights, found / np.maximum(flagged, 1))
+        return ratio(total, self._positives * (self._negatives > 0))
+
+
+def _running_total(weights: np.ndarray) -> np.ndarray:
+    """Column j holds the sum of the first j weights."""
+    totals = np.zeros((len(weights), weights.shape[1] + 1))
+    np.cumsum(weights, axis=1, out=totals[:, 1:])
+    return totals
+
+
+def _operating_points(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct risk from the highest down, with the true and false positives at that threshold."""
+    if sample.rarer_outcome == 0:
+        raise UndefinedError(ONE_OUTCOME)
+    thresholds, first = np.unique(sample.risks, return_index=True)
+    true = np.cumsum(sample.labels[::-1])[::-1][first]
+    return thresholds[::-1], true[::-1], (sample.n - first - true)[::-1]
+
+
+def roc_curve(sample: Sample) -> Curve:
+    """Sensitivity against 1 − specificity."""
+    _, true, false = _operating_points(sample)
+    return Curve(np.append(0, false / false[-1]), np.append(0, true / true[-1]))
+
+
+def precision_recall_curve(sample: Sample) -> Curve:
+    """Precision against recall. Each precision holds back to the previous recall."""
+    _, true, false = _operating_points(sample)
+    precision = true / (true + false)
+    return Curve(np.append(0, true / true[-1]), np.append(precision[0], precision))
+
+
+def youden_threshold(sample: Sample) -> float:
+    """The observed risk that maximises sensitivity + specificity; among equals, the most sensitive."""
+    thresholds, true, false = _operating_points(sample)
+    # Scaled to whole numbers, so that rounding cannot break a tie.
+    scaled_j = true * false[-1] - false * true[-1]
+    return float(thresholds[scaled_j == scaled_j.max()].min())

@@ -1,0 +1,74 @@
+"""Mending risks after the fact, with a map that keeps their order."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
+from scipy.special import expit
+
+from milcore.stats import logistic
+from milcore.stats.calibration import fit_line, fit_shift
+from milcore.stats.estimate import UndefinedError
+from milcore.stats.sample import ONE_OUTCOME, Sample, clipped_logit
+
+Kind = Literal["intercept", "temperature", "logistic", "isotonic"]
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """expit(intercept + slope × logit(risk)); or, if isotonic, straight lines from `raw` to `mended`."""
+
+    kind: Kind
+    intercept: float = 0.0
+    slope: float = 1.0
+    raw: tuple[float, ...] = ()
+    mended: tuple[float, ...] = ()
+
+    def apply(self, risks: ArrayLike) -> np.ndarray:
+        if self.kind == "isotonic":
+            return np.interp(np.asarray(risks, dtype=float), self.raw, self.mended)
+        return expit(self.intercept + self.slope * clipped_logit(risks))
+
+
+def fit_recalibration(sample: Sample, kind: Kind) -> Recalibration:
+    if sample.rarer_outcome == 0:
+        raise UndefinedError(ONE_OUTCOME)
+    if kind == "isotonic":
+        return _isotonic(sample)
+    if kind == "intercept":
+        return Recalibration(kind, intercept=float(fit_shift(sample).coefficients[0]))
+    intercept, slope = (
+        fit_line(sample).coefficients if kind == "logistic" else (0, _inverse_temperature(sample))
+    )
+    if slope <= 0:
+        raise UndefinedError("Higher risks do not go with more events here, so a fit would reverse them.")
+    return Recalibration(kind, float(intercept), float(slope))
+
+
+def _inverse_temperature(sample: Sample) -> float:
+    margins = sample.logits * (2 * sample.labels - 1)
+    if margins.min() >= 0:
+        raise UndefinedError(
+            "No risk is on the wrong side of 50%, so the temperature has no finite solution."
+        )
+    return float(logistic.fit(sample, sample.logits[:, None]).coefficients[0])
+
+
+def _isotonic(sample: Sample) -> Recalibration:
+    risks, starts, counts = np.unique(sample.risks, return_index=True, return_counts=True)
+    steps = isotonic_regression(np.add.reduceat(sample.labels, starts) / counts, weights=counts)
+    corners = np.unique(np.concatenate([steps.blocks[:-1], steps.blocks[1:] - 1]))
+    # No sample justifies telling a patient 0% or 100%: stop at Laplace's rule of succession.
+    least = 1 / (sample.n + 2)
+    mended = np.clip(steps.x[corners], least, 1 - least)
+    return Recalibration("isotonic", raw=tuple(risks[corners].tolist()), mended=tuple(mended.tolist()))
+
+
+def patient_folds(sample: Sample, *, seed: int = 0) -> np.ndarray:
+    """A fold for each bag, in the input's order. Patients stay whole, and events are dealt out evenly."""
+    has_event = np.bincount(sample.patients, sample.labels) > 0
+    order = np.lexsort((np.random.default_rng(seed).random(len(has_event)), has_event))
+    return (np.argsort(order) % FOLDS)[sample.patients][np.argsort(sample.rows)]
