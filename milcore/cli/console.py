@@ -1,17 +1,72 @@
 """What every command shares: its options, and where its output goes."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich import progress as bars
 from rich.console import Console
+
+from milcore.errors import MilcoreError
+from milcore.locations import HOME_VARIABLE
+from milcore.progress import OnProgress, Progress
 
 # Users' text is never read as Rich markup. Progress and notices go to stderr, so that stdout can be piped.
 out = Console(markup=False, highlight=False)
 err = Console(markup=False, highlight=False, stderr=True)
 
+
+def _use_home(folder: Path | None) -> Path | None:
+    if folder is not None:
+        os.environ[HOME_VARIABLE] = str(folder.resolve())
+    return folder
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Home = Annotated[
+    Path | None,
+    typer.Option("--home", callback=_use_home, help="The folder for your studies, caches and reviews."),
+]
 
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def parse_settings(pairs: list[str] | None, flag: str = "--set") -> dict[str, str]:
+    settings = {}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise MilcoreError(f"'{flag} {pair}' has no value. Write it as KEY=VALUE, such as {flag} seed=1.")
+        settings[key.strip()] = value.strip()
+    return settings
+
+
+@contextmanager
+def progress_bars() -> Iterator[OnProgress]:
+    """A bar for each stage. Where stderr is a file, a line at every tenth of the way instead."""
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    tasks: dict[str, bars.TaskID] = {}
+    logged: set[tuple[str, int]] = set()
+    with bars.Progress(*columns, console=err, disable=not err.is_terminal) as display:
+
+        def show(progress: Progress) -> None:
+            if progress.stage not in tasks:
+                tasks[progress.stage] = display.add_task(progress.stage)
+            display.update(tasks[progress.stage], completed=progress.done, total=progress.total)
+            step = (progress.stage, 10 * progress.done // max(progress.total, 1))
+            if not err.is_terminal and step not in logged:
+                logged.add(step)
+                err.print(f"{progress.stage}: {progress.done}/{progress.total}", soft_wrap=True)
+
+        yield show

@@ -1,0 +1,3 @@
+from milcore.cli import main
+
+main()

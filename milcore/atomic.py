@@ -1,0 +1,26 @@
+"""Writes that a crash or a full disk cannot leave half done."""
+
+import os
+import uuid
+from pathlib import Path
+
+from milcore.errors import MilcoreError
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise MilcoreError(
+            f"Could not write {path}: {error.strerror}. Free some space or choose another folder; "
+            "what was saved before is intact."
+        ) from error

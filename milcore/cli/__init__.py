@@ -1,0 +1,50 @@
+"""The `milcore` command. Each subcommand is a function in a module of its own."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from milcore.cli import app, check, evaluate, inspect, predict, simulate, train
+from milcore.cli.console import err
+from milcore.errors import MilcoreError
+from milcore.version import __version__
+
+# Locals stay out of tracebacks: they may hold patient data.
+commands = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+for command in (
+    app.app,
+    check.check,
+    inspect.inspect,
+    train.train,
+    train.sweep,
+    train.recipe,
+    predict.predict,
+    evaluate.evaluate,
+    simulate.simulate,
+):
+    commands.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"milcore {__version__}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train, review and calibrate multiple-instance models of medical images. For research use only."""
+
+
+def main() -> None:
+    try:
+        commands(prog_name="milcore")
+    except MilcoreError as error:
+        err.print(f"Error: {error}", soft_wrap=True)
+        sys.exit(1)

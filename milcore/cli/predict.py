@@ -1,0 +1,81 @@
+"""`milcore predict`"""
+
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+import milcore
+from milcore.cli.console import AsJson, Home, err, out, print_json, progress_bars
+from milcore.cli.studies import announce
+from milcore.errors import MilcoreError
+from milcore.locations import user_studies
+from milcore.methods import method_title
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
+
+
+def predict(
+    study: Annotated[str, typer.Argument(help="A study's folder or name, such as breast-ultrasound.")],
+    paths: Annotated[
+        list[Path], typer.Argument(help="One case's files, folders or zips; or a cohort table.")
+    ],
+    folder: Annotated[
+        Path | None, typer.Option("--out", help="With a table: where to save; the home folder by default.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(help="With a table: the label that counts as positive.")
+    ] = None,
+    as_json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Score files as one case, or validate the study's locked models on a cohort table."""
+    opened = milcore.open_study(study)
+    if len(paths) == 1 and paths[0].suffix.lower() in _TABLE_SUFFIXES:
+        name = f"{opened.name}-on-{paths[0].stem}-{datetime.now():%Y%m%d-%H%M%S}"
+        with progress_bars() as show:
+            result = milcore.validate(
+                opened, paths[0], folder or user_studies() / name, positive=positive, on_progress=show
+            )
+        return print_json(_cohort_document(result)) if as_json else announce(result)
+    if folder or positive:
+        raise MilcoreError("--out and --positive apply to a cohort table. Leave them out to score one case.")
+    prediction = milcore.predict(opened, paths)
+    return print_json(_case_document(prediction)) if as_json else _print_case(prediction, opened)
+
+
+def _case_document(prediction: "milcore.Prediction") -> dict[str, object]:
+    methods = {
+        method: {"probability": risk, "fold_probabilities": prediction.fold_probabilities[method]}
+        for method, risk in prediction.probabilities.items()
+    }
+    images = [asdict(image) for image in prediction.images]
+    return {"methods": methods, "images": images, "warnings": prediction.warnings}
+
+
+def _cohort_document(study: "milcore.Study") -> dict[str, object]:
+    bags = [
+        {"id": bag, "methods": {row.method: {"probability": row.probability} for row in rows.itertuples()}}
+        for bag, rows in study.predictions.groupby("id", sort=False)
+    ]
+    return {"study": str(study.folder), "bags": bags, "warnings": study.manifest.warnings}
+
+
+def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> None:
+    risks = Table("Method", f"Risk of {study.manifest.label_names[1]}", "Fold models", box=box.SIMPLE_HEAD)
+    for method, risk in prediction.probabilities.items():
+        folds = prediction.fold_probabilities[method]
+        risks.add_row(method_title(method), f"{risk:.1%}", f"{min(folds):.1%} to {max(folds):.1%}")
+    # One image has all of the attention by definition, which says nothing.
+    heads = list(prediction.images[0].attention)[:1] if len(prediction.images) > 1 else []
+    headers = [f"Attention ({method_title(head)})" for head in heads]
+    images = Table("Image", "Probability", *headers, box=box.SIMPLE_HEAD)
+    for image in prediction.images:
+        images.add_row(image.name, f"{image.probability:.1%}", *(f"{image.attention[h]:.1%}" for h in heads))
+    out.print(risks, images, "Image probabilities and attention are not diagnoses. For research use only.")
+    for warning in prediction.warnings:
+        err.print(f"Warning: {warning}", soft_wrap=True)

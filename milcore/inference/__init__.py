@@ -1,0 +1,1 @@
+"""Scoring and explaining a bag with a study's saved models."""

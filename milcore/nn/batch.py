@@ -1,0 +1,58 @@
+"""Bags of unequal size, packed end to end so that no work is spent on padding."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    instances: Tensor
+    """(N, ...): the images or feature vectors of all bags."""
+    bag: Tensor
+    """(N,): the bag that each instance belongs to, from 0 to `bags` - 1."""
+    bags: int
+    angles: Tensor
+    """(N,): degrees, or NaN where an instance has no angle."""
+
+    @classmethod
+    def of(cls, instances: Tensor, sizes: Tensor, angles: Tensor | None = None) -> "Batch":
+        """The first `sizes[0]` instances are the first bag, and so on."""
+        bag = torch.repeat_interleave(sizes).to(instances.device)
+        if angles is None:
+            angles = torch.full((len(bag),), torch.nan)
+        return cls(instances, bag, len(sizes), angles.to(instances.device, torch.float32))
+
+    @classmethod
+    def from_padded(cls, padded: Tensor, mask: Tensor) -> "Batch":
+        """From (bags, slots, ...) with a (bags, slots) mask. What fills the unused slots is never read."""
+        return cls.of(padded[mask], mask.sum(1))
+
+    def select(self, rows: Tensor) -> "Batch":
+        """Keep the instances given by a mask or by indices; each keeps its bag and its angle."""
+        return Batch(self.instances[rows], self.bag[rows], self.bags, self.angles[rows])
+
+    def holding(self, instances: Tensor) -> "Batch":
+        return replace(self, instances=instances)
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(self.instances.to(device), self.bag.to(device), self.bags, self.angles.to(device))
+
+    def sum(self, values: Tensor) -> Tensor:
+        """(N, ...) to (bags, ...)."""
+        return values.new_zeros(self.bags, *values.shape[1:]).index_add(0, self.bag, values)
+
+    def mean(self, values: Tensor) -> Tensor:
+        return self.sum(values) / self.sum(torch.ones_like(values))
+
+    def max(self, values: Tensor) -> Tensor:
+        index = self.bag.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+        return values.new_full((self.bags, *values.shape[1:]), -torch.inf).scatter_reduce(
+            0, index, values, "amax"
+        )
+
+    def log_softmax(self, scores: Tensor) -> Tensor:
+        """(N,) to (N,), normalised within each bag."""
+        shifted = scores - self.max(scores.detach())[self.bag]
+        return shifted - self.sum(shifted.exp()).log()[self.bag]

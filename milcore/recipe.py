@@ -1,0 +1,214 @@
+"""A recipe: every setting of a training run. Each study keeps its own copy."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import yaml
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from milcore.errors import MilcoreError
+from milcore.imaging import Preprocessing
+from milcore.methods import METHODS, HeadName
+
+BUILT_IN = Path(__file__).parent / "recipes"
+
+T = TypeVar("T")
+
+
+def _split_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Listed = Annotated[tuple[T, ...], BeforeValidator(_split_commas)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Freezing = Literal["frozen", "partial", "trainable"]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Augmentation(_Settings):
+    """Random changes to training images. Sizes are shares of the image's side; zero turns one off."""
+
+    per_bag: bool = False
+    flip: Share = 0
+    rotation: Annotated[float, Field(ge=0, le=180)] = 0
+    translation: Share = 0
+    zoom: Annotated[float, Field(ge=0, lt=1)] = 0
+    elastic: Share = 0
+    brightness: Share = 0
+    contrast: Share = 0
+    blackout: Share = 0
+    blackout_height: Share = 0.3
+    drop_images: Annotated[int, Field(ge=0)] = 0
+    shuffle: bool = False
+
+
+class Recipe(_Settings):
+    """The defaults are the `fast` recipe. docs/recipes.md explains each key."""
+
+    name: str = "fast"
+
+    positive: str | None = None
+    negative: str | None = None
+    where: dict[str, Listed[str]] = {}
+    preprocessing: Preprocessing = Preprocessing()
+    normalisation: Literal["encoder", "z-score", "z-score-per-angle"] = "encoder"
+    meridians: PositiveInt = 6
+    augmentation: Augmentation = Augmentation()
+
+    encoder: str = "facebook/dinov2-small"
+    encoder_weights: str | None = None
+    pretrained: bool = True
+    freezing: Freezing = "frozen"
+    features: Literal["blocks", "pooled"] = "blocks"
+    mirror: bool = True
+
+    methods: Listed[str] = tuple(METHODS)
+    hidden: Listed[PositiveInt] = ()
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
+    attention_width: PositiveInt = 8
+    angle_encoding: Literal["none", "learned", "sinusoidal"] = "none"
+
+    optimiser: Literal["ridge", "sgd", "adamw"] = "ridge"
+    epochs: PositiveInt = 100
+    learning_rate: PositiveFloat = 0.02
+    momentum: Share = 0.9
+    weight_decay: Annotated[float, Field(ge=0)] = 0
+    batch_images: PositiveInt = 64
+    batch_bags: PositiveInt | None = None
+    class_weights: bool = False
+    early_stopping: Literal["none", "auprc", "log-loss"] = "none"
+    patience: PositiveInt = 10
+
+    validation: Listed[Literal["kfold", "loco"]] = ("kfold", "loco")
+    folds: Annotated[int, Field(ge=2)] = 5
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    split_seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+    threshold: Share | Literal["youden"] = 0.5
+    summary: Literal["pooled", "fold-mean"] = "pooled"
+
+    sweep: dict[str, Listed[Any]] = {}
+
+    @field_validator("methods")
+    @classmethod
+    def _known_methods(cls, methods: tuple[str, ...]) -> tuple[str, ...]:
+        if not methods or set(methods) - set(METHODS):
+            raise ValueError(f"choose one or more of {', '.join(METHODS)}")
+        return tuple(name for name in METHODS if name in methods)
+
+    @field_validator("validation")
+    @classmethod
+    def _some_validation(cls, schemes: tuple[str, ...]) -> tuple[str, ...]:
+        if not schemes:
+            raise ValueError("choose kfold, loco or both")
+        return tuple(sorted(set(schemes)))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        linear = not self.hidden and self.angle_encoding == "none"
+        if self.optimiser == "ridge" and not (self.caches_features and linear):
+            raise ValueError(
+                "the ridge optimiser fits linear heads on a frozen pretrained encoder, with no "
+                "augmentation, z-scores, hidden layers or angle encoding. Set optimiser=adamw and a "
+                "learning_rate such as 0.0001, or start from the ovarian-ultrasound or radial-oct recipe"
+            )
+        if self.holds_out_tuning and self.folds < 3:
+            raise ValueError(
+                "early stopping and Youden's threshold need a fold of their own: set folds=3 or more"
+            )
+        return self
+
+    @property
+    def heads(self) -> tuple[HeadName, ...]:
+        return tuple(dict.fromkeys(METHODS[name].head for name in self.methods))
+
+    @property
+    def stores_encoder(self) -> bool:
+        """Whether each fit has an encoder of its own, as opposed to published weights left untouched."""
+        return self.freezing != "frozen" or not self.pretrained
+
+    @property
+    def caches_features(self) -> bool:
+        """Whether an image has the same features in every fit, so that one encoder pass serves them all."""
+        unchanged = self.normalisation == "encoder" and self.augmentation == Augmentation()
+        return unchanged and not self.stores_encoder
+
+    @property
+    def holds_out_tuning(self) -> bool:
+        return self.early_stopping != "none" or self.threshold == "youden"
+
+    def changed(self, settings: Mapping[str, object]) -> "Recipe":
+        """A copy with some keys set; `preprocessing.size` reaches into a group."""
+        return _validated(self.model_dump(mode="json"), settings, f"recipe '{self.name}'")
+
+
+def built_in_recipes() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
+
+
+def recipe_file(name_or_file: str | Path) -> Path:
+    path = BUILT_IN / f"{name_or_file}.yaml" if name_or_file in built_in_recipes() else Path(name_or_file)
+    if not path.is_file():
+        raise MilcoreError(
+            f"There is no recipe '{name_or_file}'. Name a YAML file, or one of: "
+            f"{', '.join(built_in_recipes())}."
+        )
+    return path
+
+
+def load_recipe(name_or_file: str | Path = "fast", settings: Mapping[str, object] | None = None) -> Recipe:
+    path = recipe_file(name_or_file)
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise MilcoreError(f"{path} is not valid YAML. Mend it here: {error}") from error
+    if not isinstance(values, dict):
+        raise MilcoreError(f"{path} must hold 'key: value' lines. `milcore recipe fast` prints an example.")
+    return _validated({"name": path.stem} | values, settings or {}, f"recipe '{name_or_file}'")
+
+
+def _validated(values: dict[str, Any], settings: Mapping[str, object], origin: str) -> Recipe:
+    values = deepcopy(values)
+    for key, value in settings.items():
+        group, _, inner = key.partition(".")
+        if inner and isinstance(values.setdefault(group, {}), dict):
+            values[group][inner] = value
+        else:
+            values[key] = value
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(problem) for problem in error.errors())
+        raise MilcoreError(f"In the {origin} with its settings, {'; '.join(problems)}.") from error
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    key = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        groups = {"preprocessing": Preprocessing, "augmentation": Augmentation}
+        known = [
+            *Recipe.model_fields,
+            *(f"{g}.{k}" for g, model in groups.items() for k in model.model_fields),
+        ]
+        close = get_close_matches(key, known, n=1)
+        hint = f"did you mean '{close[0]}'" if close else "`milcore recipe NAME` prints a recipe's keys"
+        return f"'{key}' is not a key ({hint})"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{key} is {problem['input']!r}: {message}" if key else message

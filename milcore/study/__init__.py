@@ -1,0 +1,22 @@
+"""The study folder. This package is the only code that knows its format."""
+
+from milcore.study.atlas import Atlas
+from milcore.study.catalogue import list_studies, open_study, remember_study
+from milcore.study.folder import Study
+from milcore.study.images import ImageLibrary, point_at_images
+from milcore.study.manifest import EncoderIdentity, Manifest
+from milcore.study.writer import StudyContents, write_study
+
+__all__ = [
+    "Atlas",
+    "EncoderIdentity",
+    "ImageLibrary",
+    "Manifest",
+    "Study",
+    "StudyContents",
+    "list_studies",
+    "open_study",
+    "point_at_images",
+    "remember_study",
+    "write_study",
+]

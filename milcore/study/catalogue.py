@@ -1,0 +1,58 @@
+"""Finding studies by name: the shipped ones, those in the home folder, and those trained elsewhere."""
+
+import hashlib
+from pathlib import Path
+
+from milcore import locations
+from milcore.atomic import write_atomically
+from milcore.errors import MilcoreError
+from milcore.study import layout
+from milcore.study.folder import Study
+
+DEMO = "simulated-ovarian"
+"""Listed first, because its images need no download."""
+
+
+def list_studies() -> dict[str, Path]:
+    """Folders by a unique name. None is opened, so a damaged one cannot hide the others."""
+    shipped = sorted(_studies_in(locations.shipped_studies()), key=lambda folder: folder.name != DEMO)
+    links = sorted(_links().glob("*.txt"), key=lambda link: link.stat().st_mtime)
+    remembered = [Path(link.read_text(encoding="utf-8")) for link in links]
+    found: dict[str, Path] = {}
+    for folder in dict.fromkeys([*shipped, *_studies_in(locations.user_studies()), *remembered]):
+        if (folder / layout.MANIFEST).is_file():
+            name = folder.name if folder.name not in found else f"{folder.name}-{_key(folder)[:4]}"
+            found[name] = folder
+    return found
+
+
+def open_study(study: str | Path) -> Study:
+    """Open a study by its folder, or by a name such as `breast-ultrasound`."""
+    if (Path(study) / layout.MANIFEST).is_file():
+        return Study(Path(study).resolve())
+    known = list_studies()
+    if str(study) in known:
+        return Study(known[str(study)], str(study))
+    problem = f"it holds no {layout.MANIFEST}" if Path(study).is_dir() else "there is no such folder"
+    raise MilcoreError(
+        f"'{study}' is not a study: {problem}. Give a folder that `milcore train` wrote, "
+        f"or one of: {', '.join(known)}."
+    )
+
+
+def remember_study(folder: Path) -> None:
+    """Have the app offer a study that lies outside the home folder."""
+    folder = folder.resolve()
+    write_atomically(_links() / f"{_key(folder)}.txt", str(folder).encode())
+
+
+def _studies_in(parent: Path) -> list[Path]:
+    return sorted(path for path in parent.glob("*") if not path.name.startswith("."))
+
+
+def _links() -> Path:
+    return locations.home() / "links" / "studies"
+
+
+def _key(folder: Path) -> str:
+    return hashlib.sha256(str(folder).encode()).hexdigest()[:16]

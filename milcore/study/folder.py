@@ -1,0 +1,149 @@
+"""Reading a study folder."""
+
+from collections import defaultdict
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError, safe_open
+
+from milcore.errors import MilcoreError
+from milcore.methods import HeadName
+from milcore.scores import BagScores, HeadOutput
+from milcore.study import layout
+from milcore.study.atlas import Atlas
+from milcore.study.manifest import Manifest, damaged, read_manifest
+
+_NUMBERS = {"label": int, "frame": int, "angle": float, "probability": float, "threshold": float}
+
+
+class Study:
+    """A trained study. Each part is read when first used, and must be treated as read-only."""
+
+    def __init__(self, folder: Path, name: str | None = None) -> None:
+        self.folder = folder
+        self.name = name or folder.name
+        self.manifest: Manifest = read_manifest(folder / layout.MANIFEST)
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r})"
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return self.manifest.recipe.methods
+
+    @cached_property
+    def bags(self) -> pd.DataFrame:
+        """A row per bag: `bag`, `patient`, `center`, `label` and the cohort's other columns, as text."""
+        return self._table(layout.BAGS, layout.BAG_COLUMNS)
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        """A row per image (a frame of a file), in bag order: `bag`, `path`, `frame`, `name`, `angle`,
+        `digest` and the cohort's other columns."""
+        return self._table(layout.IMAGES, layout.IMAGE_COLUMNS)
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        """`validation`, `fold`, `bag` and `role` (test or tuning). A fit trained on the bags not listed."""
+        return self._table(layout.SPLITS, ["validation", "fold", "bag", "role"])
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Held-out risks, a row per bag (`id`), validation and method, with the cohort's other columns."""
+        table = self._table(layout.PREDICTIONS, layout.PREDICTION_COLUMNS)
+        table = table.join(self.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]), on="id")
+        table.attrs["label_names"] = self.manifest.label_names
+        return table
+
+    @cached_property
+    def bag_sizes(self) -> pd.Series:
+        """Images per bag, indexed by bag."""
+        return self.images.groupby("bag", sort=False).size()
+
+    @cached_property
+    def training_digests(self) -> frozenset[str]:
+        """Of the images that the models were trained on, which in an external validation are not its own."""
+        table = self._table(layout.TRAINING_DIGESTS, ["digest"]) if self.manifest.trained_on else self.images
+        return frozenset(table["digest"])
+
+    @cached_property
+    def card(self) -> str:
+        """The model card, in Markdown."""
+        path = self.folder / layout.CARD
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        arrays = {
+            name: array.astype(np.float32) for name, array in _tensors(self.folder / layout.ATLAS).items()
+        }
+        return Atlas(arrays["centre"], arrays["scale"], arrays["axes"], float(arrays["novelty_limit"][0]))
+
+    @property
+    def embeddings(self) -> np.ndarray:
+        """(images, dimensions): each row of `images` on the atlas."""
+        return self._outputs["embeddings"]
+
+    def rows(self, bag: str) -> slice:
+        """Where a bag lies in `images` and `embeddings`."""
+        if bag not in self._rows:
+            raise MilcoreError(f"The study '{self.name}' has no case '{bag}'. Choose one from the worklist.")
+        return self._rows[bag]
+
+    def output(self, validation: str, head: HeadName) -> HeadOutput:
+        """A head's held-out values for every row of `images`."""
+        keys = [layout.output_key(validation, head, field.name) for field in fields(HeadOutput)]
+        return HeadOutput(*(self._outputs[key] for key in keys))
+
+    def scores(self, bag: str, validation: str | None = None) -> BagScores:
+        """A cohort case as scored by the models that never trained on it."""
+        validation = validation or self.manifest.validations[0]
+        heads = self.manifest.recipe.heads
+        return BagScores(self.methods, {h: self.output(validation, h).select(self.rows(bag)) for h in heads})
+
+    def checkpoint(self, fold: str, head: HeadName, *, prefix: str = "") -> dict[str, np.ndarray]:
+        return _tensors(self.weights_path(fold, head), prefix)
+
+    def weights_path(self, fold: str, head: HeadName) -> Path:
+        return self.folder / layout.weights_file(self.manifest.model_folds, fold, head)
+
+    @cached_property
+    def _rows(self) -> dict[str, slice]:
+        ends = self.bag_sizes.cumsum()
+        return {
+            bag: slice(end - size, end) for (bag, end), size in zip(ends.items(), self.bag_sizes, strict=True)
+        }
+
+    @cached_property
+    def _outputs(self) -> dict[str, np.ndarray]:
+        outputs = _tensors(self.folder / layout.OUTPUTS)
+        if len(outputs.get("embeddings", ())) != len(self.images):
+            raise damaged(self.folder / layout.IMAGES, f"its rows do not match {layout.OUTPUTS}")
+        return outputs
+
+    def _table(self, name: str, required: list[str]) -> pd.DataFrame:
+        path = self.folder / name
+        numbers = {column: kind for column, kind in _NUMBERS.items() if column in [*required, "threshold"]}
+        try:
+            table = pd.read_csv(
+                path,
+                dtype=defaultdict(lambda: "str", numbers),
+                keep_default_na=False,
+                na_values={"angle": [""]},
+            )
+        except (OSError, ValueError) as error:
+            raise damaged(path, error) from error
+        if missing := [column for column in required if column not in table]:
+            raise damaged(path, f"it has no column {missing[0]}")
+        return table
+
+
+def _tensors(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
+    try:
+        with safe_open(path, "numpy") as file:
+            return {name: file.get_tensor(name) for name in file.offset_keys() if name.startswith(prefix)}
+    except (OSError, SafetensorError) as error:
+        raise damaged(path, error) from error

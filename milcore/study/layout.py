@@ -1,0 +1,26 @@
+"""The names of a study's files and columns. docs/study-format.md describes each."""
+
+MANIFEST = "study.json"
+CARD = "README.md"
+BAGS = "bags.csv"
+IMAGES = "images.csv"
+SPLITS = "splits.csv"
+PREDICTIONS = "predictions.csv"
+OUTPUTS = "outputs.safetensors"
+ATLAS = "atlas.safetensors"
+IMAGE_FOLDER = "image-folder.txt"
+TRAINING_DIGESTS = "training-digests.csv"
+WEIGHTS = "weights"
+
+BAG_COLUMNS = ["bag", "patient", "center", "label"]
+IMAGE_COLUMNS = ["bag", "path", "frame", "name", "angle", "digest"]
+PREDICTION_COLUMNS = ["id", "patient", "center", "label", "validation", "fold", "method", "probability"]
+
+
+def weights_file(folds: tuple[str, ...], fold: str, head: str) -> str:
+    """Numbered, because a fold may be named after a centre, and that is no safe file name."""
+    return f"{WEIGHTS}/{head}-{folds.index(fold) + 1}.safetensors"
+
+
+def output_key(validation: str, head: str, array: str) -> str:
+    return f"{validation}/{head}/{array}"

@@ -1,0 +1,84 @@
+"""What a study says about itself."""
+
+import json
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from milcore.errors import MilcoreError
+from milcore.recipe import Recipe
+from milcore.simulate import Simulation
+
+FORMAT = 1
+
+
+class EncoderIdentity(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    weights_sha256: str | None
+    """Of the pretrained weights that training started from; None after a random start."""
+    width: int
+    """The length of an image's feature vector."""
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    id: str
+    """A hash of the data and the recipe. Reviews refer to it, so they follow a study that is moved."""
+    created: date
+    recipe: Recipe
+    label_names: tuple[str, str]
+    """Negative, positive."""
+    encoder: EncoderIdentity
+    data_sha256: str
+    left_out: tuple[str, ...] = ()
+    """Files of the cohort that hold no scan, each with the reason."""
+    warnings: tuple[str, ...] = ()
+    """Reasons to doubt the results, to be shown wherever they are."""
+    validations: tuple[str, ...]
+    """Those that were run. The study keeps the weights of the first."""
+    model_folds: tuple[str, ...]
+    """The folds whose models score a new case together."""
+    trained_bag_sizes: tuple[int, int]
+    """The fewest and the most images in a training bag."""
+    thresholds: dict[str, float]
+    """By method, for new cases."""
+    simulation: Simulation | None = None
+    """Set if the study's own images are simulated."""
+    trained_on_simulation: bool = False
+    trained_on: str | None = None
+    """For an external validation, the id of the study whose locked models it applies."""
+    versions: dict[str, str]
+
+    @property
+    def summary(self) -> Literal["pooled", "fold-mean"]:
+        """How results are summarised by default. An external validation has no folds to average over."""
+        return "pooled" if self.trained_on else self.recipe.summary
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] > FORMAT:
+            raise MilcoreError(
+                f"{path.parent} was saved by a newer milcore (study format {document['format']}; this one "
+                f"reads up to {FORMAT}). Upgrade milcore to open it."
+            )
+        return Manifest.model_validate(document)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise damaged(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from error
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise damaged(path, error) from error
+
+
+def damaged(path: Path, cause: object) -> MilcoreError:
+    detail = "it is missing" if isinstance(cause, FileNotFoundError) else cause
+    return MilcoreError(
+        f"The study file {path} is damaged ({detail}). Restore the study from a copy, or train it again."
+    )

@@ -1,0 +1,108 @@
+"""Writing a study folder: whole, or not at all."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import save
+
+from milcore.errors import MilcoreError
+from milcore.methods import HeadName
+from milcore.scores import HeadOutput
+from milcore.study import layout
+from milcore.study.atlas import Atlas
+from milcore.study.card import model_card
+from milcore.study.folder import Study
+from milcore.study.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class StudyContents:
+    manifest: Manifest
+    bags: pd.DataFrame
+    images: pd.DataFrame
+    splits: pd.DataFrame
+    predictions: pd.DataFrame
+    outputs: Mapping[tuple[str, HeadName], HeadOutput]
+    """By validation and head."""
+    embeddings: np.ndarray
+    atlas: Atlas
+    weights: Mapping[tuple[str, HeadName], Path]
+    """Checkpoint files, by fold and head."""
+    image_folder: Path
+    training_digests: frozenset[str] | None = None
+    """For an external validation."""
+
+
+def check_destination(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise MilcoreError(
+            f"{folder} already exists, and milcore never overwrites it. Choose another --out, or remove it."
+        )
+
+
+def write_study(folder: Path, contents: StudyContents) -> Study:
+    check_destination(folder)
+    draft = folder.with_name(f".{folder.name}.draft")
+    try:
+        shutil.rmtree(draft, ignore_errors=True)
+        (draft / layout.WEIGHTS).mkdir(parents=True)
+        _write_files(draft, contents)
+        (draft / layout.IMAGE_FOLDER).write_text(_relative(contents.image_folder, folder), encoding="utf-8")
+        (draft / layout.CARD).write_text(model_card(Study(draft, folder.name)), encoding="utf-8")
+        if folder.exists():
+            folder.rmdir()
+        draft.rename(folder)
+    except OSError as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise MilcoreError(
+            f"Could not write the study {folder}: {error.strerror}. Free some space and run the same "
+            "command again; the finished fits are kept."
+        ) from error
+    return Study(folder)
+
+
+def _write_files(folder: Path, contents: StudyContents) -> None:
+    (folder / layout.MANIFEST).write_text(
+        contents.manifest.model_dump_json(indent=2) + "\n", encoding="utf-8"
+    )
+    # The cohort's own columns must not shadow those that `Study.predictions` joins them to.
+    taken = {*layout.PREDICTION_COLUMNS, "threshold"} - set(layout.BAG_COLUMNS)
+    tables = {
+        layout.BAGS: contents.bags.rename(columns={column: f"{column} (table)" for column in taken}),
+        layout.IMAGES: contents.images.rename(columns={"threshold": "threshold (table)"}),
+        layout.SPLITS: contents.splits,
+        layout.PREDICTIONS: contents.predictions,
+    }
+    if contents.training_digests is not None:
+        tables[layout.TRAINING_DIGESTS] = pd.DataFrame({"digest": sorted(contents.training_digests)})
+    for name, table in tables.items():
+        table.to_csv(folder / name, index=False, lineterminator="\n", float_format="%.10g")
+
+    outputs = {"embeddings": contents.embeddings.astype(np.float16)}
+    for (validation, head), output in contents.outputs.items():
+        for name, array in output.arrays().items():
+            outputs[layout.output_key(validation, head, name)] = np.ascontiguousarray(array, np.float32)
+    (folder / layout.OUTPUTS).write_bytes(save(outputs))
+
+    atlas = contents.atlas
+    arrays = {
+        "centre": atlas.centre,
+        "scale": atlas.scale,
+        "axes": np.ascontiguousarray(atlas.axes, np.float16),
+    }
+    (folder / layout.ATLAS).write_bytes(save(arrays | {"novelty_limit": np.float32([atlas.novelty_limit])}))
+
+    for (fold, head), source in contents.weights.items():
+        shutil.copyfile(source, folder / layout.weights_file(contents.manifest.model_folds, fold, head))
+
+
+def _relative(target: Path, start: Path) -> str:
+    try:
+        return Path(os.path.relpath(target.resolve(), start.resolve())).as_posix()
+    except ValueError:  # On another Windows drive.
+        return target.resolve().as_posix()

@@ -1,0 +1,1 @@
+"""From a cohort to a study: reading, encoding, fitting and cross-validating."""

@@ -1,0 +1,99 @@
+"""One unit of training work, which can run anywhere and leaves its results in files."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from milcore.atomic import write_atomically
+from milcore.cohort.splits import Split
+from milcore.methods import HeadName
+from milcore.nn.model import BagModel
+from milcore.recipe import Recipe
+from milcore.scores import HeadOutput
+from milcore.training.dataset import Dataset
+from milcore.training.gradient import apply, fit_by_gradient
+from milcore.training.ridge import RidgeFitter
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One head on one split."""
+
+    split: Split
+    head: HeadName
+    keeps_weights: bool
+    stem: Path
+
+    @property
+    def weights_file(self) -> Path:
+        return self.stem.with_suffix(".weights")
+
+    @property
+    def outputs_file(self) -> Path:
+        return self.stem.with_suffix(".outputs")
+
+    @property
+    def finished(self) -> bool:
+        return self.outputs_file.is_file()
+
+    def output(self, role: str) -> HeadOutput:
+        """On the split's `test` or `tuning` bags."""
+        arrays = load_file(self.outputs_file)
+        return HeadOutput(*(arrays[f"{role}/{field.name}"] for field in fields(HeadOutput)))
+
+
+def plan_fits(splits: list[Split], recipe: Recipe, folder: Path, *, keep_weights: bool) -> list[Fit]:
+    """Weights are kept for the first validation scheme alone: only its models score new cases."""
+    return [
+        Fit(
+            split,
+            head,
+            keep_weights and split.validation == splits[0].validation,
+            folder / f"{number}-{head}",
+        )
+        for number, split in enumerate(splits)
+        for head in recipe.heads
+    ]
+
+
+def tasks(fits: list[Fit], recipe: Recipe) -> Iterator[list[Fit]]:
+    """The fits still to do, grouped where they share work: ridge heads share their fold's axes."""
+    groups: dict[object, list[Fit]] = {}
+    for fit in fits:
+        if not fit.finished:
+            groups.setdefault(id(fit.split) if recipe.optimiser == "ridge" else fit.stem, []).append(fit)
+    return iter(groups.values())
+
+
+def run_task(
+    task: list[Fit], data: Dataset, recipe: Recipe, on_step: Callable[[int], None] = lambda steps: None
+) -> None:
+    """`on_step` hears how many of the task's steps are done; each fit has `steps_per_fit`."""
+    split = task[0].split
+    ridge = RidgeFitter(data, split.train, recipe) if recipe.optimiser == "ridge" else None
+    for done, fit in enumerate(task, 1):
+        model = (
+            BagModel(ridge.fit(fit.head))
+            if ridge
+            else fit_by_gradient(fit.head, data, split, recipe, on_step)
+        )
+        # Predicting from the checkpoint, rounding and all, makes the stored risks reproducible from it.
+        checkpoint = model.checkpoint()
+        model.restore(checkpoint)
+        arrays: dict[str, np.ndarray] = {
+            f"{role}/{name}": array
+            for role, bags in (("test", split.test), ("tuning", split.tuning))
+            if len(bags)
+            for name, array in apply(model, data, bags, recipe).arrays().items()
+        }
+        if fit.keeps_weights:
+            write_atomically(fit.weights_file, save(checkpoint))
+        write_atomically(fit.outputs_file, save(arrays))
+        on_step(done * steps_per_fit(recipe))
+
+
+def steps_per_fit(recipe: Recipe) -> int:
+    return 1 if recipe.optimiser == "ridge" else recipe.epochs

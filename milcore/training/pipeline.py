@@ -1,0 +1,133 @@
+"""A cohort and a recipe in, a study folder out."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from milcore.cohort import Cohort, read_cohort
+from milcore.cohort.splits import make_splits, splits_table
+from milcore.nn.encoder import Encoder
+from milcore.nn.head import Head
+from milcore.nn.model import Backbone, BagModel, best_device
+from milcore.progress import OnProgress, Progress
+from milcore.recipe import Recipe
+from milcore.simulate import simulation_beside
+from milcore.study import EncoderIdentity, Manifest, Study, StudyContents, write_study
+from milcore.study.writer import check_destination
+from milcore.training.dataset import Dataset
+from milcore.training.features import cached_features
+from milcore.training.fits import Fit, plan_fits
+from milcore.training.reading import Inventory, take_inventory
+from milcore.training.results import gather
+from milcore.training.runners import run_fits
+from milcore.training.subspace import chart, coordinates, image_rows
+from milcore.training.workspace import Workspace
+from milcore.version import __version__
+
+_LIBRARIES = ("torch", "timm", "numpy", "scikit-learn", "pillow", "pydicom")
+
+
+def cohort_for(table: Path, recipe: Recipe) -> Cohort:
+    cohort = read_cohort(table, positive=recipe.positive, negative=recipe.negative)
+    for column, values in recipe.where.items():
+        cohort = cohort.where(column, values)
+    return cohort
+
+
+def train_study(cohort: Cohort, out: Path, recipe: Recipe, on_progress: OnProgress, ray: str | None) -> Study:
+    out = out.resolve()
+    check_destination(out)
+    recipe = resolved(recipe)
+    splits = make_splits(cohort.bags, recipe)
+    inventory = take_inventory(cohort, recipe.preprocessing, on_progress)
+    backbone = Backbone(Encoder.at_start(recipe)).to(best_device())
+    encoder = EncoderIdentity(
+        name=recipe.encoder, weights_sha256=backbone.encoder.weights_hash, width=backbone.encoder.width
+    )
+    identity = {"the data": inventory.data_hash, "the encoder's weights": encoder.weights_sha256}
+    identity |= recipe.model_dump(mode="json")
+    workspace = Workspace(out)
+    workspace.open(dict(identity))
+
+    count = len(inventory.images)
+    if recipe.caches_features:
+        instances = cached_features(inventory, backbone, on_progress)
+    else:
+        instances = inventory.pixels(np.arange(count))
+    data = _dataset(inventory, workspace.array("instances", instances, count))
+    fits = plan_fits(splits, recipe, workspace.fits, keep_weights=True)
+    run_fits(fits, data, recipe, on_progress, ray)
+
+    on_progress(Progress("Saving the study", 0, 1))
+    results = gather(fits, cohort.bags, data, recipe)
+    kept = [split for split in splits if split.validation == splits[0].validation]
+    if data.holds_pixels:
+        data = replace(data, source=workspace.array("features", _features(fits[0], backbone, data), count))
+    atlas = chart(data, [split.test for split in kept], recipe.seed)
+    simulation = simulation_beside(cohort.table)
+    manifest = Manifest(
+        id=short_hash(identity),
+        created=date.today(),
+        recipe=recipe,
+        label_names=cohort.label_names,
+        encoder=encoder,
+        data_sha256=inventory.data_hash,
+        left_out=inventory.left_out,
+        validations=tuple(dict.fromkeys(split.validation for split in splits)),
+        model_folds=tuple(split.fold for split in kept),
+        trained_bag_sizes=(data.sizes.min(), data.sizes.max()),
+        thresholds=results.thresholds,
+        simulation=simulation,
+        trained_on_simulation=simulation is not None,
+        versions={"milcore": __version__} | {name: version(name) for name in _LIBRARIES},
+    )
+    contents = StudyContents(
+        manifest=manifest,
+        bags=cohort.bags,
+        images=inventory.images,
+        splits=splits_table(cohort.bags, splits),
+        predictions=results.predictions,
+        outputs=results.outputs,
+        embeddings=coordinates(image_rows(data, np.arange(len(cohort.bags))), atlas),
+        atlas=atlas,
+        weights={(fit.split.fold, fit.head): fit.weights_file for fit in fits if fit.keeps_weights},
+        image_folder=cohort.root,
+    )
+    study = write_study(out, contents)
+    workspace.remove()
+    on_progress(Progress("Saving the study", 1, 1))
+    return study
+
+
+def resolved(recipe: Recipe) -> Recipe:
+    """With its weights file named so that other processes and working folders can find it."""
+    weights = recipe.encoder_weights
+    return recipe.changed({"encoder_weights": str(Path(weights).resolve())}) if weights else recipe
+
+
+def short_hash(document: object) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _dataset(inventory: Inventory, source: Path) -> Dataset:
+    bags = inventory.cohort.bags
+    angles = inventory.images["angle"].to_numpy(float)
+    return Dataset(
+        source, angles, inventory.sizes, bags["label"].to_numpy(np.int64), bags["patient"].to_numpy()
+    )
+
+
+def _features(fit: Fit, backbone: Backbone, data: Dataset) -> Iterator[np.ndarray]:
+    """Where every fit has features of its own, the atlas is drawn with those of the first."""
+    encoder = backbone.encoder
+    BagModel(Head(fit.head, encoder.width, encoder.recipe), backbone).restore(load_file(fit.weights_file))
+    for bags in data.packed(np.arange(len(data.sizes)), encoder.recipe.batch_images):
+        rows = data.rows(bags)
+        yield from backbone.encode(data.instances[rows], data.angles[rows]).numpy()

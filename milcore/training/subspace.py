@@ -1,0 +1,91 @@
+"""Principal axes of features, found in passes over chunks so that memory stays flat."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from milcore.study import Atlas
+from milcore.training.dataset import Dataset
+
+Rows = Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]
+"""Each call starts a pass over chunks of features (n, width) and their weights (n,)."""
+
+_POWER_ITERATIONS = 2
+_ATLAS_DIMENSIONS = 32
+_FAMILIAR_SHARE = 0.97
+
+
+def image_rows(data: Dataset, bags: np.ndarray) -> Rows:
+    """Every image, weighted so that each bag counts once."""
+
+    def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for part in data.packed(bags):
+            sizes = data.sizes[part]
+            yield data.instances[data.rows(part)], np.repeat(1 / sizes, sizes).astype(np.float32)
+
+    return chunks
+
+
+def maximum_rows(data: Dataset, bags: np.ndarray) -> Rows:
+    """Every bag's per-dimension maximum."""
+
+    def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for part in data.packed(bags):
+            members = np.split(data.instances[data.rows(part)], np.cumsum(data.sizes[part])[:-1])
+            yield np.stack([images.max(0) for images in members]), np.ones(len(part), np.float32)
+
+    return chunks
+
+
+def moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's mean and standard deviation."""
+    total, sums, squares = 0.0, np.zeros(1), np.zeros(1)
+    for chunk, weights in rows():
+        features = chunk.astype(float)
+        total, sums, squares = (
+            total + weights.sum(),
+            sums + weights @ features,
+            squares + weights @ features**2,
+        )
+    mean = sums / total
+    deviation = np.sqrt(np.maximum(squares / total - mean**2, 0))
+    # A feature that hardly varies in training must not explode on a new image.
+    floor = max(0.05 * float(np.median(deviation)), 1e-3)
+    return mean.astype(np.float32), np.maximum(deviation, floor).astype(np.float32)
+
+
+def principal_axes(rows: Rows, dimensions: int, seed: int) -> Atlas:
+    """Standardise, then find the leading axes by randomised subspace iteration (Halko et al., 2011)."""
+    centre, scale = moments(rows)
+    width = len(centre)
+
+    def covariance_times(basis: np.ndarray) -> np.ndarray:
+        product = np.zeros_like(basis)
+        for features, weights in rows():
+            standard = (features - centre) / scale
+            product += standard.T @ (weights[:, None] * (standard @ basis))
+        return product
+
+    basis = np.random.default_rng(seed).standard_normal((width, min(dimensions, width)), dtype=np.float32)
+    for _ in range(_POWER_ITERATIONS):
+        basis = np.linalg.qr(covariance_times(basis))[0]
+    variances, rotation = np.linalg.eigh(basis.T @ covariance_times(basis))
+    spanned = variances >= 1e-6 * variances[-1]
+    return Atlas(centre, scale, np.ascontiguousarray((basis @ rotation[:, spanned]).T[::-1]))
+
+
+def coordinates(rows: Rows, atlas: Atlas) -> np.ndarray:
+    return np.concatenate([atlas.embed(features) for features, _ in rows()])
+
+
+def chart(data: Dataset, test_folds: list[np.ndarray], seed: int) -> Atlas:
+    """The study's atlas. Its novelty limit comes from bags that were held out of the axes."""
+    everyone = np.arange(len(data.sizes))
+    novelties = []
+    for test in test_folds:
+        atlas = principal_axes(image_rows(data, np.setdiff1d(everyone, test)), _ATLAS_DIMENSIONS, seed)
+        per_image = np.concatenate([atlas.novelty(features) for features, _ in image_rows(data, test)()])
+        novelties.append(np.maximum.reduceat(per_image, np.cumsum(data.sizes[test]) - data.sizes[test]))
+    whole = principal_axes(image_rows(data, everyone), _ATLAS_DIMENSIONS, seed)
+    limit = float(np.quantile(np.concatenate(novelties), _FAMILIAR_SHARE, method="higher"))
+    return Atlas(whole.centre, whole.scale, whole.axes, limit)

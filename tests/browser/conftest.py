@@ -1,0 +1,51 @@
+"""A real server on loopback, and the system's Chromium."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.driving import PATIENCE_MS, running_app
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        reason = "needs Chromium on PATH, or its path in the CHROMIUM variable"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="session")
+def app_url(home):
+    """One server for the whole run, on the tests' home folder."""
+    with running_app(home) as app:
+        yield app.url
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens pages that share no cookies or sessions, as different people's browsers would."""
+    contexts = []
+
+    def open_page(**options):
+        contexts.append(browser.new_context(viewport={"width": 1366, "height": 800}, **options))
+        contexts[-1].set_default_timeout(PATIENCE_MS)
+        return contexts[-1].new_page()
+
+    yield open_page
+    for context in contexts:
+        context.close()
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

@@ -1,0 +1,58 @@
+"""Starting the app and waiting for it."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+PATIENCE_MS = 90_000
+
+
+@dataclass(frozen=True)
+class RunningApp:
+    url: str
+    process: subprocess.Popen
+
+
+@contextmanager
+def running_app(home, *, port=None, env=None):
+    if port is None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "milcore", "app", "--port", str(port), "--home", str(home)]
+    process = subprocess.Popen(command, env=os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"} | (env or {}))
+    try:
+        _wait_for(port, process)
+        yield RunningApp(f"http://127.0.0.1:{port}", process)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def settle(page):
+    """Wait until the page's script has finished, and check that it raised nothing."""
+    idle = '[data-testid="stApp"][data-test-script-state="notRunning"]'
+    page.wait_for_selector('[data-testid="stMain"] :is(h1, [data-testid="stAlert"])')
+    # A click starts its rerun a moment later, so idle has to last.
+    for _ in range(2):
+        page.wait_for_timeout(150)
+        page.wait_for_selector(idle)
+    assert page.get_by_test_id("stException").all_inner_texts() == []
+
+
+def visit(page, url):
+    page.goto(url)
+    settle(page)
+
+
+def _wait_for(port, process):
+    for _ in range(PATIENCE_MS // 100):
+        assert process.poll() is None, "the server stopped while starting"
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.1)
+    raise TimeoutError("the server did not start")
