@@ -33,8 +33,8 @@ def fold(text: str) -> str:
 def identity(text: str) -> str:
     """The form in which `007`, `7` and `7.0` compare equal, as do `P1` and `p1`."""
     folded = fold(text)
-    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", folded)
-    return whole[1] if whole else folded
+    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?|[.,]0+", folded)
+    return (whole[1] or "0") if whole else folded
 
 
 def is_missing(cell: str) -> bool:
@@ -52,15 +52,28 @@ def number(cell: str) -> float | None:
 
 
 def one_spelling(cells: pd.Series) -> pd.Series:
-    """Category names, with those that differ only in case or spacing given their commonest spelling."""
+    """Category names, with those that differ only in case, spacing or a full stop spelled alike."""
     spellings = cells.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
     usual: dict[str, str] = {}
-    return cells.map({text: usual.setdefault(fold(text), text) for text in spellings}).astype(str)
+    chosen = {text: usual.setdefault(fold(text).rstrip("."), " ".join(text.split())) for text in spellings}
+    return cells.map(chosen).astype(str)
+
+
+def as_filter(cells: pd.Series) -> pd.Series:
+    """A column that is only carried along: text, in which `54,5` is `54.5` and `54.0` is `54`."""
+    cells = without_missing(cells)
+    # 1,200 may be a thousand or more, and stays as typed.
+    if (
+        cells.str.fullmatch(r"(-?\d+([.,]\d+)?)?").all()
+        and not cells.str.fullmatch(r"-?[1-9]\d*,\d{3}").any()
+    ):
+        return cells.str.replace(",", ".").str.replace(r"\.0$", "", regex=True)
+    return cells
 
 
 def listing(values: Iterable[object], *, limit: int = 6, width: int = 60) -> str:
     """`'a', 'b' and 3 more`, for messages."""
-    quoted = [f"'{str(value)[:width]}'" for value in values]
+    quoted = ["'" + re.sub("[\x00-\x1f]", " ", str(value)[:width]) + "'" for value in values]
     if len(quoted) > limit:
         quoted[limit:] = [f"{len(quoted) - limit:,} more"]
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
@@ -68,3 +81,9 @@ def listing(values: Iterable[object], *, limit: int = 6, width: int = 60) -> str
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def degrees(cell: str) -> float | None:
+    """An angle, with or without its unit; None where the cell is no angle."""
+    value = number(re.sub(r"\s*(°|º|deg(rees?)?)$", "", cell, flags=re.IGNORECASE))
+    return value if value is not None and abs(value) <= 360 else None

@@ -1,13 +1,11 @@
 """A table and a folder to a cohort, with a reason for every row that does not make it."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.angles import angle_in_cell, angle_in_name
-from milcore.cohort.cells import listing, one_spelling, without_missing
+from milcore.cohort.cells import as_filter, degrees, listing, one_spelling, without_missing
 from milcore.cohort.columns import FROM_FILE_NAME, FROM_FOLDER, Columns, patient_in_path, settle_columns
 from milcore.cohort.consistency import consistent_files
 from milcore.cohort.folder import ImageFolder
@@ -17,6 +15,7 @@ from milcore.cohort.matching import Request, match_files
 from milcore.cohort.model import Cohort
 from milcore.cohort.problems import Problem, refuse_errors
 from milcore.cohort.table import Table, read_table
+from milcore.imaging import angle_from_name
 
 _BAG_COLUMNS = ["bag", "patient", "center", "label"]
 _IMAGE_COLUMNS = ["bag", "path", "angle"]
@@ -139,7 +138,7 @@ def _bag_ids(patients: pd.Series, parts: pd.Series) -> pd.Series:
 def _complete_rows(
     table: Table, columns: Columns, rows: pd.DataFrame, problems: list[Problem]
 ) -> pd.DataFrame:
-    bad_angle = rows["angle"].map(lambda cell: bool(cell) and angle_in_cell(cell) is None).astype(bool)
+    bad_angle = rows["angle"].map(lambda cell: bool(cell) and degrees(cell) is None).astype(bool)
     faults = [
         ("missing-image", columns.image, (rows["image"] == "") & bool(columns.image), "no file is named"),
         ("missing-patient", columns.patient, rows["patient"] == "", "the patient is missing"),
@@ -185,9 +184,8 @@ def _match_files(
                 else ("missing-file", "Check the name and the folder of scans, or remove the row.")
             )
             problems.append(Problem(kind, f"{place}: {match.failure}. {cure}"))
-        stated = angle_in_cell(row.angle) if row.angle else math.nan
         for path in match.paths:
-            angle = stated if row.angle else angle_in_name(path)
+            angle = degrees(row.angle) if row.angle else angle_from_name(path)
             records.append((row.Index, match.by, row.bag, row.patient, row.center, row.label, path, angle))
     types = dict.fromkeys(["row", "by", *_BAG_COLUMNS, "path", "angle"], "str")
     return pd.DataFrame(records, columns=list(types)).astype(
@@ -206,7 +204,7 @@ def _other_columns(table: Table, columns: Columns, *, any_positive: bool) -> pd.
     if source := image_label or (any_positive and columns.label):
         names = {source: "image_label", **names}
     return pd.DataFrame(
-        {name: without_missing(table.cells[header]) for header, name in names.items()}, table.cells.index
+        {name: as_filter(table.cells[header]) for header, name in names.items()}, table.cells.index
     )
 
 
