@@ -46,6 +46,7 @@ def audit(
         *_copies(files, inspection),
         *_dicom_ids(files, inspection),
         *_events(cohort, folds),
+        *_angles(cohort, inspection),
     ]
     problems.sort(key=lambda problem: ("error", "warning", "note").index(problem.severity))
     return Audit(cohort, tuple(problems), _left_out(imported, inspection, cohort, leave_out))
@@ -130,6 +131,17 @@ def _events(cohort: Cohort, folds: int) -> Iterator[Problem]:
         yield Problem("one-outcome-centre", message, "warning")
 
 
+def _angles(cohort: Cohort, inspection: Inspection) -> Iterator[Problem]:
+    images = cohort.images
+    unknown = images["angle"].isna() & ~images["path"].isin(inspection.angles)
+    if unknown.any() and not unknown.all():
+        message = (
+            f"No angle is known for {counted(int(unknown.sum()), 'image')}, such as "
+            f"'{images['path'][unknown].iloc[0]}', though it is for the others. Add it to an 'angle' column."
+        )
+        yield Problem("missing-angle", message, "warning")
+
+
 def _left_out(
     imported: Import, inspection: Inspection, cohort: Cohort, leave_out: Collection[str]
 ) -> pd.DataFrame:
@@ -140,7 +152,7 @@ def _left_out(
             return "No usable row of the table names it." if imported.folder.is_scan(path) else "Not a scan."
         if owner[path] in leave_out:
             return f"Patient '{owner[path]}' is left out by choice."
-        return inspection.scans[path].reason or f"The rows of patient '{owner[path]}' have a problem."
+        return inspection.scans[path].reason or "The rows of its bag contradict each other or another bag's."
 
     kept = {*cohort.images["path"], imported.folder.relative(cohort.table)}
     paths = [path for path in dict.fromkeys([*owner, *_neighbouring_files(imported)]) if path not in kept]

@@ -44,7 +44,7 @@ def fingerprint(pixels: np.ndarray) -> Fingerprint:
     weights = np.hypot(*np.indices((_FREQUENCIES, _FREQUENCIES), dtype=np.float32))
     layout = (dctn(small)[:_FREQUENCIES, :_FREQUENCIES] * weights).ravel()
     layout = layout / max(np.linalg.norm(layout), 1.0) if np.ptp(small) > 2 else np.zeros_like(layout)
-    return Fingerprint(hashlib.sha256(np.ascontiguousarray(pixels)).digest()[:16], layout)
+    return Fingerprint(hashlib.sha256(pixels.tobytes()).digest()[:16], layout)
 
 
 def same_picture(one: np.ndarray, other: np.ndarray) -> bool:

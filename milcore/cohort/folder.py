@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from milcore.cohort.cells import identity
 from milcore.errors import MilcoreError
-from milcore.imaging import Source, natural_key, read
+from milcore.imaging import Source, natural_key, patient_id
 from milcore.imaging.containers import is_clutter
 from milcore.imaging.formats import identify
 from milcore.imaging.reading import IMAGE_SUFFIXES
@@ -91,9 +91,7 @@ class ImageFolder:
     @cached_property
     def by_dicom_id(self) -> dict[str, dict[str, list[str]]]:
         """Files by patient id, and then by the way in which the id is written."""
-        ids = (
-            (read(Source.from_path(self.root / path), max_frames=1).patient_id, path) for path in self.files
-        )
+        ids = ((patient_id(Source.from_path(self.root / path)), path) for path in self.files)
         index: dict[str, dict[str, list[str]]] = defaultdict(dict)
         for written, paths in _index((written, path) for written, path in ids if written).items():
             index[identity(written)][written] = paths

@@ -39,6 +39,7 @@ Row = tuple[int, list[str]]
 class Grid:
     rows: list[Row]
     sheet: str = ""
+    separator: str = ""
     notes: tuple[str, ...] = ()
 
 
@@ -50,7 +51,11 @@ def read_grids(name: str, data: bytes) -> list[Grid]:
         if data.startswith(signature):
             raise MilcoreError(f"{name} is {kind}, which milcore cannot read. {_SAVE_AGAIN}")
     text, notes = _decode(name, data)
-    return [Grid(_text_rows(name, text), notes=notes)]
+    if declared := re.match(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])', text, re.IGNORECASE):
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = max(",;\t| ", key=lambda mark: _fit(text[:100_000], mark))
+    return [Grid(_text_rows(name, text, separator), separator=separator, notes=notes)]
 
 
 def _decode(name: str, data: bytes) -> tuple[str, tuple[str, ...]]:
@@ -84,15 +89,12 @@ def _code_page(data: bytes) -> str:
     return best.encoding if best else "cp1252"
 
 
-def _text_rows(name: str, text: str) -> list[Row]:
-    declared = re.match(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])', text, re.IGNORECASE)
-    if declared:
-        text = text[declared.end() :]
-    separator = declared[1] if declared else max(",;\t| ", key=lambda mark: _fit(text[:100_000], mark))
+def _text_rows(name: str, text: str, separator: str) -> list[Row]:
     if text.count(separator) + text.count("\n") > MAX_CELLS:
         raise _too_many_cells(name)
     reader = _reader(text, separator)
-    rows, line = [], 1
+    rows: list[Row] = []
+    line = 1
     try:
         for cells in reader:
             if sum(cell.count("\n") for cell in cells) and _swallows_rows(cells, separator, rows):

@@ -110,5 +110,7 @@ def _unclear(table: Table, column: str, values: list[str]) -> MilcoreError:
 
 def _name(values: list[str], fallback: str) -> str:
     """The table's own words for one side, unless they are mere codes."""
-    words = [key for key in map(_key, values) if len(key) > 1 and key not in _PLAIN[0] | _PLAIN[1]]
+    words = [value for value in values if len(_key(value)) > 1 and _key(value) not in _PLAIN[0] | _PLAIN[1]]
+    if known_positives(words) is not None:
+        words = list(map(_key, words))
     return " or ".join(sorted(words)) or fallback

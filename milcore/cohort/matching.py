@@ -57,6 +57,10 @@ class _Matcher:
         spelled = {(stem(request.path), *folder_names(request.path)) for request in self.requests}
         return Counter(parts[:length] for parts in spelled for length in range(1, len(parts) + 1))
 
+    @cached_property
+    def headers_name_patients(self) -> bool:
+        return len(self.patients.intersection(self.folder.by_dicom_id)) > len(self.patients) / 2
+
     def by_cell(self, request: Request) -> Match:
         if self.folder.has_file(request.path):
             return Match((self.folder.relative(request.path),), "path")
@@ -100,7 +104,11 @@ class _Matcher:
 
     def by_patient(self, request: Request) -> Match:
         patient = request.patient
-        match = self._patient_folder(patient) or self._patient_in_name(patient) or self._dicom_id(patient)
+        # Scanners number their files and folders, so a number in a path counts for less than a header.
+        if identity(patient).isdigit() and self.headers_name_patients:
+            match = self._dicom_id(patient)
+        else:
+            match = self._patient_folder(patient) or self._patient_in_name(patient) or self._dicom_id(patient)
         if not request.bag or not match.paths:
             return match
         paths = tuple(path for path in match.paths if all(_mentions(path, word) for word in request.bag))
@@ -126,8 +134,7 @@ class _Matcher:
             and self.patients.isdisjoint(folder_names(path))
             and self.folder.is_scan(path)
         ]
-        # Scanners number their files: 1.dcm is patient 1's only if the headers know of no such patient.
-        if not paths or (key.isdigit() and not self.patients.isdisjoint(self.folder.by_dicom_id)):
+        if not paths:
             return None
         if len({PurePosixPath(path).parent for path in paths}) > 1 and len(set(map(stem, paths))) < len(
             paths

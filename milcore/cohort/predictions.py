@@ -1,10 +1,20 @@
 """A predictions table, in the long form that the analysis takes."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.cells import fold, is_missing, listing, number, one_spelling, without_missing
+from milcore.cohort.cells import (
+    as_filter,
+    counted,
+    fold,
+    is_missing,
+    listing,
+    number,
+    one_spelling,
+    without_missing,
+)
 from milcore.cohort.headers import find_column, header_key, is_further_probability, other_columns
 from milcore.cohort.labels import read_labels
 from milcore.cohort.table import Table, read_table
@@ -12,6 +22,7 @@ from milcore.errors import MilcoreError
 
 _DESCRIPTORS = ("id", "patient", "center", "fold", "method", "validation")
 COLUMNS = (*_DESCRIPTORS, "label", "probability")
+_CASE = ["method", "validation", "id"]
 
 
 def read_predictions(
@@ -35,9 +46,12 @@ def read_predictions(
     labels = read_labels(table, roles["label"], positive=positive)
     _require(table, roles["label"], labels.values < 0, "the outcome is missing")
     cases = _cases(table, roles).assign(label=labels.values, probability=0.0)
+    _check_one_outcome_each(table, cases)
+    notes = (*table.notes, *_remarks(table, cases))
+    cases = _with_unique_ids(cases)
     used = [*risks, *(roles[role] for role in (*_DESCRIPTORS, "label"))]
     for header, name in other_columns(table.headers, used, set(COLUMNS)).items():
-        cases[name] = without_missing(table.cells[header])
+        cases[name] = as_filter(table.cells[header])
     per_method = [
         cases.assign(
             method=_method_names(cases["method"], header, main=header == risks[0]),
@@ -46,7 +60,7 @@ def read_predictions(
         for header in risks
     ]
     predictions = pd.concat(per_method, ignore_index=True)
-    predictions.attrs = {"label_names": labels.names, "notes": table.notes}
+    predictions.attrs = {"label_names": labels.names, "notes": notes}
     return predictions
 
 
@@ -75,12 +89,33 @@ def _cases(table: Table, roles: dict[str, str | None]) -> pd.DataFrame:
             cases["id"] = (cases.groupby(["patient", visit], sort=False).ngroup() + 1).astype(str)
     if not cases["patient"].any():
         cases["patient"] = cases["id"]
-    return _with_unique_ids(cases)
+    return cases
+
+
+def _check_one_outcome_each(table: Table, cases: pd.DataFrame) -> None:
+    """Methods are compared case by case, so they must agree on what happened."""
+    single = cases[~cases["id"].isin(cases["id"][cases.duplicated(_CASE)])]
+    sides = single.drop_duplicates(["id", "label"])
+    for name, group in sides[sides.duplicated("id", keep=False)].groupby("id", sort=False):
+        raise MilcoreError(
+            f"{table.name}, rows {group.index[0]} and {group.index[1]}: case {listing([name])} has two "
+            "outcomes. Correct one or, if they are different cases, give them different ids."
+        )
+
+
+def _remarks(table: Table, cases: pd.DataFrame) -> Iterator[str]:
+    if len(repeats := cases.index[cases.duplicated(_CASE)]):
+        yield (
+            f"{table.name}: an id is repeated on {counted(len(repeats), 'row')}, first on row {repeats[0]}. "
+            "Each row counts as a case, and rows with one id as one patient."
+        )
+    if cases["center"].any() and len(blank := cases.index[cases["center"] == ""]):
+        yield f"{table.name}: the centre is missing on {counted(len(blank), 'row')}, first on row {blank[0]}."
 
 
 def _with_unique_ids(cases: pd.DataFrame) -> pd.DataFrame:
     """An id on several rows, as for two eyes, stays one patient and becomes several cases."""
-    repeat = cases.groupby(["method", "validation", "id"]).cumcount() + 1
+    repeat = cases.groupby(_CASE).cumcount() + 1
     return cases.assign(id=cases["id"].where(repeat == 1, cases["id"] + " (" + repeat.astype(str) + ")"))
 
 
@@ -101,6 +136,11 @@ def _probabilities(table: Table, column: str) -> pd.Series:
             raise MilcoreError(
                 f"{table.name}: column '{column}' is headed as percentages, but no value is over 1. Divide "
                 "them by 100 if they are percentages, and take the % out of the heading."
+            )
+        if values.isin([0, 1]).all() and not header_key(column).startswith("probability"):
+            raise MilcoreError(
+                f"{table.name}: column '{column}' holds only 0 and 1, so predicted classes rather than "
+                "risks. Name the column of predicted risks 'probability'."
             )
         return values
     row = faulty.index[faulty][0]

@@ -13,7 +13,7 @@ from milcore.cohort.headers import header_key, known_roles
 from milcore.errors import MilcoreError
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|count|summe|gesamt)\b:?")
-_RULE = re.compile(r"[-=_:+*\s]*")
+_RULE = re.compile(r"[-=_:+*`\s]*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,8 @@ def read_table(path: str | Path, data: bytes | None = None, *, sheet: str | None
     body, passed_over = _data_rows(grid.rows[start + 1 :], header)
     if not body:
         raise MilcoreError(f"{path.name} has a header but no rows of data. Check that it was saved whole.")
-    if not grid.sheet:
-        header = _fit_header(path.name, header, body)
+    if grid.separator:
+        header = _fit_header(path.name, header, body, grid.separator)
     return Table(path, _frame(header, body), (*grid.notes, *(f"{path.name}, {note}" for note in passed_over)))
 
 
@@ -131,21 +131,26 @@ def _data_rows(rows: list[Row], header: list[str]) -> tuple[list[Row], list[str]
     return body, notes
 
 
-def _fit_header(name: str, header: list[str], body: list[Row]) -> list[str]:
+def _fit_header(name: str, header: list[str], body: list[Row], separator: str) -> list[str]:
     """In a text file, a row wider than the header has slipped, unless R put a row name before each."""
     wide = [(line, cells) for line, cells in body if any(cells[len(header) :])]
     if not wide:
         return header
-    split_decimals = all(
-        re.search(r"(^|,)[01],\d+(e-\d+)?(,|$)", ",".join(cells[-2:]), re.I) for _, cells in wide
-    )
     row_names = len({cells[0] for _, cells in body if len(cells) == len(header) + 1}) == len(body)
-    if row_names and not (split_decimals and any(len(cells[-1]) > 1 for _, cells in wide)):
+    if row_names and not (separator == "," and _split_decimals(body)):
         return ["", *header]
     line, cells = wide[0]
     raise MilcoreError(
         f"{name}, row {line} has {len(cells)} cells but the header has {len(header)}. A decimal comma, or a "
         "separator inside a value, splits it: put such values in quotation marks, or save as XLSX."
+    )
+
+
+def _split_decimals(body: list[Row]) -> bool:
+    """Whether two neighbouring columns, put together again, are a number like `0,25` in every row."""
+    return any(
+        all(re.fullmatch(r"[01],\d+(e-?\d+)?", f"{cells[left]},{cells[left + 1]}", re.I) for _, cells in body)
+        for left in range(len(body[0][1]) - 1)
     )
 
 

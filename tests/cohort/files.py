@@ -1,0 +1,54 @@
+"""Small scans, tables and workbooks for the tests."""
+
+import io
+import zlib
+
+import numpy as np
+import openpyxl
+from PIL import Image
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import ExplicitVRLittleEndian, UltrasoundImageStorage, generate_uid
+from scipy.ndimage import gaussian_filter
+
+
+def speckle(seed, side=32):
+    noise = gaussian_filter(np.random.default_rng(seed).normal(size=(side, side)), side / 128)
+    return np.clip(110 + 35 * noise / noise.std(), 0, 255).astype(np.uint8)
+
+
+def write_scans(root, *names):
+    """A different picture for each name."""
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(speckle(zlib.crc32(name.encode()))).save(root / name)
+
+
+def write_dicom(path, patient_id):
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    dataset.SOPClassUID, dataset.SOPInstanceUID = UltrasoundImageStorage, generate_uid()
+    dataset.Modality, dataset.PatientID = "US", patient_id
+    dataset.set_pixel_data(speckle(zlib.crc32(str(path.parts[-2:]).encode())), "MONOCHROME2", 8)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)
+
+
+def write_table(root, *lines):
+    (root / "cohort.csv").write_text("\n".join(lines), encoding="utf-8")
+    return root / "cohort.csv"
+
+
+def workbook(sheets, edit=None):
+    """The bytes of an XLSX file with the given rows on each sheet. `edit` may change the last sheet."""
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    if edit:
+        edit(sheet)
+    stream = io.BytesIO()
+    book.save(stream)
+    return stream.getvalue()

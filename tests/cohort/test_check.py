@@ -1,0 +1,77 @@
+import json
+
+import pytest
+import typer
+from PIL import Image
+from typer.testing import CliRunner
+
+from milcore.cli.check import check
+from milcore.cohort import read_cohort
+from tests.cohort.files import write_dicom, write_scans, write_table
+
+
+def run(*arguments):
+    app = typer.Typer()
+    app.command()(check)
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def messages(document, kind):
+    return [problem["message"] for problem in document["problems"] if problem["kind"] == kind]
+
+
+@pytest.fixture
+def sound_rows(tmp_path):
+    write_scans(tmp_path, *(f"P{n}.png" for n in range(20)))
+    return ["patient,center,label,image", *(f"P{n},X,{n % 2},P{n}.png" for n in range(20))]
+
+
+def test_a_sound_cohort_has_no_problems(tmp_path, sound_rows):
+    result = run(write_table(tmp_path, *sound_rows), "--folds", 2)
+    assert result.exit_code == 0
+    assert "20 patients, 20 bags (10 positive), 20 images" in result.stdout
+    assert "No problems found." in result.stdout
+
+
+def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(tmp_path, sound_rows):
+    write_scans(tmp_path, "a.png", "b.png", "spare.png")
+    (tmp_path / "cut.png").write_bytes((tmp_path / "a.png").read_bytes()[:200])
+    Image.open(tmp_path / "P4.png").save(tmp_path / "copy.jpg", quality=90)
+    Image.new("L", (32, 32)).save(tmp_path / "blank.png")
+    faulty = ["P0,X,1,a.png", "P1,Y,1,b.png", "P2,X,0,gone.png", "Q,X,0,cut.png", "R,X,0,copy.jpg"]
+    table = write_table(tmp_path, *sound_rows, *faulty, "P3,X,1,blank.png")
+
+    result = run(table, "--json", "--folds", 10)
+    document = json.loads(result.stdout)
+    assert result.exit_code == 1
+    assert {problem["kind"] for problem in document["problems"]} == {
+        *("conflicting-labels", "patient-in-two-centres", "missing-file", "unreadable-file", "empty-bag"),
+        *("duplicate-image", "blank-image", "too-few-events", "few-events"),
+    }
+    assert "'P4' and 'R' share 1 image" in messages(document, "duplicate-image")[0]
+    left_out = {file["path"]: file["reason"] for file in document["left_out"]}
+    assert set(left_out) == {"P0.png", "a.png", "P1.png", "b.png", "cut.png", "spare.png"}
+    assert "damaged" in left_out["cut.png"]
+
+    run(table, "--leave-out", "R", "--save", tmp_path / "clean.csv")
+    assert read_cohort(tmp_path / "clean.csv").bags["bag"].tolist() == [f"P{n}" for n in range(2, 20)]
+
+
+def test_dicom_ids_that_disagree_with_the_table_are_reported_but_not_shown(tmp_path):
+    for name, patient_id in {"A/1": "MRN111", "A/2": "MRN222", "B/1": "MRN222"}.items():
+        write_dicom(tmp_path / name, patient_id)
+    result = run(write_table(tmp_path, "patient,label", "A,0", "B,1"), "--json")
+    document = json.loads(result.stdout)
+    assert "'A' carry 2 different" in messages(document, "mixed-patients")[0]
+    assert "'A' and 'B'" in messages(document, "shared-dicom-id")[0]
+    assert "MRN" not in result.stdout
+
+
+def test_bus_uclm_imports_as_it_is_and_its_one_duplicate_patient_is_found(shared, tmp_path):
+    table = shared / "data/breast-ultrasound/bus-uclm/INFO.csv"
+    result = run(table, "--patient", "@name", "--any-positive", "--json", "--save", tmp_path / "clean.csv")
+    document = json.loads(result.stdout)
+    assert [document[key] for key in ("patients", "images", "positive_bags")] == [38, 683, 17]
+    (duplicate,) = messages(document, "duplicate-image")
+    assert "'CHCO' and 'CHVI' share 4 images" in duplicate
+    assert read_cohort(tmp_path / "clean.csv").bags["label"].sum() == 17
