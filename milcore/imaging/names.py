@@ -4,7 +4,7 @@ import re
 
 _NUMBER = r"(\d{1,3}(?:\.\d+)?)"
 _ANGLE = re.compile(
-    rf"(?<![\d.]){_NUMBER}[ _-]?(?:°|deg(?:rees?)?(?![a-z]))"
+    rf"(?<![\d.]){_NUMBER}[ _-]?(?:°|deg(?:rees?)?(?![a-z\d]))"
     rf"|(?<![a-z])(?:angle|meridian|deg)[ _=-]?{_NUMBER}(?!\d)"
 )
 

@@ -46,7 +46,7 @@ def _uncompressed_syntax(header: Dataset) -> uid.UID:
 
 
 def sop_class(header: Dataset) -> uid.UID:
-    return uid.UID(header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID") or "")
+    return uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
 
 
 def frame_attributes(header: Dataset, index: int, sequence: str) -> Dataset:

@@ -7,29 +7,38 @@ from typing import BinaryIO
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.encaps import generate_fragments, parse_basic_offsets
+from pydicom.encaps import generate_fragments, get_frame, parse_basic_offsets
 from pydicom.pixels import as_pixel_options, get_decoder
 from pydicom.pixels.utils import get_expected_length
 
 from milcore.errors import MilcoreError
+from milcore.imaging.dicom import gdcm_process
 
 CUT_SHORT = "The file is cut short, as after a broken transfer. Export or copy it again."
 KEYWORDS = {0x0010: "PixelData", 0x0008: "FloatPixelData", 0x0009: "DoubleFloatPixelData"}
 ITEM, END_OF_ITEMS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
-# GDCM would come first for these, but it may end the whole process on a damaged frame.
 PILLOW_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEG2000Lossless, uid.JPEG2000)
+GDCM_SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 
 
 def stored_frames(header: Dataset, stream: BinaryIO, indices: list[int]) -> Iterator[np.ndarray]:
-    """The frames at `indices`. Colour comes as RGB, whatever the header's photometric interpretation says."""
+    """The frames at `indices`. Colour comes as RGB, whatever the photometric interpretation says."""
     syntax = header.file_meta.TransferSyntaxUID
     _check_decodable(header)
     options = as_pixel_options(header, **_enter_element(header, stream))
-    plugin = "pillow" if syntax in PILLOW_SYNTAXES else ""
-    for values, _ in get_decoder(syntax).iter_array(
-        stream, indices=indices, decoding_plugin=plugin, **options
-    ):
-        yield values
+    if syntax == uid.JPEGExtended12Bit and header.BitsStored > 8:
+        # pydicom turns 12-bit lossy JPEG away by its name. GDCM goes by the frame's own markers.
+        syntax = uid.JPEGLossless
+    deep_colour = header.BitsStored > 8 and header.SamplesPerPixel > 1
+    if syntax in GDCM_SYNTAXES or (syntax in PILLOW_SYNTAXES and deep_colour):
+        total, offsets = options.pop("number_of_frames"), options.pop("extended_offsets", None)
+        for index in indices:
+            frame = get_frame(stream, index, number_of_frames=total, extended_offsets=offsets)  # type: ignore[arg-type]
+            yield gdcm_process.decode(frame, syntax, {**options, "number_of_frames": 1})
+    else:
+        plugin = "pillow" if syntax in PILLOW_SYNTAXES else ""
+        frames = get_decoder(syntax).iter_array(stream, indices=indices, decoding_plugin=plugin, **options)
+        yield from (values for values, _ in frames)
 
 
 def embedded_video(header: Dataset, stream: BinaryIO) -> bytes:
@@ -45,11 +54,8 @@ def _check_decodable(header: Dataset) -> None:
         decodable = get_decoder(syntax).is_available
     except NotImplementedError:
         decodable = False
-    twelve_bit = syntax == uid.JPEGExtended12Bit and header.BitsStored != 8
-    if twelve_bit or not decodable:
-        name = (
-            "12-bit lossy JPEG" if twelve_bit else syntax.name if syntax.keyword else "a maker's own method"
-        )
+    if not decodable:
+        name = syntax.name if syntax.keyword else "a maker's own method"
         raise MilcoreError(
             f"The image is compressed with {name}, which milcore cannot decode. "
             "Export it uncompressed, or as lossless JPEG."
