@@ -65,12 +65,12 @@ def write_cohort(
     """Write lossless images, `simulation.json` and `cohort.csv`, and return the path of the last.
 
     `on_progress` is told the images done and their total. The table comes last, so a folder that has
-    one is complete.
+    one is complete, and an interrupted run can be repeated into the same folder.
     """
     table_path = folder / "cohort.csv"
     table = cohort_table(simulation)
     try:
-        if folder.exists() and any(folder.iterdir()) and simulation_beside(table_path) is None:
+        if folder.exists() and any(folder.iterdir()) and simulation_beside(table_path) != simulation:
             raise MilcoreError(f"{folder} already holds other files. Choose a new or empty folder.")
         (folder / "images").mkdir(parents=True, exist_ok=True)
         table_path.unlink(missing_ok=True)
