@@ -33,7 +33,7 @@ def stored_frames(header: Dataset, stream: BinaryIO, indices: list[int]) -> Iter
     if syntax in GDCM_SYNTAXES or (syntax in PILLOW_SYNTAXES and deep_colour):
         total, offsets = options.pop("number_of_frames"), options.pop("extended_offsets", None)
         for index in indices:
-            frame = get_frame(stream, index, number_of_frames=total, extended_offsets=offsets)  # type: ignore[arg-type]
+            frame = get_frame(stream, index, number_of_frames=total, extended_offsets=offsets)
             yield gdcm_process.decode(frame, syntax, {**options, "number_of_frames": 1})
     else:
         plugin = "pillow" if syntax in PILLOW_SYNTAXES else ""
@@ -44,8 +44,8 @@ def stored_frames(header: Dataset, stream: BinaryIO, indices: list[int]) -> Iter
 def embedded_video(header: Dataset, stream: BinaryIO) -> bytes:
     """The MPEG stream that some scanners wrap in DICOM."""
     _enter_element(header, stream)
-    parse_basic_offsets(stream)  # type: ignore[arg-type]
-    return b"".join(generate_fragments(stream))  # type: ignore[arg-type]
+    parse_basic_offsets(stream)
+    return b"".join(generate_fragments(stream))
 
 
 def _check_decodable(header: Dataset) -> None:

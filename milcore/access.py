@@ -1,0 +1,122 @@
+"""Who may use a shared app, and which of the server's folders it may read.
+
+The settings are environment variables, so they hold however the app was started, and in its training jobs.
+"""
+
+import base64
+import hmac
+import json
+import os
+import secrets
+import tempfile
+import threading
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from milcore.errors import MilcoreError
+from milcore.locations import home
+
+TOKEN_VARIABLE = "MILCORE_TOKEN"
+URL_VARIABLE = "MILCORE_URL"
+ROOTS_VARIABLE = "MILCORE_ROOTS"
+SHORTEST_TOKEN = 16
+KEY_FILE = "reader-links.key"
+KEY_BYTES = 32
+
+_key_lock = threading.Lock()
+
+
+def is_shared() -> bool:
+    return bool(os.environ.get(TOKEN_VARIABLE) or os.environ.get(URL_VARIABLE))
+
+
+def access_token() -> str:
+    """The token that opens the whole app. Asking for it makes one if none is set, and so starts sharing."""
+    token = os.environ[TOKEN_VARIABLE] = os.environ.get(TOKEN_VARIABLE) or secrets.token_urlsafe(32)
+    if len(token) < SHORTEST_TOKEN:
+        raise MilcoreError(
+            f"{TOKEN_VARIABLE} is short enough to guess. Give it at least {SHORTEST_TOKEN} characters, "
+            "or unset it to get a random token."
+        )
+    return token
+
+
+def public_url() -> str | None:
+    """The address at which collaborators reach the app, if one was given."""
+    url = os.environ.get(URL_VARIABLE, "").rstrip("/")
+    with suppress(ValueError):
+        if not url or (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
+            return url or None
+    raise MilcoreError(
+        f"'{url}' is not a web address. Write --url in full, such as https://milcore.example.org."
+    )
+
+
+def allowed_roots() -> tuple[Path, ...] | None:
+    """The folders under which users may choose paths; None when the app is not shared, and any will do."""
+    if not is_shared():
+        return None
+    roots = os.environ.get(ROOTS_VARIABLE, "").split(os.pathsep)
+    return tuple(Path(root).expanduser().resolve() for root in roots if root)
+
+
+def check_folder(path: Path | str) -> Path:
+    """A folder or file that a user named, with its links resolved. A refusal hides whether it exists."""
+    try:
+        resolved = Path(path).expanduser().resolve()
+    except (OSError, RuntimeError, ValueError):
+        raise MilcoreError(f"{path} is not a usable path. Check it for typing errors.") from None
+    roots = allowed_roots()
+    if roots is None or any(resolved.is_relative_to(root) for root in roots):
+        return resolved
+    if not roots:
+        raise MilcoreError(
+            "This app is shared, so it reads no folders on its server. Upload the files, or ask whoever "
+            "runs it to allow a folder with --root."
+        )
+    raise MilcoreError(
+        f"{path} is outside the folders that this shared app may read. "
+        f"Choose one under {' or '.join(map(str, roots))}, or upload the files."
+    )
+
+
+@dataclass(frozen=True)
+class ReaderPass:
+    """What a reader's link opens: one reader's part in one reader study."""
+
+    study: str
+    reader: str
+
+
+def reader_token(reader: ReaderPass) -> str:
+    """Signed with a key in the home folder, so it outlives restarts and dies with that key."""
+    claim = base64.urlsafe_b64encode(json.dumps(astuple(reader)).encode()).decode().rstrip("=")
+    return f"{claim}-{_signature(claim)}"
+
+
+def verify_reader(token: str) -> ReaderPass | None:
+    claim, _, signature = token.rpartition("-")
+    if not token.isascii() or not hmac.compare_digest(signature, _signature(claim)):
+        return None
+    return ReaderPass(*json.loads(base64.urlsafe_b64decode(claim + "==")))
+
+
+def _signature(claim: str) -> str:
+    return hmac.new(_key(), claim.encode(), "sha256").hexdigest()[:32]
+
+
+def _key() -> bytes:
+    path = home() / KEY_FILE
+    with _key_lock:
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # A temporary file is readable by its owner alone, and the key appears whole or not at all.
+            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+                file.write(secrets.token_bytes(KEY_BYTES))
+            Path(file.name).replace(path)
+        key = path.read_bytes()
+    if len(key) != KEY_BYTES:
+        raise MilcoreError(f"{path} is damaged. Delete it, and send each reader a new link.")
+    return key
