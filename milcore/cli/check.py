@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.progress import Progress
 
+from milcore.atomic import write_atomically
 from milcore.cli import console
 from milcore.errors import MilcoreError
 
@@ -52,7 +53,7 @@ def check(
     from milcore.cohort.folder import ImageFolder
     from milcore.cohort.importing import import_cohort
     from milcore.cohort.inspection import inspect_files
-    from milcore.cohort.saving import write_cohort_table
+    from milcore.cohort.saving import cohort_table
     from milcore.cohort.table import read_table
 
     if save and save.resolve() == table.resolve():
@@ -69,7 +70,7 @@ def check(
         task = progress.add_task("Reading images", total=None)
         inspection = inspect_files(
             imported.folder.root,
-            imported.files["path"],
+            imported.paths_by_bag,
             lambda done, total: progress.update(task, completed=done, total=total),
         )
     result = audit(imported, inspection, folds=folds, leave_out=leave_out or ())
@@ -79,7 +80,7 @@ def check(
     else:
         console.out.print("\n".join(_lines(document, result)), soft_wrap=True)
     if save and len(result.cohort.bags):
-        write_cohort_table(result.cohort, save)
+        write_atomically(save, cohort_table(result.cohort, save.parent))
         console.err.print(f"Wrote {len(result.cohort.bags):,} bags to {save}", soft_wrap=True)
     if any(problem.severity == "error" for problem in result.problems):
         raise typer.Exit(1)

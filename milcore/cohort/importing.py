@@ -33,6 +33,10 @@ class Import:
     folder: ImageFolder
 
     @property
+    def paths_by_bag(self) -> list[tuple[str, ...]]:
+        return self.files.groupby("bag", sort=False)["path"].agg(tuple).tolist()
+
+    @property
     def image_count(self) -> int:
         """The files that the table names, counting one for each row that matched none."""
         unmatched = ~self.rows.index.isin(self.files["row"])
@@ -89,8 +93,14 @@ def import_cohort(
 
 def _assumptions(table: Table, chosen: Columns, columns: Columns) -> list[Problem]:
     problems = [Problem("table-note", note, "note") for note in table.notes]
-    if private := [header for header in table.headers if is_identifying(header)]:
-        message = f"{table.name}: {listing(private)} may identify patients, and is not kept as a filter."
+    shown = {columns.patient, columns.center, columns.label, *(columns.bag or ())}
+    for header in filter(is_identifying, [header for header in table.headers if header in shown]):
+        message = (
+            f"{table.name}: '{header}' may identify patients, and would show on every page. Use pseudonyms."
+        )
+        problems.append(Problem("identifying-column", message, "warning"))
+    if private := [header for header in table.headers if is_identifying(header) and header not in shown]:
+        message = f"{table.name}: {listing(private)} may identify patients, and will not be kept."
         problems.append(Problem("identifying-column", message, "note"))
     if chosen.patient is None and columns.patient in (FROM_FILE_NAME, FROM_FOLDER):
         source = "start of each file name" if columns.patient == FROM_FILE_NAME else "folder of each file"

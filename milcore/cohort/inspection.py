@@ -1,13 +1,13 @@
 """The slow half of an audit: every file is opened once. It does not depend on labels or patients."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from milcore.cohort.duplicates import Fingerprint, duplicate_groups, fingerprint
-from milcore.imaging import Scan, Source, read, read_frame
+from milcore.imaging import Scan, Source, expand, read, read_frame
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,14 @@ class Inspection:
 
 
 def inspect_files(
-    root: Path, paths: Iterable[str], on_progress: Callable[[int, int], object] | None = None
+    root: Path, bags: Sequence[Sequence[str]], on_progress: Callable[[int, int], object] | None = None
 ) -> Inspection:
-    """`on_progress` is told how many files are done, and of how many."""
-    distinct = list(dict.fromkeys(paths))
+    """Read each bag's paths. `on_progress` is told how many files are done, and of how many."""
+    total = sum(map(len, bags))
     scans, blank, angles = {}, set(), {}
     frames: list[tuple[str, int]] = []
     prints: list[Fingerprint] = []
-    for done, path in enumerate(distinct, start=1):
-        scan = read(Source.from_path(root / path, name=path))
+    for done, (path, scan) in enumerate(_scans(root, bags), start=1):
         scans[path] = replace(scan, frames=())
         found = [fingerprint(frame.pixels) for frame in scan.frames]
         is_blank = bool(found) and not any(print_.layout.any() for print_ in found)
@@ -44,7 +43,7 @@ def inspect_files(
                 frames.append((path, frame.index))
                 prints.append(print_)
         if on_progress:
-            on_progress(done, len(distinct))
+            on_progress(done, total)
 
     def load(position: int) -> np.ndarray:
         path, index = frames[position]
@@ -53,3 +52,12 @@ def inspect_files(
     groups = (tuple(dict.fromkeys(frames[i][0] for i in group)) for group in duplicate_groups(prints, load))
     copies = tuple(dict.fromkeys(group for group in groups if len(group) > 1))
     return Inspection(scans, frozenset(blank), angles, copies)
+
+
+def _scans(root: Path, bags: Sequence[Sequence[str]]) -> Iterator[tuple[str, Scan]]:
+    for paths in bags:
+        sources = [Source.from_path(root / path, name=path) for path in paths]
+        # An OCT localiser is known only by the B-scans in the same bag.
+        set_aside = {found.name: found for found in expand(sources) if isinstance(found, Scan)}
+        for source in sources:
+            yield source.name, set_aside.get(source.name) or read(source)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.atomic import write_atomically
+from milcore.cohort.labels import known_positives
 from milcore.cohort.model import Cohort
 
 TEMPLATE = """\
@@ -19,18 +19,23 @@ P003,benign,P003,Hospital B,,,47
 """
 
 
-def write_cohort_table(cohort: Cohort, path: Path, *, relative_to: Path | None = None) -> None:
-    """One row per file. Its paths start from `relative_to`, by default the new table's own folder."""
-    start = (relative_to or path.parent).resolve()
+def cohort_table(cohort: Cohort, start: Path) -> bytes:
+    """CSV with one row per file. Its paths are relative to the folder `start` where they lie in it."""
+    start = start.resolve()
     rows = cohort.images.merge(cohort.bags, on="bag")
-    rows["label"] = rows["label"].map(dict(enumerate(cohort.label_names)))
+    rows["label"] = rows["label"].map(dict(enumerate(saved_names(cohort.label_names))))
     rows["image"] = [_from(start, cohort.root / file) for file in rows.pop("path")]
     rows["angle"] = ["" if pd.isna(angle) else f"{angle:.10g}" for angle in rows["angle"]]
     first = ["patient", "bag", "center", "label", "image", "angle"]
     rows = rows[[*first, *(name for name in rows.columns if name not in first)]]
     text = io.StringIO()
     csv.writer(text).writerows(map(_inert, row) for row in [rows.columns, *rows.itertuples(index=False)])
-    write_atomically(path, text.getvalue().encode("utf-8-sig"))
+    return text.getvalue().encode("utf-8-sig")
+
+
+def saved_names(names: tuple[str, str]) -> tuple[str, str]:
+    """The outcomes' own names, unless a reader would take them the other way round."""
+    return names if known_positives(list(names)) in (None, [names[1]]) else ("negative", "positive")
 
 
 def _from(start: Path, file: Path) -> str:

@@ -10,6 +10,17 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, UltrasoundImageStorage, generate_uid
 from scipy.ndimage import gaussian_filter
 
+TINY_SETTINGS = {
+    "encoder": "test_resnet",
+    "pretrained": "false",
+    "optimiser": "adamw",
+    "epochs": "1",
+    "folds": "2",
+    "methods": "instance-mean,gated",
+    "validation": "kfold",
+    "preprocessing.size": "32",
+}
+
 
 def speckle(seed, side=32):
     noise = gaussian_filter(np.random.default_rng(seed).normal(size=(side, side)), side / 128)

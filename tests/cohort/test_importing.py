@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from milcore.cohort import Columns, read_cohort
-from milcore.cohort.saving import write_cohort_table
+from milcore.cohort.saving import TEMPLATE, cohort_table
 from milcore.errors import MilcoreError
 from tests.cohort.files import write_scans, write_table
 
@@ -102,11 +102,22 @@ def test_a_table_in_which_no_row_is_whole_is_refused(root):
 def test_a_saved_cohort_reads_back_the_same_and_holds_no_formula(root):
     write_scans(root, "e.png")
     cohort = read_cohort(write_table(root, *EYES, "=1+1,OD,intact,e.png,@x,,-5"))
-    write_cohort_table(cohort, root / "clean.csv")
+    (root / "clean.csv").write_bytes(cohort_table(cohort, root))
     again = read_cohort(root / "clean.csv")
     pd.testing.assert_frame_equal(again.bags, cohort.bags)
     pd.testing.assert_frame_equal(again.images, cohort.images)
     assert not pd.read_csv(root / "clean.csv", dtype=str).stack().str.match("[=@]").any()
+
+
+def test_a_saved_cohort_keeps_an_unusual_choice_of_positive(root):
+    cohort = read_cohort(write_table(root, *EYES), positive="intact")
+    (root / "clean.csv").write_bytes(cohort_table(cohort, root))
+    assert read_cohort(root / "clean.csv").bags["label"].tolist() == [0, 1, 1]
+
+
+def test_the_template_is_a_valid_table(tmp_path):
+    write_scans(tmp_path, "P001/scan1.png", "P001/scan2.png", "P002/scan1.png", "P003/a.png")
+    assert read_cohort(write_table(tmp_path, TEMPLATE)).bags["label"].tolist() == [0, 1, 0]
 
 
 def test_the_joined_public_cohort(shared):

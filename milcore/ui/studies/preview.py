@@ -1,0 +1,97 @@
+"""Step 5: the crop, as the model will see it, and the angles of radial scans."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+import pandas as pd
+import streamlit as st
+from PIL import Image, ImageDraw, ImageOps
+
+from milcore.cohort import Cohort
+from milcore.cohort.inspection import Inspection
+from milcore.errors import MilcoreError
+from milcore.imaging import Frame, Preprocessing, Source, crop_box, prepare, read
+from milcore.recipe import Recipe
+from milcore.ui.text import plain
+
+_SHOWN = 5
+_TILE = 320
+_OUTLINE = "#E69F00"
+_CROPS = {"auto": "Find the scan region", "none": "Whole frame", "box": "Fixed box"}
+
+
+def choose_crop(cohort: Cohort, recipe: Recipe) -> Recipe:
+    with st.container(horizontal=True):
+        bag = st.selectbox(
+            "Case", cohort.bags["bag"], index=None, placeholder="A sample of the cohort", width=280
+        )
+        crop = st.segmented_control(
+            "Crop",
+            list(_CROPS),
+            format_func=_CROPS.__getitem__,
+            default="none" if recipe.preprocessing.crop == "none" else "auto",
+            required=True,
+            help="Applies to every image, now and in new cases. Cropping is not certified de-identification.",
+        )
+    recipe = recipe.changed({"preprocessing.crop": _box() if crop == "box" else crop})
+    frames = _sample(cohort, bag, recipe.preprocessing.max_frames)
+    for column, (path, frame) in zip(st.columns(_SHOWN), frames, strict=False):
+        column.image(_outlined(frame, recipe.preprocessing), width="stretch", output_format="PNG")
+        seen = prepare(frame, recipe.preprocessing)
+        column.image(seen, plain(PurePosixPath(path).name), width="stretch", output_format="PNG")
+    size = recipe.preprocessing.size
+    st.caption(
+        f"Above, each file with its crop outlined. Below, the {size} × {size} pixels that reach the model. "
+        f"A clip gives up to {recipe.preprocessing.max_frames} evenly spaced frames."
+    )
+    return recipe
+
+
+def _sample(cohort: Cohort, bag: str | None, max_frames: int) -> list[tuple[str, Frame]]:
+    """Frames spread evenly over a bag, or over the table, which takes in each centre's scanner."""
+    images = cohort.images if bag is None else cohort.images[cohort.images["bag"] == bag]
+    paths = images["path"].iloc[[*dict.fromkeys(len(images) * n // _SHOWN for n in range(_SHOWN))]]
+    scans = {path: read(Source.from_path(cohort.root / path), max_frames=max_frames) for path in paths}
+    return [(path, frame) for path, scan in scans.items() for frame in scan.frames[: _SHOWN // len(scans)]]
+
+
+def _box() -> tuple[float, float, float, float]:
+    across, down = st.columns(2, gap="large")
+    left, right = across.slider("Left and right edge", 0, 100, (5, 95), format="%d%%")
+    top, bottom = down.slider("Top and bottom edge", 0, 100, (10, 100), format="%d%%")
+    if left == right or top == bottom:
+        raise MilcoreError("The box is empty. Move its edges apart.")
+    return left / 100, top / 100, right / 100, bottom / 100
+
+
+def _outlined(frame: Frame, preprocessing: Preprocessing) -> Image.Image:
+    whole = ImageOps.contain(Image.fromarray(frame.pixels).convert("RGB"), (_TILE, _TILE * 3 // 4))
+    scale = whole.width / frame.whole.right
+    left, top, right, bottom = (edge * scale for edge in crop_box(frame, preprocessing))
+    ImageDraw.Draw(whole).rectangle(
+        (left, top, max(left, right - 1), max(top, bottom - 1)), None, _OUTLINE, 3
+    )
+    return ImageOps.pad(whole, (_TILE, _TILE * 3 // 4))
+
+
+def correct_angles(cohort: Cohort, inspection: Inspection, recipe: Recipe) -> Cohort:
+    images = cohort.images
+    in_file = (
+        images["path"].map({path: angles[0] for path, angles in inspection.angles.items()}).astype(float)
+    )
+    found = images["angle"].fillna(in_file)
+    needed = recipe.angle_encoding != "none" or recipe.normalisation == "z-score-per-angle"
+    if found.isna().all() and not needed:
+        return cohort
+    with st.expander(f"Scan angles: known for {found.count():,} of {len(found):,} files", expanded=needed):
+        st.caption(
+            "From the table, the file name or the DICOM file. Double-click an angle to correct it. For a "
+            "file of several scans it is the first scan's, and the others turn with it."
+        )
+        edited = st.data_editor(
+            pd.DataFrame({"Case": images["bag"], "File": images["path"], "Angle": found}),
+            disabled=["Case", "File"],
+            hide_index=True,
+            column_config={"Angle": st.column_config.NumberColumn(min_value=0, max_value=360, format="%g°")},
+        )["Angle"].astype(float)
+    return replace(cohort, images=images.assign(angle=images["angle"].where(edited == found, edited)))
