@@ -1,0 +1,93 @@
+"""Opening the review database. When `writing` returns, the change is on the disk."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from milcore.errors import MilcoreError
+from milcore.locations import home
+from milcore.review.schema import MIGRATIONS
+
+FILE_NAME = "reviews.sqlite3"
+WAIT_SECONDS = 15
+
+
+def database_path() -> Path:
+    return home() / FILE_NAME
+
+
+def reading() -> AbstractContextManager[sqlite3.Connection]:
+    return _transaction("BEGIN")
+
+
+def writing() -> AbstractContextManager[sqlite3.Connection]:
+    """All or nothing. The lock is taken first, so what is checked inside still holds at the commit."""
+    return _transaction("BEGIN IMMEDIATE")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+@contextmanager
+def _transaction(begin: str) -> Iterator[sqlite3.Connection]:
+    path = database_path()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as db:
+            db.row_factory = sqlite3.Row
+            # The rollback journal, unlike a write-ahead log, leaves one file to back up and works on a
+            # network drive. EXTRA and fullfsync make a commit outlast a power cut.
+            db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")
+            _upgrade(db, path)
+            db.execute(begin)
+            yield db
+            db.execute("COMMIT")
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
+    except (sqlite3.DatabaseError, OSError) as error:
+        raise MilcoreError(_explain(error, path)) from error
+
+
+def _upgrade(db: sqlite3.Connection, path: Path) -> None:
+    if _version(db, path) == len(MIGRATIONS):
+        return
+    db.execute("BEGIN IMMEDIATE")
+    # Asked again under the lock: another process may have upgraded it meanwhile.
+    for migration in MIGRATIONS[_version(db, path) :]:
+        for statement in migration:
+            db.execute(statement)
+    db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    db.execute("COMMIT")
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    version, tables = db.execute(
+        "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+    ).fetchone()
+    if version > len(MIGRATIONS):
+        raise MilcoreError(
+            f"{path} was saved by a newer milcore (review format {version}; this one reads up to "
+            f"{len(MIGRATIONS)}). Upgrade milcore to open it. Nothing in it was changed."
+        )
+    if version < 1 and tables:
+        raise sqlite3.DatabaseError("it is another program's database")
+    return version
+
+
+def _explain(error: Exception, path: Path) -> str:
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return f"{path} is in use by another program. Close that program and try again."
+    unwritable = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")
+    if isinstance(error, OSError) or code.startswith(unwritable):
+        return (
+            f"Could not use {path}: {getattr(error, 'strerror', error)}. Check that the disk has space and "
+            "the folder may be written to, then try again. What was saved before is intact."
+        )
+    return (
+        f"The review database {path} is damaged ({error}). Restore it from a backup, or move it aside to "
+        "start an empty one. milcore has not changed it."
+    )

@@ -1,0 +1,95 @@
+"""The review database's tables, as the steps that build them.
+
+Step n takes a database from version n − 1 to version n. To change the schema, append a step; never edit one.
+"""
+
+Migration = tuple[str, ...]
+
+
+def _append_only(*tables: str) -> Migration:
+    return tuple(
+        f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table} "
+        f"BEGIN SELECT RAISE(ABORT, 'rows of {table} are never changed'); END"
+        for table in tables
+        for verb in ("UPDATE", "DELETE")
+    )
+
+
+_CASE_REVIEWS = (
+    """CREATE TABLE review_changes (
+        id INTEGER PRIMARY KEY,
+        study TEXT NOT NULL,
+        bag TEXT NOT NULL,
+        field TEXT NOT NULL CHECK (field IN ('verdict', 'note', 'flag')),
+        value TEXT NOT NULL,  -- empty when withdrawn
+        image INTEGER,        -- for a flag: the image's place in its bag, from 0
+        method TEXT,          -- for a verdict: what was on screen
+        risk REAL,
+        author TEXT NOT NULL,
+        at TEXT NOT NULL
+    )""",
+    "CREATE INDEX review_changes_by_case ON review_changes (study, bag)",
+    *_append_only("review_changes"),
+)
+
+_READER_STUDIES = (
+    """CREATE TABLE reader_studies (
+        id TEXT PRIMARY KEY,
+        study TEXT NOT NULL,
+        protocol TEXT NOT NULL,  -- JSON
+        created TEXT NOT NULL,
+        closed TEXT
+    )""",
+    """CREATE TABLE reader_study_cases (
+        reader_study TEXT NOT NULL REFERENCES reader_studies,
+        bag TEXT NOT NULL,
+        center TEXT NOT NULL,
+        label INTEGER NOT NULL,
+        risk REAL NOT NULL,
+        threshold REAL NOT NULL,
+        PRIMARY KEY (reader_study, bag)
+    )""",
+    """CREATE TABLE readers (
+        id INTEGER PRIMARY KEY,
+        reader_study TEXT NOT NULL REFERENCES reader_studies,
+        name TEXT NOT NULL,
+        link_key TEXT NOT NULL UNIQUE
+    )""",
+    """CREATE TABLE assignments (
+        id INTEGER PRIMARY KEY,
+        reader INTEGER NOT NULL REFERENCES readers,
+        position INTEGER NOT NULL,  -- from 1
+        bag TEXT NOT NULL,
+        image_seed INTEGER NOT NULL,
+        UNIQUE (reader, position),
+        UNIQUE (reader, bag)
+    )""",
+    """CREATE TABLE answers (
+        assignment INTEGER NOT NULL REFERENCES assignments,
+        stage TEXT NOT NULL CHECK (stage IN ('unaided', 'aided')),
+        diagnosis INTEGER NOT NULL CHECK (diagnosis IN (0, 1)),
+        confidence INTEGER NOT NULL CHECK (confidence BETWEEN 1 AND 5),
+        seconds REAL,
+        showings INTEGER NOT NULL,
+        at TEXT NOT NULL,
+        PRIMARY KEY (assignment, stage)
+    )""",
+    """CREATE TABLE clock (
+        id INTEGER PRIMARY KEY,
+        assignment INTEGER NOT NULL REFERENCES assignments,
+        stage TEXT NOT NULL,
+        action TEXT NOT NULL CHECK (action IN ('shown', 'paused')),
+        at TEXT NOT NULL
+    )""",
+    "CREATE INDEX clock_by_step ON clock (assignment, stage)",
+    """CREATE TABLE reader_study_events (
+        id INTEGER PRIMARY KEY,
+        reader_study TEXT NOT NULL REFERENCES reader_studies,
+        kind TEXT NOT NULL CHECK (kind IN ('change', 'problem')),
+        text TEXT NOT NULL,
+        at TEXT NOT NULL
+    )""",
+    *_append_only("reader_study_cases", "assignments", "answers", "clock", "reader_study_events"),
+)
+
+MIGRATIONS: tuple[Migration, ...] = (_CASE_REVIEWS, _READER_STUDIES)

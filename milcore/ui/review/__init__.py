@@ -1,0 +1,1 @@
+"""Widgets for recording reviews, and for organising and taking part in reader studies."""

@@ -1,0 +1,120 @@
+"""Recording what a clinician makes of a cohort case. Every change is saved at once."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+import streamlit as st
+
+from milcore.analysis.tables import csv_bytes
+from milcore.errors import MilcoreError
+from milcore.methods import HEADLINE_METHOD, method_title
+from milcore.review import reviews
+from milcore.review.reviews import Change, Review
+from milcore.study import Study
+from milcore.ui.text import plain
+
+VERDICTS = {"agree": ":material/thumb_up: Agree", "disagree": ":material/thumb_down: Disagree"}
+AUTHOR_KEY = "review-author"
+FAILURE_KEY = "review-failure"
+
+
+def record(study: Study, bag: str, *, method: str | None = None, risk: float | None = None) -> None:
+    """`method` and `risk` are what the page shows; by default the headline method's held-out risk."""
+    shown = method or (HEADLINE_METHOD if HEADLINE_METHOD in study.methods else study.methods[0])
+    shown_risk = study.scores(bag).probability(shown) if risk is None else risk
+    try:
+        saved = reviews.review(study, bag)
+    except MilcoreError as error:  # The case itself can still be viewed.
+        st.error(plain(error), icon=":material/error:")
+        return
+    keys = {field: f"review-{field}-{study.manifest.id}-{bag}" for field in ("verdict", "flags", "note")}
+    failure = st.session_state.pop(FAILURE_KEY, None)
+    _show_saved(keys["verdict"], saved.verdict)
+    _show_saved(keys["flags"], list(saved.flagged))
+    if not failure:  # A note that could not be saved stays on screen.
+        _show_saved(keys["note"], saved.note)
+
+    def save_verdict(author: str) -> None:
+        verdict = st.session_state[keys["verdict"]]
+        reviews.set_verdict(study, bag, verdict, method=shown, risk=shown_risk, author=author)
+
+    def save_flags(author: str) -> None:
+        chosen = set(st.session_state[keys["flags"]])
+        changed = {image: image in chosen for image in sorted(chosen ^ set(saved.flagged))}
+        reviews.set_flags(study, bag, changed, author=author)
+
+    def save_note(author: str) -> None:
+        reviews.set_note(study, bag, st.session_state[keys["note"]], author=author)
+
+    st.segmented_control(
+        "Do you agree with the model?", VERDICTS, format_func=VERDICTS.__getitem__, key=keys["verdict"],
+        width="stretch", on_change=_save, args=(save_verdict,),
+    )  # fmt: skip
+    names = study.images["name"].iloc[study.rows(bag)].tolist()
+    st.multiselect(
+        "Flagged images", range(len(names)), format_func=lambda image: f"{image + 1} · {names[image]}",
+        key=keys["flags"], placeholder="Poor, mislabelled or worth a second look?",
+        on_change=_save, args=(save_flags,),
+    )  # fmt: skip
+    st.text_area(
+        "Note", key=keys["note"], height=80, placeholder="Saved when you leave this box. No patient names.",
+        on_change=_save, args=(save_note,),
+    )  # fmt: skip
+    if failure:
+        st.error(f"Not saved. {plain(failure)}", icon=":material/error:")
+    _footer(saved, failed=bool(failure))
+
+
+def export_reviews(study: Study) -> None:
+    """Two download buttons, for wherever the worklist has room."""
+    exports = {
+        "Reviews (CSV)": ("reviews", lambda: csv_bytes(reviews.review_table(study))),
+        "Every change (CSV)": ("review-history", lambda: csv_bytes(reviews.history_table(study))),
+    }
+    for label, (name, data) in exports.items():
+        st.download_button(
+            label, data, f"{study.name}-{name}.csv", "text/csv", on_click="ignore", icon=":material/download:"
+        )
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%d %b %Y, %H:%M %Z}"
+
+
+def _show_saved(key: str, value: object) -> None:
+    """Someone else may have changed it. An equal value is left alone, so that typing is not disturbed."""
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+
+
+def _save(write: Callable[[str], None]) -> None:
+    try:
+        write(st.session_state.get(AUTHOR_KEY, ""))
+    except MilcoreError as error:
+        st.session_state[FAILURE_KEY] = str(error)
+
+
+def _footer(saved: Review, *, failed: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if not saved.history:
+            st.caption("Not reviewed yet.")
+        elif not failed:
+            st.caption(f":material/check: Saved {local_time(saved.history[-1].at)}")
+        with st.popover("History", icon=":material/history:", type="tertiary"):
+            st.text_input(
+                "Sign my changes as", key=AUTHOR_KEY, max_chars=60, placeholder="Initials (optional)",
+                persist_state="session",
+            )  # fmt: skip
+            for change in reversed(saved.history):
+                signature = " · ".join(filter(None, (local_time(change.at), change.author)))
+                st.markdown(f":small[:gray[{plain(signature)}]]  \n{plain(_describe(change))}")
+
+
+def _describe(change: Change) -> str:
+    if change.image is not None:
+        return f"{'Flagged' if change.value else 'Unflagged'} image {change.image + 1}"
+    if not change.value:
+        return f"Removed the {change.field}"
+    if change.field == "note":
+        return f"Note: {change.value}"
+    return f"{change.value.capitalize()}d with {method_title(change.method or '')}, risk {change.risk:.0%}"
