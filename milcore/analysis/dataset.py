@@ -49,7 +49,12 @@ class Dataset:
 
     @property
     def summary(self) -> Summary:
-        return self.study.manifest.recipe.summary if self.study else "pooled"
+        return self.study.manifest.summary if self.study else "pooled"
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons to doubt the results."""
+        return self.study.manifest.warnings if self.study else ()
 
     @property
     def class_weights(self) -> bool:

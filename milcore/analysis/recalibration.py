@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from milcore import locations
+from milcore.analysis.reading import FEWEST_EVENTS
 from milcore.analysis.series import Series
 from milcore.atomic import write_atomically
 from milcore.errors import MilcoreError
@@ -20,7 +21,7 @@ from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import Kind, Recalibration, fit_recalibration, patient_folds
 
 FORMAT = 1
-FEWEST_TO_SAVE = 10
+RELIABLE_EVENTS = 100
 KIND_TITLES: dict[Kind, str] = {
     "intercept": "Intercept update",
     "temperature": "Temperature",
@@ -96,10 +97,10 @@ class _File(BaseModel):
 def fit_for_saving(series: Sequence[Series], kind: Kind, *, centre: str = "") -> SavedRecalibration:
     """One map for each method, fitted to all the cases given."""
     sample = series[0].sample
-    if sample.rarer_outcome < FEWEST_TO_SAVE:
+    if sample.rarer_outcome < FEWEST_EVENTS:
         raise UndefinedError(
-            f"A recalibration needs at least {FEWEST_TO_SAVE} cases of each outcome, and about 100 to be "
-            f"reliable; these have {sample.events} and {sample.n - sample.events}. Select more cases."
+            f"A recalibration needs at least {FEWEST_EVENTS} cases of each outcome; "
+            f"these have {sample.events} and {sample.n - sample.events}. Select more cases."
         )
     methods = {}
     for each in series:

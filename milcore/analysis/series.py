@@ -1,9 +1,12 @@
 """The unit of every analysis: one method's predictions under one validation scheme."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -20,6 +23,7 @@ NOT_RECORDED = "Not recorded"
 class Series:
     method: str
     validation: str
+    colour: str
     rows: pd.DataFrame
     threshold: float | None = None
     """None means each row's own threshold, or 0.5 where it has none."""
@@ -40,6 +44,13 @@ class Series:
         return Sample.of(
             self.rows["label"], self.rows["probability"], patients=patients, threshold=self.thresholds
         )
+
+    @cached_property
+    def digest(self) -> str:
+        """Within one table, series with the same digest give the same results."""
+        arrays = (self.rows.index, self.rows["probability"], self.thresholds)
+        content = b"".join(np.asarray(array, dtype=float).tobytes() for array in arrays)
+        return hashlib.sha256(content).hexdigest()
 
     def at(self, threshold: float | None) -> "Series":
         return replace(self, threshold=threshold)
@@ -74,12 +85,29 @@ def split_series(predictions: pd.DataFrame) -> list[Series]:
     groups = dict(iter(predictions.groupby(["validation", "method"], sort=False)))
     validations = _known_first((validation for validation, _ in groups), VALIDATION_TITLES)
     methods = _known_first((method for _, method in groups), METHODS)
+    colours = _colours(methods)
     return [
-        Series(method, validation, groups[validation, method])
+        Series(method, validation, colours[method], groups[validation, method])
         for validation in validations
         for method in methods
         if (validation, method) in groups
     ]
+
+
+def grouped(series: Iterable[Series], attribute: Literal["method", "validation"]) -> dict[str, list[Series]]:
+    groups: dict[str, list[Series]] = {}
+    for each in series:
+        groups.setdefault(getattr(each, attribute), []).append(each)
+    return groups
+
+
+def _colours(methods: list[str]) -> dict[str, str]:
+    """A table's own methods borrow the colours that are free, the most distinct ones first."""
+    palette = [known.colour for known in METHODS.values()]
+    taken = {name: METHODS[name].colour for name in methods if name in METHODS}
+    free = [colour for colour in palette[::6] + palette[2:6] + palette[1:2] if colour not in taken.values()]
+    spare = cycle(free or palette)
+    return {name: taken.get(name) or next(spare) for name in methods}
 
 
 def _known_first(names: Iterable[str], known: Iterable[str]) -> list[str]:

@@ -7,6 +7,15 @@ import pandas as pd
 from milcore.analysis.evaluation import Evaluation
 from milcore.analysis.measures import MEASURES, format_estimate
 from milcore.methods import method_title, validation_title
+from milcore.stats.estimate import Estimate
+from milcore.stats.measures import CURVE_ERRORS
+
+IF_CALIBRATED = "if calibrated"
+IF_CALIBRATED_MEANING = "What perfectly calibrated risks would show by chance alone, with this many cases."
+BIAS_NOTE = (
+    "Calibration errors such as the ECE are above 0 even for perfect risks, and near good calibration their "
+    "intervals sit too high. Judge each against its value “if calibrated”, which chance alone would give."
+)
 
 
 def tidy_table(results: Sequence[Evaluation]) -> pd.DataFrame:
@@ -37,11 +46,30 @@ def paper_table(results: Sequence[Evaluation]) -> pd.DataFrame:
             "Method": method_title(result.method),
             "Cases": result.n,
             "Events": result.events,
-            **{MEASURES[name].title: format_estimate(metric) for name, metric in result.metrics.items()},
+            **_cells(result),
         }
         for result in results
     )
     return table if table["Validation"].ne("").any() else table.drop(columns="Validation")
+
+
+def _cells(result: Evaluation) -> dict[str, str]:
+    cells = {}
+    for name, metric in result.metrics.items():
+        cells[MEASURES[name].title] = format_estimate(metric)
+        if name in ("ece", *CURVE_ERRORS):
+            expected = format_estimate(Estimate(result.if_calibrated.get(name)))
+            cells[f"{MEASURES[name].title} {IF_CALIBRATED}"] = expected
+    return cells
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """For Excel: marked as UTF-8, and with no name from a user's table left to run as a formula."""
+
+    def defused(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell
+
+    return table.map(defused).to_csv(index=False).encode("utf-8-sig")
 
 
 def footnotes(results: Sequence[Evaluation]) -> list[str]:

@@ -49,7 +49,7 @@ def evaluate(
         level=level,
         seed=seed,
     )
-    notes = list(dataset.notes)
+    notes = [*dataset.warnings, *dataset.notes]
     if dataset.class_weights:
         notes.append(CLASS_WEIGHTS_NOTE)
     if dataset.simulated:

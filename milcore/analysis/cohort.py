@@ -1,0 +1,118 @@
+"""Who is in the cohort, and whether something other than the images gives the outcome away."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.dataset import BAG_SIZE
+from milcore.analysis.measures import format_estimate
+from milcore.analysis.reading import FEWEST_EVENTS
+from milcore.analysis.series import Series
+from milcore.stats import delong
+from milcore.stats.estimate import LEVEL, Estimate, normal_quantile, wilson
+from milcore.stats.recalibration import patient_folds
+from milcore.stats.sample import Sample
+
+WORTH_A_WARNING = 0.6
+"""A weaker link than this AUROC can be certain in a large cohort, and still explain little."""
+
+
+def bag_sizes(series: Series) -> np.ndarray | None:
+    """Only a study knows them."""
+    return series.rows[BAG_SIZE].astype(int).to_numpy() if BAG_SIZE in series.rows else None
+
+
+def counts_table(series: Series, label_names: tuple[str, str]) -> pd.DataFrame:
+    """A row for each centre, and one for all."""
+    negative, positive = label_names
+    centres = series.by("center")
+    rows = []
+    for name, part in [*(centres.items() if len(centres) > 1 else ()), ("All centres", series)]:
+        sample, sizes = part.sample, bag_sizes(part)
+        share = wilson(sample.events, sample.n)
+        row = {
+            "Centre": name,
+            "Patients": sample.patient_count,
+            "Cases": sample.n,
+            f"Cases: {negative}": sample.n - sample.events,
+            f"Cases: {positive}": sample.events,
+            f"Share {positive}": f"{share.estimate:.0%} ({share.lower:.0%} to {share.upper:.0%})",
+        }
+        if sizes is not None:
+            row |= {
+                "Images": sizes.sum(),
+                "Per case: median (range)": f"{np.median(sizes):g} ({sizes.min()} to {sizes.max()})",
+            }
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    name: str
+    n: int
+    auroc: Estimate
+    verdict: Literal["A shortcut", "No clear shortcut", "Too few cases to tell"]
+
+    @property
+    def found(self) -> bool:
+        return self.verdict == "A shortcut"
+
+
+def shortcuts(series: Series) -> list[Shortcut]:
+    """How well the centre, or the number of images, predicts the outcome with no look at any image.
+
+    The number of images is also checked inside each centre that has enough cases, where it varies.
+    """
+    centres = series.by("center")
+    scores = {}
+    if len(centres) > 1:
+        scores["Centre"] = (series, _centre_rates(series))
+    places = {"Number of images": series}
+    for name, part in centres.items() if len(centres) > 1 else ():
+        if part.sample.rarer_outcome >= FEWEST_EVENTS:
+            places[f"Number of images, in {name}"] = part
+    for name, part in places.items():
+        if (sizes := bag_sizes(part)) is not None and np.ptp(sizes) > 0:
+            scores[name] = (part, sizes / sizes.max())
+    return [_judge(name, *pair, checks=len(scores)) for name, pair in scores.items()]
+
+
+def _judge(name: str, series: Series, scores: np.ndarray, *, checks: int) -> Shortcut:
+    sample = Sample.of(series.rows["label"], scores, patients=pd.factorize(series.rows["patient"])[0])
+    auroc = delong.auroc(sample)
+    if auroc.estimate is None or sample.rarer_outcome < FEWEST_EVENTS:
+        return Shortcut(name, sample.n, auroc, "Too few cases to tell")
+    # Fewer images can give the outcome away as surely as more. A centre's rate falls below 0.5 only because
+    # its cases were held out of it.
+    strength = auroc.estimate if name == "Centre" else max(auroc.estimate, 1 - auroc.estimate)
+    # Bonferroni's margin, or a cohort of many centres would nearly always raise one false alarm.
+    margin = normal_quantile(1 - (1 - LEVEL) / checks) * (auroc.se or 0)
+    found = strength >= WORTH_A_WARNING and strength - margin > 0.5
+    return Shortcut(name, sample.n, auroc, "A shortcut" if found else "No clear shortcut")
+
+
+def _centre_rates(series: Series) -> np.ndarray:
+    """Each case gets its centre's event rate among other patients; its own outcome would flatter the rate."""
+    centres, labels = pd.factorize(series.rows["center"])[0], series.rows["label"].to_numpy()
+    folds, rates = patient_folds(series.sample), np.zeros(len(labels))
+    for fold in np.unique(folds):
+        others = folds != fold
+        events, cases = (np.bincount(centres, weights * others) for weights in (labels, np.ones(len(labels))))
+        # One imagined case at the overall rate keeps a centre of one patient defined.
+        rates[~others] = ((events + labels.mean()) / (cases + 1))[centres[~others]]
+    return rates
+
+
+def shortcut_table(checks: list[Shortcut]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Knowing only": check.name,
+            "Cases": check.n,
+            "AUROC": format_estimate(check.auroc),
+            "Reading": check.verdict,
+        }
+        for check in checks
+    )

@@ -1,0 +1,89 @@
+"""Paired differences between two sets of risks for the same cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from milcore.analysis.measures import MEASURES, format_estimate
+from milcore.analysis.series import Series
+from milcore.stats import delong
+from milcore.stats.bootstrap import RESAMPLES
+from milcore.stats.estimate import Estimate, UndefinedError
+from milcore.stats.measures import paired_differences
+
+COMPARED = ("auroc", "auprc", "brier", "ece")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A series minus its reference, on the cases that both scored."""
+
+    series: Series
+    reference: Series
+    differences: dict[str, Estimate]
+    delong: delong.PairedTest
+    unpaired: int
+    """Cases that only one of the two scored."""
+
+    @property
+    def notes(self) -> list[str]:
+        reasons = [each.reason for each in (*self.differences.values(), self.delong.difference)]
+        if self.unpaired:
+            reasons.append(f"{self.unpaired:,} cases that only one of the two scored are left out.")
+        return [f"{self.series.title}: {reason}" for reason in dict.fromkeys(reasons) if reason]
+
+
+def compare(
+    series: Series, reference: Series, *, measures: Sequence[str] = COMPARED, resamples: int = RESAMPLES
+) -> Comparison:
+    first, second = _paired(series, reference)
+    return Comparison(
+        first,
+        second,
+        paired_differences(first.sample, second.sample, measures, resamples=resamples),
+        delong.paired_test(first.sample, second.sample),
+        len(series.rows) + len(reference.rows) - 2 * len(first.rows),
+    )
+
+
+def _paired(series: Series, reference: Series) -> tuple[Series, Series]:
+    places = pd.Index(reference.rows["id"]).get_indexer(series.rows["id"])
+    first, second = (
+        series.where(places >= 0),
+        replace(reference, rows=reference.rows.iloc[places[places >= 0]]),
+    )
+    names = f"{series.title} and {reference.title}"
+    if first.rows.empty:
+        raise UndefinedError(f"{names} have no case in common, so they cannot be paired.")
+    for column in ("label", "patient"):
+        differs = first.rows[column].to_numpy() != second.rows[column].to_numpy()
+        if differs.any():
+            raise UndefinedError(
+                f"{names} give case '{first.rows['id'][differs].iloc[0]}' a different {column}. "
+                "To pair them, give each case the same 'id' under every method."
+            )
+    return first, second
+
+
+def format_p_value(p_value: float | None) -> str:
+    if p_value is None:
+        return "undefined"
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def comparison_table(comparisons: Sequence[Comparison]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Method": each.series.title,
+            "Minus": each.reference.title,
+            "Cases": each.series.sample.n,
+            **{
+                f"Δ {MEASURES[name].title}": format_estimate(value)
+                for name, value in each.differences.items()
+            },
+            "Δ AUROC, DeLong": format_estimate(each.delong.difference),
+            "DeLong p": format_p_value(each.delong.p_value),
+        }
+        for each in comparisons
+    )

@@ -1,0 +1,84 @@
+"""Clinical utility: whether acting on the risks beats treating everyone or no one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.measures import format_estimate
+from milcore.analysis.series import Series
+from milcore.stats.bootstrap import RESAMPLES
+from milcore.stats.classification import DecisionCurve, decision_curve
+from milcore.stats.estimate import Curve, Estimate
+
+THRESHOLDS = np.arange(1, 100) / 100
+
+
+@dataclass(frozen=True)
+class Utility:
+    series: Series
+    curves: DecisionCurve
+
+
+def clinical_utility(series: Series, *, resamples: int = RESAMPLES) -> Utility:
+    return Utility(series, decision_curve(series.sample, THRESHOLDS, resamples=resamples))
+
+
+def per_hundred(curve: Curve, threshold: float) -> Estimate:
+    """Net true positives for every 100 cases, at the nearest threshold."""
+    place = np.abs(curve.x - threshold).argmin()
+    estimate, lower, upper = (
+        None if v is None else 100 * float(v[place]) for v in (curve.y, curve.lower, curve.upper)
+    )
+    return Estimate(estimate, lower, upper)
+
+
+def read_utility(utility: Utility, threshold: float) -> str:
+    """One sentence, which claims a gain or a loss only if its interval does."""
+    if utility.series.sample.rarer_outcome == 0:
+        return "Every case has the same outcome, so these data cannot show whether the model helps."
+    gain = per_hundred(utility.curves.gain, threshold)
+    rival = "everyone" if (per_hundred(utility.curves.treat_all, threshold).estimate or 0) > 0 else "no one"
+    if (gain.lower or 0) > 1e-9:
+        verdict = "does better than"
+    elif (gain.upper or 0) < -1e-9:
+        verdict = "does worse than"
+    else:
+        verdict = "is not clearly different from"
+    return (
+        f"At a threshold of {threshold:.0%}, acting on the model {verdict} treating {rival}: a difference of "
+        f"{format_estimate(gain, 1)} true positives for every 100 cases, after allowing for false alarms."
+    )
+
+
+def utility_table(utilities: Sequence[Utility], threshold: float) -> pd.DataFrame:
+    """Net benefit for every 100 cases, at one threshold."""
+    return pd.DataFrame(
+        {
+            "Method": each.series.title,
+            "Cases": each.series.sample.n,
+            "Model": format_estimate(per_hundred(each.curves.model, threshold), 1),
+            "Treat all": format_estimate(per_hundred(each.curves.treat_all, threshold), 1),
+            "Gain over the better default": format_estimate(per_hundred(each.curves.gain, threshold), 1),
+        }
+        for each in utilities
+    )
+
+
+def net_benefit_table(utilities: Sequence[Utility]) -> pd.DataFrame:
+    """The whole curves, at full precision."""
+    return pd.concat(
+        pd.DataFrame(
+            {
+                "validation": each.series.validation,
+                "method": each.series.method,
+                "threshold": each.curves.model.x,
+                "net_benefit": each.curves.model.y,
+                "lower": each.curves.model.lower,
+                "upper": each.curves.model.upper,
+                "treat_all": each.curves.treat_all.y,
+            }
+        )
+        for each in utilities
+    )

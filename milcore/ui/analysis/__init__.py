@@ -1,0 +1,1 @@
+"""The widgets and sections of the analysis pages."""

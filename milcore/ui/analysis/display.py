@@ -1,0 +1,143 @@
+"""Charts, tables, notes and downloads, as every analysis page shows them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from urllib.parse import urlencode
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from milcore.analysis.dataset import Dataset
+from milcore.analysis.evaluation import Evaluation
+from milcore.analysis.measures import MEASURES
+from milcore.analysis.selection import case_table
+from milcore.analysis.series import Series
+from milcore.analysis.tables import IF_CALIBRATED, IF_CALIBRATED_MEANING, csv_bytes, footnotes, paper_table
+from milcore.ui.text import plain
+
+_MEANINGS = {measure.title: measure.meaning for measure in MEASURES.values()}
+_MEANINGS |= {f"{title} {IF_CALIBRATED}": IF_CALIBRATED_MEANING for title in _MEANINGS}
+
+
+def chart(figure: go.Figure, *, name: str, alt: str, clickable: bool = False) -> list[int] | None:
+    """Returns the custom data of the point that was clicked, if there is one."""
+    config = {
+        "displaylogo": False,
+        "modeBarButtons": [["toImage"]],
+        "toImageButtonOptions": {"format": "svg", "filename": name, "width": None, "height": None},
+        "showTips": False,
+    }
+    if not clickable:
+        st.plotly_chart(figure, key=f"chart-{name}", config=config, alt=alt)
+        return None
+    event = st.plotly_chart(
+        figure, key=f"chart-{name}", config=config, alt=alt, on_select="rerun", selection_mode="points"
+    )
+    return next((point["customdata"] for point in event.selection.points if point.get("customdata")), None)
+
+
+def dot(colour: str) -> str:
+    return f'<span class="dot" style="background:{colour}"></span>'
+
+
+def term(title: str, meaning: str | None = None) -> str:
+    """HTML for a heading, with its explanation on hover if it has one."""
+    meaning = meaning or _MEANINGS.get(title)
+    return f'<abbr title="{escape(meaning)}">{escape(title)}</abbr>' if meaning else escape(title)
+
+
+def value(text: object) -> str:
+    """HTML for a table's cell, in which a closing interval is set back."""
+    parts = re.fullmatch(r"(\S+) (\(\S+ to \S+\))", escape(str(text)))
+    if parts:
+        return f'<span class="estimate">{parts[1]}</span> <span class="interval">{parts[2]}</span>'
+    return f"{text:,}" if isinstance(text, int) else escape(str(text))
+
+
+def table(
+    frame: pd.DataFrame,
+    *,
+    colours: Sequence[str] = (),
+    sections: Mapping[int, str] | None = None,
+    meanings: Mapping[str, str] | None = None,
+    compact: bool = False,
+) -> None:
+    """The first column names the rows. `sections` puts a heading above some of them."""
+    head = "".join(f'<th scope="col">{term(name, (meanings or {}).get(name))}</th>' for name in frame.columns)
+    body = []
+    for place, (name, *cells) in enumerate(frame.itertuples(index=False)):
+        if sections and place in sections:
+            body.append(
+                f'<tr class="section"><th colspan="{frame.shape[1]}">{escape(sections[place])}</th></tr>'
+            )
+        label = (dot(colours[place]) if colours else "") + term(name)
+        body.append(
+            f'<tr><th scope="row">{label}</th>{"".join(f"<td>{value(cell)}</td>" for cell in cells)}</tr>'
+        )
+    content = f"<thead><tr>{head}</tr></thead><tbody>{''.join(body)}</tbody>"
+    st.html(f'<div class="results{" compact" * compact}"><table>{content}</table></div>')
+
+
+def results_table(series: Sequence[Series], results: Sequence[Evaluation]) -> None:
+    """Table 1. Many measures of a few methods are turned to run down the page."""
+    frame = paper_table(results)
+    if len(results) <= 3 and len(results[0].metrics) > 6:
+        turned = (
+            frame.drop(columns=["Validation", "Method"], errors="ignore")
+            .set_axis([s.title for s in series])
+            .T
+        )
+        table(turned.reset_index(names="Measure"))
+    else:
+        frame, sections = _in_sections(frame)
+        table(frame, colours=[each.colour for each in series], sections=sections)
+    notes(footnotes(results))
+
+
+def _in_sections(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, str]]:
+    """A heading for each validation, which takes the counts if its methods share them."""
+    names = frame.pop("Validation") if "Validation" in frame else pd.Series("", frame.index)
+    starts = names.drop_duplicates()
+    if len(frame[["Cases", "Events"]].assign(name=names).drop_duplicates()) > len(starts):
+        return frame, {row: name for row, name in starts.items() if name}
+    counts = {row: f"{frame['Cases'][row]:,} cases, {frame['Events'][row]:,} events" for row in starts.index}
+    sections = {row: " · ".join(filter(None, (name, counts[row]))) for row, name in starts.items()}
+    return frame.drop(columns=["Cases", "Events"]), sections
+
+
+def notes(texts: Iterable[str]) -> None:
+    if lines := [f":material/info: {plain(text)}" for text in dict.fromkeys(texts)]:
+        st.caption("  \n".join(lines))
+
+
+def download(frame: pd.DataFrame, name: str) -> None:
+    st.download_button(
+        "Download CSV", lambda: csv_bytes(frame), f"{name}.csv", "text/csv", key=f"download-{name}",
+        on_click="ignore", icon=":material/download:",
+    )  # fmt: skip
+
+
+def case_list(dataset: Dataset, series: Series, rows: pd.DataFrame, title: str) -> None:
+    """The cases behind a number, each one click from its images."""
+    st.markdown(f"**{plain(title)}** · {len(rows):,} {'case' if len(rows) == 1 else 'cases'}")
+    if rows.empty:
+        return
+    cases = case_table(rows, dataset.label_names)
+    if dataset.study:
+        place = {"study": dataset.name}
+        cases.insert(0, "Images", [f"./?{urlencode(place | {'case': case})}" for case in cases["Case"]])
+    st.dataframe(
+        cases,
+        hide_index=True,
+        height=min(35 * len(cases) + 38, 283),
+        alt="The cases behind the selection",
+        column_config={
+            "Images": st.column_config.LinkColumn(display_text="Open", width=70),
+            "Risk": st.column_config.NumberColumn(format="percent", step=0.001),
+        },
+    )
+    st.caption(
+        "The most surprising come first." + ("" if dataset.study else " A table has no images to open.")
+    )

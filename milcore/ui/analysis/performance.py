@@ -1,0 +1,214 @@
+"""The sections of the Performance page."""
+
+import streamlit as st
+
+from milcore.analysis.comparison import compare, comparison_table
+from milcore.analysis.evaluation import ALL_MEASURES, Summary, evaluate_series
+from milcore.analysis.measures import GEYSELS_TABLE, RHODE_TABLE, THRESHOLD_MEASURES
+from milcore.analysis.selection import in_cell
+from milcore.analysis.series import Series, grouped
+from milcore.analysis.tables import BIAS_NOTE, tidy_table
+from milcore.figures.forest import difference_figure
+from milcore.figures.performance import (
+    distribution_figure,
+    precision_recall_figure,
+    roc_figure,
+    trade_off_figure,
+)
+from milcore.methods import method_title, validation_title
+from milcore.stats.bootstrap import RESAMPLES
+from milcore.stats.discrimination import youden_threshold
+from milcore.stats.estimate import UndefinedError
+from milcore.ui.analysis import display
+from milcore.ui.analysis.controls import choose, choose_intervals, choose_series, choose_threshold
+from milcore.ui.analysis.view import View
+from milcore.ui.text import plain
+
+LAYOUTS = {
+    GEYSELS_TABLE: "As in Geysels et al.",
+    RHODE_TABLE: "As in Rhode et al.",
+    ALL_MEASURES: "Every measure",
+}
+SUMMARIES: dict[Summary, str] = {"pooled": "Pooled", "fold-mean": "Mean over folds"}
+CELLS = {
+    (True, True): "True positives",
+    (True, False): "False negatives",
+    (False, True): "False positives",
+    (False, False): "True negatives",
+}
+"""By (has the outcome, called positive)."""
+
+
+def summary_table(view: View) -> None:
+    dataset = view.dataset
+    layout = (
+        ALL_MEASURES
+        if dataset.study is None
+        else GEYSELS_TABLE
+        if dataset.summary == "pooled"
+        else RHODE_TABLE
+    )
+    summary: Summary = "pooled"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        measures = choose("Measures", LAYOUTS, key="measures", default=layout)
+        if all(each.rows["fold"].ne("").all() for each in view.series):
+            explanation = "Pooled treats all held-out risks as one set. The mean measures each fold apart."
+            summary = choose(
+                "Summary", SUMMARIES, key="summary", default=dataset.summary, help=explanation, width=160
+            )
+        intervals = choose_intervals() if summary == "pooled" else "bootstrap"
+        threshold = choose_threshold(view.series)
+        results = [
+            view.cached(
+                evaluate_series, each.at(threshold), measures=measures, summary=summary, intervals=intervals
+            )
+            for each in view.series
+        ]
+        display.download(tidy_table(results), "performance")
+    display.results_table(view.series, results)
+    if summary == "fold-mean":
+        method = (
+            f"from {RESAMPLES:,} resamples of the folds, which share training data: read them as descriptive"
+        )
+    else:
+        method = f"from {RESAMPLES:,} resamples of the patients"
+        method += (
+            "; DeLong's for the AUROC and Wald's for the slope and intercepts"
+            if intervals == "formula"
+            else ""
+        )
+    st.caption(
+        f"Held-out predictions. In brackets, 95% intervals {method}. Hover over a measure for its meaning."
+    )
+    if "ece" in measures:
+        st.caption(BIAS_NOTE)
+    if len(view.series) > 1:
+        st.subheader("Discrimination against calibration")
+        st.caption("The best methods lie at the top left. Pooled predictions, with 95% intervals.")
+        pooled = [view.cached(evaluate_series, each, measures=("auroc", "ece")) for each in view.series]
+        display.chart(
+            trade_off_figure(view.series, pooled), name="trade-off", alt="AUROC against calibration error"
+        )
+
+
+def curves(view: View) -> None:
+    single = len({each.validation for each in view.series}) == 1
+    roc, precision = st.columns(2) if single else (st.container(), st.container())
+    with roc:
+        st.subheader("ROC curves", help="Each point is one threshold. The dashed line is chance.")
+        display.chart(roc_figure(view.series), name="roc", alt="Sensitivity against one minus specificity")
+    with precision:
+        st.subheader(
+            "Precision and recall", help="The dashed line is the prevalence, which is what chance gives."
+        )
+        display.chart(
+            precision_recall_figure(view.series), name="precision-recall", alt="Precision against recall"
+        )
+    results = [view.cached(evaluate_series, each, measures=("auroc", "auprc")) for each in view.series]
+    display.results_table(view.series, results)
+
+
+def distributions(view: View) -> None:
+    st.caption(
+        "Where the risks of each outcome lie. The less the two overlap, the better the model separates them."
+    )
+    for validation, members in grouped(view.series, "validation").items():
+        sample = members[0].sample
+        counts = f"{sample.n:,} cases, {sample.events:,} events"
+        st.markdown(f"**{plain(validation_title(validation))}** · {counts}" if validation else counts)
+        titles = [method_title(each.method) for each in members]
+        figure = distribution_figure(
+            members, view.dataset.label_names, titles=titles, height=150 if len(members) > 2 else 260
+        )
+        display.chart(figure, name=f"risks-{validation}", alt="Histograms of the risks, by outcome")
+
+
+def threshold(view: View) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        series = choose_series(view.series)
+        cut = choose_threshold(view.series)
+    series = series.at(cut)
+    matrix, spread = st.columns(2, gap="large")
+    with matrix:
+        cell = _confusion_matrix(view, series)
+    with spread:
+        figure = distribution_figure([series], view.dataset.label_names, titles=[""], height=150)
+        display.chart(figure, name="threshold", alt="Histograms of the risks, by outcome, with the threshold")
+    if cell:
+        display.case_list(
+            view.dataset, series, in_cell(series, event=cell[0], called_positive=cell[1]), CELLS[cell]
+        )
+    measures = (*THRESHOLD_MEASURES, "accuracy")
+    results = [view.cached(evaluate_series, each.at(cut), measures=measures) for each in view.series]
+    display.results_table(view.series, results)
+    display.download(tidy_table(results), "threshold")
+
+
+def _confusion_matrix(view: View, series: Series) -> tuple[bool, bool] | None:
+    """Returns the cell whose cases are wanted."""
+    negative, positive = map(plain, view.dataset.label_names)
+    chosen = st.session_state.get("_cell")
+    with st.container(key="confusion", gap="xsmall"):
+        _, *headings = st.columns([2, 3, 3], gap="xsmall")
+        for heading, name in zip(headings, (positive, negative), strict=True):
+            heading.caption(f"Called {name}", text_alignment="center")
+        for event, name in ((True, positive), (False, negative)):
+            side, *columns = st.columns([2, 3, 3], gap="xsmall", vertical_alignment="center")
+            side.caption(f"Truly {name}")
+            for column, called in zip(columns, (True, False), strict=True):
+                cell, count = (event, called), len(in_cell(series, event=event, called_positive=called))
+                column.button(
+                    f"**{count:,}** {CELLS[cell].lower()}",
+                    type="primary" if cell == chosen else "secondary",
+                    on_click=st.session_state.update,
+                    kwargs={"_cell": None if cell == chosen else cell},
+                    width="stretch",
+                    wrap=True,
+                )
+    hint = "Click a cell for its cases."
+    if series.sample.rarer_outcome:
+        youden = youden_threshold(series.sample)
+        hint += f" Youden's threshold here is {youden:.1%}; being tuned on these cases, it flatters."
+    st.caption(hint)
+    return chosen
+
+
+def differences(view: View) -> None:
+    if len(view.series) < 2:
+        st.info(
+            "A comparison needs two sets of risks for the same cases. Select more methods, or upload a "
+            "table with a second `probability_…` column."
+        )
+        return
+    reference = choose_series(view.series, "Compare with", key="reference")
+    # Rivals differ from the reference in one way only: in the method, or in the validation.
+    rivals = [
+        s for s in view.series if (s.method == reference.method) != (s.validation == reference.validation)
+    ]
+    comparisons, problems = [], []
+    for each in rivals:
+        try:
+            comparisons.append(view.cached(compare, each, reference))
+        except UndefinedError as error:
+            problems.append(str(error))
+    if comparisons:
+        st.caption(
+            f"Each row minus {plain(reference.title)}, on the same patients. An interval that crosses 0 "
+            "shows no clear difference. Nothing is adjusted for the number of comparisons."
+        )
+        names = [
+            each.series.title if each.series.method == reference.method else method_title(each.series.method)
+            for each in comparisons
+        ]
+        display.chart(
+            difference_figure(comparisons, names), name="differences", alt="Paired differences with intervals"
+        )
+        table = comparison_table(comparisons)
+        display.table(
+            table.drop(columns="Minus").assign(Method=names),
+            colours=[each.series.colour for each in comparisons],
+        )
+        display.download(table, "differences")
+    elif not problems:
+        st.info("No other selected method was validated in this way. Choose another to compare with.")
+    display.notes([*problems, *(note for each in comparisons for note in each.notes)])

@@ -1,0 +1,88 @@
+"""Where the predictions come from: the chosen study, or a table held in this browser session's memory."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from milcore.analysis.dataset import Dataset
+from milcore.study import Study
+from milcore.ui import shell
+from milcore.ui.text import plain
+
+UPLOAD, UPLOAD_ROUND = "_predictions_upload", "_predictions_round"
+
+
+@dataclass(frozen=True)
+class _Upload:
+    identity: str
+    name: str
+    data: bytes
+    study: str | None
+    """The study that was open at the time. Choosing another puts the table away."""
+
+
+def current_dataset() -> tuple[Dataset, str]:
+    """The dataset, and a key that changes whenever its content may have."""
+    upload: _Upload | None = st.session_state.get(UPLOAD)
+    if upload and upload.study != st.session_state.get(shell.STUDY_KEY):
+        _put_away()
+    elif upload:
+        positive = st.session_state.get("_positive_label", "").strip() or None
+        return _read_upload(upload, upload.identity, positive), f"{upload.identity}/{positive}"
+    study = shell.current_study()
+    key = f"{study.name}/{study.folder}/{study.folder.stat().st_mtime_ns}"
+    return _read_study(study, key), key
+
+
+def upload_button() -> None:
+    with st.popover("Your own table", icon=":material/upload_file:"):
+        st.markdown(
+            "Analyse any model's predictions. The table needs `label` and `probability`, and may have `id`, "
+            "`patient`, `center`, `fold`, `method` and `validation`. Further `probability_…` columns are "
+            "further methods."
+        )
+        key = f"_predictions_file_{st.session_state.get(UPLOAD_ROUND, 0)}"
+        st.file_uploader(
+            "Predictions table (CSV or Excel)", key=key, on_change=_take, args=(key,), max_upload_size=200
+        )
+        st.text_input(
+            "The outcome that the risks are for",
+            key="_positive_label",
+            persist_state="session",
+            placeholder="Needed only if the labels leave it unclear",
+        )
+
+
+def upload_banner() -> None:
+    if upload := st.session_state.get(UPLOAD):
+        with st.container(horizontal=True, vertical_alignment="center", key="upload-banner"):
+            st.markdown(
+                f":material/description: Showing your table **{plain(upload.name)}**. It stays in this "
+                "browser session's memory and is not saved.",
+                width="stretch",
+            )
+            st.button("Back to the study", on_click=_put_away)
+
+
+def _take(key: str) -> None:
+    """The uploader forgets its file on another page, so the session keeps the bytes."""
+    if file := st.session_state[key]:
+        study = st.session_state.get(shell.STUDY_KEY)
+        st.session_state[UPLOAD] = _Upload(file.file_id, file.name, file.getvalue(), study)
+    else:
+        _put_away()
+
+
+def _put_away() -> None:
+    st.session_state.pop(UPLOAD, None)
+    st.session_state[UPLOAD_ROUND] = st.session_state.get(UPLOAD_ROUND, 0) + 1
+
+
+@st.cache_resource(max_entries=1, scope="session", show_spinner="Reading the table")
+def _read_upload(_upload: _Upload, identity: str, positive: str | None) -> Dataset:
+    return Dataset.from_table(_upload.name, _upload.data, positive=positive)
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def _read_study(_study: Study, key: str) -> Dataset:
+    return Dataset.from_study(_study)

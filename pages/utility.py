@@ -1,0 +1,49 @@
+"""Clinical utility: would acting on the risks do more good than harm?"""
+
+import streamlit as st
+
+from milcore.analysis.utility import clinical_utility, net_benefit_table, read_utility, utility_table
+from milcore.figures.utility import decision_figure
+from milcore.ui.analysis import display
+from milcore.ui.analysis.controls import choose_percent, choose_series
+from milcore.ui.analysis.view import open_view
+
+MEANINGS = {
+    "Model": "Net benefit: true positives, less false positives weighted by the odds of the threshold.",
+    "Gain over the better default": "The model's net benefit, less that of treating all or treating none.",
+}
+
+view = open_view(
+    "Clinical utility",
+    "Would acting on the risks do more good than harm? A model helps where its curve lies above both "
+    "treating everyone and treating no one.",
+)
+
+with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+    series = choose_series(view.series)
+    threshold = choose_percent(
+        "The risk at which you would act",
+        10,
+        key="act_at",
+        help="This is a clinical judgement about harms and benefits, and is not to be tuned on the data.",
+    )
+    st.caption(
+        f"Acting at {threshold:.0%} says that missing a case is {(1 - threshold) / threshold:.2g} times "
+        "as bad as a false alarm.",
+        width="stretch",
+    )
+
+utilities = [view.cached(clinical_utility, each) for each in view.series]
+st.markdown(read_utility(utilities[view.series.index(series)], threshold))
+figure = decision_figure(utilities, threshold=threshold, banded=series.method)
+display.chart(figure, name="decision-curves", alt="Net benefit against the risk threshold")
+
+st.subheader(f"Net benefit at {threshold:.0%}, for every 100 cases")
+display.table(
+    utility_table(utilities, threshold), colours=[each.colour for each in view.series], meanings=MEANINGS
+)
+st.caption(
+    "With 95% intervals from resampling the patients. Net benefit depends on how common the outcome is, so "
+    "it holds only for settings like this cohort's."
+)
+display.download(net_benefit_table(utilities), "net-benefit")
