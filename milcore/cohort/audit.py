@@ -110,18 +110,20 @@ def _dicom_ids(files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]
 
 def _events(cohort: Cohort, folds: int) -> Iterator[Problem]:
     bags = cohort.bags
-    for label, name in enumerate(cohort.label_names):
-        patients = bags["patient"][bags["label"] == label].nunique()
-        count = counted(patients, f"{name} patient")
-        if patients < folds:
-            message = f"Too few events: {count} cannot fill {folds} folds. Add patients or use fewer folds."
-            yield Problem("too-few-events", message)
-        elif patients < folds * _EVENTS_PER_FOLD:
-            message = (
-                f"The cohort has only {count}, under {_EVENTS_PER_FOLD} for "
-                f"each of {folds} folds. Expect wide intervals, and calibration that cannot be judged."
-            )
-            yield Problem("few-events", message, "warning")
+    patients, name = min(
+        (bags["patient"][bags["label"] == label].nunique(), name)
+        for label, name in enumerate(cohort.label_names)
+    )
+    count = counted(patients, f"{name} patient")
+    if patients < folds:
+        message = f"Too few events: {count} cannot fill {folds} folds. Add patients or use fewer folds."
+        yield Problem("too-few-events", message)
+    elif patients < folds * _EVENTS_PER_FOLD:
+        message = (
+            f"The cohort has only {count}, fewer than {_EVENTS_PER_FOLD} a fold. Expect wide "
+            "intervals, and calibration that cannot be judged."
+        )
+        yield Problem("few-events", message, "warning")
     outcomes = bags.groupby("center")["label"].nunique()
     if len(outcomes) > 1 and (outcomes == 1).any():
         message = (

@@ -5,6 +5,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Thread
@@ -44,7 +45,6 @@ class Reporter:
 def run(job: Job) -> None:
     with job.lock().acquire(timeout=5):
         job.report(Status(state="running"))
-        Thread(target=_stop_when_asked, args=(job,), daemon=True).start()
         try:
             _train(job)
         except MilcoreError as error:
@@ -61,6 +61,8 @@ def _stop_when_asked(job: Job) -> None:
     # Every write of a run is atomic, so it can be ended in mid-step instead of minutes later.
     while not job.cancel_requested:
         time.sleep(_TICK_SECONDS)
+    with suppress(MilcoreError):
+        job.report(Status(state="cancelled"))
     os._exit(1)
 
 
@@ -73,5 +75,11 @@ def _train(job: Job) -> None:
     train_study(cohort, job.out, order.recipe, Reporter(job.report), None)
 
 
+def main(folder: str) -> None:
+    job = Job(Path(folder))
+    Thread(target=_stop_when_asked, args=(job,), daemon=True).start()
+    run(job)
+
+
 if __name__ == "__main__":
-    run(Job(Path(sys.argv[1])))
+    main(sys.argv[1])

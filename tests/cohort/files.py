@@ -1,7 +1,15 @@
 """Small scans, tables and workbooks for the tests."""
 
+import hashlib
 import io
+import os
+import zipfile
 import zlib
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -10,16 +18,7 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, UltrasoundImageStorage, generate_uid
 from scipy.ndimage import gaussian_filter
 
-TINY_SETTINGS = {
-    "encoder": "test_resnet",
-    "pretrained": "false",
-    "optimiser": "adamw",
-    "epochs": "1",
-    "folds": "2",
-    "methods": "instance-mean,gated",
-    "validation": "kfold",
-    "preprocessing.size": "32",
-}
+from milcore.cohort.archives import PublicArchive
 
 
 def speckle(seed, side=32):
@@ -63,3 +62,26 @@ def workbook(sheets, edit=None):
     stream = io.BytesIO()
     book.save(stream)
     return stream.getvalue()
+
+
+def zipped(members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return stream.getvalue()
+
+
+@contextmanager
+def published(folder, members):
+    """A public archive, on a server of our own."""
+    data = zipped(members)
+    (folder / "images.zip").write_bytes(data)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+    with server, mock.patch.dict(os.environ, no_proxy="127.0.0.1"):
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/images.zip"
+        try:
+            yield PublicArchive(url, hashlib.sha256(data).hexdigest(), 1, "the publisher")
+        finally:
+            server.shutdown()

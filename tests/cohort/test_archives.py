@@ -1,23 +1,10 @@
-import hashlib
-import io
-import zipfile
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 
-from milcore.cohort.archives import PublicArchive, fetch, keep_zip, kept_folders, scans_home
+from milcore.cohort.archives import fetch, keep_zip, kept_folders, scans_home
 from milcore.errors import MilcoreError
-
-
-def zipped(members):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    return stream.getvalue()
+from tests.cohort.files import published, zipped
 
 
 @pytest.fixture(autouse=True)
@@ -26,18 +13,9 @@ def own_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def archive(tmp_path, monkeypatch):
-    """A published archive, on a server of our own."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    data = zipped({"BrEaST/case001.png": b"scan", "BrEaST/case001_tumor.png": b"mask"})
-    (tmp_path / "images.zip").write_bytes(data)
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as server:
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/images.zip"
-        yield PublicArchive(url, hashlib.sha256(data).hexdigest(), 1, "the publisher")
-        server.shutdown()
+def archive(tmp_path):
+    with published(tmp_path, {"BrEaST/case001.png": b"scan", "BrEaST/case001_tumor.png": b"mask"}) as served:
+        yield served
 
 
 def test_a_download_is_verified_and_unpacked(archive):

@@ -33,6 +33,12 @@ def test_a_sound_cohort_has_no_problems(tmp_path, sound_rows):
     assert "No problems found." in result.stdout
 
 
+def test_few_events_are_a_warning_not_an_error(tmp_path, sound_rows):
+    result = run(write_table(tmp_path, *sound_rows[:-1]))
+    assert result.exit_code == 0
+    assert "warning: The cohort has only 9 positive patients" in result.stdout
+
+
 def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(tmp_path, sound_rows):
     write_scans(tmp_path, "a.png", "b.png", "spare.png")
     (tmp_path / "cut.png").write_bytes((tmp_path / "a.png").read_bytes()[:200])
@@ -46,7 +52,7 @@ def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(tmp_path, sound
     assert result.exit_code == 1
     assert {problem["kind"] for problem in document["problems"]} == {
         *("conflicting-labels", "patient-in-two-centres", "missing-file", "unreadable-file", "empty-bag"),
-        *("duplicate-image", "blank-image", "too-few-events", "few-events"),
+        *("duplicate-image", "blank-image", "too-few-events"),
     }
     assert "'P4' and 'R' share 1 image" in messages(document, "duplicate-image")[0]
     left_out = {file["path"]: file["reason"] for file in document["left_out"]}

@@ -8,7 +8,7 @@ from milcore.jobs import Status, create_job, list_jobs, worker
 from milcore.progress import Progress
 from milcore.recipe import load_recipe
 from milcore.study import open_study
-from tests.cohort.files import TINY_SETTINGS, write_scans, write_table
+from tests.cohort.files import write_scans, write_table
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def cohort(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def job(cohort):
-    return create_job("trial", cohort, load_recipe("fast", TINY_SETTINGS))
+def job(cohort, tiny_settings):
+    return create_job("trial", cohort, load_recipe("fast", tiny_settings | {"methods": "instance-mean"}))
 
 
 def wait_for(job, *states):
@@ -32,7 +32,7 @@ def wait_for(job, *states):
     assert status.state in states, (status, job.log.read_text())
 
 
-def test_a_cancelled_job_resumes_and_gives_the_study(job, cohort):
+def test_a_cancelled_job_can_be_run_again_and_gives_the_study(job, cohort):
     job.start()
     wait_for(job, "running")
     with pytest.raises(MilcoreError, match="still training"):
@@ -42,8 +42,8 @@ def test_a_cancelled_job_resumes_and_gives_the_study(job, cohort):
     assert not job.out.exists()
 
     (found_again,) = list_jobs()
-    found_again.start()
-    wait_for(job, "finished")
+    worker.run(found_again)
+    assert job.status().state == "finished"
     job.discard()
     study = open_study("trial")
     assert list_jobs() == []

@@ -13,6 +13,8 @@ from milcore.recipe import Recipe
 from milcore.ui.studies.memory import forget, recall, remember
 from milcore.ui.text import plain
 
+_CURES = {"conflicting-labels": " On this page, see *Eye, side or visit* and *The outcome is given for*."}
+
 
 def check_cohort(imported: Import, recipe: Recipe) -> tuple[Audit, Inspection] | None:
     """None until the files have been read, and while no case is usable."""
@@ -75,7 +77,7 @@ def _counts(result: Audit) -> None:
     counts = {
         "Patients": bags["patient"].nunique(),
         "Cases": len(bags),
-        f"Cases {plain(result.cohort.label_names[1])}": bags["label"].sum(),
+        f"Of which {plain(result.cohort.label_names[1])}": bags["label"].sum(),
         "Image files": len(result.cohort.images),
         "Files left out": len(result.left_out),
     }
@@ -91,8 +93,9 @@ def _findings(result: Audit, settled: list[Problem]) -> None:
         st.success("No problems found.", icon=":material/check_circle:")
     for problem in settled:
         st.info(f"{plain(problem.message)} **{plain(problem.leave_out[0])} is left out below.**")
-    for (severity, _), messages in by_kind.items():
-        text = plain(messages[0]) + (f" **And {len(messages) - 1:,} more like it.**" if messages[1:] else "")
+    for (severity, kind), messages in by_kind.items():
+        more = f" **And {len(messages) - 1:,} more like it.**" if messages[1:] else ""
+        text = plain(messages[0]) + _CURES.get(kind, "") + more
         if severity == "note":
             st.caption(text)
         else:

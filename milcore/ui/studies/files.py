@@ -10,6 +10,7 @@ from milcore.access import check_folder, is_shared
 from milcore.cohort.archives import keep_zip, kept_folders, scans_home
 from milcore.cohort.cells import counted
 from milcore.cohort.folder import ImageFolder
+from milcore.cohort.grids import MAX_TABLE_BYTES
 from milcore.cohort.saving import TEMPLATE
 from milcore.cohort.table import SeveralSheetsError, Table, read_table
 from milcore.ui import shell
@@ -115,8 +116,15 @@ def _choose_table(folder: ImageFolder | None) -> Table | None:
     st.markdown("**Spreadsheet**", help="Excel, CSV or text. Columns of names and birth dates are not kept.")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("One row per image or per patient, with the outcome.")
-        st.download_button("Template", TEMPLATE, "cohort.csv", icon=":material/download:", on_click="ignore")
-    upload = st.file_uploader("Spreadsheet", key="cohort-table", label_visibility="collapsed")
+        st.download_button(
+            "Template", TEMPLATE, "cohort.csv", icon=":material/download:", on_click="ignore", type="tertiary"
+        )
+    upload = st.file_uploader(
+        "Spreadsheet",
+        key="cohort-table",
+        max_upload_size=MAX_TABLE_BYTES // 2**20,
+        label_visibility="collapsed",
+    )
     if upload is not None:
         # Placed among the scans, the table is known for a simulated cohort's if they are simulated.
         path = (folder.root if folder else Path()) / Path(upload.name).name

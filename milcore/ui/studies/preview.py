@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 import streamlit as st
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from milcore.cohort import Cohort
 from milcore.cohort.inspection import Inspection
@@ -15,7 +15,7 @@ from milcore.recipe import Recipe
 from milcore.ui.text import plain
 
 _SHOWN = 5
-_TILE = 320
+_TILE = (320, 240)
 _OUTLINE = "#E69F00"
 _CROPS = {"auto": "Find the scan region", "none": "Whole frame", "box": "Fixed box"}
 
@@ -65,21 +65,22 @@ def _box() -> tuple[float, float, float, float]:
 
 
 def _outlined(frame: Frame, preprocessing: Preprocessing) -> Image.Image:
-    whole = ImageOps.contain(Image.fromarray(frame.pixels).convert("RGB"), (_TILE, _TILE * 3 // 4))
+    """The frame with its crop outlined. The rest is blurred, since a banner may spell the patient's name."""
+    whole = ImageOps.contain(Image.fromarray(frame.pixels).convert("RGB"), _TILE)
     scale = whole.width / frame.whole.right
-    left, top, right, bottom = (edge * scale for edge in crop_box(frame, preprocessing))
-    ImageDraw.Draw(whole).rectangle(
+    left, top, right, bottom = (round(edge * scale) for edge in crop_box(frame, preprocessing))
+    shown = whole.filter(ImageFilter.GaussianBlur(3))
+    shown.paste(whole.crop((left, top, right, bottom)), (left, top))
+    ImageDraw.Draw(shown).rectangle(
         (left, top, max(left, right - 1), max(top, bottom - 1)), None, _OUTLINE, 3
     )
-    return ImageOps.pad(whole, (_TILE, _TILE * 3 // 4))
+    return ImageOps.pad(shown, _TILE)
 
 
 def correct_angles(cohort: Cohort, inspection: Inspection, recipe: Recipe) -> Cohort:
     images = cohort.images
-    in_file = (
-        images["path"].map({path: angles[0] for path, angles in inspection.angles.items()}).astype(float)
-    )
-    found = images["angle"].fillna(in_file)
+    first_angles = {path: angles[0] for path, angles in inspection.angles.items()}
+    found = images["angle"].fillna(images["path"].map(first_angles).astype(float))
     needed = recipe.angle_encoding != "none" or recipe.normalisation == "z-score-per-angle"
     if found.isna().all() and not needed:
         return cohort
@@ -88,10 +89,31 @@ def correct_angles(cohort: Cohort, inspection: Inspection, recipe: Recipe) -> Co
             "From the table, the file name or the DICOM file. Double-click an angle to correct it. For a "
             "file of several scans it is the first scan's, and the others turn with it."
         )
-        edited = st.data_editor(
-            pd.DataFrame({"Case": images["bag"], "File": images["path"], "Angle": found}),
+        edited = _edit_angles(cohort, found)
+    return replace(cohort, images=images.assign(angle=images["angle"].where(edited == found, edited)))
+
+
+def _edit_angles(cohort: Cohort, found: pd.Series) -> pd.Series:
+    """Corrections are kept by file, because the editor forgets its own whenever its rows change."""
+    paths = cohort.images["path"]
+    corrections: dict[str, float] = st.session_state.setdefault(f"angles of {cohort.root}", {})
+    key = f"angles-{hash((cohort.root, *paths, found.to_numpy().tobytes()))}"
+    if key not in st.session_state:
+        angles = found.mask(paths.isin(corrections), paths.map(corrections)).astype(float)
+        st.session_state["angles-shown"] = pd.DataFrame(
+            {"Case": cohort.images["bag"], "File": paths, "Angle": angles}
+        )
+    edited = (
+        st.data_editor(
+            st.session_state["angles-shown"],
+            key=key,
             disabled=["Case", "File"],
             hide_index=True,
             column_config={"Angle": st.column_config.NumberColumn(min_value=0, max_value=360, format="%g°")},
-        )["Angle"].astype(float)
-    return replace(cohort, images=images.assign(angle=images["angle"].where(edited == found, edited)))
+        )["Angle"]
+        .astype(float)
+        .fillna(found)
+    )
+    changed = edited.notna() & ((edited != found) | paths.isin(corrections))
+    corrections.update(zip(paths[changed], edited[changed], strict=True))
+    return edited

@@ -7,9 +7,9 @@ from milcore.recipe import Recipe, built_in_recipes, load_recipe
 from milcore.ui.studies.files import typed_path
 
 _DESCRIPTIONS = {
-    "fast": ("Fast", "Minutes on a laptop. Keeps a pretrained encoder as it is. Start here."),
-    "ovarian-ultrasound": ("Ovarian ultrasound", "Geysels et al. Fine-tunes the encoder: needs a GPU."),
-    "radial-oct": ("Radial OCT", "Rhode et al. For corneal scans at known angles: needs a GPU."),
+    "fast": ("Fast", "Minutes on a laptop. Start here."),
+    "ovarian-ultrasound": ("Ovarian ultrasound", "As in Geysels et al. Needs a GPU."),
+    "radial-oct": ("Radial OCT", "As in Rhode et al. Needs a GPU."),
 }
 
 

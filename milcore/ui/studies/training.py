@@ -24,7 +24,7 @@ _MAX_FILTER_VALUES = 20
 
 def start_form(cohort: Cohort, recipe: Recipe, problems: Sequence[Problem]) -> None:
     with st.container(horizontal=True):
-        name = st.text_input("Name of the study", placeholder="ovarian-2025", width=280)
+        name = st.text_input("Name of the study", placeholder="such as ovarian-2025", width=280)
         cohort = _filtered(cohort)
     make_splits(cohort.bags, recipe)  # says now, not minutes from now, if the folds cannot be filled
     errors = sum(problem.severity == "error" for problem in problems)
