@@ -29,6 +29,10 @@ PAGES = {
 
 def main() -> None:
     shell.dress()
+    if guard.current_reader():
+        with shell.errors_as_messages():
+            st.navigation([st.Page("pages/reading.py", title="Reading")], position="hidden").run()
+        return
     sections = {
         section: [
             st.Page(f"pages/{script}.py", title=title, icon=f":material/{icon}:")

@@ -106,6 +106,13 @@ class Recipe(_Settings):
 
     sweep: dict[str, Listed[Any]] = {}
 
+    @field_validator("preprocessing", mode="before")
+    @classmethod
+    def _crop_box_from_text(cls, value: object) -> object:
+        if isinstance(value, dict) and isinstance(crop := value.get("crop"), str) and "," in crop:
+            return value | {"crop": _split_commas(crop)}
+        return value
+
     @field_validator("methods")
     @classmethod
     def _known_methods(cls, methods: tuple[str, ...]) -> tuple[str, ...]:
@@ -200,7 +207,7 @@ def _validated(values: dict[str, Any], settings: Mapping[str, object], origin: s
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
-    key = ".".join(str(part) for part in problem["loc"])
+    key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
     if problem["type"] == "extra_forbidden":
         groups = {"preprocessing": Preprocessing, "augmentation": Augmentation}
         known = [

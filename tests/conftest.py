@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import milcore
+from tests.tiny import write_cohort, write_encoder
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -28,3 +31,22 @@ def home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MILCORE_HOME", str(folder))
         yield folder
+
+
+@pytest.fixture(scope="session")
+def tiny_cohort(tmp_path_factory):
+    """The table of 36 patients at two centres, with 1 to 4 small images each."""
+    return write_cohort(tmp_path_factory.mktemp("cohort"))
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(tmp_path_factory):
+    """Recipe settings that train in seconds and download nothing: a very small ViT from a local file."""
+    weights = write_encoder(tmp_path_factory.mktemp("encoder"), "test_vit")
+    return {"encoder": "test_vit", "encoder_weights": str(weights), "preprocessing.size": 64, "folds": 3}
+
+
+@pytest.fixture(scope="session")
+def tiny_study(tiny_cohort, tiny_settings, home):
+    """All seven methods under both validations. The app lists it as `tiny`."""
+    return milcore.train(tiny_cohort, home / "studies" / "tiny", settings=tiny_settings | {"epochs": 20})

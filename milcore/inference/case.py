@@ -11,6 +11,7 @@ from milcore.inference.doubts import doubts
 from milcore.inference.scorer import Encoded, Scorer
 from milcore.scores import BagScores
 from milcore.study import Study
+from milcore.study.layout import frame_name
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def read_case(study: Study, sources: Iterable[Source]) -> CaseImages:
     if mixed := mixed_patient_warning(scans):
         notes.append(mixed)
     return CaseImages(
-        names=tuple(s.name + (f", frame {f.index + 1}" if s.total_frames > 1 else "") for s, f in found),
+        names=tuple(frame_name(scan.name, scan, frame) for scan, frame in found),
         frames=tuple(frame for _, frame in found),
         prepared=np.stack([prepare(frame, preprocessing) for _, frame in found]),
         angles=np.array(

@@ -116,9 +116,10 @@ class Scorer:
         encoder = Encoder.at_start(self.recipe)
         expected = self.study.manifest.encoder.weights_sha256
         if encoder.weights_hash != expected:
+            place = self.recipe.encoder_weights or supplied_weights(self.recipe.encoder)
             raise MilcoreError(
                 f"This machine's weights for '{self.recipe.encoder}' are not those that the study "
                 f"'{self.study.name}' was trained on, so its risks would be wrong. Copy the file with "
-                f"SHA-256 {expected} to {self.recipe.encoder_weights or supplied_weights(self.recipe.encoder)}."
+                f"SHA-256 {expected} to {place}."
             )
         return encoder

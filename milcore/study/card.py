@@ -7,7 +7,7 @@ from milcore.methods import method_title, validation_title
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study
 
-_MEASURES = {"auroc": "AUROC", "slope": "Calibration slope", "brier": "Brier score"}
+_MEASURES = {"auroc": "AUROC", "slope": "Calibration slope"}
 
 
 def model_card(study: Study) -> str:
@@ -53,7 +53,8 @@ def _model(study: Study) -> str:
     text = (
         f"Recipe {_plain(recipe.name)}, seed {recipe.seed}: the encoder {_plain(recipe.encoder)} "
         f"({'pretrained' if recipe.pretrained else 'random start'}, {freezing}) at "
-        f"{recipe.preprocessing.size} px, with {len(recipe.methods)} method(s). `study.json` holds every setting."
+        f"{recipe.preprocessing.size} px, with {len(recipe.methods)} method(s). "
+        "`study.json` holds every setting."
     )
     if manifest.trained_on:
         text += f" The models are those of study {manifest.trained_on}, applied unchanged to this cohort."
@@ -62,13 +63,12 @@ def _model(study: Study) -> str:
 
 def _results(study: Study) -> str:
     summary = study.manifest.summary
-    rows = [
-        [validation_title(result.validation), method_title(result.method)]
-        + [_interval(result.metrics[name]) for name in _MEASURES]
-        for result in evaluate(study.predictions, measures=tuple(_MEASURES), summary=summary)
-    ]
-    header = ["Validation", "Method", *_MEASURES.values()]
-    table = "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+    tables: dict[str, list[list[str]]] = {}
+    for result in evaluate(study.predictions, measures=tuple(_MEASURES), summary=summary):
+        header = [validation_title(result.validation), *_MEASURES.values()]
+        rows = tables.setdefault(result.validation, [header, ["---"] * len(header)])
+        rows.append([method_title(result.method), *(_interval(result.metrics[name]) for name in _MEASURES)])
+    table = "\n\n".join("\n".join(f"| {' | '.join(row)} |" for row in rows) for rows in tables.values())
     how = "pooled, with 95% bootstrap intervals over patients"
     if summary == "fold-mean":
         how = "as means over folds, with 95% bootstrap intervals over folds"

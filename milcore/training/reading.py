@@ -14,9 +14,9 @@ import pandas as pd
 
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
-from milcore.imaging import Preprocessing, Scan, Source, digest, prepare, read
+from milcore.imaging import Preprocessing, Scan, Source, digest, expand, prepare, read
 from milcore.progress import OnProgress, Progress
-from milcore.study.layout import IMAGE_COLUMNS
+from milcore.study.layout import IMAGE_COLUMNS, frame_name
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -55,7 +55,9 @@ class Inventory:
 
         def load(file: pd.DataFrame) -> list[np.ndarray]:
             path = self.cohort.root / file["path"].iloc[0]
-            found = {digest(image): image for image in _prepared(path, self.preprocessing)[1]}
+            scan = read(Source.from_path(path), max_frames=self.preprocessing.max_frames)
+            prepared = (prepare(frame, self.preprocessing) for frame in scan.frames)
+            found = {digest(image): image for image in prepared}
             if not set(file["digest"]) <= found.keys():
                 raise MilcoreError(
                     f"{path} changed while milcore was reading the cohort. Run the command again."
@@ -66,46 +68,55 @@ class Inventory:
             yield from images
 
 
+@dataclass(frozen=True)
+class _File:
+    scan: Scan
+    """Without its pixels."""
+    frames: list[tuple[int, str, float, str]]
+    """The index, name, angle and digest of each."""
+
+
 def take_inventory(cohort: Cohort, preprocessing: Preprocessing, on_progress: OnProgress) -> Inventory:
     """Reads every file once, so that a bad one stops the run at its start and not an hour in."""
+    listed = cohort.images.reset_index(drop=True)
+    bags = (rows for _, rows in listed.groupby("bag", sort=False))
+    files: list[_File] = []
+    for found in _in_parallel(lambda rows: list(_describe_bag(rows, cohort.root, preprocessing)), bags):
+        files += found
+        on_progress(Progress("Reading files", len(files), len(listed)))
 
-    def describe(file: tuple[str, float]) -> tuple[Scan, list[tuple[int, str, float, str]]]:
-        path, stated_angle = file
-        scan, images = _prepared(cohort.root / path, preprocessing)
-        frames = []
-        for frame, image in zip(scan.frames, images, strict=True):
-            name = PurePosixPath(path).name + (f", frame {frame.index + 1}" if scan.total_frames > 1 else "")
-            # One angle in the table cannot describe a file of several meridians.
-            own = frame.angle is not None and (np.isnan(stated_angle) or scan.total_frames > 1)
-            frames.append((frame.index, name, frame.angle if own else stated_angle, digest(image)))
-        return replace(scan, frames=()), frames
+    def notes(outcome: str) -> list[str]:
+        return [f"{file.scan.name}: {file.scan.reason}" for file in files if file.scan.outcome == outcome]
 
-    files = cohort.images.reset_index(drop=True)
-    rows, notes = [], {"error": [], "skip": []}  # type: ignore[var-annotated]
-    described = _in_parallel(describe, zip(files["path"], files["angle"], strict=True))
-    for position, (scan, frames) in enumerate(described):
-        rows += [(position, *frame) for frame in frames]
-        if scan.outcome != "image":
-            notes[scan.outcome].append(f"{files['path'][position]}: {scan.reason}")
-        on_progress(Progress("Reading files", position + 1, len(files)))
-    _refuse(cohort, notes["error"], "file(s) cannot be read. Replace them, or remove their rows")
-
-    frames_table = pd.DataFrame(rows, columns=["file", *IMAGE_COLUMNS[2:]]).astype({"angle": float})
-    listed = files.drop(columns="angle").rename(
-        columns={name: f"{name} (table)" for name in IMAGE_COLUMNS[2:]}
-    )
-    images = listed.iloc[frames_table.pop("file")].reset_index(drop=True).join(frames_table)
+    _refuse(cohort, notes("error"), "file(s) cannot be read. Replace them, or remove their rows")
+    own_columns = IMAGE_COLUMNS[2:]
+    frames = pd.DataFrame([frame for file in files for frame in file.frames], columns=own_columns)
+    listed = listed.drop(columns="angle").rename(columns={name: f"{name} (table)" for name in own_columns})
+    images = listed.loc[listed.index.repeat([len(file.frames) for file in files])].reset_index(drop=True)
+    images = pd.concat([images[IMAGE_COLUMNS[:2]], frames, images.drop(columns=IMAGE_COLUMNS[:2])], axis=1)
     empty = cohort.bags["bag"][~cohort.bags["bag"].isin(images["bag"])]
-    _refuse(
-        cohort, list(empty), "bag(s) have no scan among their files. Add their scans, or remove their rows"
-    )
-    ordered = images[[*IMAGE_COLUMNS, *images.columns.difference(IMAGE_COLUMNS, sort=False)]]
-    return Inventory(cohort, preprocessing, ordered, tuple(notes["skip"]))
+    _refuse(cohort, list(empty), "bag(s) have no scan among their files. Add scans, or remove their rows")
+    return Inventory(cohort, preprocessing, images, tuple(notes("skip")))
 
 
-def _prepared(path: Path, preprocessing: Preprocessing) -> tuple[Scan, list[np.ndarray]]:
-    scan = read(Source.from_path(path), max_frames=preprocessing.max_frames)
-    return scan, [prepare(frame, preprocessing) for frame in scan.frames]
+def _describe_bag(rows: pd.DataFrame, root: Path, preprocessing: Preprocessing) -> Iterator[_File]:
+    sources = [Source.from_path(root / path, name=path) for path in rows["path"]]
+    # A photograph is known for an OCT localiser only by the B-scans beside it.
+    set_aside = {found.name: found for found in expand(sources) if isinstance(found, Scan)}
+    for source, stated_angle in zip(sources, rows["angle"], strict=True):
+        scan = set_aside.get(source.name) or read(source, max_frames=preprocessing.max_frames)
+        name = PurePosixPath(source.name).name
+        frames = [
+            (frame.index, frame_name(name, scan, frame), angle, digest(prepare(frame, preprocessing)))
+            for frame, angle in zip(scan.frames, _angles(scan, stated_angle), strict=True)
+        ]
+        yield _File(replace(scan, frames=()), frames)
+
+
+def _angles(scan: Scan, stated: float) -> np.ndarray:
+    """An angle in the table is the first frame's. The other frames of a radial file turn with it."""
+    own = np.array([frame.angle for frame in scan.frames], dtype=float)
+    return own if np.isnan(stated) else (stated + np.nan_to_num(own - own[:1])) % 180
 
 
 def _refuse(cohort: Cohort, items: list[str], problem: str) -> None:

@@ -1,0 +1,51 @@
+"""Cohorts and encoders small enough to train on in a test."""
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+
+def write_cohort(folder, *, patients=36, seed=0, prefix="P", radial=False):
+    """Noise, with a bright square in some images of a positive bag. Returns the table's path.
+
+    A radial cohort has two eyes a patient, of which the left is healthy, and six angles an eye.
+    """
+    random = np.random.default_rng(seed)
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    rows = []
+    for number in range(patients):
+        patient = f"{prefix}{number:03}"
+        for eye in ("OD", "OS") if radial else ("",):
+            positive = number % 3 == 0 and eye != "OS"
+            for view in range(6 if radial else number % 4 + 1):
+                pixels = random.integers(20, 120, (48, 64), dtype=np.uint8)
+                lesion = positive and (view == 0 or random.random() < 0.4)
+                if lesion:
+                    top, left = random.integers(4, 20, 2)
+                    pixels[top : top + 24, left : left + 24] += 120
+                name = f"images/{patient}{eye}_{view}.png"
+                Image.fromarray(pixels).save(folder / name)
+                row = {"patient": patient, "center": "North" if number % 2 else "South", "image": name}
+                row |= {"label": _word(positive), "image_label": _word(lesion), "age": 40 + number}
+                if radial:
+                    status = "healthy" if eye == "OS" else "infected"
+                    row |= {"bag": f"{patient}-{eye}", "angle": 30 * view, "status": status}
+                rows.append(row)
+    pd.DataFrame(rows).to_csv(folder / "cohort.csv", index=False)
+    return folder / "cohort.csv"
+
+
+def write_encoder(folder, architecture, *, seed=0):
+    """Random weights in a file, standing in for pretrained ones."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(seed)
+    path = folder / f"{architecture}.safetensors"
+    save_file(timm.create_model(architecture, num_classes=0).state_dict(), path)
+    return path
+
+
+def _word(positive):
+    return "malignant" if positive else "benign"
