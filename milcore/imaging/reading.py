@@ -16,6 +16,9 @@ from milcore.imaging.scan import Frame, Scan
 from milcore.imaging.source import Source
 from milcore.imaging.video import read_video
 
+# A decoder's warnings and errors may quote the header, and so the patient: neither is passed on.
+warnings.filterwarnings("ignore", module=r"pydicom|PIL|milcore\.imaging")
+
 READABLE = "DICOM, PNG, JPEG, TIFF, BMP, MP4 or AVI"
 IMAGE_SUFFIXES = frozenset(
     {
@@ -59,7 +62,7 @@ def read_frame(source: Source, index: int) -> Frame:
 
 def patient_id(source: Source) -> str | None:
     """A DICOM file's patient id, from the header alone. None if it has none, or cannot be read."""
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+    with suppress(Exception):
         if identify(source) == "dicom":
             from milcore.imaging.dicom.reader import read_patient_id
 
@@ -69,9 +72,7 @@ def patient_id(source: Source) -> str | None:
 
 def _read(source: Source, sampling: Sampling) -> Scan:
     try:
-        # A decoder's warnings and errors may quote the header, and so the patient: neither is passed on.
-        with warnings.catch_warnings(action="ignore"):
-            return _decode(source, sampling)
+        return _decode(source, sampling)
     except MilcoreError as error:
         reason = str(error)
     except FileNotFoundError:

@@ -1,5 +1,6 @@
 """What stands between the network and the app, and who it let in."""
 
+import logging
 import socket
 import threading
 import webbrowser
@@ -47,6 +48,10 @@ def reader_link(reader: ReaderPass) -> str:
 
 def _gate(app: ASGIApp) -> Gate:
     _serving.set()
+    # Uvicorn's notes on each request hold addresses, and so tokens and case ids. Streamlit turns them
+    # off, but they come back whenever it reads its settings again.
+    for name in ("uvicorn.access", "uvicorn.error"):
+        logging.getLogger(name).addFilter(lambda record: record.levelno > logging.INFO)
     return Gate(app, address=_address(), base_path=_base_path(), on_start=_announce)
 
 

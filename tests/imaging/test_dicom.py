@@ -27,6 +27,8 @@ from tests.imaging.builders import (
     speckle,
 )
 
+pytestmark = pytest.mark.filterwarnings("ignore:::pydicom")
+
 # A lossless JPEG of 2 × 2 pixels. Every difference from the first prediction, 128, is coded as zero.
 LOSSLESS_JPEG = bytes.fromhex(
     "ffd8 ffc3000b080002000201011100 ffc400140001" + "00" * 15 + "00 ffda0008010100010000 0f ffd9"
@@ -199,13 +201,15 @@ def test_a_damaged_header_never_raises_or_gives_away_the_patient(changes):
     assert BIRTH_DATE not in repr(scan)
 
 
-def test_a_folder_named_dl_does_not_break_the_import_which_waits_until_it_is_needed(tmp_path):
+def test_pydicom_is_loaded_late_survives_a_folder_named_dl_and_prints_no_header_value(tmp_path):
     (tmp_path / "dl").mkdir()
-    (tmp_path / "IM1").write_bytes(compressed([LOSSLESS_JPEG], 2, 2, syntax=uid.JPEGLosslessSV1).data)
+    odd = compressed([LOSSLESS_JPEG], 2, 2, syntax=uid.JPEGLosslessSV1, SOPClassUID=NAME)
+    (tmp_path / "IM1").write_bytes(odd.data)
     script = (
-        "import sys; from milcore.imaging import Source, read;"
+        "import logging, sys; logging.basicConfig(); from milcore.imaging import Source, read;"
         "assert not {'pydicom', 'torch'} & set(sys.modules);"
         "assert read(Source.from_path('IM1')).outcome == 'image'; import dl"
     )
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True)
+    assert (run.returncode, run.stderr) == (0, b"")

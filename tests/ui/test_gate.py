@@ -1,5 +1,6 @@
 """The gate in front of a stand-in app. Requests are made in memory: no socket is opened."""
 
+import logging
 import os
 from types import SimpleNamespace
 from unittest import mock
@@ -153,6 +154,18 @@ def test_scans_are_not_cached_or_lent_to_other_sites():
     headers = visitor().get("/media/scan.png").headers
     assert "no-store" in headers["cache-control"]
     assert headers["cross-origin-resource-policy"] == "same-origin"
+
+
+def test_addresses_stay_out_of_the_servers_log(monkeypatch, caplog):
+    log = logging.getLogger("uvicorn.access")
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    monkeypatch.setattr(log, "propagate", False)
+    monkeypatch.setattr(guard, "_serving", mock.Mock())
+    guard.middleware()[0].cls(echo)
+    with caplog.at_level(logging.INFO, log.name):
+        log.info("GET /?case=007")
+        log.error("trouble")
+    assert caplog.messages == ["trouble"]
 
 
 def test_a_session_that_has_lost_its_connection_does_not_pass_for_the_owner(monkeypatch):
