@@ -1,0 +1,37 @@
+"""A case for someone who wants to try scoring and has no scans at hand."""
+
+import io
+
+from PIL import Image
+
+from milcore import simulate
+from milcore.cases.worklist import SEVERAL_IMAGES
+from milcore.imaging import Source
+from milcore.study import Study
+
+_CANDIDATES = 40
+
+
+def sample_case(study: Study) -> tuple[list[Source], str]:
+    """The files of a simulated patient who is not in the study's cohort, and a sentence that says so."""
+    own = study.manifest.simulation
+    kind = own.kind if own else "cornea" if study.images["angle"].notna().any() else "ovarian"
+    simulation = simulate.Simulation(kind=kind, seed=own.seed + 1 if own else 1, patients=_CANDIDATES)
+    table = simulate.cohort_table(simulation)
+    bags = [rows for _, rows in table.groupby("bag" if "bag" in table else "patient", sort=False)]
+    # Several views, of which only some show the finding.
+    rows = max(
+        bags,
+        key=lambda bag: (SEVERAL_IMAGES[0] <= len(bag) <= SEVERAL_IMAGES[1], bag["image_label"].nunique()),
+    )
+    sources = []
+    for path in rows["image"]:
+        stem, file = path.removeprefix("images/").removesuffix(".png"), io.BytesIO()
+        Image.fromarray(simulate.render(simulation, stem)).save(file, "PNG", compress_level=1)
+        sources.append(Source.from_bytes(f"sample_{stem.rpartition('_')[2]}.png", file.getvalue()))
+    scan = {"ovarian": "ovarian ultrasound", "cornea": "corneal OCT"}[kind]
+    note = f"A simulated {scan} case that the model has never seen, drawn as {rows['label'].iloc[0]}."
+    return (
+        sources,
+        note if own else f"{note} This model was trained on other scans, so its risk means nothing.",
+    )

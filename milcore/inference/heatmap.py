@@ -1,0 +1,100 @@
+"""Where in an image its probability comes from.
+
+At a layer that still has a grid, each position gets ∂logit/∂h · (h − mean h): to first order, how far the
+image's logit would fall if that position looked like the image's average one. Positive values raise the risk.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import torch
+from timm.models import VisionTransformer
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision.transforms.functional import gaussian_blur
+
+from milcore.errors import MilcoreError
+from milcore.inference.scorer import Scorer
+from milcore.methods import HeadName
+from milcore.nn.batch import Batch
+from milcore.nn.encoder import Encoder
+from milcore.nn.model import as_images
+
+GRID = 28
+_STAGES = 3
+
+
+def heat_map(
+    scorer: Scorer, prepared: np.ndarray, head: HeadName, *, folds: Sequence[str], angle: float = np.nan
+) -> np.ndarray:
+    """(GRID, GRID) over one prepared image (S, S, 3), for its logit under `head`, averaged over `folds`."""
+    image = Batch.of(as_images(prepared[None]), torch.tensor([1]), torch.tensor([angle]))
+    # Folds that share their features share one pass through the encoder.
+    groups = [folds] if scorer.recipe.caches_features else [[fold] for fold in folds]
+    heat = torch.zeros(GRID, GRID)
+    for group in groups:
+        with scorer.backbone(group[0], head) as backbone, torch.enable_grad():
+            with _tapped(backbone.encoder) as taps:
+                features = backbone(image.to(backbone.mean.device)).to(torch.device("cpu"))
+            logit = torch.cat([scorer.heads[fold, head](features).image_logits for fold in group]).sum()
+            heat += _attribute(backbone.encoder, taps, logit) / len(folds)
+    return gaussian_blur(heat[None], [5, 5], [1.0, 1.0])[0].numpy()
+
+
+def _attribute(encoder: Encoder, taps: list[Tensor], logit: Tensor) -> Tensor:
+    gradients = torch.autograd.grad(logit, taps, materialize_grads=True)
+    heat = torch.zeros(GRID, GRID)
+    for place, (tap, gradient) in enumerate(zip(taps, gradients, strict=True)):
+        activity = _as_grid(encoder, tap.detach())
+        share = (_as_grid(encoder, gradient) * (activity - activity.mean((2, 3), keepdim=True))).sum(1, True)
+        resized = functional.interpolate(share.cpu(), (GRID, GRID), mode="bilinear", antialias=True)[0, 0]
+        mirrored = encoder.recipe.mirror and place >= len(taps) // 2
+        heat += (resized.flip(-1) if mirrored else resized) * share.numel() / GRID**2
+    return heat
+
+
+@contextmanager
+def _tapped(encoder: Encoder) -> Iterator[list[Tensor]]:
+    """Collects the chosen layers' outputs. Each is cut from the one before, so nothing is counted twice."""
+    taps: list[Tensor] = []
+
+    def tap(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
+        taps.append(output.detach().requires_grad_())
+        return taps[-1].clone()
+
+    with ExitStack() as hooks:
+        for layer in _layers(encoder):
+            hooks.enter_context(layer.register_forward_hook(tap))
+        yield taps
+    if not taps:
+        raise _unsupported(encoder)
+
+
+def _layers(encoder: Encoder) -> list[nn.Module]:
+    """A transformer's middle block, which every feature depends on while its tokens are still local; else
+    the stages that the features are read from."""
+    network = encoder.network
+    if isinstance(network, VisionTransformer):
+        return [network.blocks[max(round(len(network.blocks) / 2), 1) - 1]]
+    stages = [stage["module"] for stage in getattr(network, "feature_info", [])]
+    count = _STAGES if encoder.recipe.features == "blocks" else 1
+    return [network.get_submodule(name) for name in stages[-count:]]
+
+
+def _as_grid(encoder: Encoder, output: Tensor) -> Tensor:
+    """A layer's output as (1, channels, rows, columns)."""
+    network = encoder.network
+    if output.dim() == 4:
+        return output.permute(0, 3, 1, 2) if getattr(network, "output_fmt", None) == "NHWC" else output
+    if not hasattr(getattr(network, "patch_embed", None), "grid_size"):
+        raise _unsupported(encoder)
+    rows, columns = network.patch_embed.grid_size
+    return output[:, -rows * columns :].transpose(1, 2).unflatten(2, (rows, columns))
+
+
+def _unsupported(encoder: Encoder) -> MilcoreError:
+    return MilcoreError(
+        f"The encoder '{encoder.recipe.encoder}' has no grid of features to draw a heat map from. "
+        "Train with a ViT or a convolutional network to get one."
+    )

@@ -1,0 +1,61 @@
+"""Below the images: how they add up to the risk, and the cohort's most similar cases."""
+
+from collections.abc import Callable
+from html import escape
+
+import streamlit as st
+
+from milcore.cases import markup
+from milcore.cases.case import Case
+from milcore.cases.context import similar_cases
+from milcore.cases.worklist import Worklist
+from milcore.methods import method_title
+from milcore.ui import shell
+from milcore.ui.case.pixels import cohort_thumbnail
+from milcore.ui.text import plain
+
+
+def waterfall(case: Case) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.header("Why this risk?", anchor=False)
+        if case.explained_methods:
+            method = st.selectbox(
+                "Method to explain", case.explained_methods, format_func=method_title, key="case-explained",
+                label_visibility="collapsed", width=200,
+            )  # fmt: skip
+    if not case.explained_methods:
+        st.caption(
+            "Here the risk is simply the mean or the highest of the image probabilities above. Train a MIL "
+            "method to see it split among the images."
+        )
+        return
+    st.html(f'<div class="case">{markup.waterfall(case, method)}</div>')
+    st.caption(
+        f"{method_title(method)} starts every case from the same risk, and each image moves it up or down. "
+        "Attention says how much an image counted; its step says in which direction. The steps add up exactly"
+        f"{', to the risk before recalibration' if case.recalibration else ''}."
+    )
+
+
+def lookalikes(case: Case, worklist: Worklist, on_open: Callable[[str], None]) -> None:
+    st.header("Similar cases", anchor=False)
+    library, names = shell.image_library(case.study), case.study.manifest.label_names
+    nearest = similar_cases(case, worklist)
+    for place, (column, other) in enumerate(
+        zip(st.columns(4, gap="xsmall"), nearest.itertuples(), strict=False)
+    ):
+        with column, st.container(gap=None):
+            url = cohort_thumbnail(library, int(other.row))
+            picture = f'<img class="lookalike" alt="Its most similar image" src="{url}">' if url else ""
+            st.html(
+                f'<div class="case">{picture}{markup.outcome_chip(names, other.label)}'
+                f'<p class="quiet small">Risk {escape(markup.percent(other.risk))}</p></div>'
+            )
+            if st.button(
+                f":primary[{plain(other.Index)}]", key=f"similar-{place}", type="tertiary", help="Open"
+            ):
+                on_open(other.Index)
+    st.caption(
+        "The other patients whose images look most like these to the model, with their outcome and held-out "
+        "risk. Likeness can come from the scanner or the view as much as from the lesion."
+    )

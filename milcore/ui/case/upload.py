@@ -1,0 +1,114 @@
+"""A new case, from the drop zone to its scores. Its files stay in this session's memory and nowhere else."""
+
+import secrets
+from dataclasses import dataclass, replace
+from functools import cache
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from milcore.analysis.recalibration import SavedRecalibration, saved_recalibrations
+from milcore.cases.case import Case, owners
+from milcore.cases.sample import sample_case
+from milcore.imaging import Source, digest, natural_key
+from milcore.study import Study
+from milcore.ui.case import models
+from milcore.ui.case.pixels import Pixels
+from milcore.ui.viewer import Picture
+
+_KEY = "new-case"
+_WAYS = ("Files or a zip", "A folder")
+
+
+@dataclass
+class Upload:
+    sources: list[Source]
+    note: str = ""
+    """Set for the sample case."""
+    scored: tuple[Case, Pixels] | None = None
+
+
+def current_upload() -> Upload | None:
+    return st.session_state.get(_KEY)
+
+
+def forget_upload() -> None:
+    st.session_state.pop(_KEY, None)
+
+
+def drop_zone() -> None:
+    """What is dropped joins the case that is open, if there is one."""
+    way = st.segmented_control(
+        "What to add", _WAYS, default=_WAYS[0], required=True, label_visibility="collapsed"
+    )
+    # A fresh key empties the widget. No `type` is given, because DICOM files often have no extension.
+    key = f"new-case-files-{st.session_state.get('new-case-drops', 0)}-{_WAYS.index(way)}"
+    st.file_uploader(
+        "One patient's images", key=key, on_change=_take, args=(key,), label_visibility="collapsed",
+        accept_multiple_files="directory" if way == _WAYS[1] else True,
+    )  # fmt: skip
+
+
+def use_sample(study: Study) -> None:
+    st.session_state[_KEY] = Upload(*sample_case(study))
+
+
+def scored(study: Study, upload: Upload) -> tuple[Case, Pixels]:
+    """Scored once for each study that is chosen while the case is open."""
+    if upload.scored is None or upload.scored[0].study.manifest.id != study.manifest.id:
+        upload.scored = _score(study, upload)
+    return upload.scored
+
+
+def choose_recalibration(study: Study, case: Case) -> Case:
+    """One saved for all centres applies unless it is switched off; a centre's own must be chosen."""
+    saved: list[SavedRecalibration] = list(saved_recalibrations(study.manifest.id).values())
+    if not saved:
+        return case
+    titles = ["Not recalibrated", *(f"Recalibrated: {each.title}" for each in saved)]
+    title = st.selectbox(
+        "Recalibration", titles, int(not saved[0].centre), label_visibility="collapsed", width=220
+    )
+    return replace(case, recalibration=[None, *saved][titles.index(title)])
+
+
+def _take(key: str) -> None:
+    files, context = st.session_state[key], get_script_run_ctx()
+    if not files or context is None:
+        return
+    upload = current_upload()
+    earlier = upload.sources if upload and not upload.note else []
+    added = [Source.from_bytes(file.name, file.getvalue()) for file in files]
+    added = sorted((source for source in added if source not in earlier), key=lambda s: natural_key(s.name))
+    st.session_state[_KEY] = Upload([*earlier, *added])
+    st.session_state["new-case-drops"] = st.session_state.get("new-case-drops", 0) + 1
+    # Streamlit would keep its own copy until the session ends, long after the case is closed.
+    for file in files:
+        context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
+
+
+def _score(study: Study, upload: Upload) -> tuple[Case, Pixels]:
+    scorer = models.scorer(study)
+    from milcore.inference.case import read_case, score_case
+
+    with st.spinner("Reading the files"):
+        images = read_case(study, upload.sources)
+    with st.spinner(f"Scoring {len(images.names)} image{'s' * (len(images.names) > 1)}", show_time=True):
+        result = score_case(scorer, images)
+    manifest, more = study.manifest, len(images.names) - 1
+    case = Case(
+        study=study,
+        name="Sample case" if upload.note else "New case",
+        image_names=images.names,
+        angles=images.angles,
+        embeddings=study.atlas.embed(result.encoded.atlas_features),
+        all_scores=result.scores,
+        thresholds=manifest.thresholds,
+        validation=manifest.validations[0],
+        folds=result.encoded.folds,
+        patients=owners(study, [digest(image) for image in images.prepared]),
+        description=upload.note or images.names[0] + (f" and {more} more" if more else ""),
+        warnings=result.warnings,
+    )
+    picture = cache(lambda image: Picture.of(images.frames[image], manifest.recipe.preprocessing))
+    return case, Pixels(secrets.token_hex(8), picture, images.frames.__getitem__, encoded=result.encoded)

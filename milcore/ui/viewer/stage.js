@@ -1,0 +1,161 @@
+// The large image: zoom, pan, window and level, and the scale bar.
+const MAX_ZOOM = 32;
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+class Stage {
+  constructor(element, readout) {
+    this.element = element;
+    this.readout = readout;
+    this.sheet = element.querySelector(".sheet");
+    this.canvas = element.querySelector(".pixels");
+    this.tool = "pan";
+    this.pointers = new Map();
+    this.reset();
+    element.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
+    element.onpointerdown = (event) => this.press(event);
+    element.onpointermove = (event) => this.drag(event);
+    element.onpointerup = element.onpointercancel = (event) => this.pointers.delete(event.pointerId);
+    element.oncontextmenu = (event) => event.preventDefault();
+    this.observer = new ResizeObserver(() => this.place());
+    this.observer.observe(element);
+  }
+
+  reset() {
+    Object.assign(this, { zoom: 1, x: 0, y: 0, width: 255, level: 127.5, inverted: false });
+    this.paint();
+  }
+
+  async show(url, spacing) {
+    if (url === this.url) return;
+    this.url = url;
+    const image = Object.assign(new Image(), { src: url ?? "" });
+    const decoded = url && (await image.decode().then(() => true, () => false));
+    if (url !== this.url) return;
+    this.sheet.hidden = !decoded;
+    this.spacing = spacing;
+    this.source = null;
+    if (decoded) {
+      Object.assign(this.canvas, { width: image.naturalWidth, height: image.naturalHeight });
+      this.context.drawImage(image, 0, 0);
+      this.source = this.context.getImageData(0, 0, this.canvas.width, this.canvas.height);
+    }
+    this.paint();
+  }
+
+  get context() {
+    return this.canvas.getContext("2d", { willReadFrequently: true });
+  }
+
+  // Screen pixels for each pixel of the image.
+  get scale() {
+    const { clientWidth, clientHeight } = this.element;
+    return this.zoom * Math.min(clientWidth / this.canvas.width, clientHeight / this.canvas.height);
+  }
+
+  paint() {
+    if (this.source) {
+      const tones = Uint8ClampedArray.from({ length: 256 }, (_, value) => {
+        const shade = ((value - this.level) / this.width + 0.5) * 255;
+        return this.inverted ? 255 - shade : shade;
+      });
+      const shown = new ImageData(this.source.width, this.source.height);
+      const [from, to] = [this.source.data, shown.data];
+      for (let at = 0; at < from.length; at++) to[at] = (at & 3) === 3 ? 255 : tones[from[at]];
+      this.context.putImageData(shown, 0, 0);
+    }
+    this.place();
+  }
+
+  place() {
+    const { scale, element } = this;
+    const [width, height] = [this.canvas.width * scale, this.canvas.height * scale];
+    this.x = clamp(this.x, -width / 2, width / 2);
+    this.y = clamp(this.y, -height / 2, height / 2);
+    Object.assign(this.sheet.style, {
+      width: `${width}px`,
+      height: `${height}px`,
+      left: `${(element.clientWidth - width) / 2 + this.x}px`,
+      top: `${(element.clientHeight - height) / 2 + this.y}px`,
+    });
+    this.canvas.style.imageRendering = scale >= 6 ? "pixelated" : "auto";
+    this.readout.textContent = this.source
+      ? `Zoom ${Math.round(scale * 100)}% · W ${Math.round(this.width)} · L ${Math.round(this.level)}`
+      : "";
+    this.drawScaleBar();
+  }
+
+  drawScaleBar() {
+    const bar = this.element.querySelector(".scale-bar");
+    bar.hidden = !(this.source && this.spacing && this.scale);
+    if (bar.hidden) return;
+    const longest = (140 * this.spacing) / this.scale;
+    const decade = 10 ** Math.floor(Math.log10(longest));
+    const length = decade * [5, 2, 1].find((step) => step * decade <= longest);
+    bar.style.width = `${(length / this.spacing) * this.scale}px`;
+    bar.textContent = `${Number(length.toPrecision(1))} mm`;
+  }
+
+  // The point at (x, y) from the centre of the stage stays where it is.
+  zoomBy(factor, x = 0, y = 0) {
+    const zoom = clamp(this.zoom * factor, 1, MAX_ZOOM);
+    this.x = zoom === 1 ? 0 : x + ((this.x - x) * zoom) / this.zoom;
+    this.y = zoom === 1 ? 0 : y + ((this.y - y) * zoom) / this.zoom;
+    this.zoom = zoom;
+    this.place();
+  }
+
+  wheel(event) {
+    // With nothing to zoom out of, the wheel scrolls the page as usual.
+    if (this.zoom === 1 && event.deltaY >= 0) return;
+    event.preventDefault();
+    const box = this.element.getBoundingClientRect();
+    const factor = Math.exp(-clamp(event.deltaY * (event.deltaMode ? 30 : 1), -120, 120) / 500);
+    this.zoomBy(factor, event.clientX - box.left - box.width / 2, event.clientY - box.top - box.height / 2);
+  }
+
+  press(event) {
+    if (event.target.closest("input, label")) return;
+    this.element.setPointerCapture(event.pointerId);
+    this.pointers.set(event.pointerId, event);
+  }
+
+  drag(event) {
+    const last = this.pointers.get(event.pointerId);
+    if (!last) return;
+    this.pointers.set(event.pointerId, event);
+    const other = [...this.pointers.values()].find((pointer) => pointer !== event);
+    const [right, down] = [event.clientX - last.clientX, event.clientY - last.clientY];
+    if (other) {
+      const gap = (finger) => Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
+      this.zoomBy(gap(event) / gap(last));
+    } else if (this.tool === "window" || event.buttons === 2) {
+      this.adjust(right, down / 2);
+    } else {
+      this.panBy(right, down);
+    }
+  }
+
+  panBy(right, down) {
+    this.x += right;
+    this.y += down;
+    this.place();
+  }
+
+  adjust(wider, higher) {
+    this.width = clamp(this.width + wider, 2, 510);
+    this.level = clamp(this.level + higher, 0, 255);
+    this.paint();
+  }
+}
+
+// Red where a region raises the image's probability, blue where it lowers it. `box` is in percent.
+function drawHeat(canvas, rows, strongest, box) {
+  Object.assign(canvas, { width: rows[0].length, height: rows.length });
+  const heat = new ImageData(canvas.width, canvas.height);
+  rows.flat().forEach((value, at) => {
+    const colour = value > 0 ? [255, 84, 32] : [40, 140, 255];
+    heat.data.set([...colour, (255 * Math.abs(value)) / strongest], 4 * at);
+  });
+  canvas.getContext("2d").putImageData(heat, 0, 0);
+  for (const [side, share] of Object.entries(box)) canvas.style[side] = `${share}%`;
+}

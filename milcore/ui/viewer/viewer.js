@@ -1,0 +1,224 @@
+// Joins the stage, the tiles and the dial to the toolbar, the keys and the server.
+const KEYS = {
+  ArrowRight: "next", ArrowLeft: "previous", n: "nextCase", p: "previousCase", g: "grid",
+  "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", w: "window", i: "invert", 0: "reset",
+  m: "modelView", h: "heat", x: "untick", f: "fullScreen", "?": "help",
+};
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const TYPING = "textarea, select, input:not([type=checkbox]), [contenteditable=true], [role=dialog], [role=grid]";
+const USES_ARROWS = "[role=slider], [role=radiogroup], [role=tablist], [role=listbox], [role=menu]";
+
+class Viewer {
+  constructor(root) {
+    this.element = root.querySelector(".viewer");
+    this.find = (selector) => root.querySelector(selector);
+    this.stage = new Stage(this.find(".stage"), this.find(".readout"));
+    this.on = { grid: false, modelView: false, heat: false, help: false };
+    this.listening = new AbortController();
+    const { signal } = this.listening;
+    window.addEventListener(PARCEL_EVENT, () => this.drawSoon(), { signal });
+    document.addEventListener("keydown", (event) => this.key(event), { signal });
+    this.element.onclick = (event) => this.click(event);
+    this.find(".heads").onchange = () => this.draw();
+    this.find(".opacity").oninput = () => this.draw();
+  }
+
+  close() {
+    this.listening.abort();
+    this.stage.observer.disconnect();
+  }
+
+  update({ data, setStateValue, setTriggerValue }) {
+    const isNew = data.case !== this.data?.case;
+    Object.assign(this, { data, setStateValue, setTriggerValue });
+    if (isNew) {
+      this.leftOut = new Set(data.leftOut);
+      this.on.heat = Boolean(data.heat);
+      this.tiles = data.names.map((_, index) => makeTile(this.find("template"), data, index));
+      this.find(".tiles").replaceChildren(...this.tiles);
+      this.stage.reset();
+    }
+    const [heads, titles] = [this.find(".heads"), Object.keys(data.findings?.attention ?? {})];
+    if ([...heads.options].map((option) => option.value).join() !== titles.join() || !heads.length) {
+      heads.replaceChildren(...titles.map((title) => new Option(title, title)));
+    }
+    this.element.style.height = data.height ? `${data.height}px` : "";
+    if (isNew) this.select(data.first);
+    else this.draw();
+  }
+
+  get counted() {
+    return this.data.findings?.probabilities.filter((value) => value !== null).length ?? 0;
+  }
+
+  get weights() {
+    return this.counted > 1 ? this.data.findings.attention[this.find(".heads").value] : undefined;
+  }
+
+  received(kind) {
+    const mine = ({ viewer, case: id, kind: its }) => viewer === this.data.key && id === this.data.case && its === kind;
+    return new Map([...parcels.values()].filter(mine).map((parcel) => [parcel.index, parcel]));
+  }
+
+  select(index) {
+    this.current = clamp(index, 0, this.tiles.length - 1);
+    this.draw();
+    // Not scrollIntoView, which would move the whole page too.
+    const [strip, tile] = [this.find(".tiles"), this.tiles[this.current]];
+    strip.scrollTo({
+      left: clamp(strip.scrollLeft, tile.offsetLeft + tile.offsetWidth + 40 - strip.clientWidth, tile.offsetLeft - 40),
+      top: clamp(strip.scrollTop, tile.offsetTop + tile.offsetHeight + 8 - strip.clientHeight, tile.offsetTop - 8),
+    });
+  }
+
+  click({ target }) {
+    const index = Number(target.closest("[data-index]")?.dataset.index);
+    if (target.matches(".tick")) this.toggle(index);
+    else if (index >= 0) {
+      this.on.grid = false;
+      this.select(index);
+    } else this.act(target.closest("[data-action]")?.dataset.action);
+  }
+
+  key(event) {
+    const target = event.composedPath()[0];
+    const arrow = ARROWS[event.key];
+    if (event.ctrlKey || event.metaKey || event.altKey || target.closest?.(TYPING)) return;
+    if (arrow && target.closest?.(USES_ARROWS)) return;
+    const action = KEYS[event.key] ?? KEYS[event.key.toLowerCase()];
+    if (arrow && event.shiftKey) {
+      if (this.stage.tool === "window") this.stage.adjust(10 * arrow[0], 5 * arrow[1]);
+      else this.stage.panBy(-40 * arrow[0], -40 * arrow[1]);
+    } else if (action) this.act(action);
+    else return;
+    event.preventDefault();
+  }
+
+  act(action) {
+    const { stage, on, data } = this;
+    const step = (by) => data.steps && this.setTriggerValue("step", { by });
+    const actions = {
+      next: () => this.select(this.current + 1),
+      previous: () => this.select(this.current - 1),
+      nextCase: () => step(1),
+      previousCase: () => step(-1),
+      grid: () => ((on.grid = !on.grid), this.select(this.current)),
+      zoomIn: () => stage.zoomBy(1.4),
+      zoomOut: () => stage.zoomBy(1 / 1.4),
+      window: () => (stage.tool = stage.tool === "window" ? "pan" : "window"),
+      invert: () => ((stage.inverted = !stage.inverted), stage.paint()),
+      reset: () => ((stage.tool = "pan"), stage.reset()),
+      modelView: () => (on.modelView = Boolean(data.explorable) && !on.modelView),
+      heat: () => data.explorable && data.hasPixels && this.setStateValue("heat", (on.heat = !on.heat)),
+      untick: () => this.toggle(this.current),
+      tickAll: () => (this.leftOut.clear(), this.report()),
+      fullScreen: () => (document.fullscreenElement ? document.exitFullscreen() : this.element.requestFullscreen()),
+      help: () => (on.help = !on.help),
+    };
+    actions[action]?.();
+    if (action) this.draw();
+  }
+
+  toggle(index) {
+    if (!this.data.explorable) return;
+    // The last image stays: an empty bag has no risk.
+    if (!this.leftOut.delete(index) && this.leftOut.size < this.tiles.length - 1) this.leftOut.add(index);
+    this.report();
+    this.draw();
+  }
+
+  report() {
+    this.setStateValue("left_out", { case: this.data.case, images: [...this.leftOut] });
+  }
+
+  drawSoon() {
+    cancelAnimationFrame(this.frame);
+    this.frame = requestAnimationFrame(() => this.draw());
+  }
+
+  draw() {
+    const { data, on, stage, weights } = this;
+    const pictures = this.received("picture");
+    const view = (index) => pictures.get(index)?.[on.modelView ? "modelView" : "whole"] ?? null;
+    const pressed = { ...on, invert: stage.inverted, window: stage.tool === "window" };
+    for (const [action, state] of Object.entries(pressed)) this.find(`[data-action=${action}]`).ariaPressed = state;
+    const radial = Boolean(data.findings) && data.angles.filter((angle) => angle !== null).length > 1;
+    Object.assign(this.element.dataset, {
+      ...pressed,
+      radial,
+      grid: on.grid || !data.hasPixels,
+      pixels: data.hasPixels,
+      explorable: Boolean(data.explorable),
+      steps: data.steps,
+      single: this.tiles.length === 1,
+      many: this.tiles.length > 12,
+      loaded: pictures.size === this.tiles.length,
+    });
+    this.tiles.forEach((tile, index) => {
+      tile.classList.toggle("left-out", this.leftOut.has(index));
+      tile.ariaCurrent = index === this.current;
+      tile.querySelector(".tick").checked = !this.leftOut.has(index);
+      drawThumbnail(tile, view(index), pictures.get(index)?.problem);
+      drawMeters(tile, data.findings?.probabilities[index], weights, index);
+    });
+    const picture = pictures.get(this.current);
+    stage.show(view(this.current), on.modelView ? null : picture?.spacing).then(() => this.drawOverlay(picture));
+    this.drawCaptions(picture);
+    this.drawLegend();
+    if (radial) drawDial(this.find(".dial svg"), data, weights, this.current);
+  }
+
+  drawCaptions(picture) {
+    const { data, current, weights } = this;
+    const values = [];
+    if (this.leftOut.has(current)) values.push("Left out");
+    else if (data.findings) values.push(`Probability ${percent(data.findings.probabilities[current])}`);
+    if (weights && !this.leftOut.has(current)) values.push(`Attention ${percent(weights[current])}`);
+    this.find(".position").textContent = imageTitle(data, current).replace(/\d+/, `$& of ${this.tiles.length}`);
+    this.find(".file").textContent = this.on.modelView ? "As the model sees it" : data.names[current];
+    this.find(".values").textContent = values.join(" · ");
+    this.find(".message").textContent = picture ? picture.problem : "Loading…";
+  }
+
+  drawLegend() {
+    const { data, weights, counted } = this;
+    this.find(".legend").hidden = this.find(".row-names").hidden = !data.findings;
+    if (!data.findings) return;
+    const heads = this.find(".heads");
+    heads.hidden = !weights || !heads.value;
+    this.find(".row-names .of-attention").hidden = this.find(".share").hidden = !weights;
+    this.find(".share span").textContent = `equal share, 1/${counted}`;
+    this.find("[data-action=tickAll]").hidden = !this.leftOut.size;
+    const single = counted === 1 ? "A single image has no attention to show." : "";
+    this.find(".note").textContent = `${single} ${data.findings.note} Values per image are not diagnoses.`;
+  }
+
+  drawOverlay(picture) {
+    const [canvas, maps] = [this.find(".heat"), this.received("heat")];
+    const map = this.on.heat && this.stage.source && picture?.crop && maps.get(this.current);
+    canvas.hidden = !map;
+    this.find(".heat-key").dataset.ready = Boolean(map);
+    if (!map) return;
+    // One scale for the whole case, so that an image with weak evidence looks weak.
+    const strongest = Math.max(1e-9, ...[...maps.values()].map(({ rows }) => Math.max(...rows.flat().map(Math.abs))));
+    const { width, height } = this.stage.source;
+    const [left, top, right, bottom] = this.on.modelView ? [0, 0, width, height] : picture.crop;
+    canvas.style.opacity = this.find(".opacity").value;
+    drawHeat(canvas, map.rows, strongest, {
+      left: (100 * left) / width,
+      top: (100 * top) / height,
+      width: (100 * (right - left)) / width,
+      height: (100 * (bottom - top)) / height,
+    });
+  }
+}
+
+export default function (component) {
+  const element = component.parentElement.querySelector(".viewer");
+  const viewer = (element.viewer ??= new Viewer(component.parentElement));
+  viewer.update(component);
+  return () => {
+    viewer.close();
+    delete element.viewer;
+  };
+}

@@ -1,0 +1,35 @@
+"""Cases: one case of the cohort at a time, as scored by a model that never trained on it."""
+
+import streamlit as st
+
+from milcore.cases.case import cohort_case
+from milcore.ui import shell
+from milcore.ui.case import pixels, view, worklist
+
+HINT = """**What next**
+- Click an image to look closer, or untick it to see the risk without it.
+- Scroll down for **Why this risk?**
+- Find other cases in the **Worklist**, or score your own under **New case**.
+"""
+
+
+def open_similar(bag: str) -> None:
+    worklist.open_case(bag)
+    st.rerun()
+
+
+view.dress()
+study = shell.current_study()
+library = shell.image_library(study)
+cases = worklist.worklist_of(study, st.session_state.get("scheme") or st.query_params.get("scheme"))
+place = worklist.current_place(cases)
+case = cohort_case(study, place.bag, cases.validation)
+
+with view.heading(f"Case {case.name}", case.description, simulated=bool(study.manifest.simulation)):
+    worklist.navigation(cases, place)
+
+view.show_case(
+    case, pixels.cohort_pixels(library, case.name), cases, hint=HINT, on_open=open_similar, on_step=place.step
+)
+if following := place.neighbour(1):
+    pixels.read_ahead(library, following)
