@@ -7,6 +7,7 @@ import webbrowser
 from urllib.parse import quote, urlsplit
 
 import streamlit as st
+from starlette.formparsers import MultiPartParser
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp
 
@@ -52,6 +53,8 @@ def _gate(app: ASGIApp) -> Gate:
     # off, but they come back whenever it reads its settings again.
     for name in ("uvicorn.access", "uvicorn.error"):
         logging.getLogger(name).addFilter(lambda record: record.levelno > logging.INFO)
+    # Starlette would keep any upload over a megabyte in a temporary file. Zero means never.
+    MultiPartParser.spool_max_size = 0
     return Gate(app, address=_address(), base_path=_base_path(), on_start=_announce)
 
 

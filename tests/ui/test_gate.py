@@ -2,10 +2,12 @@
 
 import logging
 import os
+import tempfile
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -42,6 +44,14 @@ async def echo(scope, receive, send):
 def environment():
     with mock.patch.dict(os.environ):
         yield
+
+
+@pytest.fixture
+def guarded(monkeypatch):
+    """Wraps an app as `app.py` does, without leaving this process marked as a server."""
+    monkeypatch.setattr(guard, "_serving", mock.Mock())
+    monkeypatch.setattr(guard, "_address", lambda: "127.0.0.1")
+    return guard.middleware()[0].cls
 
 
 def visitor(address="127.0.0.1", *, reached=LOCAL, **options):
@@ -156,16 +166,25 @@ def test_scans_are_not_cached_or_lent_to_other_sites():
     assert headers["cross-origin-resource-policy"] == "same-origin"
 
 
-def test_addresses_stay_out_of_the_servers_log(monkeypatch, caplog):
+def test_addresses_stay_out_of_the_servers_log(guarded, monkeypatch, caplog):
     log = logging.getLogger("uvicorn.access")
     monkeypatch.setattr(log, "handlers", [caplog.handler])
     monkeypatch.setattr(log, "propagate", False)
-    monkeypatch.setattr(guard, "_serving", mock.Mock())
-    guard.middleware()[0].cls(echo)
+    guarded(echo)
     with caplog.at_level(logging.INFO, log.name):
         log.info("GET /?case=007")
         log.error("trouble")
     assert caplog.messages == ["trouble"]
+
+
+def test_a_large_upload_stays_in_memory(guarded, monkeypatch):
+    async def receive_upload(scope, receive, send):
+        async with Request(scope, receive).form() as form:
+            await JSONResponse(form["scan"].size)(scope, receive, send)
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", mock.Mock(side_effect=AssertionError("written to disk")))
+    client = TestClient(guarded(receive_upload), f"http://{LOCAL}")
+    assert client.put("/", files={"scan": bytes(3_000_000)}).json() == 3_000_000
 
 
 def test_a_session_that_has_lost_its_connection_does_not_pass_for_the_owner(monkeypatch):
