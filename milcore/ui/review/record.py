@@ -51,18 +51,28 @@ def record(study: Study, bag: str, *, method: str | None = None, risk: float | N
         width="stretch", on_change=_save, args=(save_verdict,),
     )  # fmt: skip
     names = study.images["name"].iloc[study.rows(bag)].tolist()
-    st.multiselect(
-        "Flagged images", range(len(names)), format_func=lambda image: f"{image + 1} · {names[image]}",
-        key=keys["flags"], placeholder="Poor, mislabelled or worth a second look?",
-        on_change=_save, args=(save_flags,),
-    )  # fmt: skip
-    st.text_area(
-        "Note", key=keys["note"], height=80, placeholder="Saved when you leave this box. No patient names.",
-        on_change=_save, args=(save_note,),
-    )  # fmt: skip
+    with st.container(horizontal=True, wrap=False):
+        with st.popover("Note or flag", icon=":material/edit_note:", width="stretch", key="review-details"):
+            st.text_area(
+                "Note", key=keys["note"], height=110, width=360, on_change=_save, args=(save_note,),
+                placeholder="Saved when you leave this box. No patient names.",
+            )  # fmt: skip
+            st.multiselect(
+                "Flagged images", range(len(names)), format_func=lambda i: f"{i + 1} · {names[i]}",
+                key=keys["flags"], placeholder="Poor, mislabelled or worth a second look?",
+                on_change=_save, args=(save_flags,), width=360,
+            )  # fmt: skip
+            st.text_input(
+                "Sign my changes as", key=AUTHOR_KEY, max_chars=60, placeholder="Initials (optional)",
+                persist_state="session", width=360,
+            )  # fmt: skip
+        with st.popover("History", disabled=not saved.history, key="review-history"):
+            _history(saved)
     if failure:
         st.error(f"Not saved. {plain(failure)}", icon=":material/error:")
-    _footer(saved, failed=bool(failure))
+    elif saved.history:
+        when = plain(local_time(saved.history[-1].at))
+        st.caption(f":material/check: Saved {when}{f' · {saved.status}' if saved.status else ''}")
 
 
 def export_reviews(study: Study) -> None:
@@ -94,20 +104,10 @@ def _save(write: Callable[[str], None]) -> None:
         st.session_state[FAILURE_KEY] = str(error)
 
 
-def _footer(saved: Review, *, failed: bool) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if not saved.history:
-            st.caption("Not reviewed yet.")
-        elif not failed:
-            st.caption(f":material/check: Saved {local_time(saved.history[-1].at)}")
-        with st.popover("History", icon=":material/history:", type="tertiary"):
-            st.text_input(
-                "Sign my changes as", key=AUTHOR_KEY, max_chars=60, placeholder="Initials (optional)",
-                persist_state="session",
-            )  # fmt: skip
-            for change in reversed(saved.history):
-                signature = " · ".join(filter(None, (local_time(change.at), change.author)))
-                st.markdown(f":small[:gray[{plain(signature)}]]  \n{plain(_describe(change))}")
+def _history(saved: Review) -> None:
+    for change in reversed(saved.history):
+        signature = " · ".join(filter(None, (local_time(change.at), change.author)))
+        st.markdown(f":small[:gray[{plain(signature)}]]  \n{plain(_describe(change))}")
 
 
 def _describe(change: Change) -> str:

@@ -1,0 +1,178 @@
+"""Everything that a closed reader study shows, and its tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from milcore.analysis.measures import format_estimate, format_number
+from milcore.review.behaviour import STAGES, Agreement, Influence, Switches, agreement, influence
+from milcore.review.performance import (
+    CONTRASTS,
+    MEASURES,
+    Performance,
+    average_performance,
+    reader_performance,
+)
+from milcore.stats.estimate import Estimate
+
+ARM_TITLES = {"unaided": "Unaided", "aided": "With the model", "model": "Model alone"}
+CONTRAST_TITLES = dict(
+    zip(
+        CONTRASTS,
+        ("With the model − unaided", "Unaided − model alone", "With the model − model alone"),
+        strict=True,
+    )
+)
+MEASURE_TITLES = dict(zip(MEASURES, ("Accuracy", "Sensitivity", "Specificity", "AUROC"), strict=True))
+INFLUENCE_TITLES = (
+    "Talked into the right answer",
+    "Talked out of the right answer",
+    "Changed against the model",
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    readers: list[Performance]
+    average: Performance | None
+    agreement: list[Agreement]
+    influence: list[Influence]
+    """Each reader, then all together if there are several."""
+
+    @property
+    def performances(self) -> list[Performance]:
+        return [self.average, *self.readers] if self.average else self.readers
+
+
+def analyse(cases: pd.DataFrame) -> Results:
+    """`cases` are rows of `responses.finished_cases`, at least one."""
+    readers = [rows for _, rows in cases.groupby("reader", sort=False)]
+    return Results(
+        [reader_performance(rows) for rows in readers],
+        average_performance(cases),
+        agreement(cases),
+        [influence(rows) for rows in readers + [cases] * (len(readers) > 1)],
+    )
+
+
+def headline(results: Results) -> str:
+    """The answer in a few sentences, claiming no more than the interval allows."""
+    first = results.performances[0]
+    who = "The average reader" if results.average else first.reader
+    unaided, aided, model = (first.measures[arm]["accuracy"].estimate for arm in ARM_TITLES)
+    change = first.differences[CONTRASTS[0]]["accuracy"].difference
+    if change.lower is None or change.upper is None:
+        verdict = "These answers are too few or too alike to give that change an interval."
+    else:
+        meaning = "so accuracy rose" if change.lower > 0 else "so accuracy fell"
+        if change.lower <= 0 <= change.upper:
+            meaning = "which could be chance"
+        verdict = (
+            f"The change is {format_measure('accuracy', change, signed=True)} percentage points, {meaning}."
+        )
+    return (
+        f"{who} was right in {unaided:.0%} of {first.n:,} cases unaided, and in {aided:.0%} with the model. "
+        f"{verdict} The model alone was right in {model:.0%}."
+    )
+
+
+def format_measure(measure: str, value: Estimate, *, signed: bool = False) -> str:
+    """Shares in per cent, and their differences in percentage points."""
+    if value.estimate is None:
+        return format_estimate(value)
+    scale, digits, unit = (1, 2, "") if measure in ("auroc", "kappa") else (100, 0, "" if signed else "%")
+
+    def number(x: float) -> str:
+        return "+" * (signed and round(x * scale, digits) > 0) + format_number(x * scale, digits) + unit
+
+    if value.lower is None or value.upper is None:
+        return number(value.estimate)
+    return f"{number(value.estimate)} ({number(value.lower)} to {number(value.upper)})"
+
+
+def performance_table(performances: Sequence[Performance]) -> pd.DataFrame:
+    """Three rows a reader, one for each arm."""
+    return pd.DataFrame(
+        {"Reading": title}
+        | {MEASURE_TITLES[name]: format_measure(name, v) for name, v in each.measures[arm].items()}
+        for each in performances
+        for arm, title in ARM_TITLES.items()
+    )
+
+
+def difference_table(performances: Sequence[Performance]) -> pd.DataFrame:
+    """Three rows a reader, one for each contrast."""
+    return pd.DataFrame(
+        {"Difference": title}
+        | {
+            MEASURE_TITLES[name]: format_measure(name, test.difference, signed=True)
+            for name, test in each.differences[contrast].items()
+        }
+        for each in performances
+        for contrast, title in CONTRAST_TITLES.items()
+    )
+
+
+def agreement_table(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Readers": each.readers, "Cases": each.n}
+        | {f"Same diagnosis, {s}": format_measure("share", each.same[s]) for s in STAGES}
+        | {f"Kappa, {s}": format_measure("kappa", each.kappa[s]) for s in STAGES}
+        for each in results.agreement
+    )
+
+
+def influence_table(results: Results) -> pd.DataFrame:
+    def cell(switches: Switches) -> str:
+        share = f": {format_measure('share', switches.share)}" if switches.chances else ""
+        return f"{switches.count:,} of {switches.chances:,}{share}"
+
+    return pd.DataFrame(
+        {"Reader": each.reader, "Readings": each.n} | {title: cell(s) for title, s in _switches(each).items()}
+        for each in results.influence
+    )
+
+
+def time_table(cases: pd.DataFrame) -> pd.DataFrame:
+    def spread(seconds: pd.Series) -> str:
+        low, median, high = seconds.quantile([0.25, 0.5, 0.75])
+        return f"{median:.1f} ({low:.1f} to {high:.1f})" if seconds.notna().any() else "not recorded"
+
+    return pd.DataFrame(
+        {"Reader": reader, "Cases": len(rows)}
+        | {f"Seconds, {stage}": spread(rows[f"seconds_{stage}"]) for stage in STAGES}
+        | {f"Confidence, {stage}": f"{rows[f'confidence_{stage}'].mean():.1f}" for stage in STAGES}
+        for reader, rows in cases.groupby("reader", sort=False)
+    )
+
+
+def estimate_table(results: Results) -> pd.DataFrame:
+    """Every estimate at full precision, with the p-values that the page leaves out."""
+    rows = []
+
+    def add(reader: str, n: int, arm: str, measure: str, value: Estimate, p: float | None = None) -> None:
+        rows.append((reader, n, arm, measure, value.estimate, value.lower, value.upper, p, value.reason))
+
+    for each in results.performances:
+        for arm, measures in each.measures.items():
+            for name, value in measures.items():
+                add(each.reader, each.n, arm, name, value)
+        for contrast, tests in each.differences.items():
+            for name, test in tests.items():
+                add(each.reader, each.n, " minus ".join(contrast), name, test.difference, test.p_value)
+    for pair in results.agreement:
+        for stage in STAGES:
+            add(pair.readers, pair.n, stage, "same diagnosis", pair.same[stage])
+            add(pair.readers, pair.n, stage, "kappa", pair.kappa[stage])
+    for swayed in results.influence:
+        for title, switches in _switches(swayed).items():
+            add(swayed.reader, switches.chances, "aided", title.lower(), switches.share)
+    columns = ["reader", "n", "condition", "measure", "estimate", "lower", "upper", "p_value", "reason"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _switches(each: Influence) -> dict[str, Switches]:
+    return dict(
+        zip(INFLUENCE_TITLES, (each.talked_into, each.talked_out_of, each.against_model), strict=True)
+    )

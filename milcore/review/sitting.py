@@ -1,0 +1,214 @@
+"""A reader's side of a reader study.
+
+The blinding is enforced here, not on the page. A case is known only by its place in the reader's own order,
+the model's opinion is refused until the unaided answer is stored, and no message names a case or a file.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from milcore.access import ReaderPass
+from milcore.errors import MilcoreError
+from milcore.imaging import Frame
+from milcore.review.database import now, reading, writing
+from milcore.review.organising import ReaderStudy, load, log
+from milcore.stats.classification import is_positive
+from milcore.study import ImageLibrary, Study, list_studies
+
+Stage = Literal["unaided", "aided"]
+CONFIDENCE = {1: "Guessing", 2: "Unsure", 3: "Fairly sure", 4: "Sure", 5: "Certain"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    diagnosis: int
+    """1 for the positive outcome."""
+    confidence: int
+
+
+@dataclass(frozen=True)
+class Step:
+    position: int
+    """The case's place in this reader's order, from 1."""
+    locked: Answer | None = None
+
+    @property
+    def stage(self) -> Stage:
+        return "aided" if self.locked else "unaided"
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """The model's opinion. The arrays follow the order in which this reader sees the images."""
+
+    risk: float
+    threshold: float
+    image_risks: np.ndarray
+    attention: np.ndarray | None
+
+    @property
+    def diagnosis(self) -> int:
+        return int(is_positive(self.risk, self.threshold))
+
+
+class Sitting:
+    """One reader's part, as it stood when opened. Every change checks the database afresh."""
+
+    def __init__(self, link: ReaderPass) -> None:
+        self._link = link
+        with reading() as db:
+            reader = self._reader(db)
+            self.name: str = reader["name"]
+            self.reader_study: ReaderStudy = load(db, link.study)
+            rows = db.execute(
+                """SELECT position, diagnosis, confidence FROM assignments a
+                LEFT JOIN answers ON assignment = a.id AND stage = 'unaided' WHERE reader = ?
+                AND NOT EXISTS (SELECT 1 FROM answers WHERE assignment = a.id AND stage = 'aided')
+                ORDER BY position""",
+                [reader["id"]],
+            ).fetchall()
+        self._left = [Step(place, Answer(*answer) if answer[1] else None) for place, *answer in rows]
+        self.total = self.reader_study.protocol.sampling.size
+        self.finished = self.total - len(self._left)
+
+    def next_step(self, *, postponed: Sequence[int] = ()) -> Step | None:
+        """The first unfinished case. Those that were `postponed` come last, the latest last of all."""
+        turns = {position: turn for turn, position in enumerate(postponed, start=1)}
+        return min(self._left, key=lambda step: turns.get(step.position, 0), default=None)
+
+    def find_study(self) -> Study:
+        """By its id, so that a folder that was moved or renamed is still found."""
+        for name, folder in list_studies().items():
+            with suppress(MilcoreError):
+                if (study := Study(folder, name)).manifest.id == self.reader_study.study_id:
+                    return study
+        raise MilcoreError(
+            "The cases are no longer on the server. Tell the organiser; your answers are safe."
+        )
+
+    def images(self, position: int, library: ImageLibrary) -> list[Frame]:
+        """Shuffled, and without their places in their files. A radial scan keeps its angle."""
+        with reading() as db:
+            case = self._case(db, position)
+        with self._discreetly(case):
+            rows = library.study.rows(case["bag"])
+            frames = []
+            for row in rows.start + _order(case, rows.stop - rows.start):
+                image = library.study.images.iloc[row]
+                if (frame := library.frame(int(row))) is None:
+                    raise MilcoreError(f"{image['path']} is missing. Point the study at its images again.")
+                angle = None if np.isnan(image["angle"]) else float(image["angle"])
+                frames.append(replace(frame, index=0, angle=angle))
+            return frames
+
+    def advice(self, position: int, study: Study) -> Advice:
+        with reading() as db:
+            case = self._case(db, position)
+            if "unaided" not in _answered(db, case):
+                raise MilcoreError("The model stays hidden until you lock your own answer.")
+        with self._discreetly(case):
+            protocol = self.reader_study.protocol
+            scores = study.scores(case["bag"], protocol.validation)
+            order = _order(case, scores.size)
+            # Only the method under study speaks: another head's attention would be a second opinion.
+            attends = protocol.method in scores.attention_methods and scores.size > 1
+            attention = scores.attention(protocol.method)[order] if attends else None
+            return Advice(case["risk"], case["threshold"], scores.image_probabilities()[order], attention)
+
+    def clock(self, step: Step, action: Literal["shown", "paused"]) -> None:
+        with writing() as db:
+            row = (self._case(db, step.position)["id"], step.stage, action, now())
+            db.execute("INSERT INTO clock VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def answer(self, step: Step, answer: Answer) -> None:
+        """Final once it returns."""
+        if answer.diagnosis not in (0, 1) or answer.confidence not in CONFIDENCE:
+            raise MilcoreError("Choose a diagnosis and how sure you are.")
+        with writing() as db:
+            case = self._case(db, step.position)
+            answered = _answered(db, case)
+            if answered.get(step.stage) == answer:  # A second click on the same button.
+                return
+            if load(db, self._link.study).closed:
+                raise MilcoreError("The organiser has closed this study, so it takes no more answers.")
+            if step.stage in answered:
+                raise MilcoreError(
+                    "You had already answered this, perhaps in another window. That answer stands."
+                )
+            if step.stage == "aided" and not answered:
+                raise MilcoreError("Lock your own answer first.")
+            at = now()
+            row = (
+                case["id"],
+                step.stage,
+                answer.diagnosis,
+                answer.confidence,
+                *_timing(db, case, step, at),
+                at,
+            )
+            db.execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def _reader(self, db: sqlite3.Connection) -> sqlite3.Row:
+        reader = db.execute(
+            "SELECT * FROM readers WHERE reader_study = ? AND link_key = ?",
+            (self._link.study, self._link.reader),
+        ).fetchone()
+        if reader is None:
+            raise MilcoreError("This reading link no longer works. Ask the organiser for a new one.")
+        return reader
+
+    def _case(self, db: sqlite3.Connection, position: int) -> sqlite3.Row:
+        case = db.execute(
+            """SELECT id, bag, image_seed, risk, threshold
+            FROM assignments JOIN reader_study_cases USING (bag)
+            WHERE reader_study = ? AND reader = ? AND position = ?""",
+            (self._link.study, self._reader(db)["id"], position),
+        ).fetchone()
+        if case is None:
+            raise MilcoreError(f"This study has no case {position}. Reload the page.")
+        return case
+
+    @contextmanager
+    def _discreetly(self, case: sqlite3.Row) -> Iterator[None]:
+        """Any error may quote a path such as malignant/007.png. Only the organiser gets to see it."""
+        try:
+            yield
+        except Exception as error:
+            text = f"{self.name} could not open case {case['bag']}: {error}"
+            with writing() as db:
+                known = "SELECT 1 FROM reader_study_events WHERE reader_study = ? AND text = ?"
+                if not db.execute(known, (self._link.study, text)).fetchone():
+                    log(db, self._link.study, text, problem=True)
+            raise MilcoreError("This case could not be opened. The organiser's page says why.") from None
+
+
+def _order(case: sqlite3.Row, size: int) -> np.ndarray:
+    # RandomState's stream is frozen, so a study resumed after an upgrade keeps its order.
+    return np.random.RandomState(divmod(case["image_seed"], 2**32)).permutation(size)
+
+
+def _answered(db: sqlite3.Connection, case: sqlite3.Row) -> dict[str, Answer]:
+    rows = db.execute("SELECT stage, diagnosis, confidence FROM answers WHERE assignment = ?", [case["id"]])
+    return {stage: Answer(*answer) for stage, *answer in rows}
+
+
+def _timing(db: sqlite3.Connection, case: sqlite3.Row, step: Step, at: str) -> tuple[float | None, int]:
+    """Seconds on screen, and how often it was shown. A showing that was simply left has no known length."""
+    rows = db.execute(
+        "SELECT action, at FROM clock WHERE assignment = ? AND stage = ? ORDER BY id",
+        (case["id"], step.stage),
+    )
+    ticks = [(action, datetime.fromisoformat(moment)) for action, moment in [*rows, ("answered", at)]]
+    spans = [
+        max((end - start).total_seconds(), 0)
+        for (first, start), (second, end) in pairwise(ticks)
+        if first == "shown" and second != "shown"
+    ]
+    return (round(sum(spans), 3) if spans else None), sum(action == "shown" for action, _ in ticks)

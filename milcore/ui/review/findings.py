@@ -1,0 +1,204 @@
+"""A closed reader study's results, for its organiser and for each reader."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pandas as pd
+import streamlit as st
+
+from milcore.analysis.tables import csv_bytes
+from milcore.methods import METHODS
+from milcore.review import results as tables
+from milcore.review.organising import ReaderStudy, readers_of
+from milcore.review.performance import Performance
+from milcore.review.responses import finished_cases, responses
+from milcore.review.results import Results, analyse, headline
+from milcore.stats.estimate import Estimate
+from milcore.ui.analysis import display
+from milcore.ui.review.figure import readers_figure
+from milcore.ui.text import plain
+
+MEANINGS = {
+    "Accuracy": "The share of cases diagnosed correctly.",
+    "Sensitivity": "Of the cases with the outcome, the share diagnosed as having it.",
+    "Specificity": "Of the cases without the outcome, the share diagnosed as not having it.",
+    "AUROC": "How often a case with the outcome is ranked above one without. A reader's ranking is their "
+    "diagnosis and confidence on one ten-point scale. 0.5 is chance.",
+    tables.INFLUENCE_TITLES[0]: "Of the cases where the reader was wrong and the model right, how often the "
+    "reader changed the diagnosis.",
+    tables.INFLUENCE_TITLES[1]: "Of the cases where the reader was right and the model wrong, how often the "
+    "reader changed the diagnosis.",
+    tables.INFLUENCE_TITLES[2]: "Of the cases where the model agreed with the reader, how often the reader "
+    "changed the diagnosis all the same.",
+}
+
+
+def findings(reader_study: ReaderStudy, study_name: str) -> None:
+    answers = responses(reader_study.id)
+    cases = _choose_readers(reader_study, finished_cases(answers))
+    if cases.empty:
+        st.info("No case has both of a reader's answers, so there are no results. Start a new reader study.")
+        return
+    results = _analyse(cases)
+    _overview(reader_study, results)
+    names = [
+        "Performance",
+        "Differences",
+        "Influence of the model",
+        "Agreement",
+        "Time and confidence",
+        "Cases",
+    ]
+    performance, differences, influence, agreement, time, each_case = st.tabs(names)
+    with performance:
+        _by_reader(reader_study, results.performances, tables.performance_table(results.performances))
+        st.caption(
+            "95% intervals: Wilson's for shares and DeLong's for the AUROC. The average reader's allow "
+            "for new readers as well as new cases (Obuchowski–Rockette)."
+        )
+        _reasons(v for each in results.performances for arm in each.measures.values() for v in arm.values())
+    with differences:
+        _by_reader(reader_study, results.performances, tables.difference_table(results.performances))
+        st.caption(
+            "Paired on the same cases; shares are in percentage points. An interval that includes 0 leaves "
+            "the direction open. Newcombe's intervals for shares and DeLong's for the AUROC, not adjusted "
+            "for there being many."
+        )
+        tests = (
+            t for each in results.performances for pair in each.differences.values() for t in pair.values()
+        )
+        _reasons(test.difference for test in tests)
+    with influence:
+        display.table(tables.influence_table(results), meanings=MEANINGS)
+        st.caption(
+            "Each count is out of the cases where it could have happened, with its 95% interval. A second "
+            "look may change a mind even without a model, and this design cannot tell the two apart."
+        )
+        _reasons(s.share for e in results.influence for s in (e.talked_into, e.talked_out_of) if s.chances)
+    with agreement:
+        _agreement(results)
+    with time:
+        display.table(tables.time_table(cases))
+        st.caption(
+            "Median seconds a case with quartiles, and mean confidence from 1 (guessing) to 5 (certain)."
+        )
+    with each_case:
+        _case_by_case(reader_study, cases, study_name)
+    estimates = tables.estimate_table(results).assign(simulated=int(reader_study.protocol.simulated))
+    with st.container(horizontal=True):
+        _download("Every answer (CSV)", "reader-study-answers", answers)
+        _download("Every estimate (CSV)", "reader-study-estimates", estimates)
+
+
+def own_findings(reader_study: ReaderStudy, reader: str) -> None:
+    """A reader sees their own answers only, and cases by the numbers that they know them by."""
+    cases = finished_cases(responses(reader_study.id)).query("reader == @reader")
+    if cases.empty:
+        return
+    results = _analyse(cases)
+    _overview(reader_study, results)
+    display.table(tables.performance_table(results.readers), meanings=MEANINGS)
+    names = dict(enumerate(reader_study.protocol.label_names))
+    shown = {
+        "Case": cases["position"],
+        "Outcome": cases["truth"].map(names),
+        "You, unaided": _marked(cases, "diagnosis_unaided", names),
+        "You, with the model": _marked(cases, "diagnosis_aided", names),
+        "Model": _marked(cases, "model_diagnosis", names) + cases["model_risk"].map(" · {:.0%}".format),
+    }
+    st.subheader("Case by case")
+    display.table(pd.DataFrame(shown).astype(str))
+
+
+def _choose_readers(reader_study: ReaderStudy, cases: pd.DataFrame) -> pd.DataFrame:
+    """One reader who stopped early would otherwise shrink the set of cases that all have in common."""
+    total = reader_study.protocol.sampling.size
+    behind = [each for each in readers_of(reader_study.id) if each.finished < total]
+    if not behind or cases.empty:
+        return cases
+    counts = ", ".join(f"{each.name} ({each.finished} of {total})" for each in behind)
+    st.caption(
+        f"Did not finish: {plain(counts)}. The average reader counts only the cases that all finished."
+    )
+    complete = cases[~cases["reader"].isin([each.name for each in behind])]
+    if 0 < len(complete) < len(cases) and st.toggle("Leave out the readers who did not finish"):
+        return complete
+    return cases
+
+
+def _overview(reader_study: ReaderStudy, results: Results) -> None:
+    st.html(Path(display.__file__).with_name("analysis.css"))
+    st.markdown(plain(headline(results)))
+    figure = readers_figure(results.performances, METHODS[reader_study.protocol.method].colour)
+    display.chart(figure, name="readers", alt="Each reader unaided, with the model, and the model alone")
+
+
+def _by_reader(reader_study: ReaderStudy, performances: Sequence[Performance], table: pd.DataFrame) -> None:
+    rows, positive = len(table) // len(performances), reader_study.protocol.label_names[1]
+    sections = {
+        rows * place: f"{each.reader} · {each.n:,} cases, {each.events:,} {positive}"
+        for place, each in enumerate(performances)
+    }
+    display.table(table, sections=sections, meanings=MEANINGS)
+
+
+def _agreement(results: Results) -> None:
+    if not results.agreement:
+        st.caption("Agreement needs two readers.")
+        return
+    display.table(tables.agreement_table(results))
+    st.caption(
+        "Kappa is agreement beyond chance: 0 is none and 1 is complete. It is Cohen's for a pair and "
+        "Fleiss's for all readers, with 95% intervals from resampling the cases."
+    )
+    _reasons(value for each in results.agreement for value in each.kappa.values())
+
+
+def _case_by_case(reader_study: ReaderStudy, cases: pd.DataFrame, study_name: str) -> None:
+    names = dict(enumerate(reader_study.protocol.label_names))
+    changed = cases["diagnosis_unaided"] != cases["diagnosis_aided"]
+    effect = cases["correct_aided"].map({1: "Wrong to right", 0: "Right to wrong"}).where(changed, "")
+    shown = {
+        "Images": [f"./?{urlencode({'study': study_name, 'case': case})}" for case in cases["case"]],
+        "Case": cases["case"],
+        "Reader": cases["reader"],
+        "Outcome": cases["truth"].map(names),
+        "Unaided": _marked(cases, "diagnosis_unaided", names),
+        "Model's risk": cases["model_risk"],
+        "With the model": _marked(cases, "diagnosis_aided", names),
+        "Change": effect,
+    }
+    st.dataframe(
+        pd.DataFrame(shown).sort_values(["Change", "Case"], ascending=[False, True]),
+        hide_index=True,
+        alt="Every reading, with changed diagnoses first",
+        column_config={
+            "Images": st.column_config.LinkColumn(display_text="Open", width=70),
+            "Model's risk": st.column_config.NumberColumn(format="percent", step=0.01),
+        },
+    )
+
+
+def _marked(cases: pd.DataFrame, column: str, names: dict[int, str]) -> pd.Series:
+    return (cases[column] == cases["truth"]).map({True: "✓ ", False: "✗ "}) + cases[column].map(names)
+
+
+def _reasons(values: Iterable[Estimate]) -> None:
+    display.notes(value.reason for value in values if value.reason)
+
+
+def _download(label: str, name: str, table: pd.DataFrame) -> None:
+    st.download_button(
+        label,
+        lambda: csv_bytes(table),
+        f"{name}.csv",
+        "text/csv",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+
+
+@st.cache_resource(max_entries=16, show_spinner="Working out the results…")
+def _analyse(cases: pd.DataFrame) -> Results:
+    return analyse(cases)

@@ -1,0 +1,139 @@
+"""The form that starts a reader study."""
+
+import pandas as pd
+import streamlit as st
+
+from milcore.errors import MilcoreError
+from milcore.methods import HEADLINE_METHOD, METHODS, method_title, validation_title
+from milcore.review import organising
+from milcore.review.organising import ReaderStudy
+from milcore.review.protocol import FEWEST_CASES, Sampling, Scheme, draw_cases, narrow, readable_cases
+from milcore.study import ImageLibrary, Study
+from milcore.ui import shell
+from milcore.ui.text import plain
+
+SCHEMES: dict[Scheme, str] = {"stratified": "Stratified", "enriched": "Enriched", "random": "At random"}
+USUAL_SIZE = 30
+MOST_VALUES = 40
+
+
+def plan(study: Study, *, number: int) -> ReaderStudy | None:
+    """Returns the reader study once it is started. `number` counts this study's reader studies."""
+    library = shell.image_library(study)
+    cases = _readable(library, study.manifest.id, str(library.folder))
+    if cases["patient"].nunique() < FEWEST_CASES:
+        st.info(
+            "Readers need the images, and this study's are not on this computer. Point the study at its "
+            "images on the Studies page, or choose another study in the sidebar.",
+            icon=":material/hide_image:",
+        )
+        return None
+    left, middle, right = st.columns(3, border=True)
+    with left:
+        st.subheader("1 · Cases")
+        sampling = _sampling(study, cases, seed=number)
+        drawable = _preview(study, cases, sampling)
+    with middle:
+        st.subheader("2 · Readers")
+        title = st.text_input("Title", f"Reader study {number}", max_chars=80, help="Readers see it.")
+        names = st.text_area("Readers, one a line", placeholder="Initials or codes will do", height=122)
+        instructions = st.text_area(
+            "Instructions for readers", height=122, max_chars=2000,
+            placeholder="Optional: the clinical question, and what counts as which diagnosis",
+        )  # fmt: skip
+    with right:
+        st.subheader("3 · Model")
+        method, validation = _model(study)
+    if not st.button(
+        "Start the reader study", type="primary", icon=":material/play_arrow:", disabled=not drawable
+    ):
+        return None
+    readers = [name for name in names.splitlines() if name.strip()]
+    return organising.start(
+        library, title=title, readers=readers, sampling=sampling, method=method, validation=validation,
+        instructions=instructions,
+    )  # fmt: skip
+
+
+def _sampling(study: Study, cases: pd.DataFrame, *, seed: int) -> Sampling:
+    patients = cases["patient"].nunique()
+    with st.container(horizontal=True):
+        size = st.number_input("Number of cases", FEWEST_CASES, patients, min(USUAL_SIZE, patients))
+        seed = st.number_input("Seed", 0, 2**31, seed, help="The same seed gives the same cases and orders.")
+    scheme = st.segmented_control(
+        "How to draw them", SCHEMES, default="stratified", required=True, format_func=SCHEMES.__getitem__,
+        width="stretch",
+        help="**Stratified** keeps the cohort's mix of outcomes and centres. **Enriched** lets you set how "
+        "many have the outcome, and keeps the mix of centres. No patient is drawn twice.",
+    )  # fmt: skip
+    positives = 0
+    if scheme == "enriched":
+        label = f"Of these, {plain(study.manifest.label_names[1])}"
+        positives = st.number_input(label, 1, size - 1, size // 2)
+    return Sampling(
+        size=size, scheme=scheme or "stratified", positives=positives, where=_filter(cases), seed=seed
+    )
+
+
+def _filter(cases: pd.DataFrame) -> dict[str, tuple[str, ...]]:
+    columns = [
+        name
+        for name in cases.columns.drop(["bag", "patient", "label"])
+        if 1 < cases[name].nunique() <= MOST_VALUES
+    ]
+    if not columns:
+        return {}
+    titles = {name: "Centre" if name == "center" else name for name in columns}
+    column = st.selectbox("Only some cases", columns, None, titles.__getitem__, placeholder="All cases")
+    if column is None:
+        return {}
+    values = st.multiselect(f"Where {plain(titles[column])} is", sorted(cases[column].unique()))
+    return {column: tuple(values)} if values else {}
+
+
+def _preview(study: Study, cases: pd.DataFrame, sampling: Sampling) -> bool:
+    negative, positive = map(plain, study.manifest.label_names)
+    try:
+        drawn = draw_cases(cases, sampling, study.manifest.label_names)
+    except MilcoreError as error:
+        st.warning(plain(error))
+        return False
+    events, centres = int(drawn["label"].sum()), drawn["center"].nunique()
+    images = study.bag_sizes[drawn["bag"]].sum()
+    st.markdown(
+        f"**{events:,} {positive}** and **{len(drawn) - events:,} {negative}**, with {images:,} images, "
+        f"from {len(narrow(cases, sampling.where)):,} cases{f' ({centres} centres drawn)' * (centres > 1)}."
+    )
+    if missing := len(study.bags) - len(cases):
+        st.caption(f"{missing:,} cases cannot be drawn, as their images are not on this computer.")
+    if events in (0, len(drawn)):
+        st.warning("These cases all have the same outcome, so there will be no AUROC.")
+    elif sampling.scheme == "enriched":
+        st.caption(
+            "The model's risks assume the cohort's own mix of outcomes. Tell readers that this differs."
+        )
+    return True
+
+
+def _model(study: Study) -> tuple[str, str]:
+    default = study.methods.index(HEADLINE_METHOD) if HEADLINE_METHOD in study.methods else 0
+    method = st.selectbox("Method", study.methods, default, method_title)
+    st.caption(plain(METHODS[method].description))
+    validation = study.manifest.validations[0]
+    if len(study.manifest.validations) > 1:
+        validation = st.selectbox(
+            "Risks from", study.manifest.validations, format_func=validation_title,
+            help="Either way, each case is scored by a model that never trained on it.",
+        )  # fmt: skip
+    st.markdown(
+        "Each reader takes the cases in an order of their own, and for each one:\n\n"
+        "1. gives a diagnosis and a confidence unaided,\n"
+        "2. locks that answer,\n"
+        "3. sees the model's risk, and answers again."
+    )
+    return method, validation
+
+
+@st.cache_resource(max_entries=8, ttl=60, show_spinner="Looking for the images…")
+def _readable(_library: ImageLibrary, study_id: str, folder: str) -> pd.DataFrame:
+    return readable_cases(_library)

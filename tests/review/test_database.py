@@ -1,0 +1,81 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from milcore.errors import MilcoreError
+from milcore.review import database, reviews
+from milcore.review.database import database_path, reading, writing
+from milcore.review.schema import MIGRATIONS
+
+
+def version():
+    with closing(sqlite3.connect(database_path())) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_an_older_database_is_upgraded_and_keeps_its_reviews(tiny_study, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", MIGRATIONS[:1])
+        reviews.set_note(tiny_study, "P000", "old")
+    assert version() == 1
+    assert reviews.review(tiny_study, "P000").note == "old"
+    assert version() == len(MIGRATIONS)
+    with reading() as db:
+        assert db.execute("SELECT * FROM answers").fetchall() == []
+
+
+def test_an_upgrade_that_fails_changes_nothing(tiny_study, monkeypatch):
+    reviews.set_note(tiny_study, "P000", "kept")
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", (*MIGRATIONS, ("DROP TABLE review_changes", "nonsense")))
+        with pytest.raises(MilcoreError):
+            reviews.reviews(tiny_study)
+    assert (version(), reviews.review(tiny_study, "P000").note) == (len(MIGRATIONS), "kept")
+
+
+def run_sql(script):
+    with closing(sqlite3.connect(database_path())) as db:
+        db.executescript(script)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: run_sql("PRAGMA user_version = 99"), "newer milcore.*Upgrade"),
+        (lambda path: path.write_bytes(b"not a database" * 99), "damaged.*backup"),
+        (lambda path: path.write_bytes(path.read_bytes()[:5000]), "damaged.*backup"),
+        (lambda path: (path.unlink(), run_sql("CREATE TABLE other (x)")), "another program"),
+    ],
+)
+def test_a_newer_or_damaged_database_is_explained_and_left_alone(tiny_study, spoil, message):
+    reviews.set_note(tiny_study, "P000", "first")
+    spoil(database_path())
+    before = database_path().read_bytes()
+    with pytest.raises(MilcoreError, match=rf"reviews\.sqlite3.*{message}"):
+        reviews.set_note(tiny_study, "P000", "second")
+    assert database_path().read_bytes() == before
+
+
+def test_a_full_disk_loses_nothing_saved_before(tiny_study):
+    reviews.set_note(tiny_study, "P000", "kept")
+    with pytest.raises(MilcoreError, match="disk has space"), writing() as db:
+        db.execute("PRAGMA max_page_count = 1")  # SQLite then fails as it does on a full disk.
+        db.execute(
+            "INSERT INTO review_changes VALUES (NULL, 's', 'b', 'note', ?, 0, 0, 0, '', '')",
+            ["x" * 10**6],
+        )
+    assert reviews.review(tiny_study, "P000").note == "kept"
+
+
+def test_a_database_held_by_another_program_is_explained(tiny_study, monkeypatch):
+    monkeypatch.setattr(database, "WAIT_SECONDS", 0)
+    with writing(), pytest.raises(MilcoreError, match="in use"):
+        reviews.set_note(tiny_study, "P000", "waiting")
+
+
+@pytest.mark.parametrize("statement", ["UPDATE review_changes SET value = ''", "DELETE FROM review_changes"])
+def test_history_cannot_be_rewritten(tiny_study, statement):
+    reviews.set_note(tiny_study, "P000", "kept")
+    with pytest.raises(sqlite3.IntegrityError, match="never changed"), writing() as db:
+        db.execute(statement)
