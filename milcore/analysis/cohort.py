@@ -67,30 +67,34 @@ def shortcuts(series: Series) -> list[Shortcut]:
     The number of images is also checked inside each centre that has enough cases, where it varies.
     """
     centres = series.by("center")
-    scores = {}
+    samples, places = {}, {"": series}
     if len(centres) > 1:
-        scores["Centre"] = (series, _centre_rates(series))
-    places = {"Number of images": series}
-    for name, part in centres.items() if len(centres) > 1 else ():
-        if part.sample.rarer_outcome >= FEWEST_EVENTS:
-            places[f"Number of images, in {name}"] = part
-    for name, part in places.items():
+        samples["Centre"] = _scored(series, _centre_rates(series))
+        places |= {f", in {name}": part for name, part in centres.items() if _enough(part.sample)}
+    for place, part in places.items():
         if (sizes := bag_sizes(part)) is not None and np.ptp(sizes) > 0:
-            scores[name] = (part, sizes / sizes.max())
-    return [_judge(name, *pair, checks=len(scores)) for name, pair in scores.items()]
+            # Fewer images can give the outcome away as surely as more, so the name states the direction.
+            more, fewer = _scored(part, sizes / sizes.max()), _scored(part, 1 - sizes / sizes.max())
+            falls = (delong.auroc(fewer).estimate or 0) > 0.5
+            samples[f"{'Fewer' if falls else 'More'} images{place}"] = fewer if falls else more
+    return [_judge(name, sample, checks=len(samples)) for name, sample in samples.items()]
 
 
-def _judge(name: str, series: Series, scores: np.ndarray, *, checks: int) -> Shortcut:
-    sample = Sample.of(series.rows["label"], scores, patients=pd.factorize(series.rows["patient"])[0])
+def _scored(series: Series, scores: np.ndarray) -> Sample:
+    return Sample.of(series.rows["label"], scores, patients=pd.factorize(series.rows["patient"])[0])
+
+
+def _enough(sample: Sample) -> bool:
+    return sample.rarer_outcome >= FEWEST_EVENTS
+
+
+def _judge(name: str, sample: Sample, *, checks: int) -> Shortcut:
     auroc = delong.auroc(sample)
-    if auroc.estimate is None or sample.rarer_outcome < FEWEST_EVENTS:
+    if auroc.estimate is None or not _enough(sample):
         return Shortcut(name, sample.n, auroc, "Too few cases to tell")
-    # Fewer images can give the outcome away as surely as more. A centre's rate falls below 0.5 only because
-    # its cases were held out of it.
-    strength = auroc.estimate if name == "Centre" else max(auroc.estimate, 1 - auroc.estimate)
-    # Bonferroni's margin, or a cohort of many centres would nearly always raise one false alarm.
+    # Bonferroni's margin, or a cohort of many centres would often raise a false alarm.
     margin = normal_quantile(1 - (1 - LEVEL) / checks) * (auroc.se or 0)
-    found = strength >= WORTH_A_WARNING and strength - margin > 0.5
+    found = auroc.estimate >= WORTH_A_WARNING and auroc.estimate - margin > 0.5
     return Shortcut(name, sample.n, auroc, "A shortcut" if found else "No clear shortcut")
 
 
@@ -109,7 +113,7 @@ def _centre_rates(series: Series) -> np.ndarray:
 def shortcut_table(checks: list[Shortcut]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Knowing only": check.name,
+            "Guessing the outcome from": check.name,
             "Cases": check.n,
             "AUROC": format_estimate(check.auroc),
             "Reading": check.verdict,

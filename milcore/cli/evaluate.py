@@ -65,19 +65,18 @@ def evaluate(
         console.print_json(settings | {"notes": notes, "results": [asdict(result) for result in results]})
         return
     for result in results:
-        _print_result(
-            result, f"{level * 100:g}% interval" + (" over folds" if summary == "fold-mean" else "")
-        )
+        _print_result(result, level, pooled=summary == "pooled")
     for note in notes:
         console.out.print(note)
 
 
-def _print_result(result: "Evaluation", interval_title: str) -> None:
+def _print_result(result: "Evaluation", level: float, *, pooled: bool) -> None:
     from milcore.analysis.measures import MEASURES, format_interval, format_number
     from milcore.analysis.reading import read_calibration
     from milcore.analysis.series import series_title
     from milcore.analysis.tables import footnotes
 
+    interval_title = f"{level * 100:g}% interval" + ("" if pooled else " over folds")
     table = Table("Measure", "Estimate", interval_title, "If calibrated", box=box.SIMPLE_HEAD)
     table.columns[1].justify = table.columns[3].justify = "right"
     for name, metric in result.metrics.items():
@@ -89,6 +88,7 @@ def _print_result(result: "Evaluation", interval_title: str) -> None:
         )
     counts = f"{result.n:,} cases of {result.patients:,} patients, {result.events:,} events"
     console.out.print(f"{series_title(result.method, result.validation)}: {counts}", style="bold")
-    console.out.print(read_calibration(result).sentence, table)
+    # An interval over folds is only descriptive, and cannot support a verdict.
+    console.out.print(read_calibration(result).sentence if pooled else "Means over the folds.", table)
     for note in footnotes([result]):
         console.out.print(note)

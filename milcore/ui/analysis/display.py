@@ -126,7 +126,7 @@ def case_list(dataset: Dataset, series: Series, rows: pd.DataFrame, title: str) 
         return
     cases = case_table(rows, dataset.label_names)
     if dataset.study:
-        place = {"study": dataset.name}
+        place = {"study": dataset.name, "scheme": series.validation}
         cases.insert(0, "Images", [f"./?{urlencode(place | {'case': case})}" for case in cases["Case"]])
     st.dataframe(
         cases,

@@ -13,7 +13,7 @@ UPLOAD, UPLOAD_ROUND = "_predictions_upload", "_predictions_round"
 
 
 @dataclass(frozen=True)
-class _Upload:
+class Upload:
     identity: str
     name: str
     data: bytes
@@ -23,7 +23,7 @@ class _Upload:
 
 def current_dataset() -> tuple[Dataset, str]:
     """The dataset, and a key that changes whenever its content may have."""
-    upload: _Upload | None = st.session_state.get(UPLOAD)
+    upload: Upload | None = st.session_state.get(UPLOAD)
     if upload and upload.study != st.session_state.get(shell.STUDY_KEY):
         _put_away()
     elif upload:
@@ -68,7 +68,7 @@ def _take(key: str) -> None:
     """The uploader forgets its file on another page, so the session keeps the bytes."""
     if file := st.session_state[key]:
         study = st.session_state.get(shell.STUDY_KEY)
-        st.session_state[UPLOAD] = _Upload(file.file_id, file.name, file.getvalue(), study)
+        st.session_state[UPLOAD] = Upload(file.file_id, file.name, file.getvalue(), study)
     else:
         _put_away()
 
@@ -79,7 +79,7 @@ def _put_away() -> None:
 
 
 @st.cache_resource(max_entries=1, scope="session", show_spinner="Reading the table")
-def _read_upload(_upload: _Upload, identity: str, positive: str | None) -> Dataset:
+def _read_upload(_upload: Upload, identity: str, positive: str | None) -> Dataset:
     return Dataset.from_table(_upload.name, _upload.data, positive=positive)
 
 

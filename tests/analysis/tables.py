@@ -1,0 +1,34 @@
+"""Predictions tables for the tests."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from milcore.analysis.dataset import Dataset
+from milcore.analysis.series import split_series
+from tests.stats.simulation import miscalibrated
+
+
+def simulated_table(patients=400, *, seed=0, **options):
+    """Three centres and five folds. `probability_b` is a noisier second method."""
+    labels, risks, owners = miscalibrated(patients, seed=seed, **options)
+    noise = np.random.default_rng(seed + 1).normal(size=len(risks))
+    return pd.DataFrame(
+        {
+            "id": [f"B{number}" for number in range(len(risks))],
+            "patient": [f"P{owner}" for owner in owners],
+            "center": np.array(["North", "South", "West"])[owners % 3],
+            "fold": owners % 5 + 1,
+            "label": labels,
+            "probability": risks,
+            "probability_b": expit(logit(risks) + 1.5 * noise),
+        }
+    )
+
+
+def dataset_of(table):
+    return Dataset.from_table("table.csv", pd.DataFrame(table).to_csv(index=False).encode())
+
+
+def series_of(table):
+    return split_series(dataset_of(table).predictions)

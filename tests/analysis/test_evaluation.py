@@ -1,0 +1,139 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import accuracy_score, roc_auc_score
+
+from milcore.analysis import evaluate
+from milcore.analysis.dataset import open_dataset
+from milcore.analysis.reading import read_calibration
+from milcore.analysis.selection import case_table, in_cell, narrow
+from milcore.analysis.tables import csv_bytes, footnotes, paper_table, tidy_table
+from milcore.errors import MilcoreError
+from tests.analysis.tables import dataset_of, series_of, simulated_table
+from tests.running import milcore_command
+
+
+def first_result(table, **options):
+    return evaluate(dataset_of(table).predictions, resamples=300, **options)[0]
+
+
+def test_results_follow_the_papers_order_whatever_the_rows():
+    names = [("loco", "gated"), ("kfold", "mine"), ("kfold", "gated"), ("kfold", "instance-mean")]
+    rows = simulated_table(40).drop(columns="probability_b")
+    table = pd.concat(rows.assign(validation=validation, method=method) for validation, method in names)
+    series = series_of(table)
+    assert [(each.validation, each.method) for each in series] == names[::-1]
+    assert len({each.colour for each in series}) == 3
+
+
+def test_the_fold_mean_averages_each_folds_own_value():
+    table = simulated_table()
+    by_fold = [roc_auc_score(rows["label"], rows["probability"]) for _, rows in table.groupby("fold")]
+    auroc = first_result(table, measures=["auroc"], summary="fold-mean").metrics["auroc"]
+    assert auroc.estimate == pytest.approx(np.mean(by_fold))
+    assert min(by_fold) < auroc.lower < auroc.upper < max(by_fold)
+
+
+def test_a_fold_without_events_is_named():
+    table = simulated_table()
+    table.loc[table["fold"] == 3, "label"] = 0
+    result = first_result(table, measures=["auroc"], summary="fold-mean")
+    assert footnotes([result]) == [
+        "AUROC: The mean of 4 of the 5 folds. Fold 3: Every case has the same outcome."
+    ]
+
+
+def test_a_fold_mean_needs_folds():
+    with pytest.raises(MilcoreError, match="'fold' column"):
+        first_result(simulated_table().drop(columns="fold"), summary="fold-mean")
+
+
+@pytest.mark.parametrize("threshold", [None, 0.3])
+def test_each_rows_own_threshold_is_the_default(threshold):
+    table = simulated_table().assign(threshold=lambda rows: rows["fold"] / 10)
+    called = table["probability"] >= (threshold or table["threshold"])
+    result = first_result(table, measures=["accuracy"], threshold=threshold)
+    assert result.metrics["accuracy"].estimate == pytest.approx(accuracy_score(table["label"], called))
+
+
+@pytest.mark.parametrize(
+    ("patients", "intercept", "slope", "sentence"),
+    [
+        (4000, 0, 1, "Risks agree with what happened"),
+        (4000, -0.25, 0.5, "Risks are too extreme"),
+        (4000, 0.3, 1.8, "Risks are too cautious"),
+        (4000, 0.8, 1, "Risks are too low on average."),
+        (4000, -1.2, 0.6, "Risks are too extreme and too high on average."),
+        (4000, 0, -1, "Risks point the wrong way"),
+        (100, 0, 1, "No clear miscalibration, but too few events"),
+        (100, -5, 1, "Too few events to tell"),
+    ],
+)
+def test_the_reading_respects_the_interval(patients, intercept, slope, sentence):
+    table = simulated_table(patients, intercept=intercept, slope=slope).drop(columns="probability_b")
+    result = first_result(table, measures=["slope", "intercept_in_the_large"], intervals="formula")
+    assert read_calibration(result).sentence.startswith(sentence)
+
+
+def test_tables_state_what_is_undefined():
+    results = [first_result({"label": [1, 1], "probability": [0.3, 0.7]}, measures=["auroc", "ece"])]
+    assert paper_table(results).loc[0, ["AUROC", "ECE"]].tolist() == ["undefined", "0.500 (0.300 to 0.700)"]
+    assert tidy_table(results).loc[0, "reason"] == "Every case has the same outcome."
+
+
+def test_a_download_holds_no_formula():
+    table = pd.DataFrame({"method": ["=1+1"], "estimate": [-0.5]})
+    assert csv_bytes(table).decode("utf-8-sig").split() == ["method,estimate", "'=1+1,-0.5"]
+
+
+def test_folds_narrow_only_their_own_validation():
+    rows = simulated_table(90).drop(columns="probability_b")
+    table = pd.concat([rows.assign(validation="kfold"), rows.assign(validation="loco", fold=rows["center"])])
+    narrowed = narrow(series_of(table), centres=["North"], folds=["1"])
+    assert [(each.validation, each.sample.n) for each in narrowed] == [("kfold", 6), ("loco", 30)]
+
+
+def test_the_cases_behind_a_cell_come_most_surprising_first():
+    (series,) = series_of({"id": list("abcd"), "label": [1, 1, 1, 0], "probability": [0.4, 0.1, 0.5, 0.2]})
+    missed = in_cell(series, event=True, called_positive=False)
+    assert case_table(missed, ("no", "yes")).to_numpy().tolist() == [["b", "yes", 0.1], ["a", "yes", 0.4]]
+
+
+def test_a_study_is_evaluated_on_its_stored_predictions():
+    dataset = open_dataset("simulated-ovarian")
+    stored = pd.read_csv(dataset.study.folder / "predictions.csv").groupby(["validation", "method"])
+    results = evaluate(dataset.predictions, measures=["auroc"], resamples=10)
+    assert len(results) == stored.ngroups
+    for result in results:
+        rows = stored.get_group((result.validation, result.method))
+        assert result.metrics["auroc"].estimate == pytest.approx(
+            roc_auc_score(rows["label"], rows["probability"])
+        )
+
+
+def test_the_command_prints_nulls_with_reasons_and_loads_no_torch(tmp_path):
+    table = tmp_path / "risks.csv"
+    table.write_text("label,probability\n0,0.1\n0,0.2\n1,0.8\n1,0.9\n")
+    command = [sys.executable, "-X", "importtime", "-m", "milcore", "evaluate", table, "--json"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    (result,) = json.loads(finished.stdout)["results"]
+    assert (result["n"], result["events"], result["metrics"]["auroc"]["estimate"]) == (4, 2, 1)
+    assert result["metrics"]["slope"]["estimate"] is None
+    assert "separate" in result["metrics"]["slope"]["reason"]
+    assert not {"torch", "streamlit"} & {line.split()[-1] for line in finished.stderr.splitlines()}
+
+
+def test_the_command_prints_a_readable_table(shared, capsys):
+    _, out, _ = milcore_command(capsys, "evaluate", shared / "reference/statistics/adnex.csv")
+    printed = " ".join(out.split())
+    for expected in (
+        "AUROC 0.911",
+        "Slope 0.934",
+        "Intercept in the large 0.810",
+        "Risks are too low on average.",
+    ):
+        assert expected in printed

@@ -1,0 +1,145 @@
+"""Comparisons, breakdowns, utility and the cohort's checks."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from milcore.analysis.breakdown import break_down, breakdown_table, grouping_columns, read_breakdown
+from milcore.analysis.cohort import counts_table, shortcuts
+from milcore.analysis.comparison import compare
+from milcore.analysis.dataset import BAG_SIZE, open_dataset
+from milcore.analysis.localisation import localise
+from milcore.analysis.series import split_series
+from milcore.analysis.utility import clinical_utility, per_hundred, read_utility
+from milcore.stats.estimate import UndefinedError
+from tests.analysis.tables import series_of, simulated_table
+
+
+def test_the_heart_table_gives_rs_pooled_values_and_paired_test(shared):
+    folder = shared / "reference/statistics"
+    r = json.loads((folder / "heart_4centre.json").read_text())
+    first, second = split_series(open_dataset(folder / "heart_4centre.csv").predictions)
+    assert compare(first, second, resamples=10).delong.p_value == pytest.approx(r["paired_delong"]["p_value"])
+    breakdown = break_down(first)
+    assert {group.name: group.series.sample.n for group in breakdown.groups} == {
+        k: v["n"] for k, v in r["centers"].items()
+    }
+    for measure, pooled in breakdown.pooled.items():
+        theirs = r["pooled"][measure].get("back_transformed", r["pooled"][measure])
+        assert [pooled.prediction.lower, pooled.prediction.upper] == pytest.approx(
+            theirs["pi_hksj"], abs=1e-5
+        )
+    assert read_breakdown(breakdown).endswith(
+        "0.83 (0.68 to 0.92). At a new centre like these, expect 0.48 to 0.96."
+    )
+
+
+def test_comparisons_pair_by_case_and_count_the_unpaired():
+    table = simulated_table()
+    first, second = series_of(table)
+    result = compare(first, replace(second, rows=second.rows.iloc[:9:-1]), resamples=200)
+    ours, theirs = (
+        roc_auc_score(table["label"][10:], table[name][10:]) for name in ("probability", "probability_b")
+    )
+    assert result.differences["auroc"].estimate == pytest.approx(ours - theirs)
+    assert result.delong.difference.estimate == pytest.approx(ours - theirs)
+    assert "10 cases" in result.notes[0]
+
+
+def test_cases_that_disagree_on_the_outcome_are_not_paired():
+    first, second = series_of(simulated_table(20))
+    with pytest.raises(UndefinedError, match="case 'B0' a different label"):
+        compare(first, replace(second, rows=second.rows.assign(label=1 - second.rows["label"])))
+
+
+def test_a_centre_with_one_outcome_is_shown_but_not_pooled():
+    table = simulated_table()
+    table.loc[table["center"] == "West", "label"] = 0
+    breakdown = break_down(series_of(table)[0])
+    assert breakdown.pooled["auroc"].k == 2
+    assert "West: Every case has the same outcome. It is left out of pooling." in breakdown.notes
+    assert (
+        breakdown_table(breakdown)
+        .set_index("Centre")
+        .loc[["West", "Prediction interval"], "AUROC"]
+        .eq("undefined")
+        .all()
+    )
+
+
+def test_a_numeric_column_is_cut_at_its_quartiles_and_loses_no_case():
+    table = simulated_table(104).assign(
+        age=[*range(1, 101), "", "", "", ""], note=[f"n{i}" for i in range(104)]
+    )
+    series = series_of(table)[0]
+    assert grouping_columns(series) == ["center", "fold", "age"]
+    sizes = {group.name: group.series.sample.n for group in break_down(series, "age").groups}
+    assert sizes == {"1 to 25": 25, "26 to 50": 25, "51 to 75": 25, "76 to 100": 25, "Not recorded": 4}
+
+
+def test_net_benefit_by_hand():
+    (series,) = series_of({"label": [1, 1, 0, 0, 0] * 40, "probability": [0.9, 0.2, 0.3, 0.1, 0.1] * 40})
+    utility = clinical_utility(series, resamples=200)
+    assert per_hundred(utility.curves.model, 0.2).estimate == pytest.approx(40 - 20 / 4)
+    assert per_hundred(utility.curves.gain, 0.2).estimate == pytest.approx(35 - (40 - 60 / 4))
+    assert "does better than treating everyone" in read_utility(utility, 0.2)
+    assert "does better than treating no one" in read_utility(utility, 0.6)
+    assert "not clearly different from treating everyone" in read_utility(utility, 0.05)
+
+
+def test_counts_tell_patients_from_cases():
+    table = simulated_table(30, eyes=2)
+    counts = counts_table(series_of(table)[0], ("no", "yes")).set_index("Centre")
+    assert counts.loc["All centres", ["Patients", "Cases", "Cases: yes"]].tolist() == [
+        30,
+        60,
+        table["label"].sum(),
+    ]
+    assert counts.loc["North", "Cases"] == 20
+
+
+def test_shortcuts_are_found_only_where_they_exist():
+    table = simulated_table(600)
+    sizes = np.random.default_rng(0).integers(3, 9, 600)
+
+    def found(**columns):
+        return [check.name for check in shortcuts(series_of(table.assign(**columns))[0]) if check.found]
+
+    assert found(**{BAG_SIZE: sizes}) == []
+    assert "Fewer images" in found(**{BAG_SIZE: sizes - 2 * table["label"]})
+    assert found(center=np.where(table["probability"] > 0.5, "Oncology", "General")) == ["Centre"]
+    # With a centre for every patient, a rate that included the case itself would be perfect.
+    assert found(center=table["patient"]) == []
+
+
+def test_bag_size_is_a_shortcut_in_bus_uclm(shared):
+    images = pd.read_csv(shared / "data/breast-ultrasound/cohort.csv")
+    bags = images.groupby(["patient", "center", "label"]).size().reset_index(name=BAG_SIZE)
+    checks = {check.name: check for check in shortcuts(series_of(bags.assign(probability=0.5))[0])}
+    uclm, check = bags[bags["center"] == "BUS-UCLM"], checks["Fewer images, in BUS-UCLM"]
+    assert check.auroc.estimate == pytest.approx(roc_auc_score(uclm["label"] == "malignant", -uclm[BAG_SIZE]))
+    assert check.found
+    assert not checks["Centre"].found
+
+
+def test_localisation_matches_a_loop_over_the_cases():
+    dataset = open_dataset("simulated-ovarian")
+    study, series = dataset.study, split_series(dataset.predictions)[0]
+    aurocs, hits = [], []
+    for bag in study.bags["bag"]:
+        positive = (study.images["image_label"].iloc[study.rows(bag)] == "malignant").to_numpy()
+        if 0 < positive.sum() < len(positive) and len(aurocs) < 40:
+            attention = study.scores(bag).attention("gated")
+            aurocs.append((bag, roc_auc_score(positive, attention)))
+            hits.append(positive[attention == attention.max()].mean())
+    bags, aurocs = zip(*aurocs, strict=True)
+    result = localise(series.where(series.rows["id"].isin(bags)), study, resamples=50)
+    gated = next(finder for finder in result.finders if finder.name == "Attention, MIL+GA")
+    assert result.mixed_cases == len(bags)
+    assert (gated.within_case.estimate, gated.top_image.estimate) == pytest.approx(
+        (np.mean(aurocs), np.mean(hits))
+    )

@@ -1,0 +1,104 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+
+from milcore.analysis.recalibration import (
+    KIND_TITLES,
+    cross_fitted,
+    fit_for_saving,
+    forget_recalibration,
+    save_recalibration,
+    saved_recalibrations,
+)
+from milcore.errors import MilcoreError
+from milcore.stats.estimate import UndefinedError
+from milcore.stats.measures import Measurer
+from tests.analysis.tables import series_of, simulated_table
+
+
+def measured(series):
+    points = Measurer(series.sample).points(["slope", "intercept_in_the_large", "ece", "brier"])
+    return {name: point.estimate for name, point in points.items()}
+
+
+@pytest.mark.parametrize(
+    ("kind", "intercept", "slope"),
+    [("intercept", 0.8, 1), ("temperature", 0, 0.5), ("logistic", 0.6, 0.6), ("isotonic", 0.6, 0.6)],
+)
+def test_recalibration_mends_the_fault_that_it_is_for(kind, intercept, slope):
+    raw = series_of(simulated_table(5000, intercept=intercept, slope=slope))[0]
+    before, after = measured(raw), measured(cross_fitted(raw, kind))
+    assert (after["slope"], after["intercept_in_the_large"]) == pytest.approx((1, 0), abs=0.1)
+    assert after["ece"] < before["ece"] / 2
+    assert after["brier"] < before["brier"]
+
+
+@pytest.mark.parametrize("kind", KIND_TITLES)
+def test_a_fold_never_sees_its_own_outcomes(kind):
+    table = simulated_table()
+    own = (table["fold"] == 1).to_numpy()
+    flipped = table.assign(label=np.where(own, 1 - table["label"], table["label"]))
+    one, other = (
+        cross_fitted(series_of(t)[0], kind).rows["probability"].to_numpy() for t in (table, flipped)
+    )
+    assert np.array_equal(one[own], other[own])
+    assert not np.allclose(one[~own], other[~own])
+
+
+@pytest.mark.parametrize("folds", ["", "each eye its own"])
+def test_both_eyes_are_held_out_together(folds):
+    table = simulated_table(200, eyes=2).assign(fold=[1, 2] * 200 if folds else "")
+    raw = series_of(table)[0]
+    shifts = logit(cross_fitted(raw, "intercept").rows["probability"].to_numpy()) - logit(
+        table["probability"].to_numpy()
+    )
+    assert shifts[::2] == pytest.approx(shifts[1::2])
+    assert len(np.unique(shifts.round(6))) == 10
+
+
+def test_tuned_thresholds_move_with_the_risks():
+    raw = series_of(simulated_table().assign(threshold=lambda rows: rows["fold"] / 10))[0]
+    mended = cross_fitted(raw, "logistic")
+    assert np.array_equal(
+        raw.rows["probability"] >= raw.thresholds, mended.rows["probability"] >= mended.thresholds
+    )
+
+
+def test_risks_are_never_reversed():
+    with pytest.raises(UndefinedError, match="reverse"):
+        cross_fitted(series_of(simulated_table(slope=-1))[0], "logistic")
+
+
+def test_saved_recalibrations_come_back_by_centre():
+    series = series_of(simulated_table())
+    local, general = fit_for_saving(series, "isotonic", centre="Zürich"), fit_for_saving(series, "logistic")
+    for each in (local, fit_for_saving(series, "intercept"), general):
+        save_recalibration("abc", each)
+    assert list(saved_recalibrations("abc").items()) == [("", general), ("Zürich", local)]
+    assert saved_recalibrations("another") == {}
+    line, risks = general.methods["probability"], np.array([0.1, 0.7])
+    assert general.apply("probability", risks) == pytest.approx(
+        expit(line.intercept + line.slope * logit(risks))
+    )
+    assert general.apply("unknown", risks).tolist() == [0.1, 0.7]
+    forget_recalibration("abc", "")
+    assert list(saved_recalibrations("abc")) == ["Zürich"]
+
+
+def test_a_handful_of_cases_cannot_be_saved():
+    with pytest.raises(UndefinedError, match="at least 10 cases of each"):
+        fit_for_saving(series_of(simulated_table(15)), "intercept")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [("{", "damaged"), (json.dumps({"format": 2}), "newer milcore")]
+)
+def test_an_unreadable_file_is_reported_and_kept(home, content, message):
+    path = home / "recalibrations" / "unreadable.json"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(content)
+    with pytest.raises(MilcoreError, match=message):
+        save_recalibration("unreadable", fit_for_saving(series_of(simulated_table()), "intercept"))
+    assert path.read_text() == content

@@ -1,0 +1,72 @@
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+
+from milcore.analysis.breakdown import break_down
+from milcore.analysis.calibration import calibration_plot
+from milcore.analysis.comparison import compare
+from milcore.analysis.dataset import BAG_SIZE
+from milcore.analysis.evaluation import evaluate_series
+from milcore.analysis.utility import clinical_utility
+from milcore.figures import performance
+from milcore.figures.calibration import calibration_figure
+from milcore.figures.cohort import bag_size_figure
+from milcore.figures.forest import difference_figure, forest_figure
+from milcore.figures.utility import decision_figure
+from tests.analysis.tables import series_of, simulated_table
+
+LINK = "<a href='x'>link</a>"
+NAMES = ("benign", LINK)
+FIGURES = {
+    "calibration": lambda s: calibration_figure(
+        [calibration_plot(each, parts="center") for each in s], NAMES, columns=1
+    ),
+    "roc": performance.roc_figure,
+    "precision": performance.precision_recall_figure,
+    "distribution": lambda s: performance.distribution_figure(s, NAMES),
+    "trade-off": lambda s: performance.trade_off_figure(
+        s, [evaluate_series(each, resamples=20) for each in s]
+    ),
+    "forest": lambda s: forest_figure(break_down(s[0])),
+    "difference": lambda s: difference_figure([compare(*s, resamples=20)], [s[0].title]),
+    "decision": lambda s: decision_figure(
+        [clinical_utility(each, resamples=20) for each in s], threshold=0.1, banded=LINK
+    ),
+    "bag size": lambda s: bag_size_figure(s[0], NAMES),
+}
+
+
+@pytest.fixture(scope="module")
+def series():
+    table = simulated_table(300).assign(method=LINK, **{BAG_SIZE: np.arange(300) % 7 + 1})
+    return series_of(table.replace({"center": {"North": LINK}}))
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_figures_pass_plotlys_checks_and_show_names_as_text(series, name):
+    figure = go.Figure(FIGURES[name](series).to_dict())
+    for trace in figure.data:
+        trace.legendgroup = None
+    shown = str(figure.to_dict())
+    assert "&lt;a href" in shown
+    assert "<a href" not in shown
+
+
+def test_a_bins_marker_leads_back_to_its_cases(series):
+    plots = [calibration_plot(each, bins=4, binning="quantile") for each in series]
+    markers = [
+        trace
+        for trace in calibration_figure(plots, NAMES).data
+        if trace.type == "scatter" and trace.customdata
+    ]
+    assert len(markers) == 2
+    for trace in markers:
+        for x, y, (panel, number) in zip(trace.x, trace.y, trace.customdata, strict=True):
+            rows = series[panel].rows.iloc[list(plots[panel].bins[number].rows)]
+            assert (len(rows), x, y) == pytest.approx((75, rows["probability"].mean(), rows["label"].mean()))
+
+
+def test_the_drawn_roc_curve_encloses_the_auroc(series):
+    drawn = performance.roc_figure(series[:1]).data[-1]
+    auroc = evaluate_series(series[0], measures=["auroc"], resamples=1).metrics["auroc"].estimate
+    assert np.trapezoid(drawn.y, drawn.x) == pytest.approx(auroc)

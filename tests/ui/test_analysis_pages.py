@@ -1,0 +1,75 @@
+"""Every section of the analysis pages, on tables that have no answer to give."""
+
+import re
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from milcore.stats.measures import CURVE_ERRORS
+from milcore.ui.analysis.source import UPLOAD, Upload
+from tests.analysis.tables import simulated_table
+
+SECTIONS = [
+    ("calibration", {"curve": "spline3"}),
+    ("calibration", {"calibration": "Measures", "errors": CURVE_ERRORS}),
+    ("calibration", {"calibration": "Recalibration"}),
+    ("performance", {}),
+    ("performance", {"summary": "fold-mean"}),
+    ("performance", {"performance": "ROC and precision"}),
+    ("performance", {"performance": "Risks by outcome"}),
+    ("performance", {"performance": "Threshold"}),
+    ("performance", {"performance": "Differences"}),
+    ("centres", {}),
+    ("utility", {}),
+    ("cohort", {}),
+]
+TABLE = simulated_table(60)
+AWKWARD = {
+    "one outcome": (TABLE.assign(label=0), "same outcome"),
+    "separation": (TABLE.assign(label=(TABLE["probability"] > 0.5) * 1), "separate the two outcomes"),
+    "only 0 and 1": (TABLE.assign(probability=TABLE["probability"].round(), probability_b=0), "are 0 or 1"),
+    "one row": (TABLE[["label", "probability"]].head(1), "Too few"),
+}
+
+
+def script():
+    import runpy
+
+    import streamlit as st
+
+    from milcore.locations import bundle
+    from milcore.ui import shell
+
+    with shell.errors_as_messages():
+        runpy.run_path(str(bundle() / f"pages/{st.session_state.page}.py"))
+
+
+def texts_of(table, sections):
+    """What each section shows, in one browser session."""
+    app = AppTest.from_function(script, default_timeout=90)
+    app.session_state[UPLOAD] = Upload(str(id(table)), "table.csv", table.to_csv(index=False).encode(), None)
+    for page, choices in sections:
+        for key, value in ({"page": page} | choices).items():
+            app.session_state[key] = value
+        app.run()
+        assert not app.exception, (page, choices)
+        texts = [each.value for kind in (app.markdown, app.caption, app.error, app.info) for each in kind]
+        yield " ".join([*texts, *(each.proto.body for each in app.get("html"))]).replace("\\", "")
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_tables_give_reasons(name):
+    table, reason = AWKWARD[name]
+    texts = list(texts_of(table, SECTIONS))
+    shown = " ".join(texts)
+    assert "Emax" in texts[1]
+    assert reason in shown
+    assert not re.search(r"\b(nan|inf|NaN)\b|>None<", shown)
+
+
+@pytest.mark.parametrize(
+    ("scale", "cause"), [(lambda p: p * 100, "percentages"), (lambda p: 8 * p - 4, "logits")]
+)
+def test_a_column_that_is_not_probabilities_names_the_cause(scale, cause):
+    (shown,) = texts_of(TABLE.assign(probability=scale(TABLE["probability"])), SECTIONS[:1])
+    assert f"looks like {cause}" in shown
