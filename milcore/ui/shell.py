@@ -50,7 +50,7 @@ def image_library(study: Study) -> ImageLibrary:
 
 def heading(title: str, lead: str, *, simulated: bool = False) -> None:
     """A page's title, and a sentence on what it is for. `simulated` adds the label that such data needs."""
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="heading"):
         st.title(title, width="content")
         if simulated:
             st.badge(

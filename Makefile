@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The joined public breast cohort; docs/shipped-studies.md says how to assemble it.
+BREAST ?= ../shared/data/breast-ultrasound/cohort.csv
+
+.PHONY: run test lint install bench breast-ultrasound simulated-ovarian simulated-cornea
+
+run: install
+	$(BIN)/milcore app
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable ".[dev]"
+	touch $@
+
+# Each of these rebuilds a shipped study, and replaces the one in models/ only once training has finished.
+breast-ultrasound: install
+	$(call ship,$(BREAST))
+
+simulated-ovarian: install
+	rm -rf build/ovarian
+	$(BIN)/milcore simulate ovarian --out build/ovarian
+	$(call ship,build/ovarian/cohort.csv,--set mirror=false)
+
+simulated-cornea: install
+	rm -rf build/cornea
+	$(BIN)/milcore simulate cornea --out build/cornea
+	$(call ship,build/cornea/cohort.csv,--set mirror=false --set preprocessing.crop=none \
+		--set preprocessing.greyscale=true --set threshold=youden --set summary=fold-mean --set seed=42)
+
+define ship
+	$(BIN)/milcore train $(1) --out build/$@ $(2)
+	rm build/$@/image-folder.txt
+	printf '\n' | cat - models/notes/$@.md >> build/$@/README.md
+	rm -rf models/$@
+	mv build/$@ models/$@
+endef

@@ -1,0 +1,51 @@
+"""A real cluster of two nodes on loopback."""
+
+import pandas as pd
+import pytest
+
+import milcore
+from tests.tiny import write_cohort
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # With this off, Ray keeps to loopback and never looks for the machine's outward address.
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    pytest.importorskip("ray")
+    from ray.cluster_utils import Cluster
+
+    # Ray's API server asks cloud metadata addresses where it runs, even with usage statistics off.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *arguments, **options: None)
+    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
+    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+    try:
+        cluster.add_node(**node)
+        yield cluster
+    finally:
+        cluster.shutdown()
+
+
+def test_losing_a_node_midway_gives_the_local_result(cluster, tiny_settings, tmp_path):
+    table = write_cohort(tmp_path, patients=12)
+    settings = tiny_settings | {"methods": "instance-mean,gated", "validation": "kfold", "epochs": 2}
+    killed = []
+
+    def kill_the_worker_after_the_first_fit(progress):
+        if progress.stage == "Fitting models" and progress.done and not killed:
+            killed.append(progress)
+            cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+
+    options = {"recipe": "ovarian-ultrasound", "settings": settings}
+    spread = milcore.train(
+        table,
+        tmp_path / "ray",
+        ray=cluster.address,
+        on_progress=kill_the_worker_after_the_first_fit,
+        **options,
+    )
+    local = milcore.train(table, tmp_path / "local", **options)
+
+    assert killed[0].done < killed[0].total
+    # A worker uses one thread, so its sums may be taken in another order.
+    pd.testing.assert_frame_equal(spread.predictions, local.predictions, atol=1e-4)
