@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The joined public breast cohort; docs/shipped-studies.md says how to assemble it.
+# The joined public breast cohort; docs/results.md says how it was assembled.
 BREAST ?= ../shared/data/breast-ultrasound/cohort.csv
 
-.PHONY: run test lint install bench breast-ultrasound simulated-ovarian simulated-cornea
+.PHONY: run test lint install breast-ultrasound simulated-ovarian simulated-cornea
 
 run: install
 	$(BIN)/milcore app
