@@ -1,0 +1,62 @@
+"""What leaves the browser, and what a visitor to a shared app can reach. Every server is on loopback."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from milcore.access import TOKEN_VARIABLE, ReaderPass, reader_token
+from tests.browser.driving import running_app, settle, visit
+from tests.browser.network import watch_hosts
+
+TOKEN = "a-token-for-the-tests"
+
+
+@pytest.fixture(scope="module")
+def shared_url(home):
+    with running_app(home, env={TOKEN_VARIABLE: TOKEN}) as app:
+        yield app.url
+
+
+def test_no_page_makes_a_request_to_another_host(page, app_url):
+    hosts = watch_hosts(page)
+    visit(page, app_url)
+    links = page.get_by_test_id("stSidebarNavLink").all()
+    assert len(links) > 5
+    for link in links:
+        link.click()
+        settle(page)
+    assert hosts == {urlsplit(app_url).netloc}
+
+
+def test_a_shared_app_asks_for_its_token_and_then_follows_the_deep_link(page, shared_url):
+    assert page.request.get(f"{shared_url}/media/scan.png").status == 401
+    assert page.request.put(f"{shared_url}/_stcore/upload_file/session/file").status == 401
+    assert page.goto(f"{shared_url}/studies").status == 401
+    page.get_by_label("Access token").fill(TOKEN)
+    page.get_by_role("button", name="Open milcore").click()
+    settle(page)
+    expect(page.get_by_role("heading", name="Studies", exact=True)).to_be_visible()
+    assert TOKEN not in page.url
+
+
+def test_a_readers_link_opens_no_other_page(page, shared_url):
+    link = f"{shared_url}/read/{reader_token(ReaderPass('no such study', 'nobody'))}"
+    visit(page, f"{link}/studies")
+    expect(page.get_by_role("heading", name="Studies", exact=True)).to_have_count(0)
+    expect(page.get_by_test_id("stSidebarNavLink")).to_have_count(0)
+    expect(page.get_by_test_id("stSelectbox")).to_have_count(0)
+    assert page.request.get(f"{link}/media/scan.png").status == 403
+    assert page.goto(shared_url).status == 401
+
+
+def test_the_browser_is_told_to_refuse_other_hosts(page, shared_url):
+    hosts = watch_hosts(page)
+    page.goto(f"{shared_url}/_stcore/health?token={TOKEN}")
+    # The same server under its other name stands in for another host.
+    other = shared_url.replace("127.0.0.1", "localhost")
+    fetch = "url => fetch(url, {mode: 'no-cors'}).then(() => 'sent', () => 'refused')"
+    with page.expect_console_message(lambda message: "Content Security Policy" in message.text):
+        assert page.evaluate(fetch, other) == "refused"
+    page.wait_for_timeout(200)
+    assert hosts == {urlsplit(url).netloc for url in (shared_url, other)}
