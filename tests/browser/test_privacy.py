@@ -18,17 +18,6 @@ def shared_url(home):
         yield app.url
 
 
-def test_no_page_makes_a_request_to_another_host(page, app_url):
-    hosts = watch_hosts(page)
-    visit(page, app_url)
-    links = page.get_by_test_id("stSidebarNavLink").all()
-    assert len(links) > 5
-    for link in links:
-        link.click()
-        settle(page)
-    assert hosts == {urlsplit(app_url).netloc}
-
-
 def test_a_shared_app_asks_for_its_token_and_then_follows_the_deep_link(page, shared_url):
     assert page.request.get(f"{shared_url}/media/scan.png").status == 401
     assert page.request.put(f"{shared_url}/_stcore/upload_file/session/file").status == 401

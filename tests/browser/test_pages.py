@@ -1,0 +1,39 @@
+"""Every page, opened by its own address in a browser that has seen no other."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from milcore.locations import bundle
+from tests.browser.driving import visit
+from tests.browser.network import watch_hosts
+
+TITLES = {
+    "": "Case ",
+    "new_case": "New case",
+    "reader_study": "Reader study",
+    "calibration": "Calibration",
+    "performance": "Performance",
+    "centres": "Centres",
+    "utility": "Clinical utility",
+    "compare": "Compare",
+    "cohort": "Cohort",
+    "report": "Report",
+    "studies": "Studies",
+}
+
+
+def test_no_page_is_left_out_of_these_tests():
+    # Cases is the front page, and Reading opens only from a reader's link.
+    assert {path.stem for path in (bundle() / "pages").glob("*.py")} == {*TITLES, "cases", "reading"} - {""}
+
+
+@pytest.mark.parametrize(("path", "title"), TITLES.items())
+def test_a_cold_deep_link_opens_the_page_and_asks_no_other_host(path, title, page, app_url):
+    hosts = watch_hosts(page)
+    visit(page, f"{app_url}/{path}")
+    expect(page.get_by_role("heading", level=1)).to_contain_text(title)
+    expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+    expect(page.get_by_text("For research use only. Not a medical device.")).to_be_visible()
+    assert hosts == {urlsplit(app_url).netloc}
