@@ -80,6 +80,16 @@ class ImageFolder:
         return _index((stem(path), path) for path in self.files if self.is_scan(path))
 
     @cached_property
+    def by_folder_and_stem(self) -> dict[str, list[str]]:
+        """Keyed `folder/stem`, for each folder above a file."""
+        return _index(
+            (f"{folder}/{name}", path)
+            for name, paths in self.by_stem.items()
+            for path in paths
+            for folder in dict.fromkeys(folder_names(path))
+        )
+
+    @cached_property
     def by_prefix(self) -> dict[str, list[str]]:
         return _index((prefix, path) for path in self.files for prefix in prefixes(path))
 

@@ -91,7 +91,7 @@ def _code_page(data: bytes) -> str:
 
 def _text_rows(name: str, text: str, separator: str) -> list[Row]:
     if text.count(separator) + text.count("\n") > MAX_CELLS:
-        raise _too_many_cells(name)
+        raise too_many_cells(name)
     reader = _reader(text, separator)
     rows: list[Row] = []
     line = 1
@@ -140,7 +140,7 @@ def _workbook_grids(name: str, data: bytes) -> list[Grid]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
-                raise _too_many_cells(name)
+                raise too_many_cells(name)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, never values
             workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
@@ -158,8 +158,11 @@ def _sheet_rows(name: str, sheet: Any) -> list[Row]:
     for row in sheet.iter_rows():
         cells += len(row) + 1
         if cells > MAX_CELLS:
-            raise _too_many_cells(name)
-        rows.append([_cell_text(cell) for cell in row])
+            raise too_many_cells(name)
+        texts = [_cell_text(cell) for cell in row]
+        while texts and not texts[-1]:  # formatting often runs far past the data
+            texts.pop()
+        rows.append(texts)
     _fill_merged(sheet, rows)
     return list(enumerate(rows, start=1))
 
@@ -191,7 +194,7 @@ def _cell_text(cell: Any) -> str:
     return tidy(str(value))
 
 
-def _too_many_cells(name: str) -> MilcoreError:
+def too_many_cells(name: str) -> MilcoreError:
     return MilcoreError(
         f"{name} is too large: a table may have {MAX_CELLS:,} cells and {MAX_TABLE_BYTES // 2**20} MB "
         "unpacked. Remove the sheets and columns that you do not need."

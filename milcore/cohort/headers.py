@@ -23,7 +23,8 @@ SYNONYMS = {
                     "prediction", "pred", "ypred"),
     "id": ("id",),
     "fold": ("fold",),
-    "method": ("method", "model"),
+    "method": ("method",),
+    "model": ("model",),
     "validation": ("validation",),
 }  # fmt: skip
 

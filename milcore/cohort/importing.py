@@ -1,6 +1,7 @@
 """A table and a folder to a cohort, with a reason for every row that does not make it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -32,7 +33,7 @@ class Import:
     problems: tuple[Problem, ...]
     folder: ImageFolder
 
-    @property
+    @cached_property
     def paths_by_bag(self) -> list[tuple[str, ...]]:
         return self.files.groupby("bag", sort=False)["path"].agg(tuple).tolist()
 

@@ -11,6 +11,8 @@ from pathlib import PurePosixPath
 from milcore.cohort.cells import fold, identity, listing
 from milcore.cohort.folder import ImageFolder, folder_names, prefixes, stem
 
+_FEW = 10
+
 
 @dataclass(frozen=True)
 class Request:
@@ -66,7 +68,7 @@ class _Matcher:
             return Match((self.folder.relative(request.path),), "path")
         if self.folder.has_folder(request.path):
             return self._contents(self.folder.relative(request.path), "folder")
-        files = self._closest(request, self.folder.by_stem.get(stem(request.path), []))
+        files = self._namesakes(request)
         found = files or self._closest(request, self.folder.by_folder_name.get(stem(request.path), []))
         if len(found) > 1:
             return _ambiguous(request.image, found)
@@ -74,6 +76,16 @@ class _Matcher:
             return Match((found[0],), "file name") if files else self._contents(found[0], "folder")
         fault = "was not found" if self.folder.allows(request.path) else "lies outside the folder of scans"
         return Match(failure=f"{listing([request.image], width=200)} {fault}")
+
+    def _namesakes(self, request: Request) -> list[str]:
+        name = stem(request.path)
+        everywhere = self.folder.by_stem.get(name, [])
+        # Every patient may have an IM0001: look in the likely folders before weighing them all.
+        likely = [identity(request.patient), *folder_names(request.path)] if len(everywhere) > _FEW else []
+        for folder in likely:
+            if found := self._closest(request, self.folder.by_folder_and_stem.get(f"{folder}/{name}", [])):
+                return found
+        return self._closest(request, everywhere)
 
     def _closest(self, request: Request, namesakes: list[str]) -> list[str]:
         """The namesakes whose folders agree best with the row."""

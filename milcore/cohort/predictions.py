@@ -35,6 +35,7 @@ def read_predictions(
     """
     table = read_table(path, data)
     roles = {role: find_column(table.headers, role, table.name) for role in COLUMNS}
+    roles["method"] = roles["method"] or _model_column(table)
     risks = [header for header in table.headers if is_further_probability(header)]
     if roles["probability"] and (not risks or header_key(roles["probability"]) == "probability"):
         risks.insert(0, roles["probability"])
@@ -62,6 +63,12 @@ def read_predictions(
     predictions = pd.concat(per_method, ignore_index=True)
     predictions.attrs = {"label_names": labels.names, "notes": notes}
     return predictions
+
+
+def _model_column(table: Table) -> str | None:
+    """A `model` column names methods if each has as many rows. Otherwise it may be the scanner's model."""
+    header = find_column(table.headers, "model", table.name)
+    return header if header and table.cells[header].value_counts().nunique() == 1 else None
 
 
 def _require(table: Table, column: str, faulty: pd.Series, fault: str) -> None:

@@ -8,7 +8,15 @@ from pathlib import Path
 import pandas as pd
 
 from milcore.cohort.cells import fold, listing
-from milcore.cohort.grids import HEADER_SEARCH_ROWS, MAX_TABLE_BYTES, Grid, Row, read_grids
+from milcore.cohort.grids import (
+    HEADER_SEARCH_ROWS,
+    MAX_CELLS,
+    MAX_TABLE_BYTES,
+    Grid,
+    Row,
+    read_grids,
+    too_many_cells,
+)
 from milcore.cohort.headers import header_key, known_roles
 from milcore.errors import MilcoreError
 
@@ -65,6 +73,8 @@ def read_table(path: str | Path, data: bytes | None = None, *, sheet: str | None
     body, passed_over = _data_rows(grid.rows[start + 1 :], header)
     if not body:
         raise MilcoreError(f"{path.name} has a header but no rows of data. Check that it was saved whole.")
+    if len(body) * max(len(cells) for _, cells in grid.rows) > MAX_CELLS:
+        raise too_many_cells(path.name)
     if grid.separator:
         header = _fit_header(path.name, header, body, grid.separator)
     return Table(path, _frame(header, body), (*grid.notes, *(f"{path.name}, {note}" for note in passed_over)))

@@ -1,19 +1,19 @@
 import json
+from collections import namedtuple
 
 import pytest
-import typer
 from PIL import Image
-from typer.testing import CliRunner
 
-from milcore.cli.check import check
 from milcore.cohort import read_cohort
 from tests.cohort.files import write_dicom, write_scans, write_table
+from tests.running import milcore_command
+
+Result = namedtuple("Result", "exit_code stdout stderr")
 
 
-def run(*arguments):
-    app = typer.Typer()
-    app.command()(check)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+@pytest.fixture
+def run(capsys):
+    return lambda *arguments: Result(*milcore_command(capsys, "check", *arguments))
 
 
 def messages(document, kind):
@@ -26,20 +26,20 @@ def sound_rows(tmp_path):
     return ["patient,center,label,image", *(f"P{n},X,{n % 2},P{n}.png" for n in range(20))]
 
 
-def test_a_sound_cohort_has_no_problems(tmp_path, sound_rows):
+def test_a_sound_cohort_has_no_problems(run, tmp_path, sound_rows):
     result = run(write_table(tmp_path, *sound_rows), "--folds", 2)
     assert result.exit_code == 0
     assert "20 patients, 20 bags (10 positive), 20 images" in result.stdout
     assert "No problems found." in result.stdout
 
 
-def test_few_events_are_a_warning_not_an_error(tmp_path, sound_rows):
+def test_few_events_are_a_warning_not_an_error(run, tmp_path, sound_rows):
     result = run(write_table(tmp_path, *sound_rows[:-1]))
     assert result.exit_code == 0
     assert "warning: The cohort has only 9 positive patients" in result.stdout
 
 
-def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(tmp_path, sound_rows):
+def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(run, tmp_path, sound_rows):
     write_scans(tmp_path, "a.png", "b.png", "spare.png")
     (tmp_path / "cut.png").write_bytes((tmp_path / "a.png").read_bytes()[:200])
     Image.open(tmp_path / "P4.png").save(tmp_path / "copy.jpg", quality=90)
@@ -63,7 +63,7 @@ def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(tmp_path, sound
     assert read_cohort(tmp_path / "clean.csv").bags["bag"].tolist() == [f"P{n}" for n in range(2, 20)]
 
 
-def test_dicom_ids_that_disagree_with_the_table_are_reported_but_not_shown(tmp_path):
+def test_dicom_ids_that_disagree_with_the_table_are_reported_but_not_shown(run, tmp_path):
     for name, patient_id in {"A/1": "MRN111", "A/2": "MRN222", "B/1": "MRN222"}.items():
         write_dicom(tmp_path / name, patient_id)
     result = run(write_table(tmp_path, "patient,label", "A,0", "B,1"), "--json")
@@ -73,7 +73,7 @@ def test_dicom_ids_that_disagree_with_the_table_are_reported_but_not_shown(tmp_p
     assert "MRN" not in result.stdout
 
 
-def test_bus_uclm_imports_as_it_is_and_its_one_duplicate_patient_is_found(shared, tmp_path):
+def test_bus_uclm_imports_as_it_is_and_its_one_duplicate_patient_is_found(run, shared, tmp_path):
     table = shared / "data/breast-ultrasound/bus-uclm/INFO.csv"
     result = run(table, "--patient", "@name", "--any-positive", "--json", "--save", tmp_path / "clean.csv")
     document = json.loads(result.stdout)

@@ -58,6 +58,14 @@ def test_namesakes_are_told_apart_by_the_patients_folder_or_not_at_all(tmp_path)
     ]
 
 
+def test_a_name_that_every_patient_has_follows_a_moved_export(tmp_path):
+    patients = [f"P{n}" for n in range(15)]
+    files = [f"export/{patient}/{eye}/IM1.png" for patient in patients for eye in ("OD", "OS")]
+    write_scans(tmp_path, *files[1:])
+    found = match(tmp_path, *((file.replace("export", "D:/old"), file.split("/")[1]) for file in files))
+    assert found == ["'D:/old/P0/OD/IM1.png' was not found", *([file] for file in files[1:])]
+
+
 def test_a_folder_gives_its_scans_in_order_and_nothing_else(tmp_path):
     write_scans(tmp_path, "P1/IM10.png", "P1/IM2.png", "P1/._IM2.png")
     write_dicom(tmp_path / "P1/IM3", "x")

@@ -40,6 +40,12 @@ def test_a_long_table_without_ids_pairs_its_rows_by_patient():
     assert predictions["id"].tolist() == ["1", "2", "2", "1"]
 
 
+def test_a_model_column_names_methods_only_if_each_scored_every_case():
+    rows = ["id,model,label,probability", "a,x,1,.9", "b,x,0,.2", "a,y,1,.8", "b,y,0,.3"]
+    assert read(*rows)["method"].tolist() == ["x", "x", "y", "y"]
+    assert set(read(*rows[:3], "c,y,1,.8")["method"]) == {"probability"}
+
+
 def test_a_repeated_id_is_one_patient_with_two_cases():
     predictions = read("id,label,probability", "a,1,0.9", "a,0,0.2")
     assert predictions[["id", "patient"]].values.tolist() == [["a", "a"], ["a (2)", "a"]]

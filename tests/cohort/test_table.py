@@ -180,6 +180,12 @@ def test_a_table_over_the_limit_is_refused(way, monkeypatch):
         read_table("t", saved(way, COHORT))
 
 
+def test_a_small_file_cannot_spread_into_a_huge_table():
+    header = ",".join(f"c{n}" for n in range(5000))
+    with pytest.raises(MilcoreError, match="too large"):
+        read_table("t.csv", f"patient,label,{header}\n".encode() + b"1,0\n" * 5000)
+
+
 PIECES = [
     "label",
     "probability",

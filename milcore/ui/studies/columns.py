@@ -121,15 +121,10 @@ def _subfolder(folder: ImageFolder) -> ImageFolder:
         return sorted(parents - {""}) if len(parents) <= 10 else []
 
     options = remember("namesakes", folder, holding_namesakes)
-    name = options and st.selectbox(
-        "Some folders hold files of the same name. Look only in",
-        options,
-        index=None,
-        placeholder="(all folders)",
-    )
-    if not name:
+    title = "Some folders hold files of the same name. Look only in"
+    if not options or not (name := st.selectbox(title, options, index=None, placeholder="(all folders)")):
         return folder
-    return remember("subfolder", (folder, name), lambda: ImageFolder(folder.root / str(name), confined=True))
+    return remember("subfolder", (folder, name), lambda: ImageFolder(folder.root / name, confined=True))
 
 
 def _say_how_it_matched(imported: Import, rows: int) -> None:

@@ -13,11 +13,13 @@ from milcore.cohort.folder import ImageFolder
 from milcore.cohort.grids import MAX_TABLE_BYTES
 from milcore.cohort.saving import TEMPLATE
 from milcore.cohort.table import SeveralSheetsError, Table, read_table
+from milcore.simulate import simulation_beside
 from milcore.ui import shell
 from milcore.ui.studies.memory import remember
 from milcore.ui.text import plain
 
 _ZIP, _FOLDER, _KEPT = "Zip file", "Folder", "Earlier upload"
+SIMULATED_BADGE = ":orange-badge[:material/science: Simulated data]"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
@@ -41,6 +43,8 @@ def choose_files() -> ChosenFiles | None:
             "runs milcore."
         )
         return None
+    if simulation_beside(table.path):
+        st.markdown(SIMULATED_BADGE)
     return ChosenFiles(folder, table)
 
 

@@ -1,6 +1,5 @@
 """The studies on this computer, each with its model card and the place of its images."""
 
-import re
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +11,7 @@ from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.study import ImageLibrary, Study, list_studies, point_at_images
 from milcore.ui import shell
-from milcore.ui.studies.files import typed_path
+from milcore.ui.studies.files import SIMULATED_BADGE, typed_path
 from milcore.ui.text import plain
 
 _BREAST = "breast-ultrasound"
@@ -27,7 +26,7 @@ def study_cards() -> None:
             try:
                 _card(Study(folder, name))
             except MilcoreError as error:
-                st.markdown(f"#### {plain(name)}")
+                st.markdown(f"**{plain(name)}**")
                 st.error(plain(error), icon=":material/error:")
 
 
@@ -37,28 +36,24 @@ def open_button(name: str, *, key: str, primary: bool = False) -> None:
 
     kind: Literal["primary", "secondary"] = "primary" if primary else "secondary"
     if st.button("Open cases", key=f"open-{key}", type=kind, icon=":material/image_search:", on_click=choose):
-        st.switch_page("pages/cases.py", query_params={shell.STUDY_KEY: name})
+        st.switch_page("pages/cases.py")
 
 
 def _card(study: Study) -> None:
     manifest, summary = study.manifest, _summary(study.folder, study.folder.stat().st_mtime_ns)
+    badges = [SIMULATED_BADGE] if manifest.simulation else []
+    badges += [":violet-badge[External validation]"] if manifest.trained_on else []
+    origin = "Comes with milcore" if _is_shipped(study) else f"Saved on {manifest.created:%d %B %Y}"
     with st.container(horizontal=True, vertical_alignment="center"):
-        with st.container(gap=None), st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"#### {plain(study.name)}", width="content")
-            if manifest.simulation:
-                st.badge("Simulated data", color="orange", icon=":material/science:")
-            if manifest.trained_on:
-                st.badge("External validation", color="violet")
-        if st.button("Model card", key=f"card-{study.name}", icon=":material/description:"):
-            _model_card(study)
-        if not manifest.simulation and st.button(
-            "Images", key=f"images-{study.name}", icon=":material/folder:"
-        ):
+        with st.container(gap="xxsmall"):
+            st.markdown(" &nbsp; ".join([f"**{plain(study.name)}**", *badges]))
+            st.markdown(summary)
+            st.caption(f"{origin} · recipe {plain(manifest.recipe.name)} · {plain(manifest.recipe.encoder)}")
+        if not manifest.simulation and st.button("Images", f"images-{study.name}", icon=":material/folder:"):
             _images(study)
+        if st.button("Model card", f"card-{study.name}", icon=":material/description:"):
+            _model_card(study)
         open_button(study.name, key=f"study-{study.name}")
-    st.markdown(summary)
-    origin = "Comes with milcore" if _is_shipped(study) else f"Trained on {manifest.created:%d %B %Y}"
-    st.caption(f"{origin} · recipe {plain(manifest.recipe.name)} · encoder {plain(manifest.recipe.encoder)}")
     if not manifest.simulation and ImageLibrary(study).folder is None:
         st.info(
             "Its images are not on this computer, so its cases show numbers only. Add them under *Images*."
@@ -86,7 +81,7 @@ def _summary(folder: Path, modified: int) -> str:
 @st.dialog("Model card", width="large")
 def _model_card(study: Study) -> None:
     # The card may come from someone else. An image in it would make the browser call their server.
-    text = re.sub(r"^#{1,2} ", "#### ", study.card.replace("![", "!\u2060["), flags=re.MULTILINE)
+    text = study.card.replace("![", "!\u2060[")
     st.markdown(text or "This study has no model card.")
 
 
