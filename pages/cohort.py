@@ -47,7 +47,8 @@ if found := [check.name for check in checks if check.found]:
         icon=":material/warning:",
     )
 if checks:
-    display.table(shortcut_table(checks))
+    held_out = "Each case gets its centre's event rate among other patients. Alike centres fall below 0.5."
+    display.table(shortcut_table(checks), meanings={"Centre": held_out})
 else:
     st.info("There is nothing to check: these cases differ in neither centre nor number of images.")
 

@@ -110,7 +110,11 @@ def read_breakdown(breakdown: Breakdown) -> str:
     """What the pooled AUROC says, in a sentence or two."""
     if (pooled := breakdown.pooled.get("auroc")) is None:
         return f"Too few {breakdown.unit}s have enough cases of both outcomes to pool them."
-    average = f"Over {pooled.k} {breakdown.unit}s, the average AUROC is {format_estimate(pooled.mean, 2)}."
+    values = [group.metrics["auroc"].estimate or 0 for group in breakdown.groups if group.metrics["auroc"].se]
+    average = (
+        f"Over {pooled.k} {breakdown.unit}s, the AUROC runs from {min(values):.2f} to {max(values):.2f} and "
+        f"averages {format_estimate(pooled.mean, 2)}."
+    )
     if breakdown.unit != "centre":
         return average
     if not (expected := format_interval(pooled.prediction, 2)):

@@ -79,11 +79,10 @@ def evaluate_series(
     sample = series.sample
     if summary == "pooled":
         measurers = {"": Measurer(sample, smoother)}
-        metrics = measurers[""].bootstrap(measures, resamples=resamples, level=level, seed=seed)
-        if intervals == "formula":
-            metrics |= {
-                name: each for name, each in formula_estimates(sample, level).items() if name in metrics
-            }
+        known = formula_estimates(sample, level) if intervals == "formula" else {}
+        others = [name for name in measures if name not in known]
+        known |= measurers[""].bootstrap(others, resamples=resamples, level=level, seed=seed)
+        metrics = {name: known[name] for name in measures}
     else:
         measurers = {fold: Measurer(part.sample, smoother) for fold, part in _folds(series).items()}
         points = {fold: measurer.points(measures) for fold, measurer in measurers.items()}

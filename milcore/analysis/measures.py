@@ -16,6 +16,16 @@ class Measure:
 MEASURES = {
     "auroc": Measure("AUROC", "How often a case with the outcome gets a higher risk than one without. "
                      "0.5 is chance. Area under the ROC curve; ties count half.", 1),
+    "slope": Measure("Slope", "Below 1 the risks are too extreme; above 1, too cautious. "
+                     "Unpenalised logistic regression of the outcome on the logit of the risk.", 1),
+    "intercept_in_the_large": Measure("Intercept in the large", "Above 0 the risks are too low on average; "
+                                      "below 0, too high. The intercept with the slope fixed at 1.", 0),
+    "intercept": Measure("Intercept with slope", "The intercept fitted together with the slope, as "
+                         "rms::val.prob prints it. 0 is ideal.", 0),
+    "oe_ratio": Measure("O:E", "Events observed for each event expected. Above 1 the risks are too low.", 1),
+    "brier": Measure("Brier", "The mean squared gap between risk and outcome. Lower is better.", 0),
+    "scaled_brier": Measure("Scaled Brier", "The gain in Brier over giving everyone the prevalence.", 1),
+    "log_loss": Measure("Log loss", "The penalty for being confident and wrong. Lower is better.", 0),
     "auprc": Measure("AUPRC", "How pure the flagged cases stay as more of those with the outcome are found. "
                      "Chance is the prevalence. Step-wise average precision.", 1),
     "accuracy": Measure("Accuracy", "The share of cases called correctly at the threshold.", 1),
@@ -24,16 +34,6 @@ MEASURES = {
     "specificity": Measure("Specificity", "Of the cases without the outcome, the share called negative.", 1),
     "ppv": Measure("PPV", "Of the cases called positive, the share with the outcome.", 1),
     "npv": Measure("NPV", "Of the cases called negative, the share without the outcome.", 1),
-    "brier": Measure("Brier", "The mean squared gap between risk and outcome. Lower is better.", 0),
-    "scaled_brier": Measure("Scaled Brier", "The gain in Brier over giving everyone the prevalence.", 1),
-    "log_loss": Measure("Log loss", "The penalty for being confident and wrong. Lower is better.", 0),
-    "slope": Measure("Slope", "Below 1 the risks are too extreme; above 1, too cautious. "
-                     "Unpenalised logistic regression of the outcome on the logit of the risk.", 1),
-    "intercept": Measure("Intercept with slope", "The intercept fitted together with the slope, as "
-                         "rms::val.prob prints it. 0 is ideal.", 0),
-    "intercept_in_the_large": Measure("Intercept in the large", "Above 0 the risks are too low on average; "
-                                      "below 0, too high. The intercept with the slope fixed at 1.", 0),
-    "oe_ratio": Measure("O:E", "Events observed for each event expected. Above 1 the risks are too low.", 1),
     "ece": Measure("ECE", "The average gap between risk and observed frequency. Expected calibration error "
                    "of the positive class, in 10 right-closed bins of equal width.", 0),
     "ici": Measure("ICI", "The average gap between a risk and the flexible calibration curve. "

@@ -22,7 +22,10 @@ def forest_figure(breakdown: Breakdown) -> go.Figure:
     """A group's marker carries its number as custom data, so that a click can find its cases."""
     groups, colour = breakdown.groups, breakdown.groups[0].series.colour
     names = [f"{group.name}  ({group.series.sample.events:,}/{group.series.sample.n:,})" for group in groups]
-    names += ["Pooled", f"Expected in a new {breakdown.unit}"] if breakdown.pooled else []
+    if breakdown.pooled:
+        names.append("Pooled")
+    if any(pooled.prediction.lower is not None for pooled in breakdown.pooled.values()):
+        names.append(f"Expected in a new {breakdown.unit}")
     grid = _rows([MEASURES[measure].title for measure in FOREST_MEASURES], names)
     largest = max(group.series.sample.n for group in groups)
     for panel, measure in enumerate(FOREST_MEASURES):

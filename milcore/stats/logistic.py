@@ -9,7 +9,7 @@ from milcore.stats.estimate import UndefinedError
 from milcore.stats.sample import Sample
 
 MOST_STEPS = 60
-SETTLED = 1e-6
+SETTLED = 1e-5
 """Newton's method converges quadratically: after a step this small, about its square remains."""
 NO_CONVERGENCE = "The fit does not converge: the risks all but separate the two outcomes."
 

@@ -73,3 +73,13 @@ def test_awkward_tables_give_reasons(name):
 def test_a_column_that_is_not_probabilities_names_the_cause(scale, cause):
     (shown,) = texts_of(TABLE.assign(probability=scale(TABLE["probability"])), SECTIONS[:1])
     assert f"looks like {cause}" in shown
+
+
+def test_the_thresholds_that_came_with_a_table_hold_until_switched_off():
+    table = TABLE.assign(threshold=TABLE["fold"] / 10)
+    choices = [{"performance": "Threshold"}, {"own_threshold": False, "threshold": 80}]
+    own, chosen = texts_of(table, [("performance", each) for each in choices])
+    events = table[table["label"] == 1]
+    for shown, threshold in ((own, events["threshold"]), (chosen, 0.8)):
+        sensitivity = re.search(r'class="estimate">([0-9.]+)', shown)[1]
+        assert float(sensitivity) == pytest.approx((events["probability"] >= threshold).mean(), abs=5e-4)

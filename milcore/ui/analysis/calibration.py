@@ -25,6 +25,8 @@ from milcore.ui.analysis.view import View
 
 HEADLINE_MEASURES = ("slope", "intercept_in_the_large", "auroc")
 PANELS_ACROSS = 4
+PANEL_HEIGHTS = {1: 340, 2: 340, 3: 270}
+"""By the number of panels across the page, which sets their width."""
 BINNING_TITLES: dict[Binning, str] = {"width": "Equal width", "quantile": "Equal counts"}
 
 
@@ -34,8 +36,8 @@ def curves(view: View) -> None:
     _key(view, options["parts"])
     methods = list(grouped(view.series, "method").items())
     panels = max(len(members) for _, members in methods)
-    across = min(max(PANELS_ACROSS // panels, 1), 3, max(len(methods), 2 // panels))
-    height = 220 if across * panels > 3 else 270 if across * panels == 3 else 330
+    across = min(max(PANELS_ACROSS // panels, 1), 3, len(methods))
+    height = PANEL_HEIGHTS.get(across * panels, 220)
     for start in range(0, len(methods), across):
         for column, (method, members) in zip(
             st.columns(across), methods[start : start + across], strict=False
@@ -44,6 +46,7 @@ def curves(view: View) -> None:
                 _card_title(members[0])
                 titles = [validation_title(each.validation) for each in members]
                 panel_row(view, members, titles, name=f"calibration-{method}", height=height, **options)
+    st.caption("In brackets, Wald's and DeLong's 95% intervals. The Measures tab has the bootstrap's.")
 
 
 def _card_title(series: Series) -> None:
@@ -102,14 +105,21 @@ def panel_row(
     """Calibration plots side by side, each over its reading, and then the cases of a clicked bin."""
     plots = [view.cached(calibration_plot, each, **options) for each in series]
     figure = calibration_figure(plots, view.dataset.label_names, titles=titles, height=height)
-    clicked = display.chart(
-        figure, name=name, alt="Observed frequency against predicted risk", clickable=True
-    )
-    results = [view.cached(evaluate_series, each, measures=HEADLINE_MEASURES) for each in series]
-    _summaries(results, titles)
-    if clicked:
-        _bin_cases(view, plots, titles, *clicked)
-    display.notes([*(note for plot in plots for note in plot.notes), *footnotes(results)])
+    # A plot that has the page to itself would grow too wide, so its numbers stand beside it.
+    alone = len(view.series) == len(series) == 1
+    drawing, words = st.columns(2, gap="large") if alone else (st.container(), st.container(gap="xsmall"))
+    with drawing:
+        alt = "Observed frequency against predicted risk"
+        clicked = display.chart(figure, name=name, alt=alt, clickable=True)
+    # Wald's intervals belong with the curves' Wald bands, and are the ones that R prints on such a plot.
+    results = [
+        view.cached(evaluate_series, each, measures=HEADLINE_MEASURES, intervals="formula") for each in series
+    ]
+    with words:
+        _summaries(results, titles)
+        if clicked:
+            _bin_cases(view, plots, titles, *clicked)
+        display.notes([*(note for plot in plots for note in plot.notes), *footnotes(results)])
 
 
 def _summaries(results: Sequence[Evaluation], titles: Sequence[str]) -> None:

@@ -45,7 +45,7 @@ def choose_some(
         label,
         list(titles),
         format_func=titles.__getitem__,
-        placeholder="Both" if len(titles) == 2 else f"All {len(titles)}",
+        placeholder="Both" if len(titles) == 2 else f"All {label.lower()}",
         key=key,
         bind="query-params",
         help=help,

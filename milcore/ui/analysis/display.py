@@ -65,14 +65,15 @@ def table(
     compact: bool = False,
 ) -> None:
     """The first column names the rows. `sections` puts a heading above some of them."""
-    head = "".join(f'<th scope="col">{term(name, (meanings or {}).get(name))}</th>' for name in frame.columns)
+    meanings = meanings or {}
+    head = "".join(f'<th scope="col">{term(name, meanings.get(name))}</th>' for name in frame.columns)
     body = []
     for place, (name, *cells) in enumerate(frame.itertuples(index=False)):
         if sections and place in sections:
             body.append(
                 f'<tr class="section"><th colspan="{frame.shape[1]}">{escape(sections[place])}</th></tr>'
             )
-        label = (dot(colours[place]) if colours else "") + term(name)
+        label = (dot(colours[place]) if colours else "") + term(name, meanings.get(name))
         body.append(
             f'<tr><th scope="row">{label}</th>{"".join(f"<td>{value(cell)}</td>" for cell in cells)}</tr>'
         )

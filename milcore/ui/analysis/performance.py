@@ -85,9 +85,10 @@ def summary_table(view: View) -> None:
     if len(view.series) > 1:
         st.subheader("Discrimination against calibration")
         st.caption("The best methods lie at the top left. Pooled predictions, with 95% intervals.")
-        pooled = [view.cached(evaluate_series, each, measures=("auroc", "ece")) for each in view.series]
+        if summary != "pooled" or "ece" not in measures:
+            results = [view.cached(evaluate_series, each, measures=("auroc", "ece")) for each in view.series]
         display.chart(
-            trade_off_figure(view.series, pooled), name="trade-off", alt="AUROC against calibration error"
+            trade_off_figure(view.series, results), name="trade-off", alt="AUROC against calibration error"
         )
 
 

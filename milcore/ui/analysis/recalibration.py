@@ -61,7 +61,10 @@ def section(view: View) -> None:
 
 
 def _every_kind(view: View, candidates: dict[str, Series]) -> None:
-    results = [view.cached(evaluate_series, each, measures=JUDGED_BY) for each in candidates.values()]
+    results = [
+        view.cached(evaluate_series, each, measures=JUDGED_BY, intervals="formula")
+        for each in candidates.values()
+    ]
     display.table(
         pd.DataFrame(
             {
