@@ -6,11 +6,10 @@ from milcore.cases.case import cohort_case
 from milcore.ui import shell
 from milcore.ui.case import pixels, view, worklist
 
-HINT = """**What next**
-- Click an image to look closer, or untick it to see the risk without it.
-- Scroll down for **Why this risk?**
-- Find other cases in the **Worklist**, or score your own under **New case**.
-"""
+HINT = (
+    "**What next?** Untick an image to see the risk without it, and scroll down for the reasons. Find other "
+    "cases in the **Worklist**, or score your own under **New case**."
+)
 
 
 def open_similar(bag: str) -> None:
@@ -25,11 +24,18 @@ cases = worklist.worklist_of(study, st.session_state.get("scheme") or st.query_p
 place = worklist.current_place(cases)
 case = cohort_case(study, place.bag, cases.validation)
 
-with view.heading(f"Case {case.name}", case.description, simulated=bool(study.manifest.simulation)):
+tools = view.heading(f"Case {case.name}", case.description, simulated=bool(study.manifest.simulation))
+with tools:
     worklist.navigation(cases, place)
 
 view.show_case(
-    case, pixels.cohort_pixels(library, case.name), cases, hint=HINT, on_open=open_similar, on_step=place.step
+    case,
+    pixels.cohort_pixels(library, case.name),
+    cases,
+    tools=tools,
+    hint=HINT,
+    on_open=open_similar,
+    on_step=place.step,
 )
 if following := place.neighbour(1):
     pixels.read_ahead(library, following)

@@ -64,10 +64,11 @@ def result(files: upload.Upload) -> None:
             actions()
         st.error(plain(error), icon=":material/error:")
         return
-    with view.heading(case.name, case.description, simulated=bool(files.note)):
+    tools = view.heading(case.name, case.description, simulated=bool(files.note))
+    with tools:
         case = upload.choose_recalibration(study, case)
         actions()
-    view.show_case(case, pixels, worklist.worklist_of(study), hint=HINT, on_open=open_similar)
+    view.show_case(case, pixels, worklist.worklist_of(study), tools=tools, hint=HINT, on_open=open_similar)
 
 
 view.dress()

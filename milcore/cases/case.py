@@ -48,6 +48,8 @@ class Case:
     label: int | None = None
     description: str = ""
     warnings: tuple[str, ...] = ()
+    unfamiliar: frozenset[int] = frozenset()
+    """Images unlike those that the model was trained on."""
     recalibration: SavedRecalibration | None = None
     left_out: frozenset[int] = frozenset()
     max_pooled: HeadOutput | None = None

@@ -57,13 +57,17 @@ def risk_card(case: Case, peers: Peers | None) -> str:
         changed = (
             f'<p class="changed">With {len(case.kept)} of {case.size} images. All together give {whole}.</p>'
         )
-    return f"""<div class="risk-card">
+    doubtful = bool(case.unfamiliar - case.left_out)
+    if doubtful:
+        changed += '<p class="changed"><b>Not reliable:</b> it counts unfamiliar images.</p>'
+    context = _peers(case, peers) if risk and not doubtful else ""
+    return f"""<div class="risk-card{" doubtful" * doubtful}">
         <div class="headline">
           <div><p class="eyebrow">Risk: {escape(names[1])}</p>
             <p class="risk">{escape(percent(risk and risk.value))}</p></div>
           {_outcome(case, risk)}
         </div>
-        {changed}<p class="quiet">{" ".join(lines)}</p>{_peers(case, peers) if risk else ""}</div>"""
+        {changed}<p class="quiet">{" ".join(lines)}</p>{context}</div>"""
 
 
 def _outcome(case: Case, risk: Risk | None) -> str:
@@ -72,12 +76,13 @@ def _outcome(case: Case, risk: Risk | None) -> str:
     verdict = "Model right" if risk.positive == bool(case.label) else "<b>Model wrong</b>"
     return f"""<div class="truth"><p class="eyebrow">Outcome</p>
         {outcome_chip(case.study.manifest.label_names, case.label)}
-        <p class="quiet">{verdict} at {escape(percent(risk.threshold))}</p></div>"""
+        <p class="quiet"><abbr title="A risk at or above this threshold counts as a positive call">
+        {verdict} at {escape(percent(risk.threshold))}</abbr></p></div>"""
 
 
 def _peers(case: Case, peers: Peers | None) -> str:
     if peers is None:
-        return '<p class="peers">No held-out case was given a similar risk, to check this one against.</p>'
+        return '<p class="peers">No other held-out case was given a similar risk.</p>'
     share, raw = peers.share, " before recalibration" if case.recalibration else ""
     span = escape(f"{percent(peers.lowest)} to {percent(peers.highest)}{raw}")
     return f"""<p class="peers">Of the held-out cases given a similar risk ({span}),
@@ -91,9 +96,10 @@ def method_table(case: Case) -> str:
     for name in case.all_scores.methods:
         method = METHODS[name]
         risk = case.risk(name) if name in case.scores.methods else None
+        marks = _risk_marks(risk, method.colour) if risk else ""
         rows.append(
             f'<tr><th scope="row"><abbr title="{escape(method.description)}">{method.title}</abbr></th>'
-            f'<td class="wide"><div class="track">{_risk_marks(risk, method.colour) if risk else ""}</div></td>'
+            f'<td class="wide"><div class="track">{marks}</div></td>'
             f'<td class="number">{escape(percent(risk and risk.value))}</td></tr>'
         )
     spread = " Dots: the fold models." if len(case.folds) > 1 else ""

@@ -12,7 +12,7 @@ import numpy as np
 from milcore.cases import markup
 from milcore.cases.case import Case
 from milcore.cases.context import Peers
-from milcore.imaging import Frame
+from milcore.imaging import Frame, crop_box
 from milcore.methods import method_title, validation_title
 from milcore.version import __version__
 
@@ -59,8 +59,11 @@ def _figures(case: Case, frames: Sequence[Frame | None]) -> str:
     for image in sorted(np.argsort(-probabilities, kind="stable")[:MOST_IMAGES]):
         values = [probabilities[image]] if attention is None else [probabilities[image], attention[image]]
         text = "left out" if image in case.left_out else escape(" · ".join(map(markup.percent, values)))
-        frame = frames[image]
-        picture = f'<img alt="" src="{markup.thumbnail(frame.pixels, size=560)}">' if frame else ""
+        picture = ""
+        if frame := frames[image]:
+            # The model's crop leaves out the scanner's banner, which is where a name would be.
+            scan = crop_box(frame, case.study.manifest.recipe.preprocessing).cut(frame.pixels)
+            picture = f'<img alt="" src="{markup.thumbnail(scan, size=560)}">'
         figures.append(f"<figure>{picture}<figcaption><b>{image + 1}</b> {text}</figcaption></figure>")
     return "".join(figures)
 
@@ -74,7 +77,7 @@ def _key(case: Case) -> str:
             f"(an equal share is {markup.percent(1 / scores.size)})"
         )
     more = f" The {MOST_IMAGES} most suspicious of {case.size} images are shown." * (case.size > MOST_IMAGES)
-    return escape(f"{key}. These values are not diagnoses, and the images are reduced copies.{more}")
+    return escape(f"{key}. These values are not diagnoses, and the images are cropped and reduced.{more}")
 
 
 def _brief(text: str) -> str:

@@ -16,7 +16,7 @@ from milcore.ui.text import plain
 
 
 def waterfall(case: Case) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, key="case-why"):
         st.header("Why this risk?", anchor=False)
         if case.explained_methods:
             method = st.selectbox(
@@ -41,21 +41,22 @@ def lookalikes(case: Case, worklist: Worklist, on_open: Callable[[str], None]) -
     st.header("Similar cases", anchor=False)
     library, names = shell.image_library(case.study), case.study.manifest.label_names
     nearest = similar_cases(case, worklist)
-    for place, (column, other) in enumerate(
-        zip(st.columns(4, gap="xsmall"), nearest.itertuples(), strict=False)
-    ):
+    columns = [*st.columns(2), *st.columns(2)]
+    for place, (column, other) in enumerate(zip(columns, nearest.itertuples(), strict=False)):
         with column, st.container(gap=None):
-            url = cohort_thumbnail(library, int(other.row))
-            picture = f'<img class="lookalike" alt="Its most similar image" src="{url}">' if url else ""
-            st.html(
-                f'<div class="case">{picture}{markup.outcome_chip(names, other.label)}'
-                f'<p class="quiet small">Risk {escape(markup.percent(other.risk))}</p></div>'
-            )
-            if st.button(
-                f":primary[{plain(other.Index)}]", key=f"similar-{place}", type="tertiary", help="Open"
-            ):
-                on_open(other.Index)
+            if url := cohort_thumbnail(library, int(other.row)):
+                st.html(
+                    f'<div class="case"><img class="lookalike" alt="Its closest image" src="{url}"></div>'
+                )
+            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+                opened = st.button(f":primary[{plain(other.Index)}]", key=f"similar-{place}", type="tertiary")
+                risk, outcome = escape(markup.percent(other.risk)), markup.outcome_chip(names, other.label)
+                st.html(
+                    f'<div class="case lookalike-facts"><span class="quiet">{risk}</span> {outcome}</div>'
+                )
+        if opened:
+            on_open(other.Index)
     st.caption(
-        "The other patients whose images look most like these to the model, with their outcome and held-out "
-        "risk. Likeness can come from the scanner or the view as much as from the lesion."
+        "The other patients whose images look most like these to the model, with their held-out risk and "
+        "outcome. Likeness can come from the scanner or the view as much as from the lesion."
     )

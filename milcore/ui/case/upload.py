@@ -90,6 +90,7 @@ def _take(key: str) -> None:
 def _score(study: Study, upload: Upload) -> tuple[Case, Pixels]:
     scorer = models.scorer(study)
     from milcore.inference.case import read_case, score_case
+    from milcore.inference.doubts import unfamiliar
 
     with st.spinner("Reading the files"):
         images = read_case(study, upload.sources)
@@ -108,7 +109,9 @@ def _score(study: Study, upload: Upload) -> tuple[Case, Pixels]:
         folds=result.encoded.folds,
         patients=owners(study, [digest(image) for image in images.prepared]),
         description=upload.note or images.names[0] + (f" and {more} more" if more else ""),
-        warnings=result.warnings,
+        # Doubts about the risk come before notes on single files.
+        warnings=tuple(sorted(result.warnings, key=lambda warning: warning in images.notes)),
+        unfamiliar=frozenset(unfamiliar(study, result.encoded.atlas_features).nonzero()[0].tolist()),
     )
     picture = cache(lambda image: Picture.of(images.frames[image], manifest.recipe.preprocessing))
     return case, Pixels(secrets.token_hex(8), picture, images.frames.__getitem__, encoded=result.encoded)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from milcore.cases import markup
 from milcore.cases.case import Case
@@ -33,16 +33,15 @@ def dress() -> None:
     st.html(Path(__file__).parent / "page.css")
 
 
-@contextmanager
-def heading(title: str, lead: str, *, simulated: bool) -> Iterator[None]:
-    """A page's heading, with whatever the block draws at its right."""
+def heading(title: str, lead: str, *, simulated: bool) -> DeltaGenerator:
+    """Returns the place for the page's tools, at the title's right."""
     with st.container(key="case-heading", gap=None):
         with st.container(horizontal=True, vertical_alignment="center"):
             with st.container(gap=None):
                 shell.heading(plain(title), "", simulated=simulated)
-            with st.container(horizontal=True, width="content", vertical_alignment="center"):
-                yield
+            tools = st.container(horizontal=True, width="content", vertical_alignment="center", gap="xsmall")
         st.caption(plain(lead))
+    return tools
 
 
 def show_case(
@@ -50,6 +49,7 @@ def show_case(
     pixels: Pixels,
     worklist: Worklist,
     *,
+    tools: DeltaGenerator,
     hint: str,
     on_open: Callable[[str], None],
     on_step: Callable[[int], None] | None = None,
@@ -57,6 +57,9 @@ def show_case(
     """The quick parts are drawn first, and the slow ones arrive in their places."""
     viewer = Viewer("case-viewer", pixels.id)
     case = _with_max_pooling(case.without(viewer.left_out), pixels)
+    similar_risks = peers(case, worklist)
+    with tools:
+        _offer_report(case, pixels, similar_risks)
     # The most suspicious image is the one that opens, so it travels first.
     order = np.argsort(-case.all_scores.image_probabilities(), kind="stable").tolist()
     with st.container(horizontal=True, gap="medium"):
@@ -75,7 +78,7 @@ def show_case(
         if not pixels.present:
             ask_for_folder(case.study)
     with side:
-        _risks(case, pixels, peers(case, worklist))
+        _risks(case, pixels, similar_risks)
         st.container(key="case-hint").caption(hint)
     why, similar = st.columns([11, 9], gap="large")
     with why:
@@ -95,48 +98,43 @@ def _findings(case: Case) -> Findings:
     return Findings(
         case.per_image(scores.image_probabilities()),
         {method_title(name): case.per_image(scores.attention(name)) for name in scores.attention_methods},
+        unfamiliar=sorted(case.unfamiliar),
         note="" if scores.image_head == "instance" else borrowed,
     )
 
 
 def _risks(case: Case, pixels: Pixels, similar: Peers | None) -> None:
-    with st.container(gap="xsmall", height=260 if len(case.warnings) > 3 else "content", border=False):
-        for warning in case.warnings:
-            st.warning(plain(warning))
+    if case.warnings:
+        with st.container(gap="xsmall", height=260 if len(case.warnings) > 3 else "content", border=False):
+            for warning in case.warnings:
+                st.warning(plain(warning))
     st.html(f'<div class="case">{markup.risk_card(case, similar)}{markup.method_table(case)}</div>')
     if len(case.scores.methods) < len(case.all_scores.methods):
         _offer_max_pooling(case, pixels)
-    with st.container(horizontal=True, gap="xsmall"):
-        review = _record(case) if case.label is not None else ""
-        st.download_button(
-            "Report",
-            lambda: case_report(
-                case, [pixels.frame(image) for image in range(case.size)], similar, review=review
-            ),
-            f"{re.sub(r'[^0-9A-Za-z]+', '-', case.name).strip('-').lower() or 'case'}-report.html",
-            "text/html",
-            on_click="ignore",
-            icon=":material/print:",
-            help="This case on one printable page",
-        )
+    if case.label is not None:
+        record(case.study, case.name, method=case.headline, risk=case.all_scores.probability(case.headline))
 
 
-def _record(case: Case) -> str:
-    """Returns the saved review in words, for the report."""
+def _offer_report(case: Case, pixels: Pixels, similar: Peers | None) -> None:
+    def report() -> str:
+        frames = [pixels.frame(image) for image in range(case.size)]
+        return case_report(case, frames, similar, review="" if case.label is None else _review(case))
+
+    stem = re.sub(r"[^0-9A-Za-z]+", "-", case.name).strip("-") or "case"
+    st.download_button(
+        "Report", report, f"{stem}-report.html", "text/html", on_click="ignore", icon=":material/print:",
+        help="This case on one printable page", key="case-report",
+    )  # fmt: skip
+
+
+def _review(case: Case) -> str:
     try:
         saved = reviews.review(case.study, case.name)
-    except MilcoreError:  # `record` shows the error.
-        saved = reviews.Review()
-    label = "Reviewed" if saved.status else "Record a review"
-    icon = ":material/task_alt:" if saved.status else ":material/rate_review:"
-    with st.popover(label, icon=icon, width="stretch", key="case-record"), st.container(width=_SIDE_WIDTH):
-        record(case.study, case.name, method=case.headline, risk=case.all_scores.probability(case.headline))
-    flagged = ", ".join(str(image + 1) for image in saved.flagged)
-    parts = (
-        saved.verdict and f"{saved.verdict.capitalize()}s with the model.",
-        flagged and f"Flagged: {flagged}.",
-    )
-    return " ".join(filter(None, (*parts, saved.note)))
+    except MilcoreError as error:
+        return str(error)
+    verdict = saved.verdict and f"{saved.verdict.capitalize()}s with the model."
+    flagged = saved.flagged and f"Flagged images: {', '.join(str(image + 1) for image in saved.flagged)}."
+    return " ".join(part for part in (verdict, flagged, saved.note) if part)
 
 
 def _with_max_pooling(case: Case, pixels: Pixels) -> Case:

@@ -82,7 +82,7 @@ def navigation(worklist: Worklist, place: Place) -> None:
     ):
         _step_button(place, -1, "Previous case (P)", ":material/chevron_left:")
         number = f"{place.listed.get_loc(place.bag) + 1:,}" if place.bag in place.listed else "–"
-        st.container(key="case-position", width=92).caption(f"{number} of {len(place.listed):,}")
+        st.container(key="case-position", width=88).caption(f"{number} of {len(place.listed):,}")
         _step_button(place, 1, "Next case (N)", ":material/chevron_right:")
 
 

@@ -31,6 +31,7 @@ class Findings:
     probabilities: ArrayLike
     attention: Mapping[str, ArrayLike]
     """By the title of its method, the preferred one first."""
+    unfamiliar: Sequence[int] = ()
     note: str = ""
 
 

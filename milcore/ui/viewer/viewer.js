@@ -156,6 +156,7 @@ class Viewer {
     });
     this.tiles.forEach((tile, index) => {
       tile.classList.toggle("left-out", this.leftOut.has(index));
+      tile.querySelector(".odd").hidden = !data.findings?.unfamiliar.includes(index);
       tile.ariaCurrent = index === this.current;
       tile.querySelector(".tick").checked = !this.leftOut.has(index);
       drawThumbnail(tile, view(index), pictures.get(index)?.problem);

@@ -1,0 +1,196 @@
+"""The Cases page and its viewer, by mouse and keys."""
+
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from milcore.cases.case import cohort_case
+from milcore.cases.markup import percent
+from milcore.cases.report import case_report
+from milcore.cases.worklist import Query, Worklist
+from milcore.imaging import prepare
+from milcore.review.reviews import review
+from milcore.scores import BagScores
+from milcore.study import ImageLibrary, Study, open_study
+from tests.browser.driving import settle, visit
+from tests.browser.viewing import LOADED, column, expect_pixels, risk_of
+
+pytestmark = pytest.mark.browser
+
+
+def drag(page, right, down, *, button="left"):
+    box = page.locator(".stage").bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(x, y)
+    page.mouse.down(button=button)
+    page.mouse.move(x + right, y + down)
+    page.mouse.up(button=button)
+
+
+def test_the_first_screen_shows_a_whole_case_without_scrolling(page, app_url):
+    study = open_study("simulated-ovarian")
+    case = cohort_case(study, Worklist(study, "kfold").telling_case)
+    visit(page, app_url)
+    page.wait_for_selector(LOADED)
+    expect(page).to_have_url(re.compile(f"case={case.name}"))
+    expect(column(page, "probability")).to_have_text([percent(p) for p in case.scores.image_probabilities()])
+    expect(column(page, "attention")).to_have_text(
+        [percent(w) for w in case.scores.attention("gated-uncertainty")]
+    )
+    expect(page.locator(".risk")).to_have_text(percent(case.risk("instance-mean").value))
+    for part in (".stage", ".tile >> nth=-1", ".risk-card", ".methods", "text=What next"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+
+    page.get_by_label("Attention from").select_option("MIL+Attention")
+    expect(column(page, "attention")).to_have_text([percent(w) for w in case.scores.attention("abmil")])
+    track, line = (
+        page.locator(f".attention {part}").first.bounding_box() for part in (".track", ".equal-share")
+    )
+    full = max(min(1, 4 / case.size), case.scores.attention("abmil").max())
+    assert line["x"] - track["x"] == pytest.approx(track["width"] / case.size / full, abs=1)
+
+
+def test_the_viewer_works_by_mouse_and_keys_without_the_server(page, app_url, tiny_study):
+    frames, sent = ImageLibrary(tiny_study).frames("P003"), []
+    page.on("websocket", lambda socket: socket.on("framesent", sent.append))
+    visit(page, f"{app_url}/?study=tiny&case=P003")
+    page.wait_for_selector(LOADED)
+    sent.clear()
+
+    page.get_by_role("button", name="Show image 2").click()
+    expect_pixels(page, frames[1].pixels)
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".position")).to_have_text("Image 3 of 4")
+    pixels = frames[2].pixels
+    expect_pixels(page, pixels)
+    expect(page.locator(".scale-bar")).to_be_hidden()
+
+    sheet = page.locator(".sheet")
+    fitted = sheet.bounding_box()
+    page.locator(".stage").hover()
+    page.mouse.wheel(0, -120)
+    page.keyboard.press("+")
+    expect(sheet).not_to_have_css("width", f"{fitted['width']}px")
+    zoomed = sheet.bounding_box()
+    drag(page, 60, -30)
+    moved = sheet.bounding_box()
+    assert zoomed["width"] > 1.39 * fitted["width"]
+    assert (moved["x"] - zoomed["x"], moved["y"] - zoomed["y"]) == pytest.approx((60, -30), abs=1)
+
+    drag(page, -170, -115, button="right")
+    expect(page.locator(".readout")).to_contain_text("W 85 · L 70")
+    windowed = np.clip(((pixels - 70.0) / 85 + 0.5) * 255, 0, 255)
+    expect_pixels(page, windowed, within=0.51)
+    page.keyboard.press("i")
+    expect_pixels(page, 255 - windowed, within=0.51)
+    page.get_by_role("button", name="Reset").click()
+    expect_pixels(page, pixels)
+    assert sheet.bounding_box() == pytest.approx(fitted)
+
+    page.get_by_role("button", name="Model's view").click()
+    expect_pixels(page, prepare(frames[2], tiny_study.manifest.recipe.preprocessing)[..., 0])
+    page.keyboard.press("g")
+    expect(page.locator(".stage")).to_be_hidden()
+    page.keyboard.press("f")
+    expect(page.locator(".viewer:fullscreen")).to_be_visible()
+    assert not [frame for frame in sent if b"case-viewer" in frame]
+
+    page.keyboard.press("n")
+    expect(page).to_have_url(re.compile("case=P004"))
+    expect(page.locator(".viewer:fullscreen")).to_contain_text("A single image has no attention to show")
+    expect(column(page, "attention")).to_have_count(0)
+
+
+def test_unticking_an_image_updates_every_method(page, app_url, tiny_study):
+    case = cohort_case(tiny_study, "P003").without([0])
+    visit(page, f"{app_url}/?study=tiny&case=P003")
+    page.get_by_label("Count image 1").uncheck()
+    expect(page.locator(".risk-card")).to_contain_text("With 3 of 4 images")
+    for method in case.scores.methods:
+        expect(risk_of(page, method)).to_have_text(percent(case.risk(method).value))
+    expect(column(page, "attention")).to_have_text(
+        [percent(weight) for weight in case.per_image(case.scores.attention("gated-uncertainty"))]
+    )
+    expect(page.locator(".waterfall .step")).to_have_count(3)
+
+    expect(risk_of(page, "mil-max")).to_have_text("–")
+    page.get_by_role("button", name="Update MIL+Max too").click()
+    expect(risk_of(page, "mil-max")).to_contain_text("%")
+    page.get_by_role("button", name="Heat map").click()
+    page.get_by_label("Heat map opacity").fill("0.25")
+    expect(page.locator("canvas.heat")).to_have_css("opacity", "0.25")
+    page.get_by_role("button", name="Tick all").click()
+    expect(page.locator(".waterfall .step")).to_have_count(4)
+
+
+def test_the_worklist_decides_which_case_comes_next(page, app_url, tiny_study):
+    listed = Worklist(tiny_study, "loco").select(Query(text="north")).index
+    visit(page, f"{app_url}/?study=tiny&case=nobody&scheme=loco")
+    expect(page.get_by_text("has no case nobody")).to_be_visible()
+    page.get_by_role("button", name="Worklist").click()
+    page.get_by_label("Search", exact=True).first.fill("north")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text(f"{len(listed)} of 36 cases")).to_be_visible()
+    settle(page)
+    page.locator(".dvn-scroller").click(position={"x": 200, "y": 2.5 * 33})
+    expect(page.locator("h1")).to_have_text(f"Case {listed[1]}")
+    page.locator(".st-key-case-next button:visible").click()
+    expect(page.locator("h1")).to_have_text(f"Case {listed[2]}")
+    risk = cohort_case(tiny_study, listed[2], "loco").risk("gated").value
+    expect(risk_of(page, "gated")).to_have_text(percent(risk))
+
+    page.get_by_text("Disagree").click()
+    expect(page.get_by_text(re.compile("Saved .* Disagree"))).to_be_visible()
+    assert review(tiny_study, listed[2]).verdict == "disagree"
+    page.get_by_role("button", name="Worklist").click()
+    expect(page.get_by_test_id("glide-cell-5-2")).to_have_text("Disagree")
+
+
+def test_a_study_without_its_images_shows_numbers_until_it_is_pointed_at_them(page, app_url, shared, home):
+    visit(page, f"{app_url}/?study=breast-ultrasound")
+    expect(column(page, "attention").first).to_contain_text("%")
+    expect(page.locator(".risk")).to_contain_text("%")
+    folder = page.get_by_label("Folder of scans")
+    folder.fill(str(shared / "papers"))
+    folder.press("Enter")
+    expect(page.get_by_text("None of the study's")).to_be_visible()
+    folder.fill(str(shared / "data" / "breast-ultrasound"))
+    try:
+        folder.press("Enter")
+        expect(page.locator(".pixels")).to_be_visible()
+    finally:
+        shutil.rmtree(home / "links" / "images", ignore_errors=True)
+
+
+def test_a_radial_case_has_a_dial(page, app_url, tiny_study, home):
+    folder = shutil.copytree(tiny_study.folder, home / "studies" / "radial")
+    images = tiny_study.images
+    images.assign(angle=30.0 * images.groupby("bag").cumcount()).to_csv(folder / "images.csv", index=False)
+    scores = cohort_case(Study(folder), "P003").scores
+    visit(page, f"{app_url}/?study=radial&case=P003")
+    shown = [percent(value) for value in scores.image_probabilities()]
+    expect(page.locator(".dial svg .of-probability")).to_have_text(shown)
+    expect(page.locator(".dial svg .of-attention")).to_have_count(4)
+    page.locator(".dial .of-angle", has_text="90°").click()
+    expect(page.locator(".position")).to_have_text("Image 4 of 4 · 90°")
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_a_crowded_report_prints_on_one_page(page, tiny_study, paper):
+    case, repeated = cohort_case(tiny_study, "P003"), np.arange(60) % 4
+    heads = {name: output.select(repeated) for name, output in case.scores.heads.items()}
+    case = replace(
+        case,
+        image_names=("scan.png",) * 60,
+        all_scores=BagScores(tiny_study.methods, heads),
+        warnings=("A warning of the usual length. " * 6,) * 9,
+    )
+    page.set_content(
+        case_report(case, ImageLibrary(tiny_study).frames("P003") * 15, None, review="Word " * 900)
+    )
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1

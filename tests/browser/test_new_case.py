@@ -1,0 +1,119 @@
+"""The main job: a patient's files go in, and their probabilities, attention and risk come out."""
+
+import shutil
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import milcore
+from milcore.analysis.recalibration import SavedRecalibration, forget_recalibration, save_recalibration
+from milcore.cases.markup import percent
+from milcore.imaging import Source, read
+from milcore.stats.recalibration import fit_recalibration
+from milcore.stats.sample import Sample
+from tests.browser.driving import settle, visit
+from tests.browser.viewing import LOADED, column, expect_pixels, risk_of
+
+pytestmark = pytest.mark.browser
+
+
+def drop(page, files):
+    page.locator('input[type="file"]').set_input_files(files)
+
+
+def test_real_breast_images_get_probabilities_attention_and_a_risk(page, new_page, app_url, shared):
+    files = [shared / f"data/breast-ultrasound/bus-uclm/images/HUBL_00{number}.jpg" for number in (2, 3, 4)]
+    visit(page, f"{app_url}/new_case?study=breast-ultrasound")
+    drop(page, files)
+    expected = milcore.predict("breast-ultrasound", files)
+    page.wait_for_selector(LOADED)
+    expect(column(page, "probability")).to_have_text(
+        [percent(image.probability) for image in expected.images]
+    )
+    weights = [image.attention["gated-uncertainty"] for image in expected.images]
+    expect(column(page, "attention")).to_have_text([percent(weight) for weight in weights])
+    expect(page.locator(".risk")).to_have_text(percent(expected.probabilities["instance-mean"]))
+    for method, risk in expected.probabilities.items():
+        expect(risk_of(page, method)).to_have_text(percent(risk))
+    folds = expected.fold_probabilities["instance-mean"]
+    expect(page.locator(".spread")).to_contain_text(f"{percent(min(folds))} to {percent(max(folds))}")
+    expect(page.get_by_text("The model has seen")).to_be_visible()
+    expect(page.locator("[class*=st-key-similar-]")).to_have_count(4)
+    assert "HUBL" not in page.locator("[class*=st-key-similar-]").all_inner_texts()
+
+    page.get_by_role("button", name="Show image 1").click()
+    expect_pixels(page, np.atleast_3d(read(Source.from_path(files[0])).frames[0].pixels)[..., 0])
+    with page.expect_download() as download:
+        page.locator(".st-key-case-report button:visible").click()
+    assert "breast-ultrasound" in Path(download.value.path()).read_text(encoding="utf-8")
+
+    someone_else = new_page()
+    visit(someone_else, page.url)
+    expect(someone_else.get_by_role("button", name="Try a sample case")).to_be_visible()
+
+
+def test_a_zip_then_a_folder_make_one_recalibrated_case(page, app_url, tiny_study, tiny_cohort, tmp_path):
+    files = sorted((tiny_cohort.parent / "images").glob("P002_*.png"))
+    (tmp_path / "more").mkdir()
+    shutil.copy(files[2], tmp_path / "more" / "IM0001")
+    with zipfile.ZipFile(tmp_path / "scans.zip", "w") as archive:
+        archive.writestr("broken.png", b"cut short")
+        for file in files[:2]:
+            archive.write(file, file.name)
+    mend = fit_recalibration(Sample.of([0, 1, 1, 1] * 5, [0.2, 0.1, 0.3, 0.2] * 5), "intercept")
+    saved = SavedRecalibration("", "intercept", 20, 15, date(2026, 1, 1), {"instance-mean": mend})
+    save_recalibration(tiny_study.manifest.id, saved)
+    try:
+        visit(page, f"{app_url}/new_case?study=tiny")
+        drop(page, {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"no scan"})
+        expect(page.get_by_text("There is no image to score")).to_be_visible()
+        page.get_by_role("button", name="Start another case").click()
+        expect(page.get_by_text("No scans at hand?")).to_be_visible()
+        drop(page, tmp_path / "scans.zip")
+        expect(page.get_by_text("broken.png was left out")).to_be_visible()
+        page.get_by_role("button", name="Add images").click()
+        page.get_by_text("A folder").click()
+        page.wait_for_selector("input[webkitdirectory]", state="attached")
+        drop(page, tmp_path / "more")
+        expect(column(page, "probability")).to_have_count(3)
+        page.keyboard.press("Escape")
+
+        page.get_by_label("Count image 3").uncheck()
+        smaller = milcore.predict(tiny_study, files[:2])
+        mended = mend.apply(smaller.fold_probabilities["instance-mean"]).mean()
+        expect(page.locator(".risk-card")).to_contain_text("With 2 of 3 images")
+        expect(page.locator(".risk-card")).to_contain_text(saved.description)
+        expect(page.locator(".risk")).to_have_text(percent(mended))
+        expect(risk_of(page, "mil-max")).to_have_text(percent(smaller.probabilities["mil-max"]))
+    finally:
+        forget_recalibration(tiny_study.manifest.id, "")
+
+
+def test_the_scale_bar_follows_the_spacing_in_the_file(page, app_url, tiny_study, shared):
+    file = shared / "reference/images/files/ct_signed_window_j2k.dcm"
+    frame = read(Source.from_path(file)).frames[0]
+    visit(page, f"{app_url}/new_case?study=tiny")
+    drop(page, file)
+    bar = page.locator(".scale-bar")
+    expect(bar).to_contain_text("mm")
+    page.keyboard.press("+")
+    columns = (
+        frame.pixels.shape[1] * bar.bounding_box()["width"] / page.locator(".sheet").bounding_box()["width"]
+    )
+    assert columns * frame.spacing_mm[1] == pytest.approx(float(bar.inner_text().split()[0]), rel=0.01)
+
+
+def test_the_sample_case_says_that_the_model_is_simulated(page, app_url):
+    visit(page, f"{app_url}/new_case")
+    expect(page.get_by_text("gives no valid risk for a real scan")).to_be_visible()
+    page.get_by_role("button", name="Try a sample case").click()
+    page.wait_for_selector(LOADED)
+    settle(page)
+    expect(page.get_by_text("gives no valid risk for a real scan")).to_be_visible()
+    expect(page.locator(".risk")).to_contain_text("%")
+    page.locator(".st-key-similar-0 button").click()
+    expect(page.locator("h1")).to_contain_text("Case SIM")
