@@ -43,7 +43,7 @@ if chosen == NEW:
 
 reader_study = known[chosen]
 if reader_study.closed:
-    findings(reader_study, study.name)
+    findings(reader_study, study)
     with st.expander("Readers' links, which now show each their own results", icon=":material/link:"):
         running.readers(reader_study)
 else:

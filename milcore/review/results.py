@@ -58,7 +58,7 @@ def analyse(cases: pd.DataFrame) -> Results:
 
 def headline(results: Results) -> str:
     """The answer in a few sentences, claiming no more than the interval allows."""
-    first = results.performances[0]
+    first, swayed = results.performances[0], results.influence[-1]
     who = "The average reader" if results.average else first.reader
     unaided, aided, model = (first.measures[arm]["accuracy"].estimate for arm in ARM_TITLES)
     change = first.differences[CONTRASTS[0]]["accuracy"].difference
@@ -73,7 +73,9 @@ def headline(results: Results) -> str:
         )
     return (
         f"{who} was right in {unaided:.0%} of {first.n:,} cases unaided, and in {aided:.0%} with the model. "
-        f"{verdict} The model alone was right in {model:.0%}."
+        f"{verdict} The model alone was right in {model:.0%}. Of {swayed.n:,} diagnoses, it turned "
+        f"{swayed.talked_into.count:,} from wrong to right and "
+        f"{swayed.talked_out_of.count:,} from right to wrong."
     )
 
 
@@ -124,12 +126,12 @@ def agreement_table(results: Results) -> pd.DataFrame:
 
 
 def influence_table(results: Results) -> pd.DataFrame:
-    def cell(switches: Switches) -> str:
-        share = f": {format_measure('share', switches.share)}" if switches.chances else ""
-        return f"{switches.count:,} of {switches.chances:,}{share}"
+    def cell(counted: Switches) -> str:
+        share = f": {format_measure('share', counted.share)}" if counted.chances else ""
+        return f"{counted.count:,} of {counted.chances:,}{share}"
 
     return pd.DataFrame(
-        {"Reader": each.reader, "Readings": each.n} | {title: cell(s) for title, s in _switches(each).items()}
+        {"Reader": each.reader, "Readings": each.n} | {title: cell(s) for title, s in switches(each).items()}
         for each in results.influence
     )
 
@@ -166,13 +168,13 @@ def estimate_table(results: Results) -> pd.DataFrame:
             add(pair.readers, pair.n, stage, "same diagnosis", pair.same[stage])
             add(pair.readers, pair.n, stage, "kappa", pair.kappa[stage])
     for swayed in results.influence:
-        for title, switches in _switches(swayed).items():
-            add(swayed.reader, switches.chances, "aided", title.lower(), switches.share)
+        for title, counted in switches(swayed).items():
+            add(swayed.reader, counted.chances, "aided", title.lower(), counted.share)
     columns = ["reader", "n", "condition", "measure", "estimate", "lower", "upper", "p_value", "reason"]
     return pd.DataFrame(rows, columns=columns)
 
 
-def _switches(each: Influence) -> dict[str, Switches]:
+def switches(each: Influence) -> dict[str, Switches]:
     return dict(
         zip(INFLUENCE_TITLES, (each.talked_into, each.talked_out_of, each.against_model), strict=True)
     )

@@ -19,6 +19,7 @@ from milcore.access import TOKEN_VARIABLE, reader_token
 from milcore.review import organising
 from milcore.review.database import database_path
 from milcore.review.responses import responses
+from milcore.review.reviews import review
 from milcore.study import ImageLibrary, Study
 from tests.browser.driving import running_app, visit
 from tests.review.readings import bags_of, copy_study, start
@@ -231,3 +232,14 @@ def test_killing_the_server_loses_no_answer_shown_as_saved(page, tiny_study, tmp
     table = responses(made.id)
     assert table["rating"].tolist() == [10, 10, 5, 5]
     assert table["case"].unique().tolist() == bags_of(ada)[:2]
+
+
+def test_a_review_is_saved_as_it_is_made_even_if_the_note_is_left_by_escape(page, app_url, twin):
+    visit(page, f"{app_url}/?study=twin&case=P003")
+    page.get_by_text("Disagree", exact=True).click()
+    expect(page.get_by_text(re.compile("Saved .* Disagree$"))).to_be_visible()
+    page.get_by_role("button", name="Note or flag").click()
+    page.get_by_label("Note", exact=True).fill("a shadow")
+    page.keyboard.press("Escape")
+    expect(page.get_by_text(re.compile("Saved .* Disagree, note$"))).to_be_visible()
+    assert review(twin, "P003").note == "a shadow"

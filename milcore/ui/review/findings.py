@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 import pandas as pd
 import streamlit as st
 
-from milcore.analysis.tables import csv_bytes
 from milcore.methods import METHODS
 from milcore.review import results as tables
 from milcore.review.organising import ReaderStudy, readers_of
@@ -15,8 +14,10 @@ from milcore.review.performance import Performance
 from milcore.review.responses import finished_cases, responses
 from milcore.review.results import Results, analyse, headline
 from milcore.stats.estimate import Estimate
+from milcore.study import Study
 from milcore.ui.analysis import display
 from milcore.ui.review.figure import readers_figure
+from milcore.ui.review.record import download
 from milcore.ui.text import plain
 
 MEANINGS = {
@@ -34,61 +35,31 @@ MEANINGS = {
 }
 
 
-def findings(reader_study: ReaderStudy, study_name: str) -> None:
+def findings(reader_study: ReaderStudy, study: Study) -> None:
     answers = responses(reader_study.id)
     cases = _choose_readers(reader_study, finished_cases(answers))
     if cases.empty:
         st.info("No case has both of a reader's answers, so there are no results. Start a new reader study.")
         return
+    for warning in study.manifest.warnings:
+        st.warning(plain(warning), icon=":material/warning:")
     results = _analyse(cases)
     _overview(reader_study, results)
-    names = [
-        "Performance",
-        "Differences",
-        "Influence of the model",
-        "Agreement",
-        "Time and confidence",
-        "Cases",
-    ]
-    performance, differences, influence, agreement, time, each_case = st.tabs(names)
-    with performance:
-        _by_reader(reader_study, results.performances, tables.performance_table(results.performances))
-        st.caption(
-            "95% intervals: Wilson's for shares and DeLong's for the AUROC. The average reader's allow "
-            "for new readers as well as new cases (Obuchowski–Rockette)."
-        )
-        _reasons(v for each in results.performances for arm in each.measures.values() for v in arm.values())
-    with differences:
-        _by_reader(reader_study, results.performances, tables.difference_table(results.performances))
-        st.caption(
-            "Paired on the same cases; shares are in percentage points. An interval that includes 0 leaves "
-            "the direction open. Newcombe's intervals for shares and DeLong's for the AUROC, not adjusted "
-            "for there being many."
-        )
-        tests = (
-            t for each in results.performances for pair in each.differences.values() for t in pair.values()
-        )
-        _reasons(test.difference for test in tests)
-    with influence:
-        display.table(tables.influence_table(results), meanings=MEANINGS)
-        st.caption(
-            "Each count is out of the cases where it could have happened, with its 95% interval. A second "
-            "look may change a mind even without a model, and this design cannot tell the two apart."
-        )
-        _reasons(s.share for e in results.influence for s in (e.talked_into, e.talked_out_of) if s.chances)
-    with agreement:
-        _agreement(results)
-    with time:
-        display.table(tables.time_table(cases))
-        st.caption(
-            "Median seconds a case with quartiles, and mean confidence from 1 (guessing) to 5 (certain)."
-        )
-    with each_case:
-        _case_by_case(reader_study, cases, study_name)
     estimates = tables.estimate_table(results).assign(simulated=int(reader_study.protocol.simulated))
     with st.container(horizontal=True):
-        _download("Every answer (CSV)", "reader-study-answers", answers)
-        _download("Every estimate (CSV)", "reader-study-estimates", estimates)
+        download("Every answer (CSV)", "reader-study-answers", lambda: answers)
+        download("Every estimate (CSV)", "reader-study-estimates", lambda: estimates)
+    tabs = {
+        "Performance": lambda: _performance(reader_study, results.performances),
+        "Differences": lambda: _differences(reader_study, results.performances),
+        "Influence of the model": lambda: _influence(results),
+        "Agreement": lambda: _agreement(results),
+        "Time and confidence": lambda: _time(cases),
+        "Cases": lambda: _case_by_case(reader_study, cases, study.name),
+    }
+    for tab, draw in zip(st.tabs(list(tabs)), tabs.values(), strict=True):
+        with tab:
+            draw()
 
 
 def own_findings(reader_study: ReaderStudy, reader: str) -> None:
@@ -134,6 +105,41 @@ def _overview(reader_study: ReaderStudy, results: Results) -> None:
     display.chart(figure, name="readers", alt="Each reader unaided, with the model, and the model alone")
 
 
+def _performance(reader_study: ReaderStudy, performances: Sequence[Performance]) -> None:
+    _by_reader(reader_study, performances, tables.performance_table(performances))
+    st.caption(
+        "95% intervals: Wilson's for shares and DeLong's for the AUROC. The average reader's allow for new "
+        "readers as well as new cases (Obuchowski–Rockette), and are rough when readers are few."
+    )
+    _reasons(value for each in performances for arm in each.measures.values() for value in arm.values())
+
+
+def _differences(reader_study: ReaderStudy, performances: Sequence[Performance]) -> None:
+    _by_reader(reader_study, performances, tables.difference_table(performances))
+    st.caption(
+        "Paired on the same cases; shares are in percentage points. An interval that includes 0 leaves the "
+        "direction open. Newcombe's 95% intervals for shares, DeLong's for the AUROC and Obuchowski and "
+        "Rockette's for the average reader, not adjusted for there being many."
+    )
+    _reasons(
+        t.difference for each in performances for pair in each.differences.values() for t in pair.values()
+    )
+
+
+def _influence(results: Results) -> None:
+    display.table(tables.influence_table(results), meanings=MEANINGS)
+    st.caption(
+        "Each count is out of the cases where it could have happened, with its 95% interval. A second look "
+        "may change a mind even without a model, and this design cannot tell the two apart."
+    )
+    _reasons(s.share for each in results.influence for s in tables.switches(each).values() if s.chances)
+
+
+def _time(cases: pd.DataFrame) -> None:
+    display.table(tables.time_table(cases))
+    st.caption("Median seconds a case with quartiles, and mean confidence from 1 (guessing) to 5 (certain).")
+
+
 def _by_reader(reader_study: ReaderStudy, performances: Sequence[Performance], table: pd.DataFrame) -> None:
     rows, positive = len(table) // len(performances), reader_study.protocol.label_names[1]
     sections = {
@@ -159,8 +165,9 @@ def _case_by_case(reader_study: ReaderStudy, cases: pd.DataFrame, study_name: st
     names = dict(enumerate(reader_study.protocol.label_names))
     changed = cases["diagnosis_unaided"] != cases["diagnosis_aided"]
     effect = cases["correct_aided"].map({1: "Wrong to right", 0: "Right to wrong"}).where(changed, "")
+    place = {"study": study_name, "scheme": reader_study.protocol.validation}
     shown = {
-        "Images": [f"./?{urlencode({'study': study_name, 'case': case})}" for case in cases["case"]],
+        "Images": [f"./?{urlencode(place | {'case': case})}" for case in cases["case"]],
         "Case": cases["case"],
         "Reader": cases["reader"],
         "Outcome": cases["truth"].map(names),
@@ -186,17 +193,6 @@ def _marked(cases: pd.DataFrame, column: str, names: dict[int, str]) -> pd.Serie
 
 def _reasons(values: Iterable[Estimate]) -> None:
     display.notes(value.reason for value in values if value.reason)
-
-
-def _download(label: str, name: str, table: pd.DataFrame) -> None:
-    st.download_button(
-        label,
-        lambda: csv_bytes(table),
-        f"{name}.csv",
-        "text/csv",
-        on_click="ignore",
-        icon=":material/download:",
-    )
 
 
 @st.cache_resource(max_entries=16, show_spinner="Working out the results…")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
+import pandas as pd
 import streamlit as st
 
 from milcore.analysis.tables import csv_bytes
@@ -16,6 +17,15 @@ from milcore.ui.text import plain
 VERDICTS = {"agree": ":material/thumb_up: Agree", "disagree": ":material/thumb_down: Disagree"}
 AUTHOR_KEY = "review-author"
 FAILURE_KEY = "review-failure"
+# Escape would close the popover and drop an unsent note with it. Leaving the box first saves the note.
+ESCAPE_SAVES = """<script>
+window.milcoreNoteEscape ??= (event) => {
+  if (event.key !== "Escape" || !event.target.matches("[class*=st-key-review-note] textarea")) return;
+  event.stopPropagation();
+  event.target.blur();
+};
+window.addEventListener("keydown", window.milcoreNoteEscape, true);
+</script>"""
 
 
 def record(study: Study, bag: str, *, method: str | None = None, risk: float | None = None) -> None:
@@ -66,6 +76,7 @@ def record(study: Study, bag: str, *, method: str | None = None, risk: float | N
                 "Sign my changes as", key=AUTHOR_KEY, max_chars=60, placeholder="Initials (optional)",
                 persist_state="session", width=360,
             )  # fmt: skip
+            st.html(ESCAPE_SAVES, unsafe_allow_javascript=True)
         with st.popover("History", disabled=not saved.history, key="review-history"):
             _history(saved)
     if failure:
@@ -77,14 +88,15 @@ def record(study: Study, bag: str, *, method: str | None = None, risk: float | N
 
 def export_reviews(study: Study) -> None:
     """Two download buttons, for wherever the worklist has room."""
-    exports = {
-        "Reviews (CSV)": ("reviews", lambda: csv_bytes(reviews.review_table(study))),
-        "Every change (CSV)": ("review-history", lambda: csv_bytes(reviews.history_table(study))),
-    }
-    for label, (name, data) in exports.items():
-        st.download_button(
-            label, data, f"{study.name}-{name}.csv", "text/csv", on_click="ignore", icon=":material/download:"
-        )
+    download("Reviews (CSV)", f"{study.name}-reviews", lambda: reviews.review_table(study))
+    download("Every change (CSV)", f"{study.name}-review-history", lambda: reviews.history_table(study))
+
+
+def download(label: str, name: str, table: Callable[[], pd.DataFrame]) -> None:
+    st.download_button(
+        label, lambda: csv_bytes(table()), f"{name}.csv", "text/csv", on_click="ignore",
+        icon=":material/download:",
+    )  # fmt: skip
 
 
 def local_time(moment: datetime) -> str:
