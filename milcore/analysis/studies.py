@@ -1,0 +1,242 @@
+"""Studies side by side, as in Table 1 of Rhode et al.: a row for each training set-up and method."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.evaluation import Summary
+from milcore.analysis.measures import MEASURES, RHODE_TABLE, format_estimate, format_number
+from milcore.analysis.seeds import Averaged, average_over_seeds
+from milcore.analysis.series import Series, split_series
+from milcore.errors import MilcoreError
+from milcore.methods import METHODS, method_title, validation_title
+from milcore.stats.bootstrap import RESAMPLES
+
+if TYPE_CHECKING:
+    from milcore.study import Study
+
+FREEZING_TITLES = {"frozen": "frozen", "partial": "partly frozen", "trainable": "fully trainable"}
+# Keys of a recipe that do not tell one set-up from another, or that have a column of their own.
+_NOT_SETTINGS = {"name", "seed", "split_seed", "sweep", "methods", "validation", "summary"}
+_NOT_SETTINGS |= {"encoder", "encoder_weights", "pretrained", "freezing"}
+
+
+@dataclass(frozen=True)
+class SetUp:
+    """What the studies that differ only in their seed have in common."""
+
+    encoder: str
+    start: str
+    freezing: str
+    others: str
+    """Whatever else tells it from the other set-ups."""
+
+    @property
+    def training(self) -> str:
+        return ", ".join(filter(None, (self.start, self.freezing, self.others)))
+
+    @property
+    def title(self) -> str:
+        return f"{self.encoder} · {self.training}"
+
+
+@dataclass(frozen=True)
+class Row:
+    set_up: SetUp
+    method: str
+    studies: tuple[str, ...]
+    """One for each seed."""
+    cohort: str
+    """The same for rows that scored the same cases, whose resamples are therefore paired."""
+    n: int
+    events: int
+    results: dict[str, Averaged]
+
+    @property
+    def is_control(self) -> bool:
+        return METHODS[self.method].head == "instance"
+
+
+@dataclass(frozen=True)
+class StudyComparison:
+    validation: str
+    summary: Summary
+    rows: list[Row]
+    cautions: tuple[str, ...]
+    """What makes the comparison less than fair."""
+    notes: tuple[str, ...]
+
+    @property
+    def set_ups(self) -> list[SetUp]:
+        return list(dict.fromkeys(row.set_up for row in self.rows))
+
+
+def compare_studies(
+    studies: Sequence["Study"],
+    *,
+    validation: str | None = None,
+    measures: Sequence[str] = RHODE_TABLE,
+    summary: Summary | None = None,
+    resamples: int = RESAMPLES,
+) -> StudyComparison:
+    """The validation and the summary default to the first study's."""
+    if not studies:
+        raise MilcoreError("There is no study to compare. Choose some, or train them with `milcore sweep`.")
+    validation = validation or studies[0].manifest.validations[0]
+    summary = "pooled" if validation == "external" else summary or studies[0].manifest.summary
+    kept = [study for study in studies if validation in study.manifest.validations]
+    if not kept:
+        raise MilcoreError(f"None of these studies has the validation '{validation}'. Choose another.")
+    notes = [
+        f"{study.name} is left out: it has no results for “{validation_title(validation)}”."
+        for study in studies
+        if study not in kept
+    ]
+    scored = {study: _series(study, validation) for study in kept}
+    cohorts = {study: _digest(series[0], "id", "patient", "label") for study, series in scored.items()}
+    runs: dict[tuple[SetUp, str], dict[Study, Series]] = {}
+    for study, set_up in _set_ups(cohorts).items():
+        for series in scored[study]:
+            seeds = runs.setdefault((set_up, series.method), {})
+            if twin := next((other for other in seeds if _seeds(other) == _seeds(study)), None):
+                notes.append(f"{study.name} repeats the settings and seed of {twin.name}, and counts once.")
+            else:
+                seeds[study] = series
+    rows = []
+    for set_up, method in sorted(runs, key=_table_order):
+        seeds = runs[set_up, method]
+        first, series = next(iter(seeds.items()))
+        results = average_over_seeds(list(seeds.values()), measures, summary=summary, resamples=resamples)
+        names, sample = tuple(study.name for study in seeds), series.sample
+        rows.append(Row(set_up, method, names, cohorts[first], sample.n, sample.events, results))
+    cautions = tuple(_cautions(scored, cohorts))
+    return StudyComparison(validation, summary, rows, cautions, (*dict.fromkeys(notes), *_notes(kept, rows)))
+
+
+def _series(study: "Study", validation: str) -> list[Series]:
+    return split_series(study.predictions[study.predictions["validation"] == validation])
+
+
+def _digest(series: Series, *columns: str) -> str:
+    table = series.rows[list(columns)].sort_values("id")
+    return hashlib.sha256(table.to_csv(index=False).encode()).hexdigest()
+
+
+def _seeds(study: "Study") -> tuple[int, int]:
+    recipe = study.manifest.recipe
+    return recipe.seed, recipe.seed if recipe.split_seed is None else recipe.split_seed
+
+
+def _table_order(key: tuple[SetUp, str]) -> tuple[object, ...]:
+    """Controls close each set-up's block."""
+    set_up, method = key
+    freezing = list(FREEZING_TITLES.values()).index(set_up.freezing)
+    block = (set_up.encoder.casefold(), set_up.encoder, set_up.start, freezing, set_up.others)
+    return (*block, METHODS[method].head == "instance", list(METHODS).index(method))
+
+
+def _set_ups(cohorts: dict["Study", str]) -> dict["Study", SetUp]:
+    settings = pd.DataFrame([_settings(study) for study in cohorts]).fillna("all")
+    varied = settings.loc[:, settings.nunique() > 1]
+    found = pd.DataFrame(
+        {
+            "encoder": study.manifest.recipe.encoder.rpartition("/")[2],
+            "start": "pretrained" if study.manifest.recipe.pretrained else "random start",
+            "freezing": FREEZING_TITLES[study.manifest.recipe.freezing],
+            "others": ", ".join(f"{key} {value}" for key, value in varied.iloc[place].items()),
+            "weights": (study.manifest.encoder.weights_sha256 or "")[:6],
+            "data": study.manifest.data_sha256[:6],
+            "models of study": (study.manifest.trained_on or "")[:6],
+        }
+        for place, study in enumerate(cohorts)
+    )
+    named = ["encoder", "start", "freezing", "others"]
+    # Studies with the same settings can still differ in what they were given, and are then no mere seeds.
+    for column in found.columns.drop(named):
+        ambiguous = found.groupby(named)[column].transform("nunique") > 1
+        suffixed = (found["others"] + f", {column} " + found[column]).str.removeprefix(", ")
+        found["others"] = suffixed.where(ambiguous, found["others"])
+    return dict(zip(cohorts, (SetUp(*row) for row in found[named].itertuples(index=False)), strict=True))
+
+
+def _settings(study: "Study") -> dict[str, str]:
+    values = study.manifest.recipe.model_dump(mode="json", exclude=_NOT_SETTINGS)
+    return {
+        key: ("/".join(map(str, value)) or "none") if isinstance(value, list) else str(value).lower()
+        for key, value in pd.json_normalize(values).iloc[0].items()
+    }
+
+
+def _cautions(scored: dict["Study", list[Series]], cohorts: dict["Study", str]) -> Iterator[str]:
+    if len(set(cohorts.values())) > 1:
+        yield (
+            "These studies scored different cases. A gap between them may reflect the patients, and not "
+            "the models."
+        )
+    else:
+        if len({study.manifest.data_sha256 for study in scored}) > 1:
+            yield "These studies share their cases, but the images, their preparation or the centres differ."
+        if len({_digest(series[0], "id", "fold") for series in scored.values()}) > 1:
+            yield (
+                "These studies split the patients into different folds, so part of any gap is the luck of "
+                "the split. A sweep keeps the folds the same."
+            )
+    concerned: dict[str, list[str]] = {}
+    for study in scored:
+        for warning in study.manifest.warnings:
+            concerned.setdefault(warning, []).append(study.name)
+    yield from (f"{', '.join(names)}: {warning}" for warning, names in concerned.items())
+
+
+def _notes(studies: Sequence["Study"], rows: Sequence[Row]) -> Iterator[str]:
+    sizes = studies[0].bag_sizes
+    if (single := int(np.sum(sizes == 1))) > len(sizes) / 2:
+        yield (
+            f"{single:,} of {len(sizes):,} cases have one image, and so nothing to pool. This cohort can "
+            "show little about pooling."
+        )
+    reasons = (
+        f"{MEASURES[name].title}: {result.mean.reason}"
+        for row in rows
+        for name, result in row.results.items()
+        if result.mean.reason
+    )
+    yield from dict.fromkeys(reasons)
+
+
+def studies_table(comparison: StudyComparison, measure: str = "auroc") -> pd.DataFrame:
+    """As for a paper. Where there are several seeds, it adds how far they moved `measure`."""
+    several = any(len(row.studies) > 1 for row in comparison.rows)
+    spread = f"{MEASURES[measure].title} range over seeds"
+    return pd.DataFrame(
+        {
+            "Set-up": row.set_up.title,
+            "Pooling": method_title(row.method) + " (control)" * row.is_control,
+            **{MEASURES[name].title: format_estimate(result.mean) for name, result in row.results.items()},
+            **({"Seeds": len(row.studies), spread: _range(row.results[measure].seeds)} if several else {}),
+        }
+        for row in comparison.rows
+    )
+
+
+def _range(values: Sequence[float]) -> str:
+    return f"{format_number(min(values))} to {format_number(max(values))}" if len(values) > 1 else ""
+
+
+def tidy_studies_table(comparison: StudyComparison) -> pd.DataFrame:
+    """One row per set-up, method and measure, at full precision."""
+    return pd.DataFrame(
+        vars(row.set_up)
+        | {"method": row.method, "control": row.is_control, "validation": comparison.validation}
+        | {"summary": comparison.summary, "n": row.n, "events": row.events, "measure": name}
+        | {"estimate": result.mean.estimate, "lower": result.mean.lower, "upper": result.mean.upper}
+        | {"seeds": len(row.studies), "lowest_seed": min(result.seeds, default=None)}
+        | {"highest_seed": max(result.seeds, default=None), "reason": result.mean.reason}
+        | {"studies": "; ".join(row.studies)}
+        for row in comparison.rows
+        for name, result in row.results.items()
+    )
