@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from milcore.cli import app, check, evaluate, inspect, predict, simulate, train
+from milcore.cli import app, check, evaluate, inspect, predict, report, simulate, train
 from milcore.cli.console import err
 from milcore.errors import MilcoreError
 from milcore.version import __version__
@@ -22,6 +22,7 @@ for command in (
     train.recipe,
     predict.predict,
     evaluate.evaluate,
+    report.report,
     simulate.simulate,
 ):
     commands.command()(command)

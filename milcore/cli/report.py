@@ -1,0 +1,33 @@
+"""`milcore report`: figures, tables and methods text, for a study or any predictions table."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import milcore
+from milcore.cli import console
+
+
+def report(
+    study_or_table: Annotated[str, typer.Argument(help="A study's folder or name, or a predictions table.")],
+    folder: Annotated[Path, typer.Option("--out", help="A folder. An earlier report in it is replaced.")],
+    lead: Annotated[
+        str | None, typer.Option(help="The method to summarise and compare with. Default: the first.")
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="For sensitivity and its kin, from 0 to 1.")] = None,
+    act_at: Annotated[float, typer.Option(help="The risk at which net benefit is tabulated.")] = 0.1,
+    summary: Annotated[
+        Literal["pooled", "fold-mean"] | None, typer.Option(help="How folds combine. Default: as trained.")
+    ] = None,
+    resamples: Annotated[int, typer.Option(min=1, help="For the bootstrap's intervals.")] = 2000,
+    positive: Annotated[str | None, typer.Option(help="Which of a table's labels is the outcome.")] = None,
+    home: console.Home = None,
+) -> None:
+    """Write a printable report, with vector figures, tables and a methods text."""
+    with console.progress_bars() as show:
+        page = milcore.report(
+            study_or_table, folder, lead=lead, threshold=threshold, act_at=act_at, summary=summary,
+            resamples=resamples, positive=positive, on_progress=show,
+        )  # fmt: skip
+    console.out.print(f"Saved {page}, with its figures and tables beside it.", soft_wrap=True)

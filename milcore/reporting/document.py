@@ -1,0 +1,48 @@
+"""The parts of a report, before they take any file format."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+import plotly.graph_objects as go
+
+SIMULATED = "Simulated data"
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f\ufffe\uffff]")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    """Of its files and its worksheet, so never a user's text."""
+    caption: str
+    frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    name: str
+    caption: str
+    plot: go.Figure
+    notes: tuple[str, ...] = ()
+
+
+Block = Table | Figure | str
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block]
+    items: tuple[str, ...] = ()
+    """The TRIPOD+AI items that it speaks to."""
+
+
+def printable(text: object) -> str:
+    """XML, and so SVG and XLSX, cannot hold the control characters that a table's cells may."""
+    return _CONTROL_CHARACTERS.sub(" ", str(text))
+
+
+def in_words(parts: list[str], *, last: str = "and") -> str:
+    """A, B and C."""
+    return f" {last} ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))

@@ -1,0 +1,71 @@
+"""Report: the chosen data's results, ready for a paper."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import streamlit as st
+
+from milcore.analysis.evaluation import Summary
+from milcore.methods import method_title
+from milcore.progress import Progress
+from milcore.reporting import PAGE, Scope, report_files, zipped
+from milcore.reporting.methods_text import methods_sections
+from milcore.ui.analysis.controls import choose, choose_percent, choose_threshold
+from milcore.ui.analysis.performance import SUMMARIES
+from milcore.ui.analysis.view import open_view
+from milcore.ui.text import plain
+
+MADE = "_report"
+
+view = open_view("Report", "Figures, tables and a methods text for the selection below, ready for a paper.")
+dataset, risks = view.dataset, st.session_state["risks"]
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    titles = {each.method: method_title(each.method) for each in view.series}
+    explanation = "The report summarises this method, follows it by centre, and compares the others with it."
+    lead = choose("Lead method", titles, key="lead", help=explanation) if len(titles) > 1 else None
+    summary: Summary = "pooled"
+    if all(each.rows["fold"].ne("").all() for each in view.series):
+        summary = choose("Summary", SUMMARIES, key="summary", default=dataset.summary, width=160)
+    threshold = choose_threshold(view.series)
+    act_at = choose_percent("The risk at which you would act", 10, key="act_at", help="For net benefit.")
+scope = Scope(dataset, [each.at(threshold) for each in view.series], summary, lead=lead, act_at=act_at)
+if risks != "raw":
+    scope = replace(scope, recalibration=risks)
+
+identity = (view.key, [(each.title, each.digest) for each in scope.series], summary, risks, lead, act_at)
+with st.container(border=True):
+    st.markdown(
+        "One file to read or print on A4, with the cohort, discrimination, calibration, clinical utility, "
+        "centres and the TRIPOD+AI items that they cover. The zip adds each figure as SVG and PDF, each "
+        "table as CSV, Excel and LaTeX, and every case's risks with its identifier."
+    )
+    actions = st.empty()
+st.subheader("Methods")
+st.caption("Written from the settings that were really used. It is part of the report.")
+for section in methods_sections(scope):
+    items = f" :gray[(TRIPOD+AI {', '.join(section.items)})]" if section.items else ""
+    st.markdown(f"**{section.title}.** {plain(section.blocks[0])}{items}", width=900)
+
+
+def show(progress: Progress) -> None:
+    actions.progress(progress.done / progress.total, f"{progress.stage}: {progress.done} of {progress.total}")
+
+
+made, files = st.session_state.get(MADE, (None, None))
+if made != identity:
+    if not actions.button("Make the report", type="primary", icon=":material/description:"):
+        st.stop()
+    files = report_files(scope, show)
+    st.session_state[MADE] = identity, files
+
+name = f"{Path(dataset.name).stem}-report"
+with actions.container(horizontal=True):
+    st.download_button(
+        "Download the report (HTML)", files[PAGE], f"{name}.html", "text/html", type="primary",
+        on_click="ignore", icon=":material/download:",
+    )  # fmt: skip
+    st.download_button(
+        "Download everything (zip)", lambda: zipped(files), f"{name}.zip", "application/zip",
+        on_click="ignore", icon=":material/folder_zip:",
+    )  # fmt: skip
