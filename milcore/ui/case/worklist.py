@@ -47,11 +47,13 @@ def current_place(worklist: Worklist) -> Place:
     study = worklist.study
     last = st.session_state.setdefault("case-last", {})
     asked = st.query_params.get("case")
-    same_study = st.session_state.get("case-study", study.name) == study.name
+    earlier = st.session_state.get("case-study", study.name)
     st.session_state["case-study"] = study.name
-    if asked and same_study and asked not in worklist.cases.index:
-        st.warning(f"The study {plain(study.name)} has no case {plain(asked)}. Another is shown instead.")
-    candidates = (asked if same_study else None, last.get(study.name))
+    # Choosing another study leaves the earlier one's case in the address.
+    wanted = None if earlier != study.name and asked == last.get(earlier) else asked
+    if wanted and wanted not in worklist.cases.index:
+        st.warning(f"The study {plain(study.name)} has no case {plain(wanted)}. Another is shown instead.")
+    candidates = (wanted, last.get(study.name))
     bag = next((bag for bag in candidates if bag in worklist.cases.index), None) or worklist.telling_case
     last[study.name] = bag
     if asked != bag:
