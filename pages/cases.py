@@ -20,7 +20,7 @@ def open_similar(bag: str) -> None:
 view.dress()
 study = shell.current_study()
 library = shell.image_library(study)
-cases = worklist.worklist_of(study, st.session_state.get("scheme") or st.query_params.get("scheme"))
+cases = worklist.worklist_of(study, st.query_params.get("scheme"))
 place = worklist.current_place(cases)
 case = cohort_case(study, place.bag, cases.validation)
 
@@ -37,5 +37,6 @@ view.show_case(
     on_open=open_similar,
     on_step=place.step,
 )
+worklist.complete_address(place)
 if following := place.neighbour(1):
     pixels.read_ahead(library, following)

@@ -127,7 +127,7 @@ class Worklist:
             {
                 "one image": self.cases["images"] == 1,
                 "negative or wrong": (self.cases["label"] == 0) | self.cases["wrong"],
-                "awkward size": (self.cases["images"].clip(*SEVERAL_IMAGES) - self.cases["images"]).abs(),
+                "awkward size": ~self.cases["images"].between(*SEVERAL_IMAGES),
                 "dull": -(contrast + lift + self.cases["risk"]),
             }
         )

@@ -47,11 +47,14 @@ def test_the_first_screen_shows_a_whole_case_without_scrolling(page, app_url):
 
     page.get_by_label("Attention from").select_option("MIL+Attention")
     expect(column(page, "attention")).to_have_text([percent(w) for w in case.scores.attention("abmil")])
-    track, line = (
-        page.locator(f".attention {part}").first.bounding_box() for part in (".track", ".equal-share")
+    weights = case.scores.attention("abmil")
+    full = max(min(1, 4 / case.size), weights.max())
+    drawn = page.locator(".attention .track").evaluate_all(
+        "all => all.map(({children: [bar, line]}) => [bar.style.width, line.style.left].map(parseFloat))"
     )
-    full = max(min(1, 4 / case.size), case.scores.attention("abmil").max())
-    assert line["x"] - track["x"] == pytest.approx(track["width"] / case.size / full, abs=1)
+    assert np.array(drawn) == pytest.approx(
+        np.array([[weight, 1 / case.size] for weight in weights]) * 100 / full, abs=0.01
+    )
 
 
 def test_the_viewer_works_by_mouse_and_keys_without_the_server(page, app_url, tiny_study):
@@ -142,6 +145,7 @@ def test_the_worklist_decides_which_case_comes_next(page, app_url, tiny_study):
     expect(page.locator("h1")).to_have_text(f"Case {listed[2]}")
     risk = cohort_case(tiny_study, listed[2], "loco").risk("gated").value
     expect(risk_of(page, "gated")).to_have_text(percent(risk))
+    expect(page.locator(".risk-card")).to_contain_text("never saw this centre")
 
     page.get_by_text("Disagree").click()
     expect(page.get_by_text(re.compile("Saved .* Disagree"))).to_be_visible()

@@ -38,7 +38,7 @@ def waterfall(case: Case) -> None:
 
 
 def lookalikes(case: Case, worklist: Worklist, on_open: Callable[[str], None]) -> None:
-    st.header("Similar cases", anchor=False)
+    st.container(horizontal=True, key="case-similar").header("Similar cases", anchor=False)
     library, names = shell.image_library(case.study), case.study.manifest.label_names
     nearest = similar_cases(case, worklist)
     columns = [*st.columns(2), *st.columns(2)]

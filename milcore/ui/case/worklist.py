@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 import streamlit as st
@@ -56,7 +57,7 @@ def current_place(worklist: Worklist) -> Place:
     candidates = (wanted, last.get(study.name))
     bag = next((bag for bag in candidates if bag in worklist.cases.index), None) or worklist.telling_case
     last[study.name] = bag
-    if asked != bag:
+    if asked and asked != bag:
         open_case(bag)
     query = st.session_state.get(_query_key(worklist), Query())
     # Each validation names its folds differently.
@@ -68,12 +69,29 @@ def open_case(bag: str) -> None:
     st.query_params["case"] = bag
 
 
+def complete_address(place: Place) -> None:
+    """Name the case in an address that has none. Streamlit would add a step to the browser's history for
+    this, and the Back button could never get past it."""
+    if "case" not in st.query_params:
+        st.html(
+            f"""<script>{{
+            const address = new URL(location);
+            address.searchParams.set("case", decodeURIComponent("{quote(place.bag)}"));
+            history.replaceState(history.state, "", address);
+            }}</script>""",
+            unsafe_allow_javascript=True,
+        )
+
+
 def navigation(worklist: Worklist, place: Place) -> None:
     validations = worklist.study.manifest.validations
     if len(validations) > 1:
+        # Not bound to the address by Streamlit, which would put the title there instead of the name.
+        st.session_state["case-scheme"] = worklist.validation
         st.selectbox(
-            "Held-out predictions from", validations, format_func=validation_title, key="scheme",
-            bind="query-params", label_visibility="collapsed", width=185,
+            "Held-out predictions from", validations, format_func=validation_title, key="case-scheme",
+            on_change=lambda: st.query_params.update(scheme=st.session_state["case-scheme"]),
+            label_visibility="collapsed", width=185,
         )  # fmt: skip
     narrowed = len(place.listed) < len(worklist.cases)
     icon = ":material/filter_list:" if narrowed else ":material/list:"
