@@ -15,8 +15,9 @@ from milcore.version import __version__
 
 
 def methods_sections(scope: Scope) -> list[Section]:
+    data = " ".join(filter(None, (_data(scope), selection_sentence(scope))))
     return [
-        Section("Data", [" ".join(filter(None, (_data(scope), selection_sentence(scope))))], ("6a",)),
+        Section("Data", [data], ("6a",) if scope.cases.rows["center"].ne("").any() else ()),
         *_models(scope),
         Section("Output", [_output(scope)], ("15", *["12f"] * bool(scope.recalibration))),
         Section("Statistical analysis", [_statistics(scope)], ("12e", *["12d"] * bool(scope.by_centre))),

@@ -84,7 +84,7 @@ def _numbered(name: str, number: int, total: int) -> str:
 def _square(plot: go.Figure) -> go.Figure:
     """A panel that stands alone would be stretched across the page."""
     if "xaxis2" not in plot.layout.to_plotly_json():
-        plot.layout.width = 420
+        plot.layout.width = 390
     return plot
 
 
@@ -153,8 +153,8 @@ def _calibration(scope: Scope, findings: Findings) -> list[Block]:
     distances = "Distances between the risks and the lowess calibration curve."
     return [
         *blocks,
-        replace(table, frame=table.frame.assign(Reading=readings), notes=(*table.notes, how)),
         _curves(scope, "calibration-lowess", "Lowess", scope.leads, [s.title for s in scope.leads], "lowess"),
+        replace(table, frame=table.frame.assign(Reading=readings), notes=(*table.notes, how)),
         _measures(scope, findings, "calibration-errors", distances, CURVE_ERRORS),
     ]
 
@@ -213,7 +213,7 @@ def _differences(scope: Scope, findings: Findings) -> list[Block]:
         if comparisons:
             name = _numbered("differences", number, len(scope.leads))
             names = [method_title(each.series.method) for each in comparisons]
-            caption = f"Each method minus {lead.title}, on the same patients, with 95% intervals."
+            caption = f"Each method minus {lead.title}, pooling the same cases, with 95% intervals."
             frame = comparison_table(comparisons).drop(columns="Minus").assign(Method=names)
             notes = tuple(note for each in comparisons for note in each.notes)
             blocks += [
@@ -222,7 +222,7 @@ def _differences(scope: Scope, findings: Findings) -> list[Block]:
             ]
     pooled = list(findings.pooled.values())
     if blocks and any(result.metrics["auroc"].estimate is not None for result in pooled):
-        caption = "Discrimination against calibration error, with 95% intervals. The top left is best."
+        caption = "Pooled discrimination against calibration error, with 95% intervals. Top left is best."
         blocks.append(Figure("trade-off", caption, trade_off_figure(scope.series, pooled, height=260)))
     return blocks
 
