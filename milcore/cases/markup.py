@@ -64,7 +64,7 @@ def risk_card(case: Case, peers: Peers | None) -> str:
     return f"""<div class="risk-card{" doubtful" * doubtful}">
         <div class="headline">
           <div><p class="eyebrow">Risk: {escape(names[1])}</p>
-            <p class="risk">{escape(percent(risk and risk.value))}</p></div>
+            <p class="risk">{escape(percent(risk.value if risk else None))}</p></div>
           {_outcome(case, risk)}
         </div>
         {changed}<p class="quiet">{" ".join(lines)}</p>{context}</div>"""
@@ -100,7 +100,7 @@ def method_table(case: Case) -> str:
         rows.append(
             f'<tr><th scope="row"><abbr title="{escape(method.description)}">{method.title}</abbr></th>'
             f'<td class="wide"><div class="track">{marks}</div></td>'
-            f'<td class="number">{escape(percent(risk and risk.value))}</td></tr>'
+            f'<td class="number">{escape(percent(risk.value if risk else None))}</td></tr>'
         )
     spread = " Dots: the fold models." if len(case.folds) > 1 else ""
     return f"""<table class="methods"><caption class="eyebrow">Risk by method</caption>

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import streamlit as st
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from milcore.analysis.recalibration import SavedRecalibration, saved_recalibrations
@@ -83,8 +84,9 @@ def _take(key: str) -> None:
     st.session_state[_KEY] = Upload([*earlier, *added])
     st.session_state["new-case-drops"] = st.session_state.get("new-case-drops", 0) + 1
     # Streamlit would keep its own copy until the session ends, long after the case is closed.
-    for file in files:
-        context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
+    if isinstance(manager := context.uploaded_file_mgr, MemoryUploadedFileManager):
+        for file in files:
+            manager.remove_file(context.session_id, file.file_id)
 
 
 def _score(study: Study, upload: Upload) -> tuple[Case, Pixels]:

@@ -39,8 +39,8 @@ class Place:
 
 
 def worklist_of(study: Study, validation: str | None = None) -> Worklist:
-    known = validation in study.manifest.validations
-    return _shared(study, id(study), validation if known else study.manifest.validations[0])
+    known = study.manifest.validations
+    return _shared(study, id(study), validation if validation and validation in known else known[0])
 
 
 def current_place(worklist: Worklist) -> Place:
