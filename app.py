@@ -1,7 +1,5 @@
 """The app's navigation, behind the request guard. Start it with `milcore app`."""
 
-from pathlib import Path
-
 import streamlit as st
 
 from milcore.ui import guard, shell
@@ -30,22 +28,17 @@ PAGES = {
 def main() -> None:
     shell.dress()
     if guard.current_reader():
-        with shell.errors_as_messages():
-            st.navigation([st.Page("pages/reading.py", title="Reading")], position="hidden").run()
-        return
-    sections = {
-        section: [
-            st.Page(f"pages/{script}.py", title=title, icon=f":material/{icon}:")
-            for script, title, icon in pages
-            if (Path(__file__).parent / f"pages/{script}.py").exists()
-        ]
-        for section, pages in PAGES.items()
-    }
-    page = st.navigation({k: v for k, v in sections.items() if v}, expanded=True)
-    shell.study_picker()
-    shell.research_notice()
+        page = st.navigation([st.Page("pages/reading.py", title="Reading")], position="hidden")
+    else:
+        sections = {section: [_page(*entry) for entry in entries] for section, entries in PAGES.items()}
+        page = st.navigation(sections, expanded=True)
+        shell.sidebar()
     with shell.errors_as_messages():
         page.run()
+
+
+def _page(script: str, title: str, icon: str) -> st.Page:
+    return st.Page(f"pages/{script}.py", title=title, icon=f":material/{icon}:")
 
 
 app = st.App(main, middleware=guard.middleware())

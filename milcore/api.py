@@ -13,7 +13,7 @@ from milcore import analysis
 from milcore.analysis.dataset import Dataset, open_dataset
 from milcore.analysis.evaluation import Summary
 from milcore.analysis.series import split_series
-from milcore.cohort import read_cohort, read_predictions
+from milcore.cohort import read_cohort
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
 from milcore.progress import OnProgress, ignore_progress
@@ -120,14 +120,8 @@ def validate(
 
 def evaluate(source: Study | pd.DataFrame | AnyPath, *, resamples: int = 2000) -> list[analysis.Evaluation]:
     """Every measure with its bootstrap interval, for a study or a predictions table (a file or a frame)."""
-    if isinstance(source, pd.DataFrame):
-        table = read_predictions("the data frame.csv", source.to_csv(index=False).encode())
-    elif not isinstance(source, Study) and Path(source).is_file():
-        table = read_predictions(Path(source))
-    else:
-        study = _opened(source)
-        return analysis.evaluate(study.predictions, summary=study.manifest.summary, resamples=resamples)
-    return analysis.evaluate(table, resamples=resamples)
+    dataset = _dataset(source)
+    return analysis.evaluate(dataset.predictions, summary=dataset.summary, resamples=resamples)
 
 
 def report(

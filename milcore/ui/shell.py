@@ -20,7 +20,7 @@ def dress() -> None:
     st.html(ASSETS / "app.css")
 
 
-def study_picker() -> None:
+def sidebar() -> None:
     st.sidebar.selectbox(
         "Study",
         list(list_studies()),
@@ -28,9 +28,6 @@ def study_picker() -> None:
         bind="query-params",
         help="A cohort with the models trained on it. Add your own on the Studies page.",
     )
-
-
-def research_notice() -> None:
     st.sidebar.caption("For research use only. Not a medical device.")
 
 
