@@ -7,7 +7,7 @@ import pandas as pd
 
 from milcore.analysis.evaluation import formula_estimates
 from milcore.analysis.measures import MEASURES, format_estimate, format_interval
-from milcore.analysis.reading import FEWEST_EVENTS
+from milcore.analysis.reading import FEWEST_EVENTS, is_uneven
 from milcore.analysis.series import NOT_RECORDED, Series
 from milcore.stats.estimate import Estimate, UndefinedError
 from milcore.stats.pooling import Pooled, PoolingIntervals, pool, pool_aurocs, with_logit_interval
@@ -107,7 +107,17 @@ def _split(series: Series, column: str) -> dict[str, Series]:
 
 
 def read_breakdown(breakdown: Breakdown) -> str:
-    """What the pooled AUROC says, in a sentence or two."""
+    """What the forest plots say, in a few sentences."""
+    intercepts = breakdown.pooled.get("intercept_in_the_large")
+    if intercepts and is_uneven(intercepts):
+        uneven = (
+            f"Calibration differs between {breakdown.unit}s: the same risk does not mean the same in each."
+        )
+        return f"{uneven} {_read_aurocs(breakdown)}"
+    return _read_aurocs(breakdown)
+
+
+def _read_aurocs(breakdown: Breakdown) -> str:
     if (pooled := breakdown.pooled.get("auroc")) is None:
         return f"Too few {breakdown.unit}s have enough cases of both outcomes to pool them."
     values = [group.metrics["auroc"].estimate or 0 for group in breakdown.groups if group.metrics["auroc"].se]

@@ -3,8 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from scipy.special import chdtrc
+
 from milcore.analysis.evaluation import Evaluation
-from milcore.stats.estimate import Estimate
+from milcore.analysis.series import Series
+from milcore.stats.calibration import logistic_calibration
+from milcore.stats.estimate import Estimate, UndefinedError
+from milcore.stats.pooling import Pooled, pool
 
 FEWEST_EVENTS = 10
 # Agreement is claimed only when a whole interval lies inside these limits.
@@ -18,8 +23,8 @@ class Reading:
     sentence: str
 
 
-def read_calibration(result: Evaluation) -> Reading:
-    """From the slope and the intercept in the large."""
+def read_calibration(result: Evaluation, series: Series | None = None) -> Reading:
+    """From the slope and the intercept in the large. With the `series`, agreement must hold by centre too."""
     slope, intercept = result.metrics["slope"], result.metrics["intercept_in_the_large"]
     others = result.n - result.events
     if min(result.events, others) < FEWEST_EVENTS:
@@ -36,8 +41,26 @@ def read_calibration(result: Evaluation) -> Reading:
     if slope.estimate is None:
         return Reading("unclear", f"Calibration cannot be judged. {slope.reason}")
     if _inside(slope, SLOPE_LIMITS) and _inside(intercept, INTERCEPT_LIMITS):
+        if series and _uneven_between_centres(series):
+            return Reading(
+                "miscalibrated", "Risks agree with what happened overall, but not centre by centre."
+            )
         return Reading("agrees", "Risks agree with what happened, on average and in spread.")
     return Reading("unclear", "No clear miscalibration, but too few events to rule it out.")
+
+
+def is_uneven(intercepts: Pooled) -> bool:
+    """Whether intercepts in the large differ by more than chance (Cochran's Q), and by enough to matter."""
+    return bool(chdtrc(intercepts.k - 1, intercepts.q) < 0.05 and intercepts.tau2**0.5 > INTERCEPT_LIMITS[1])
+
+
+def _uneven_between_centres(series: Series) -> bool:
+    """Risks that are too high at one centre and too low at another cancel out in the pooled curve."""
+    fits = [logistic_calibration(part.sample) for part in series.by("center").values()]
+    try:
+        return is_uneven(pool([fit.intercept_in_the_large for fit in fits]))
+    except UndefinedError:
+        return False
 
 
 def _fault(result: Estimate, *, ideal: float, slight: float, below: str, above: str) -> str:

@@ -11,6 +11,7 @@ from milcore.cli import console
 
 if TYPE_CHECKING:
     from milcore.analysis import Evaluation
+    from milcore.analysis.series import Series
 
 
 def evaluate(
@@ -37,6 +38,7 @@ def evaluate(
     """Measure discrimination and calibration, with intervals."""
     from milcore import analysis
     from milcore.analysis.dataset import CLASS_WEIGHTS_NOTE, open_dataset
+    from milcore.analysis.series import split_series
 
     dataset = open_dataset(study_or_table, positive=positive)
     summary = summary or dataset.summary
@@ -64,16 +66,15 @@ def evaluate(
         }
         console.print_json(settings | {"notes": notes, "results": [asdict(result) for result in results]})
         return
-    for result in results:
-        _print_result(result, level, pooled=summary == "pooled")
+    for result, series in zip(results, split_series(dataset.predictions), strict=True):
+        _print_result(result, series, level, pooled=summary == "pooled")
     for note in notes:
         console.out.print(note)
 
 
-def _print_result(result: "Evaluation", level: float, *, pooled: bool) -> None:
+def _print_result(result: "Evaluation", series: "Series", level: float, *, pooled: bool) -> None:
     from milcore.analysis.measures import MEASURES, format_interval, format_number
     from milcore.analysis.reading import read_calibration
-    from milcore.analysis.series import series_title
     from milcore.analysis.tables import footnotes
 
     interval_title = f"{level * 100:g}% interval" + ("" if pooled else " over folds")
@@ -87,8 +88,8 @@ def _print_result(result: "Evaluation", level: float, *, pooled: bool) -> None:
             format_number(result.if_calibrated[name]) if name in result.if_calibrated else "",
         )
     counts = f"{result.n:,} cases of {result.patients:,} patients, {result.events:,} events"
-    console.out.print(f"{series_title(result.method, result.validation)}: {counts}", style="bold")
+    console.out.print(f"{series.title}: {counts}", style="bold")
     # An interval over folds is only descriptive, and cannot support a verdict.
-    console.out.print(read_calibration(result).sentence if pooled else "Means over the folds.", table)
+    console.out.print(read_calibration(result, series).sentence if pooled else "Means over the folds.", table)
     for note in footnotes([result]):
         console.out.print(note)

@@ -24,6 +24,8 @@ from milcore.stats.estimate import Curve
 
 # The histogram shares its panel's axes, in a strip below 0%.
 FLOOR, STRIP = -0.3, 0.25
+# Fitting margins to the labels costs Plotly another pass, and a page holds seven of these figures.
+FIXED_MARGIN = {"automargin": False}
 
 
 def calibration_figure(
@@ -37,8 +39,8 @@ def calibration_figure(
     """A bin's marker carries (panel, bin) as its custom data, so that a click can find its cases."""
     grid = Grid(
         titles or [plot.series.title for plot in plots],
-        x=SHARE_AXIS | {"title": "Predicted risk", "tickangle": 0},
-        y=SHARE_AXIS | {"title": f"Observed {label_names[1]}", "range": [FLOOR, 1.03]},
+        x=SHARE_AXIS | {"title": "Predicted risk", "tickangle": 0, **FIXED_MARGIN},
+        y=SHARE_AXIS | {"title": f"Observed {label_names[1]}", "range": [FLOOR, 1.03], **FIXED_MARGIN},
         columns=columns,
         height=height,
         gap=0.14 / min(columns, len(plots)),

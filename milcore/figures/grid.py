@@ -123,7 +123,7 @@ class Grid:
 
     def figure(self) -> go.Figure:
         legend_height = 30 * bool(self._in_legend)
-        margin = {"l": 58, "r": 14, "t": _TITLE_HEIGHT + legend_height, "b": _AXIS_HEIGHT}
+        margin = {"l": 66, "r": 14, "t": _TITLE_HEIGHT + legend_height, "b": _AXIS_HEIGHT}
         layout = {
             "template": {"layout": {}},
             "height": self._height + margin["t"] + margin["b"],

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from milcore.analysis import evaluate
@@ -13,6 +14,8 @@ from milcore.analysis.reading import read_calibration
 from milcore.analysis.selection import case_table, in_cell, narrow
 from milcore.analysis.tables import csv_bytes, footnotes, paper_table, tidy_table
 from milcore.errors import MilcoreError
+from milcore.stats.recalibration import fit_recalibration
+from milcore.stats.sample import Sample
 from tests.analysis.tables import dataset_of, series_of, simulated_table
 from tests.running import milcore_command
 
@@ -77,6 +80,18 @@ def test_the_reading_respects_the_interval(patients, intercept, slope, sentence)
     table = simulated_table(patients, intercept=intercept, slope=slope).drop(columns="probability_b")
     result = first_result(table, measures=["slope", "intercept_in_the_large"], intervals="formula")
     assert read_calibration(result).sentence.startswith(sentence)
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "agrees"), (0.7, "miscalibrated")])
+def test_centres_that_cancel_out_do_not_read_as_agreement(shift, verdict):
+    table = simulated_table(3000, intercept=0, slope=1).drop(columns="probability_b")
+    shifts = table["center"].map({"North": shift, "South": -shift, "West": 0})
+    shifted = expit(logit(table["probability"]) + shifts)
+    # Fitted to these same cases, so that the pooled slope is exactly 1 and the intercept 0.
+    table["probability"] = fit_recalibration(Sample.of(table["label"], shifted), "logistic").apply(shifted)
+    result = first_result(table, measures=["slope", "intercept_in_the_large"], intervals="formula")
+    reading = read_calibration(result, series_of(table)[0])
+    assert (reading.verdict, "centre by centre" in reading.sentence) == (verdict, shift > 0)
 
 
 def test_tables_state_what_is_undefined():

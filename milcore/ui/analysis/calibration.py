@@ -10,7 +10,7 @@ import streamlit as st
 from milcore.analysis.calibration import CURVE_TITLES, CalibrationPlot, Parts, calibration_plot
 from milcore.analysis.evaluation import Evaluation, evaluate_series
 from milcore.analysis.measures import CALIBRATION_MEASURES, MEASURES, format_estimate
-from milcore.analysis.reading import read_calibration
+from milcore.analysis.reading import Reading, read_calibration
 from milcore.analysis.series import Series, grouped
 from milcore.analysis.tables import BIAS_NOTE, footnotes, tidy_table
 from milcore.figures.calibration import calibration_figure
@@ -111,19 +111,24 @@ def panel_row(
     with drawing:
         alt = "Observed frequency against predicted risk"
         clicked = display.chart(figure, name=name, alt=alt, clickable=True)
-    # Wald's intervals belong with the curves' Wald bands, and are the ones that R prints on such a plot.
-    results = [
-        view.cached(evaluate_series, each, measures=HEADLINE_MEASURES, intervals="formula") for each in series
-    ]
+    results = [view.cached(_headline, each) for each in series]
     with words:
-        _summaries(results, titles)
+        _summaries(results, [view.cached(_reading, each) for each in series], titles)
         if clicked:
             _bin_cases(view, plots, titles, *clicked)
         display.notes([*(note for plot in plots for note in plot.notes), *footnotes(results)])
 
 
-def _summaries(results: Sequence[Evaluation], titles: Sequence[str]) -> None:
-    readings = [read_calibration(result) for result in results]
+def _headline(series: Series) -> Evaluation:
+    """Wald's intervals belong with the curves' Wald bands, and are the ones that R prints on such a plot."""
+    return evaluate_series(series, measures=HEADLINE_MEASURES, intervals="formula")
+
+
+def _reading(series: Series) -> Reading:
+    return read_calibration(_headline(series), series)
+
+
+def _summaries(results: Sequence[Evaluation], readings: Sequence[Reading], titles: Sequence[str]) -> None:
     boxes = "".join(f'<p class="{each.verdict}">{escape(each.sentence)}</p>' for each in readings)
     st.html(f'<div class="readings">{boxes}</div>')
     numbers = [
