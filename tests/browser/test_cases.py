@@ -49,7 +49,7 @@ def test_the_first_screen_shows_a_whole_case_without_scrolling(page, app_url):
     expect(column(page, "attention")).to_have_text([percent(w) for w in case.scores.attention("abmil")])
     weights = case.scores.attention("abmil")
     full = max(min(1, 4 / case.size), weights.max())
-    drawn = page.locator(".attention .track").evaluate_all(
+    drawn = page.locator(".tile .attention .track").evaluate_all(
         "all => all.map(({children: [bar, line]}) => [bar.style.width, line.style.left].map(parseFloat))"
     )
     assert np.array(drawn) == pytest.approx(

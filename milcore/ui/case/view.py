@@ -57,6 +57,9 @@ def show_case(
     """The quick parts are drawn first, and the slow ones arrive in their places."""
     viewer = Viewer("case-viewer", pixels.id)
     case = _with_max_pooling(case.without(viewer.left_out), pixels)
+    max_is_stale = bool(case.left_out) and "mil-max" in case.study.methods and case.max_pooled is None
+    if max_is_stale and len(case.study.methods) == 1:
+        case, hint = case.without(()), "The risk still counts every image, until MIL+Max is updated."
     similar_risks = peers(case, worklist)
     with tools:
         _offer_report(case, pixels, similar_risks)
@@ -78,7 +81,13 @@ def show_case(
         if not pixels.present:
             ask_for_folder(case.study)
     with side:
-        _risks(case, pixels, similar_risks)
+        _risks(case, similar_risks)
+        if max_is_stale:
+            _offer_max_pooling(case, pixels)
+        if case.label is not None:
+            record(
+                case.study, case.name, method=case.headline, risk=case.all_scores.probability(case.headline)
+            )
         st.container(key="case-hint").caption(hint)
     why, similar = st.columns([11, 9], gap="large")
     with why:
@@ -103,16 +112,12 @@ def _findings(case: Case) -> Findings:
     )
 
 
-def _risks(case: Case, pixels: Pixels, similar: Peers | None) -> None:
+def _risks(case: Case, similar: Peers | None) -> None:
     if case.warnings:
         with st.container(gap="xsmall", height=260 if len(case.warnings) > 3 else "content", border=False):
             for warning in case.warnings:
                 st.warning(plain(warning))
     st.html(f'<div class="case">{markup.risk_card(case, similar)}{markup.method_table(case)}</div>')
-    if len(case.scores.methods) < len(case.all_scores.methods):
-        _offer_max_pooling(case, pixels)
-    if case.label is not None:
-        record(case.study, case.name, method=case.headline, risk=case.all_scores.probability(case.headline))
 
 
 def _offer_report(case: Case, pixels: Pixels, similar: Peers | None) -> None:
