@@ -73,11 +73,11 @@ def risk_card(case: Case, peers: Peers | None) -> str:
 def _outcome(case: Case, risk: Risk | None) -> str:
     if case.label is None or risk is None:
         return ""
-    verdict = "Model right" if risk.positive == bool(case.label) else "<b>Model wrong</b>"
+    verdict = "Model was right" if risk.positive == bool(case.label) else "<b>Model was wrong</b>"
+    rule = f"A risk of {escape(percent(risk.threshold))} or more counts as a positive call"
     return f"""<div class="truth"><p class="eyebrow">Outcome</p>
         {outcome_chip(case.study.manifest.label_names, case.label)}
-        <p class="quiet"><abbr title="A risk at or above this threshold counts as a positive call">
-        {verdict} at {escape(percent(risk.threshold))}</abbr></p></div>"""
+        <p class="quiet"><abbr title="{rule}">{verdict}</abbr></p></div>"""
 
 
 def _peers(case: Case, peers: Peers | None) -> str:
