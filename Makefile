@@ -8,8 +8,9 @@ BREAST ?= ../shared/data/breast-ultrasound/cohort.csv
 run: install
 	$(BIN)/milcore app
 
+# Two processes of one thread each: the models in the tests are too small to gain from more.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

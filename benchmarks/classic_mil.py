@@ -41,9 +41,8 @@ def accuracies(file: Path, seed: int) -> dict[str, float]:
 
 
 def main(folder: Path) -> None:
-    print(
-        "| Set | Method | milcore (SD over repeats) | Ilse et al. | Within their error |\n|---|---|---|---|---|"
-    )
+    print("| Set | Method | milcore (SD over repeats) | Ilse et al. | Within their error |")
+    print("|---|---|---|---|---|")
     for name, published in PUBLISHED.items():
         repeats = [accuracies(folder / f"{name}.npz", seed) for seed in range(REPEATS)]
         for method, (theirs, error) in published.items():

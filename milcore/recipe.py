@@ -209,7 +209,7 @@ def _validated(values: dict[str, Any], settings: Mapping[str, object], origin: s
 def _describe(problem: Mapping[str, Any]) -> str:
     key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
     if problem["type"] == "extra_forbidden":
-        groups = {"preprocessing": Preprocessing, "augmentation": Augmentation}
+        groups: dict[str, type[BaseModel]] = {"preprocessing": Preprocessing, "augmentation": Augmentation}
         known = [
             *Recipe.model_fields,
             *(f"{g}.{k}" for g, model in groups.items() for k in model.model_fields),

@@ -50,7 +50,7 @@ def decompose(comparison: StudyComparison, measure: str = "auroc") -> Decomposit
         raise UndefinedError(f"{title} is undefined for some of these models. Choose another measure.")
     if np.ptp(points) < 1e-12:
         raise UndefinedError(f"{title} is the same for all of these models: there is no gap to explain.")
-    resampled = np.moveaxis([[each.replicates for each in line] for line in results], -1, 0)
+    resampled = np.moveaxis(np.array([[each.replicates for each in line] for line in results]), -1, 0)
     shares, drawn = variance_shares(points), variance_shares(resampled)
     encoder, pooling, interaction = (percentile_interval(float(shares[k]), drawn[k]) for k in range(3))
     subject = "training set-up" if any(set_up.others for set_up in comparison.set_ups) else "encoder"

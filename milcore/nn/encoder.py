@@ -45,7 +45,7 @@ class Encoder(nn.Module):
             raise MilcoreError(
                 f"The encoder '{recipe.encoder}' does not expose its blocks. Use --set features=pooled."
             )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         self.eval()
 
     @classmethod

@@ -45,7 +45,7 @@ def summary(scope: Scope, findings: Findings) -> Section:
         reason = f" {auroc.reason}" if auroc.estimate is None else ""
         blocks.append(
             f"{lead.title}: AUROC {format_estimate(auroc)}.{reason} "
-            f"{read_calibration(findings.pooled[lead]).sentence} "
+            f"{read_calibration(findings.pooled[lead], lead).sentence} "
             f"{read_utility(findings.utilities[lead], scope.act_at)}"
         )
     measures = GEYSELS_TABLE if scope.summary == "pooled" else RHODE_TABLE
@@ -148,7 +148,7 @@ def _calibration(scope: Scope, findings: Findings) -> list[Block]:
         blocks.append(_curves(scope, name, f"{place}Logistic", members, titles, "logistic"))
     coefficients = ("slope", "intercept_in_the_large", "intercept", "oe_ratio")
     table = _measures(scope, findings, "calibration", "Calibration slope, intercepts and O:E.", coefficients)
-    readings = [read_calibration(result).sentence for result in findings.pooled.values()]
+    readings = [read_calibration(result, series).sentence for series, result in findings.pooled.items()]
     how = "The reading follows from the pooled slope and intercept in the large, and their intervals."
     distances = "Distances between the risks and the lowess calibration curve."
     return [

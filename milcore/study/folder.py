@@ -130,7 +130,7 @@ class Study:
         try:
             table = pd.read_csv(
                 path,
-                dtype=defaultdict(lambda: "str", numbers),
+                dtype=defaultdict(lambda: str, numbers),
                 keep_default_na=False,
                 na_values={"angle": [""]},
             )

@@ -95,7 +95,9 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
         "scale": atlas.scale,
         "axes": np.ascontiguousarray(atlas.axes, np.float16),
     }
-    (folder / layout.ATLAS).write_bytes(save(arrays | {"novelty_limit": np.float32([atlas.novelty_limit])}))
+    (folder / layout.ATLAS).write_bytes(
+        save(arrays | {"novelty_limit": np.array([atlas.novelty_limit], np.float32)})
+    )
 
     for (fold, head), source in contents.weights.items():
         shutil.copyfile(source, folder / layout.weights_file(contents.manifest.model_folds, fold, head))

@@ -1,5 +1,6 @@
 """Running a study's fits: here one after another, or side by side on a Ray cluster."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -84,7 +85,7 @@ def connected(address: str) -> Iterator[Any]:
         yield ray
         return
     try:
-        ray.init(address, logging_level="ERROR", log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise MilcoreError(
             f"No Ray cluster answers at {address}. Start one with `ray start --head`, and pass its address."
