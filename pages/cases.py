@@ -7,8 +7,8 @@ from milcore.ui import shell
 from milcore.ui.case import pixels, view, worklist
 
 HINT = (
-    "**What next?** Untick an image to see the risk without it, and scroll down for the reasons. Find other "
-    "cases in the **Worklist**, or score your own under **New case**."
+    "**What next?** Scroll down for the reasons, or untick one of several images to see the risk without it. "
+    "Find other cases in the **Worklist**, or score your own under **New case**."
 )
 
 

@@ -44,6 +44,10 @@ def invitation() -> None:
             "images are never sent anywhere."
         )
         st.subheader("No scans at hand?", anchor=False)
+        if not study.manifest.simulation:
+            st.caption(
+                "The sample is simulated and unlike this study's scans: it shows only how the page works."
+            )
         st.button(
             "Try a sample case", icon=":material/play_arrow:", on_click=upload.use_sample, args=(study,)
         )

@@ -145,10 +145,5 @@ def cohort_case(study: Study, bag: str, validation: str | None = None) -> Case:
         patients=frozenset([record["patient"]]),
         label=int(record["label"]),
         description=" · ".join(filter(None, facts)),
+        warnings=manifest.warnings,
     )
-
-
-def owners(study: Study, digests: Collection[str]) -> frozenset[str]:
-    """The cohort's patients who have one of these very images."""
-    bags = study.images.loc[study.images["digest"].isin(digests), "bag"]
-    return frozenset(study.bags.loc[study.bags["bag"].isin(bags), "patient"])

@@ -18,7 +18,7 @@ STYLES = Path(__file__).parent / "case.css"
 _PROVENANCE = {
     "kfold": "from a model that never saw this patient",
     "loco": "from a model that never saw this centre",
-    "external": "from models trained on another cohort",
+    "external": "from the locked models of another study",
 }
 
 
@@ -63,7 +63,7 @@ def risk_card(case: Case, peers: Peers | None) -> str:
     context = _peers(case, peers) if risk and not doubtful else ""
     return f"""<div class="risk-card{" doubtful" * doubtful}">
         <div class="headline">
-          <div><p class="eyebrow">Risk: {escape(names[1])}</p>
+          <div><p class="eyebrow">Risk of being {escape(names[1])}</p>
             <p class="risk">{escape(percent(risk.value if risk else None))}</p></div>
           {_outcome(case, risk)}
         </div>

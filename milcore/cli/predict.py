@@ -36,7 +36,7 @@ def predict(
     """Score files as one case, or validate the study's locked models on a cohort table."""
     opened = milcore.open_study(study)
     if len(paths) == 1 and paths[0].suffix.lower() in _TABLE_SUFFIXES:
-        name = f"{opened.name}-on-{paths[0].stem}-{datetime.now():%Y%m%d-%H%M%S}"
+        name = f"{paths[0].stem}-{datetime.now():%m%d-%H%M%S}-by-{opened.name}"
         with progress_bars() as show:
             result = milcore.validate(
                 opened, paths[0], folder or user_studies() / name, positive=positive, on_progress=show

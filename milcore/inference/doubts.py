@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from milcore.cohort.cells import counted
 from milcore.imaging import digest
 from milcore.inference.scorer import Encoded
 from milcore.study import Study
@@ -26,7 +27,13 @@ def doubts(study: Study, names: Sequence[str], prepared: np.ndarray, encoded: En
             f"Unlike the images this model was trained on: {_listed(names, odd)}. It may be another kind of "
             "scan, scanner or body part, or no scan at all. Do not rely on the risk."
         )
-    if (seen := np.array([digest(image) in study.training_digests for image in prepared])).any():
+    digests = [digest(image) for image in prepared]
+    if len(patients := study.owners(digests)) > 1:
+        found.append(
+            f"These images belong to {len(patients)} different patients of the study's cohort. "
+            "A risk is for one patient: remove the others' files."
+        )
+    if (seen := np.array([each in study.training_digests for each in digests])).any():
         found.append(
             f"The model has seen {_listed(names, seen)} in training, so this risk is too optimistic a test. "
             "The Cases page shows each cohort case as scored by a model that never saw it."
@@ -34,8 +41,8 @@ def doubts(study: Study, names: Sequence[str], prepared: np.ndarray, encoded: En
     fewest, most = study.manifest.trained_bag_sizes
     if not fewest <= len(names) <= most:
         found.append(
-            f"This case has {len(names)} image(s), and the model was trained on cases of {fewest} to {most}. "
-            "The risk may be off, most of all under the Max methods."
+            f"This case has {counted(len(names), 'image')}, and the model was trained on cases of "
+            f"{fewest} to {most}. The risk may be off, most of all under the Max methods."
         )
     recipe = study.manifest.recipe
     uses_angles = recipe.angle_encoding != "none" or recipe.normalisation == "z-score-per-angle"

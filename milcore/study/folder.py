@@ -1,6 +1,7 @@
 """Reading a study folder."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -92,6 +93,11 @@ class Study:
         if bag not in self._rows:
             raise MilcoreError(f"The study '{self.name}' has no case '{bag}'. Choose one from the worklist.")
         return self._rows[bag]
+
+    def owners(self, digests: Collection[str]) -> frozenset[str]:
+        """The cohort's patients who have one of these very images."""
+        bags = self.images.loc[self.images["digest"].isin(digests), "bag"]
+        return frozenset(self.bags.loc[self.bags["bag"].isin(bags), "patient"])
 
     def output(self, validation: str, head: HeadName) -> HeadOutput:
         """A head's held-out values for every row of `images`."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from milcore.cohort import Cohort
+from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.inference.doubts import SIMULATED
 from milcore.inference.scorer import Scorer
@@ -111,8 +112,8 @@ def _overlap(study: Study, inventory: Inventory) -> list[str]:
     found = []
     if patients:
         found.append(
-            f"{patients} patient id(s) are also in the training cohort. If they are the same people, this is "
-            "no independent validation: remove them."
+            f"The training cohort has {counted(patients, 'patient id')} of this one. If they are the same "
+            "people, this is no independent validation: remove them."
         )
     if images:
         found.append(f"The model was trained on {images} of these images, so the results are too optimistic.")

@@ -21,9 +21,15 @@ def dress() -> None:
 
 
 def sidebar() -> None:
+    studies = list(list_studies())
+    asked = st.query_params.get(STUDY_KEY)
+    if asked and asked not in studies:
+        # The same case id in another study would be another patient.
+        st.query_params.pop("case", None)
+        st.warning(f"This link is for the study {plain(asked)}, which is not here. Another study is shown.")
     st.sidebar.selectbox(
         "Study",
-        list(list_studies()),
+        studies,
         key=STUDY_KEY,
         bind="query-params",
         help="A cohort with the models trained on it. Add your own on the Studies page.",

@@ -37,3 +37,9 @@ def test_a_cold_deep_link_opens_the_page_and_asks_no_other_host(path, title, pag
     expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
     expect(page.get_by_text("For research use only. Not a medical device.")).to_be_visible()
     assert hosts == {urlsplit(app_url).netloc}
+
+
+def test_a_link_to_a_missing_study_never_opens_that_case_of_another(page, app_url):
+    visit(page, f"{app_url}/?study=gone&case=SIM0012")
+    expect(page.get_by_text("This link is for the study gone, which is not here.")).to_be_visible()
+    expect(page.get_by_role("heading", level=1)).not_to_contain_text("SIM0012")

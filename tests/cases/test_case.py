@@ -8,7 +8,7 @@ from hypothesis import strategies as some
 from scipy.special import expit, logit
 
 from milcore.analysis.recalibration import SavedRecalibration
-from milcore.cases.case import cohort_case, owners
+from milcore.cases.case import cohort_case
 from milcore.imaging import prepare
 from milcore.inference.scorer import Scorer
 from milcore.scores import BagScores, HeadOutput
@@ -89,5 +89,5 @@ def test_a_recalibration_mends_each_fold_before_averaging(tiny_study):
 
 def test_an_uploaded_cohort_image_is_traced_to_its_patient(tiny_study):
     digest = tiny_study.images["digest"].iloc[tiny_study.rows(FOUR_IMAGES).start]
-    assert owners(tiny_study, [digest, "unknown"]) == {FOUR_IMAGES}
-    assert owners(tiny_study, ["unknown"]) == set()
+    assert tiny_study.owners([digest, "unknown"]) == {FOUR_IMAGES}
+    assert tiny_study.owners(["unknown"]) == set()

@@ -59,6 +59,7 @@ def test_doubtful_input_is_warned_of(tiny_study, tiny_cohort, new_cohort, tmp_pa
     assert "Blank: black.png" in warnings(tmp_path / "black.png")
     assert "Unlike the images this model was trained on: ramp.png" in warnings(tmp_path / "ramp.png")
     assert "has seen P001_0.png, P001_1.png in training" in warnings(files_of(tiny_cohort, "P001"))
+    assert "2 different patients" in warnings(files_of(tiny_cohort, "P00[01]"))
     assert "trained on cases of 1 to 4" in warnings(new_cohort.parent / "images")
     assert warnings(files_of(new_cohort, "N001")) == ""
 
@@ -98,5 +99,5 @@ def test_validation_warns_of_patients_and_images_from_training(tiny_study, tiny_
         tmp_path / "t.csv", index=False
     )
     warnings = " ".join(milcore.validate(tiny_study, tmp_path / "t.csv", tmp_path / "out").manifest.warnings)
-    assert "3 patient id(s) are also in the training cohort" in warnings
+    assert "The training cohort has 3 patient ids of this one" in warnings
     assert "trained on 10 of these images" in warnings

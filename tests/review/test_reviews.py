@@ -78,7 +78,7 @@ def widget(folder, bag):
     from milcore.study import open_study
     from milcore.ui.review.record import record
 
-    record(open_study(folder), bag, method="gated", risk=0.25)
+    record(open_study(folder), bag, method="gated", risk=0.25, positive=False)
 
 
 def test_the_widget_saves_each_change_and_shows_other_peoples(tiny_study):

@@ -9,7 +9,7 @@ from milcore.cases import markup
 from milcore.cases.case import Case
 from milcore.cases.context import similar_cases
 from milcore.cases.worklist import Worklist
-from milcore.methods import method_title
+from milcore.methods import METHODS, method_title
 from milcore.ui import shell
 from milcore.ui.case.pixels import cohort_thumbnail
 from milcore.ui.text import plain
@@ -29,6 +29,11 @@ def waterfall(case: Case) -> None:
             "method to see it split among the images."
         )
         return
+    if method != case.headline and case.headline in case.scores.methods:
+        st.caption(
+            f"The {markup.percent(case.risk(case.headline).value)} above is {method_title(case.headline)}. "
+            f"{METHODS[case.headline].description} This is how {method_title(method)} reaches its own risk."
+        )
     st.html(f'<div class="case">{markup.waterfall(case, method)}</div>')
     st.caption(
         f"{method_title(method)} starts every case from the same risk, and each image moves it up or down. "

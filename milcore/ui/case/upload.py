@@ -9,7 +9,7 @@ from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileMan
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from milcore.analysis.recalibration import SavedRecalibration, saved_recalibrations
-from milcore.cases.case import Case, owners
+from milcore.cases.case import Case
 from milcore.cases.sample import sample_case
 from milcore.imaging import Source, digest, natural_key
 from milcore.study import Study
@@ -109,7 +109,7 @@ def _score(study: Study, upload: Upload) -> tuple[Case, Pixels]:
         thresholds=manifest.thresholds,
         validation=manifest.validations[0],
         folds=result.encoded.folds,
-        patients=owners(study, [digest(image) for image in images.prepared]),
+        patients=study.owners([digest(image) for image in images.prepared]),
         description=upload.note or images.names[0] + (f" and {more} more" if more else ""),
         # Doubts about the risk come before notes on single files.
         warnings=tuple(sorted(result.warnings, key=lambda warning: warning in images.notes)),

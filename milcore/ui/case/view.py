@@ -14,6 +14,7 @@ from milcore.cases.case import Case
 from milcore.cases.context import Peers, peers
 from milcore.cases.report import case_report
 from milcore.cases.worklist import Worklist
+from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.imaging import prepare
 from milcore.methods import method_title
@@ -26,6 +27,7 @@ from milcore.ui.text import plain
 from milcore.ui.viewer import Findings, Viewer
 
 _SIDE_WIDTH = 300
+_WARNINGS_SHOWN = 3
 
 
 def dress() -> None:
@@ -85,9 +87,8 @@ def show_case(
         if max_is_stale:
             _offer_max_pooling(case, pixels)
         if case.label is not None:
-            record(
-                case.study, case.name, method=case.headline, risk=case.all_scores.probability(case.headline)
-            )
+            whole = case.without(()).risk(case.headline)
+            record(case.study, case.name, method=case.headline, risk=whole.value, positive=whole.positive)
         st.container(key="case-hint").caption(hint)
     why, similar = st.columns([11, 9], gap="large")
     with why:
@@ -113,9 +114,11 @@ def _findings(case: Case) -> Findings:
 
 
 def _risks(case: Case, similar: Peers | None) -> None:
-    if case.warnings:
-        with st.container(gap="xsmall", height=260 if len(case.warnings) > 3 else "content", border=False):
-            for warning in case.warnings:
+    for warning in case.warnings[:_WARNINGS_SHOWN]:
+        st.warning(plain(warning))
+    if rest := case.warnings[_WARNINGS_SHOWN:]:
+        with st.expander(counted(len(rest), "more warning"), icon=":material/warning:"):
+            for warning in rest:
                 st.warning(plain(warning))
     st.html(f'<div class="case">{markup.risk_card(case, similar)}{markup.method_table(case)}</div>')
 

@@ -8,7 +8,7 @@ import streamlit as st
 
 from milcore.analysis.tables import csv_bytes
 from milcore.errors import MilcoreError
-from milcore.methods import HEADLINE_METHOD, method_title
+from milcore.methods import method_title
 from milcore.review import reviews
 from milcore.review.reviews import Change, Review
 from milcore.study import Study
@@ -28,10 +28,9 @@ window.addEventListener("keydown", window.milcoreNoteEscape, true);
 </script>"""
 
 
-def record(study: Study, bag: str, *, method: str | None = None, risk: float | None = None) -> None:
-    """`method` and `risk` are what the page shows; by default the headline method's held-out risk."""
-    shown = method or (HEADLINE_METHOD if HEADLINE_METHOD in study.methods else study.methods[0])
-    shown_risk = study.scores(bag).probability(shown) if risk is None else risk
+def record(study: Study, bag: str, *, method: str, risk: float, positive: bool) -> None:
+    """The method, its risk and its call are what the page shows."""
+    call = plain(study.manifest.label_names[positive])
     try:
         saved = reviews.review(study, bag)
     except MilcoreError as error:  # The case itself can still be viewed.
@@ -46,7 +45,7 @@ def record(study: Study, bag: str, *, method: str | None = None, risk: float | N
 
     def save_verdict(author: str) -> None:
         verdict = st.session_state[keys["verdict"]]
-        reviews.set_verdict(study, bag, verdict, method=shown, risk=shown_risk, author=author)
+        reviews.set_verdict(study, bag, verdict, method=method, risk=risk, author=author)
 
     def save_flags(author: str) -> None:
         chosen = set(st.session_state[keys["flags"]])
@@ -57,8 +56,8 @@ def record(study: Study, bag: str, *, method: str | None = None, risk: float | N
         reviews.set_note(study, bag, st.session_state[keys["note"]], author=author)
 
     st.segmented_control(
-        "Do you agree with the model?", VERDICTS, format_func=VERDICTS.__getitem__, key=keys["verdict"],
-        width="stretch", on_change=_save, args=(save_verdict,),
+        f"The model says **{call}**. Do you agree?", VERDICTS, format_func=VERDICTS.__getitem__,
+        key=keys["verdict"], width="stretch", on_change=_save, args=(save_verdict,),
     )  # fmt: skip
     names = study.images["name"].iloc[study.rows(bag)].tolist()
     with st.container(horizontal=True, wrap=False):

@@ -142,7 +142,8 @@ class Viewer {
     const view = (index) => pictures.get(index)?.[on.modelView ? "modelView" : "whole"] ?? null;
     const pressed = { ...on, invert: stage.inverted, window: stage.tool === "window" };
     for (const [action, state] of Object.entries(pressed)) this.find(`[data-action=${action}]`).ariaPressed = state;
-    const radial = Boolean(data.findings) && data.angles.filter((angle) => angle !== null).length > 1;
+    // Readers get no dial: it would be an aid that their unaided reading lacked.
+    const radial = Boolean(data.explorable) && data.angles.filter((angle) => angle !== null).length > 1;
     Object.assign(this.element.dataset, {
       ...pressed,
       radial,
