@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,6 +34,8 @@ class SetUp:
     freezing: str
     others: str
     """Whatever else tells it from the other set-ups."""
+    origin: str = ""
+    """Its study's name, where the studies scored different cases. Otherwise empty."""
 
     @property
     def training(self) -> str:
@@ -41,7 +43,7 @@ class SetUp:
 
     @property
     def title(self) -> str:
-        return f"{self.encoder} · {self.training}"
+        return " · ".join(filter(None, (self.origin, self.encoder, self.training)))
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,7 @@ def _table_order(key: tuple[SetUp, str]) -> tuple[object, ...]:
     set_up, method = key
     freezing = list(FREEZING_TITLES.values()).index(set_up.freezing)
     block = (set_up.encoder.casefold(), set_up.encoder, set_up.start, freezing, set_up.others)
-    return (*block, METHODS[method].head == "instance", list(METHODS).index(method))
+    return (set_up.origin, *block, METHODS[method].head == "instance", list(METHODS).index(method))
 
 
 def _set_ups(cohorts: dict["Study", str]) -> dict["Study", SetUp]:
@@ -160,7 +162,24 @@ def _set_ups(cohorts: dict["Study", str]) -> dict["Study", SetUp]:
         ambiguous = found.groupby(named)[column].transform("nunique") > 1
         suffixed = (found["others"] + f", {column} " + found[column]).str.removeprefix(", ")
         found["others"] = suffixed.where(ambiguous, found["others"])
-    return dict(zip(cohorts, (SetUp(*row) for row in found[named].itertuples(index=False)), strict=True))
+    set_ups = dict(zip(cohorts, (SetUp(*row) for row in found[named].itertuples(index=False)), strict=True))
+    return _with_origins(set_ups, cohorts) if len(set(cohorts.values())) > 1 else set_ups
+
+
+def _with_origins(set_ups: dict["Study", SetUp], cohorts: dict["Study", str]) -> dict["Study", SetUp]:
+    """Without its study's name, a gap between cohorts would read as the effect of a setting."""
+    seeds: dict[tuple[SetUp, str], list[Study]] = {}
+    for study, set_up in set_ups.items():
+        seeds.setdefault((set_up, cohorts[study]), []).append(study)
+    return {
+        study: replace(set_up, origin=_origin(seeds[set_up, cohorts[study]]))
+        for study, set_up in set_ups.items()
+    }
+
+
+def _origin(seeds: Sequence["Study"]) -> str:
+    more = f" and {len(seeds) - 1} more" * (len(seeds) > 1)
+    return seeds[0].name + more + " (simulated)" * (seeds[0].manifest.simulation is not None)
 
 
 def _settings(study: "Study") -> dict[str, str]:

@@ -17,12 +17,15 @@ def studies_figure(comparison: StudyComparison, measure: str = "auroc") -> go.Fi
     """Where the encoder matters, whole blocks shift. Where the pooling does, the markers in a block part."""
     set_ups = comparison.set_ups
     methods = list(dict.fromkeys(row.method for row in comparison.rows))
-    names = [[each.encoder, *textwrap.wrap(each.training, 36, max_lines=3)] for each in set_ups]
+    names = [
+        [*filter(None, (each.origin, each.encoder)), *textwrap.wrap(each.training, 36, max_lines=3)]
+        for each in set_ups
+    ]
     y = {"tickvals": list(range(len(set_ups))), "ticktext": ["<br>".join(map(safe, name)) for name in names]}
     y |= {"range": [len(set_ups) - 0.5, -0.5], "showgrid": False, "tickfont": {"size": 12}}
     ideal = MEASURES[measure].ideal
     better = "1 is ideal" if measure == "slope" else "higher is better" if ideal else "lower is better"
-    height = len(set_ups) * max(13 * len(methods), 64)
+    height = len(set_ups) * max(13 * len(methods), 16 * max(map(len, names)), 64)
     grid = Grid([""], x={"title": f"{MEASURES[measure].title}: {better}"}, y=y, columns=1, height=height)
     for place, method in enumerate(methods):
         rows = [row for row in comparison.rows if row.method == method]

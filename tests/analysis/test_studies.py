@@ -12,6 +12,7 @@ from milcore.analysis.decomposition import decompose, decomposition_table, read_
 from milcore.analysis.measures import RHODE_TABLE
 from milcore.analysis.studies import compare_studies, studies_table, tidy_studies_table
 from milcore.figures.studies import studies_figure
+from milcore.simulate import Simulation
 from milcore.stats.estimate import UndefinedError
 from tests.analysis.studies import made_up_study
 
@@ -135,3 +136,12 @@ def test_undefined_measures_give_reasons(make):
     for measure, reason in {"slope": "undefined", "auroc": "the same for all"}.items():
         with pytest.raises(UndefinedError, match=reason):
             decompose(comparison, measure)
+
+
+def test_rows_of_different_cohorts_lead_with_their_study(make):
+    real = [make(f"real-{seed}", "vit", seed=seed) for seed in range(2)]
+    toy = make("toy", "vit", patients=60, manifest={"simulation": Simulation(kind="ovarian")})
+    comparison = compared(*real, toy)
+    origins = ["real-0 and 1 more", "toy (simulated)"]
+    assert [title.split(" · ")[0] for title in studies_table(comparison)["Set-up"].unique()] == origins
+    assert [text.split("<br>")[0] for text in studies_figure(comparison).layout.yaxis.ticktext] == origins
