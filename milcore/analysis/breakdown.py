@@ -119,7 +119,8 @@ def read_breakdown(breakdown: Breakdown) -> str:
 
 def _read_aurocs(breakdown: Breakdown) -> str:
     if (pooled := breakdown.pooled.get("auroc")) is None:
-        return f"Too few {breakdown.unit}s have enough cases of both outcomes to pool them."
+        missing = [MEASURES[name].title for name in FOREST_MEASURES if name not in breakdown.pooled]
+        return f"Too few {breakdown.unit}s give an estimate with an interval to pool: {', '.join(missing)}."
     values = [group.metrics["auroc"].estimate or 0 for group in breakdown.groups if group.metrics["auroc"].se]
     average = (
         f"Over {pooled.k} {breakdown.unit}s, the AUROC runs from {min(values):.2f} to {max(values):.2f} and "

@@ -16,7 +16,8 @@ class Measure:
 MEASURES = {
     "auroc": Measure("AUROC", "How often a case with the outcome gets a higher risk than one without. "
                      "0.5 is chance. Area under the ROC curve; ties count half.", 1),
-    "slope": Measure("Slope", "Below 1 the risks are too extreme; above 1, too cautious. "
+    "slope": Measure("Slope", "Between 0 and 1 the risks are too extreme; above 1, too close to the "
+                     "average. At 0 they say nothing, and below it they point the wrong way. "
                      "Unpenalised logistic regression of the outcome on the logit of the risk.", 1),
     "intercept_in_the_large": Measure("Intercept in the large", "Above 0 the risks are too low on average; "
                                       "below 0, too high. The intercept with the slope fixed at 1.", 0),

@@ -30,14 +30,14 @@ def read_calibration(result: Evaluation, series: Series | None = None) -> Readin
     if min(result.events, others) < FEWEST_EVENTS:
         scarce = "events" if result.events <= others else "cases without the outcome"
         return Reading("unclear", f"Too few {scarce} to tell ({min(result.events, others)} of {result.n:,}).")
-    faults = [
-        _fault(slope, ideal=1, slight=0.1, below="too extreme", above="too cautious"),
-        _fault(intercept, ideal=0, slight=0.15, below="too high on average", above="too low on average"),
-    ]
+    spread = _fault(slope, ideal=1, slight=0.1, below="too extreme", above="too close to the average")
+    level = _fault(intercept, ideal=0, slight=0.15, below="too high on average", above="too low on average")
     if slope.upper is not None and slope.upper < 0:
         return Reading("miscalibrated", "Risks point the wrong way: higher risks go with fewer events.")
-    if any(faults):
-        return Reading("miscalibrated", f"Risks are {' and '.join(filter(None, faults))}.")
+    if slope.lower is not None and slope.lower <= 0:
+        return _uninformative(spread, level)
+    if spread or level:
+        return Reading("miscalibrated", f"Risks are {' and '.join(filter(None, (spread, level)))}.")
     if slope.estimate is None:
         return Reading("unclear", f"Calibration cannot be judged. {slope.reason}")
     if _inside(slope, SLOPE_LIMITS) and _inside(intercept, INTERCEPT_LIMITS):
@@ -47,6 +47,15 @@ def read_calibration(result: Evaluation, series: Series | None = None) -> Readin
             )
         return Reading("agrees", "Risks agree with what happened, on average and in spread.")
     return Reading("unclear", "No clear miscalibration, but too few events to rule it out.")
+
+
+def _uninformative(spread: str, level: str) -> Reading:
+    """A slope that may be 0 leaves it open whether higher risks mean more events at all."""
+    if level:
+        return Reading("miscalibrated", f"Risks are {level}, and say little about the outcome.")
+    if spread:
+        return Reading("miscalibrated", "Risks differ between cases, but say little about the outcome.")
+    return Reading("unclear", "Risks say too little about the outcome for calibration to be judged.")
 
 
 def is_uneven(intercepts: Pooled) -> bool:

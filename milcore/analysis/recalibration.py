@@ -18,6 +18,7 @@ from milcore.analysis.series import Series
 from milcore.atomic import write_atomically
 from milcore.errors import MilcoreError
 from milcore.stats.estimate import UndefinedError
+from milcore.stats.measures import Measurer
 from milcore.stats.recalibration import Kind, Recalibration, fit_recalibration, patient_folds
 
 FORMAT = 1
@@ -50,6 +51,27 @@ def cross_fitted(series: Series, kind: Kind) -> Series:
     rows = series.rows.assign(probability=risks)
     # Thresholds tuned fold by fold belong to the raw scale, and move with it. A fixed one stays.
     return replace(series, rows=rows.assign(threshold=thresholds) if np.ptp(series.thresholds) else rows)
+
+
+def harm_warning(raw: Series, mended: Mapping[Kind, Series], kind: Kind) -> str:
+    """Empty unless the cross-fitted log loss of this `kind` is above that of the raw risks."""
+    if kind not in mended or (after := _log_loss(mended[kind])) <= (before := _log_loss(raw)):
+        return ""
+    if kind == "intercept" or "intercept" not in mended:
+        advice = "Keep the raw risks."
+    elif _log_loss(mended["intercept"]) < before:
+        advice = "Try the intercept update, which needs fewer cases and does help here."
+    else:
+        advice = "The intercept update needs fewer cases, but does not help here either. Keep the raw risks."
+    return (
+        "This recalibration makes the risks worse on held-out cases: the log loss rises from "
+        f"{before:.3f} to {after:.3f}. {advice}"
+    )
+
+
+def _log_loss(series: Series) -> float:
+    """Rounded as it is shown, so that a warning never rests on a gap that cannot be seen."""
+    return round(Measurer(series.sample).points(["log_loss"])["log_loss"].estimate or 0, 3)
 
 
 def _folds(series: Series) -> np.ndarray:

@@ -72,12 +72,27 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return table.map(defused).to_csv(index=False).encode("utf-8-sig")
 
 
-def footnotes(results: Sequence[Evaluation]) -> list[str]:
-    """Each distinct reason once, with the measures that it concerns."""
-    concerned: dict[str, dict[str, None]] = {}
-    for result in results:
+def footnotes(results: Sequence[Evaluation], titles: Sequence[str] = ()) -> list[str]:
+    """Each reason with the measures that it concerns and, unless it holds for all, the results' `titles`."""
+    titles = titles or _titles(results)
+    concerned: dict[tuple[str, str], list[str]] = {}
+    for result, title in zip(results, titles, strict=True):
+        measures: dict[str, list[str]] = {}
         for name, metric in result.metrics.items():
             if metric.reason:
-                concerned.setdefault(metric.reason, {})[MEASURES[name].title] = None
-    notes = dict.fromkeys(note for result in results for note in result.notes)
-    return [*notes, *(f"{', '.join(titles)}: {reason}" for reason, titles in concerned.items())]
+                measures.setdefault(metric.reason, []).append(MEASURES[name].title)
+        for reason, names in measures.items():
+            concerned.setdefault((", ".join(names), reason), []).append(title)
+    notes = list(dict.fromkeys(note for result in results for note in result.notes))
+    for (subject, reason), owners in concerned.items():
+        whose = f" ({'; '.join(owners)})" if len(owners) < len(results) else ""
+        notes.append(f"{subject}{whose}: {reason}")
+    return notes
+
+
+def _titles(results: Sequence[Evaluation]) -> list[str]:
+    several = len({result.validation for result in results}) > 1
+    return [
+        ", ".join(filter(None, (method_title(each.method), validation_title(each.validation) * several)))
+        for each in results
+    ]

@@ -34,6 +34,7 @@ def evaluate(
     seed: Annotated[int, typer.Option(min=0, help="Of the bootstrap.")] = 0,
     positive: Annotated[str | None, typer.Option(help="The label in a table that the risks are for.")] = None,
     as_json: console.AsJson = False,
+    home: console.Home = None,
 ) -> None:
     """Measure discrimination and calibration, with intervals."""
     from milcore import analysis

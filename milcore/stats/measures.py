@@ -12,7 +12,7 @@ from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
 from milcore.stats.calibration import Refitter
 from milcore.stats.classification import Confusion, confusion
 from milcore.stats.discrimination import Ranking
-from milcore.stats.estimate import LEVEL, Estimate, UndefinedError, ratio, undefined
+from milcore.stats.estimate import LEVEL, Estimate, UndefinedError, ratio, undefined, wilson
 from milcore.stats.flexible import FLEXIBLE_RESAMPLES, Lowess, Smoother, Spline, curve_errors, smooth
 from milcore.stats.logistic import NO_CONVERGENCE
 from milcore.stats.sample import ONE_OUTCOME, Sample
@@ -79,10 +79,19 @@ class Measurer:
         """The estimates with percentile intervals."""
         points = self.points(names)
         values = {name: point.estimate for name, point in points.items() if point.estimate is not None}
-        return points | {
+        results = {
             name: percentile_interval(values[name], replicates, level=level).noting(points[name].reason)
             for name, replicates in self.replicates(list(values), resamples=resamples, seed=seed).items()
         }
+        lacking = [name for name in SHARES if name in results and results[name].lower is None]
+        return points | results | {name: self._wilson(name, level) for name in lacking}
+
+    def _wilson(self, name: str, level: float) -> Estimate:
+        """At 5 of 5 every resample agrees, though the share is far from certain."""
+        right, wrong = (int(count[0]) for count in SHARES[name](confusion(self.sample, self.sample.once)))
+        return wilson(right, right + wrong, level=level).noting(
+            "The bootstrap gives no interval here, so this is Wilson's, which treats cases as independent."
+        )
 
     def if_calibrated(self, names: Sequence[str], *, seed: int = 0) -> dict[str, float]:
         """The errors that chance alone would give: their means when outcomes are drawn from the risks."""
@@ -153,6 +162,10 @@ class _Block:
         fitted = self.measurer.flexible.fitted(self.weights, self.weights * self.sample.labels)
         return curve_errors(self.sample, fitted, self.weights)
 
+    def share(self, name: str) -> np.ndarray:
+        right, wrong = SHARES[name](self.cells)
+        return ratio(right, right + wrong)
+
     def brier(self) -> np.ndarray:
         return self.mean((self.sample.risks - self.sample.labels) ** 2)
 
@@ -165,15 +178,24 @@ class _Block:
         return self.mean(-np.log(np.where(self.sample.labels == 1, risks, 1 - risks)))
 
 
+# The cases called rightly and wrongly, for each measure that is a plain proportion.
+SHARES: dict[str, Callable[[Confusion], tuple[np.ndarray, np.ndarray]]] = {
+    "accuracy": lambda c: (c.tp + c.tn, c.fp + c.fn),
+    "sensitivity": lambda c: (c.tp, c.fn),
+    "specificity": lambda c: (c.tn, c.fp),
+    "ppv": lambda c: (c.tp, c.fp),
+    "npv": lambda c: (c.tn, c.fn),
+}
+
 FORMULAS: dict[str, Callable[[_Block], np.ndarray]] = {
     "auroc": lambda b: b.ranking.auroc(),
     "auprc": lambda b: b.ranking.average_precision(),
-    "accuracy": lambda b: (b.cells.tp + b.cells.tn) / b.n,
+    "accuracy": lambda b: b.share("accuracy"),
     "f1": lambda b: ratio(2 * b.cells.tp, 2 * b.cells.tp + b.cells.fp + b.cells.fn),
-    "sensitivity": lambda b: ratio(b.cells.tp, b.cells.tp + b.cells.fn),
-    "specificity": lambda b: ratio(b.cells.tn, b.cells.tn + b.cells.fp),
-    "ppv": lambda b: ratio(b.cells.tp, b.cells.tp + b.cells.fp),
-    "npv": lambda b: ratio(b.cells.tn, b.cells.tn + b.cells.fn),
+    "sensitivity": lambda b: b.share("sensitivity"),
+    "specificity": lambda b: b.share("specificity"),
+    "ppv": lambda b: b.share("ppv"),
+    "npv": lambda b: b.share("npv"),
     "brier": _Block.brier,
     "scaled_brier": _Block.scaled_brier,
     "log_loss": _Block.log_loss,

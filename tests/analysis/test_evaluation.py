@@ -7,15 +7,19 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import accuracy_score, roc_auc_score
+from statsmodels.stats.proportion import proportion_confint
 
 from milcore.analysis import evaluate
 from milcore.analysis.dataset import open_dataset
+from milcore.analysis.evaluation import Evaluation
 from milcore.analysis.reading import read_calibration
 from milcore.analysis.selection import case_table, in_cell, narrow
 from milcore.analysis.tables import csv_bytes, footnotes, paper_table, tidy_table
 from milcore.errors import MilcoreError
+from milcore.stats.estimate import Estimate, wald
 from milcore.stats.recalibration import fit_recalibration
 from milcore.stats.sample import Sample
+from tests.analysis.studies import made_up_study
 from tests.analysis.tables import dataset_of, series_of, simulated_table
 from tests.running import milcore_command
 
@@ -68,7 +72,7 @@ def test_each_rows_own_threshold_is_the_default(threshold):
     [
         (4000, 0, 1, "Risks agree with what happened"),
         (4000, -0.25, 0.5, "Risks are too extreme"),
-        (4000, 0.3, 1.8, "Risks are too cautious"),
+        (4000, 0.3, 1.8, "Risks are too close to the average"),
         (4000, 0.8, 1, "Risks are too low on average."),
         (4000, -1.2, 0.6, "Risks are too extreme and too high on average."),
         (4000, 0, -1, "Risks point the wrong way"),
@@ -152,3 +156,43 @@ def test_the_command_prints_a_readable_table(shared, capsys):
         "Risks are too low on average.",
     ):
         assert expected in printed
+
+
+@pytest.mark.parametrize(
+    ("slope", "intercept", "sentence"),
+    [
+        (wald(1.5, 1), 0, "Risks say too little about the outcome for calibration to be judged."),
+        (wald(-0.4, 0.5), 0, "Risks differ between cases, but say little about the outcome."),
+        (wald(-0.4, 0.5), 1, "Risks are too low on average, and say little about the outcome."),
+    ],
+)
+def test_a_slope_that_may_be_zero_says_nothing_of_the_spread(slope, intercept, sentence):
+    metrics = {"slope": slope, "intercept_in_the_large": wald(intercept, 0.1)}
+    assert read_calibration(Evaluation("gated", "", 300, 114, 300, metrics, {}, ())).sentence == sentence
+
+
+def test_a_share_that_never_varies_has_wilsons_interval():
+    table = {"label": [0] * 5 + [1] * 8, "probability": [0.1] * 9 + [0.9] * 4}
+    metrics = first_result(table, measures=["specificity", "ppv", "sensitivity"]).metrics
+    for name, count in {"specificity": 5, "ppv": 4}.items():
+        expected = proportion_confint(count, count, method="wilson")
+        assert (metrics[name].lower, metrics[name].upper) == pytest.approx(expected)
+        assert "Wilson" in metrics[name].reason
+    assert metrics["sensitivity"].reason is None
+
+
+def test_a_footnote_names_its_methods_unless_it_holds_for_all():
+    results = [
+        Evaluation(
+            method, "", 9, 4, 9, {"slope": Estimate(1, reason=own), "ppv": Estimate(1, reason="All.")}, {}, ()
+        )
+        for method, own in {"gated": "One.", "mine": "Two.", "yours": "Two."}.items()
+    ]
+    assert footnotes(results) == ["Slope (MIL+GA): One.", "PPV: All.", "Slope (mine; yours): Two."]
+
+
+def test_the_command_looks_for_a_study_in_the_home_that_is_given(tmp_path, capsys, monkeypatch, home):
+    monkeypatch.setenv("MILCORE_HOME", str(home))
+    made_up_study(tmp_path / "studies" / "elsewhere", "vit", patients=30)
+    _, out, _ = milcore_command(capsys, "evaluate", "elsewhere", "--home", tmp_path, "--resamples", "5")
+    assert "60 cases of 30 patients" in out

@@ -143,3 +143,10 @@ def test_localisation_matches_a_loop_over_the_cases():
     assert (gated.within_case.estimate, gated.top_image.estimate) == pytest.approx(
         (np.mean(aurocs), np.mean(hits))
     )
+
+
+def test_the_measures_that_cannot_be_pooled_are_named():
+    table = simulated_table()
+    breakdown = break_down(series_of(table.assign(label=(table["probability"] > 0.5) * 1))[0])
+    assert list(breakdown.pooled) == ["intercept_in_the_large"]
+    assert read_breakdown(breakdown).endswith("to pool: AUROC, Slope.")

@@ -9,6 +9,7 @@ from milcore.analysis.recalibration import (
     cross_fitted,
     fit_for_saving,
     forget_recalibration,
+    harm_warning,
     save_recalibration,
     saved_recalibrations,
 )
@@ -102,3 +103,16 @@ def test_an_unreadable_file_is_reported_and_kept(home, content, message):
     with pytest.raises(MilcoreError, match=message):
         save_recalibration("unreadable", fit_for_saving(series_of(simulated_table()), "intercept"))
     assert path.read_text() == content
+
+
+def test_a_recalibration_that_does_harm_is_warned_of():
+    table = simulated_table(2000, intercept=1, slope=1)
+    raw, helpful, harmful = (
+        series_of(table.assign(probability=expit(logit(table["probability"]) + shift)))[0]
+        for shift in (0, 1, -1)
+    )
+    mended = {"intercept": helpful, "logistic": harmful}
+    assert harm_warning(raw, mended, "intercept") == harm_warning(raw, mended, "isotonic") == ""
+    assert "Try the intercept update" in harm_warning(raw, mended, "logistic")
+    for kind in mended:
+        assert harm_warning(raw, dict.fromkeys(mended, harmful), kind).endswith("Keep the raw risks.")

@@ -68,7 +68,7 @@ def test_a_selection_carries_across_pages_and_a_bin_leads_to_its_cases(app_url, 
     expect(page.get_by_text("Risks from").locator("..")).to_contain_text(f"· {len(lowest)} case")
     settle(page)
     cases = page.get_by_test_id("stDataFrame")
-    cases.scroll_into_view_if_needed()
+    expect(cases).to_be_in_viewport(ratio=0.99)
     with page.context.expect_page() as opened:
         cases.hover(position={"x": 20, "y": 52})
         cases.click(position={"x": 24, "y": 52})

@@ -5,6 +5,7 @@ import re
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from milcore.analysis.dataset import Dataset
 from milcore.stats.measures import CURVE_ERRORS
 from milcore.ui.analysis.source import UPLOAD, Upload
 from tests.analysis.tables import simulated_table
@@ -83,3 +84,12 @@ def test_the_thresholds_that_came_with_a_table_hold_until_switched_off():
     for shown, threshold in ((own, events["threshold"]), (chosen, 0.8)):
         sensitivity = re.search(r'class="estimate">([0-9.]+)', shown)[1]
         assert float(sensitivity) == pytest.approx((events["probability"] >= threshold).mean(), abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("page", "heading"), [("performance", "Mean over folds"), ("calibration", "Pooled over folds")]
+)
+def test_tables_say_how_folds_combine_where_the_default_is_their_mean(monkeypatch, page, heading):
+    monkeypatch.setattr(Dataset, "summary", "fold-mean")
+    (shown,) = texts_of(TABLE, [(page, {})])
+    assert f'<th scope="col">{heading}</th>' in shown

@@ -113,10 +113,10 @@ def panel_row(
         clicked = display.chart(figure, name=name, alt=alt, clickable=True)
     results = [view.cached(_headline, each) for each in series]
     with words:
-        _summaries(results, [view.cached(_reading, each) for each in series], titles)
+        _summaries(view, results, [view.cached(_reading, each) for each in series], titles)
         if clicked:
             _bin_cases(view, plots, titles, *clicked)
-        display.notes([*(note for plot in plots for note in plot.notes), *footnotes(results)])
+        display.notes([*(note for plot in plots for note in plot.notes), *footnotes(results, titles)])
 
 
 def _headline(series: Series) -> Evaluation:
@@ -128,7 +128,9 @@ def _reading(series: Series) -> Reading:
     return read_calibration(_headline(series), series)
 
 
-def _summaries(results: Sequence[Evaluation], readings: Sequence[Reading], titles: Sequence[str]) -> None:
+def _summaries(
+    view: View, results: Sequence[Evaluation], readings: Sequence[Reading], titles: Sequence[str]
+) -> None:
     boxes = "".join(f'<p class="{each.verdict}">{escape(each.sentence)}</p>' for each in readings)
     st.html(f'<div class="readings">{boxes}</div>')
     numbers = [
@@ -136,7 +138,8 @@ def _summaries(results: Sequence[Evaluation], readings: Sequence[Reading], title
         | {"Cases (events)": f"{result.n:,} ({result.events:,})"}
         for result in results
     ]
-    display.table(pd.DataFrame(numbers, index=titles).T.reset_index(names=" "), compact=True)
+    heading = display.summary_heading(view.dataset) or " "
+    display.table(pd.DataFrame(numbers, index=titles).T.reset_index(names=heading), compact=True)
 
 
 def _bin_cases(
@@ -163,5 +166,5 @@ def measures(view: View) -> None:
             options, method = {"intervals": choose_intervals()}, "95% intervals. "
         results = [view.cached(evaluate_series, each, measures=names, **options) for each in view.series]
         display.download(tidy_table(results), "calibration")
-    display.results_table(view.series, results)
+    display.results_table(view.dataset, view.series, results)
     st.caption(f"{method}{BIAS_NOTE}")

@@ -1,5 +1,6 @@
 """Charts, tables, notes and downloads, as every analysis page shows them."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -10,7 +11,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from milcore.analysis.dataset import Dataset
-from milcore.analysis.evaluation import Evaluation
+from milcore.analysis.evaluation import Evaluation, Summary
 from milcore.analysis.measures import MEASURES
 from milcore.analysis.selection import case_table
 from milcore.analysis.series import Series
@@ -19,6 +20,7 @@ from milcore.ui.text import plain
 
 _MEANINGS = {measure.title: measure.meaning for measure in MEASURES.values()}
 _MEANINGS |= {f"{title} {IF_CALIBRATED}": IF_CALIBRATED_MEANING for title in _MEANINGS}
+_SUMMARY_HEADINGS: dict[Summary, str] = {"pooled": "Pooled over folds", "fold-mean": "Mean over folds"}
 
 
 def chart(figure: go.Figure, *, name: str, alt: str, clickable: bool = False) -> list[int] | None:
@@ -81,18 +83,26 @@ def table(
     st.html(f'<div class="results{" compact" * compact}"><table>{content}</table></div>')
 
 
-def results_table(series: Sequence[Series], results: Sequence[Evaluation]) -> None:
+def summary_heading(dataset: Dataset, summary: Summary = "pooled") -> str:
+    """Empty where every page pools. Elsewhere one measure has two values, and each must say which it is."""
+    return "" if summary == dataset.summary == "pooled" else _SUMMARY_HEADINGS[summary]
+
+
+def results_table(
+    dataset: Dataset, series: Sequence[Series], results: Sequence[Evaluation], summary: Summary = "pooled"
+) -> None:
     """Table 1. Many measures of a few methods are turned to run down the page."""
-    frame = paper_table(results)
+    frame, heading = paper_table(results), summary_heading(dataset, summary)
     if len(results) <= 3 and len(results[0].metrics) > 6:
         turned = (
             frame.drop(columns=["Validation", "Method"], errors="ignore")
             .set_axis([s.title for s in series])
             .T
         )
-        table(turned.reset_index(names="Measure"))
+        table(turned.reset_index(names=heading or "Measure"))
     else:
         frame, sections = _in_sections(frame)
+        frame = frame.rename(columns={"Method": heading or "Method"})
         table(frame, colours=[each.colour for each in series], sections=sections)
     notes(footnotes(results))
 
@@ -141,4 +151,16 @@ def case_list(dataset: Dataset, series: Series, rows: pd.DataFrame, title: str) 
     )
     st.caption(
         "The most surprising come first." + ("" if dataset.study else " A table has no images to open.")
+    )
+    _bring_into_view(f"{series.digest}{title}")
+
+
+def _bring_into_view(identity: str) -> None:
+    """The list may open below the fold. The script runs only when it changes, so once for each list."""
+    mark = f"cases-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    scroll = f'document.getElementById("{mark}")?.scrollIntoView({{block: "nearest", behavior: "smooth"}})'
+    # The pause lets the table above take its height.
+    st.html(
+        f'<div id="{mark}"></div><script>setTimeout(() => {scroll}, 300)</script>',
+        unsafe_allow_javascript=True,
     )

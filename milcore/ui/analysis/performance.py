@@ -65,7 +65,7 @@ def summary_table(view: View) -> None:
             for each in view.series
         ]
         display.download(tidy_table(results), "performance")
-    display.results_table(view.series, results)
+    display.results_table(view.dataset, view.series, results, summary)
     if summary == "fold-mean":
         method = (
             f"from {RESAMPLES:,} resamples of the folds, which share training data: read them as descriptive"
@@ -106,7 +106,7 @@ def curves(view: View) -> None:
             precision_recall_figure(view.series), name="precision-recall", alt="Precision against recall"
         )
     results = [view.cached(evaluate_series, each, measures=("auroc", "auprc")) for each in view.series]
-    display.results_table(view.series, results)
+    display.results_table(view.dataset, view.series, results)
 
 
 def distributions(view: View) -> None:
@@ -141,7 +141,7 @@ def threshold(view: View) -> None:
         )
     measures = (*THRESHOLD_MEASURES, "accuracy")
     results = [view.cached(evaluate_series, each.at(cut), measures=measures) for each in view.series]
-    display.results_table(view.series, results)
+    display.results_table(view.dataset, view.series, results)
     display.download(tidy_table(results), "threshold")
 
 

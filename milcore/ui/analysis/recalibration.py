@@ -12,6 +12,7 @@ from milcore.analysis.recalibration import (
     cross_fitted,
     fit_for_saving,
     forget_recalibration,
+    harm_warning,
     save_recalibration,
     saved_recalibrations,
 )
@@ -48,6 +49,8 @@ def section(view: View) -> None:
             mended[each] = view.cached(cross_fitted, raw, each)
         except UndefinedError as error:
             failures[each] = f"{KIND_TITLES[each]}: {error}"
+    if harm := harm_warning(raw, mended, kind):
+        st.warning(harm, icon=":material/warning:")
     plots, saving = st.columns([2, 1])
     with plots.container(border=True, gap="xsmall"):
         shown = {"Before": raw} | (
@@ -55,7 +58,7 @@ def section(view: View) -> None:
         )
         panel_row(view, list(shown.values()), list(shown), name="recalibration", height=260, parts="none")
     with saving.container(border=True), shell.errors_as_messages():
-        _saving(view, raw, kind)
+        _saving(view, raw, kind, advised=kind in mended and not harm)
     _every_kind(view, {"Raw": raw} | {KIND_TITLES[each]: series for each, series in mended.items()})
     display.notes([*failures.values(), CROSS_FITTING_NOTE])
 
@@ -74,10 +77,10 @@ def _every_kind(view: View, candidates: dict[str, Series]) -> None:
             for title, result in zip(candidates, results, strict=True)
         )
     )
-    display.notes(footnotes(results))
+    display.notes(footnotes(results, list(candidates)))
 
 
-def _saving(view: View, shown: Series, kind: Kind) -> None:
+def _saving(view: View, shown: Series, kind: Kind, *, advised: bool) -> None:
     st.subheader("Use it for new cases")
     study = view.dataset.study or shell.current_study()
     series = [
@@ -95,10 +98,14 @@ def _saving(view: View, shown: Series, kind: Kind) -> None:
     if view.dataset.study is None:
         centre = st.text_input("Your centre's name", centre, max_chars=60).strip()
     st.caption(_what_is_saved(view, study, series[0]))
+    if not advised:
+        st.markdown("**Not advised:** it does not improve these risks on held-out cases.")
     verb = "Replace" if centre in saved_recalibrations(study.manifest.id) else "Save"
     nameless = view.dataset.study is None and not centre
     label = verb if nameless else f"{verb} for {plain(centre) or 'all centres'}"
-    if st.button(label, type="primary", icon=":material/save:", disabled=nameless):
+    if st.button(
+        label, type="primary" if advised else "secondary", icon=":material/save:", disabled=nameless
+    ):
         save_recalibration(study.manifest.id, fit_for_saving(series, kind, centre=centre))
         st.rerun()
     _saved(study)
