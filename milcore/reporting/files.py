@@ -75,10 +75,15 @@ def _table_files(tables: list[Table], scope: Scope, findings: Findings) -> dict[
     )
 
 
+def check_folder(folder: Path) -> None:
+    for path in (folder, *folder.parents):
+        if path.exists() and not path.is_dir():
+            raise MilcoreError(f"{path} is a file. Give a folder for the report.")
+
+
 def write_files(files: Mapping[str, bytes], folder: Path) -> Path:
     """Replaces an earlier report in `folder`, and no other file. Returns the page's path."""
-    if folder.exists() and not folder.is_dir():
-        raise MilcoreError(f"{folder} is a file. Give a folder for the report.")
+    check_folder(folder)
     listing = folder / CONTENTS
     listed = listing.read_text(encoding="utf-8", errors="replace").splitlines() if listing.is_file() else []
     for name in files:

@@ -173,3 +173,12 @@ def test_bad_input_gives_a_message_and_writes_nothing(table, options, message, t
     assert code == 1
     assert message in err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_file_is_refused_as_the_folder_before_any_work(tmp_path, capsys):
+    table = tmp_path / "risks.csv"
+    PLAIN.to_csv(table, index=False)
+    status, _, err = milcore_command(capsys, "report", table, "--out", table)
+    assert status != 0
+    assert "is a file" in " ".join(err.split())
+    assert "Drawing figures" not in err
