@@ -39,7 +39,8 @@ def forest_figure(breakdown: Breakdown) -> go.Figure:
         if pooled := breakdown.pooled.get(measure):
             grid.add(panel, *_summary(pooled, len(groups), colour))
             shown += [pooled.mean, pooled.prediction]
-        grid.axis("x", panel)["range"] = _span(shown, _GUIDES[measure], _LIMITS[measure])
+        span = grid.axis("x", panel)["range"] = _span(shown, _GUIDES[measure], _LIMITS[measure])
+        grid.add(panel, *_arrowheads(shown, span, colour))
     return grid.figure()
 
 
@@ -91,6 +92,25 @@ def _summary(pooled: Pooled, row: int, colour: str) -> list[Spec]:
         bar = line([prediction.lower, prediction.upper], [row + 1] * 2, translucent(colour, 0.45), width=8)
         traces.append(bar | hover(f"Prediction interval {format_interval(prediction)}"))
     return traces
+
+
+def _arrowheads(results: Sequence[Estimate], span: Sequence[float], colour: str) -> list[Spec]:
+    """At the edge of the axis, in each row whose interval runs past it."""
+    low, high = span
+    cut = {
+        ("triangle-left", low): [
+            row for row, r in enumerate(results) if r.lower is not None and r.lower < low
+        ],
+        ("triangle-right", high): [
+            row for row, r in enumerate(results) if r.upper is not None and r.upper > high
+        ],
+    }
+    return [
+        {"type": "scatter", "mode": "markers", "x": [edge] * len(rows), "y": rows, "hoverinfo": "skip"}
+        | {"cliponaxis": False, "marker": {"color": colour, "size": 10, "symbol": symbol}}
+        for (symbol, edge), rows in cut.items()
+        if rows
+    ]
 
 
 def _span(results: Sequence[Estimate], guide_at: float, limits: tuple[float, float]) -> list[float]:

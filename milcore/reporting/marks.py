@@ -13,6 +13,7 @@ from milcore.figures.grid import Spec
 
 POINTS = 0.64
 """For each of Plotly's pixels."""
+_SYMBOLS = {"circle": "o", "square": "s", "diamond": "D", "triangle-left": "<", "triangle-right": ">"}
 
 
 def draw_trace(axes: Axes, trace: Spec, *, layer: int, slot: tuple[int, int]) -> Artist:
@@ -60,7 +61,8 @@ def _markers(axes: Axes, x: np.ndarray, y: np.ndarray, trace: Spec, layer: int) 
         y,
         s=(np.asarray(marker["size"]) * POINTS) ** 2,
         color=colour(marker["color"]),
-        marker={"circle": "o", "square": "s", "diamond": "D"}[marker.get("symbol", "circle")],
+        marker=_SYMBOLS[marker.get("symbol", "circle")],
+        clip_on=trace.get("cliponaxis", True),
         linewidths=0,
         zorder=layer,
     )

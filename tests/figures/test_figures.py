@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import plotly.graph_objects as go
 import pytest
@@ -7,12 +9,14 @@ from milcore.analysis.calibration import calibration_plot
 from milcore.analysis.comparison import compare
 from milcore.analysis.dataset import BAG_SIZE
 from milcore.analysis.evaluation import evaluate_series
-from milcore.analysis.utility import clinical_utility
+from milcore.analysis.utility import clinical_utility, per_hundred
 from milcore.figures import performance
 from milcore.figures.calibration import calibration_figure
 from milcore.figures.cohort import bag_size_figure
 from milcore.figures.forest import difference_figure, forest_figure
 from milcore.figures.utility import decision_figure
+from milcore.reporting.drawing import redraw
+from milcore.stats.estimate import Estimate
 from tests.analysis.tables import series_of, simulated_table
 
 LINK = "<a href='x'>link</a>"
@@ -70,3 +74,22 @@ def test_the_drawn_roc_curve_encloses_the_auroc(series):
     drawn = performance.roc_figure(series[:1]).data[-1]
     auroc = evaluate_series(series[0], measures=["auroc"], resamples=1).metrics["auroc"].estimate
     assert np.trapezoid(drawn.y, drawn.x) == pytest.approx(auroc)
+
+
+def test_an_interval_that_the_axis_cuts_ends_in_an_arrowhead(series):
+    breakdown = break_down(series[0])
+    first, second, third = breakdown.groups
+    wild = replace(second, metrics=second.metrics | {"slope": Estimate(1, 0, 30)})
+    figure = forest_figure(replace(breakdown, groups=[first, wild, third]))
+    (arrow,) = [trace for trace in figure.data if trace.marker.symbol == "triangle-right"]
+    assert (list(arrow.x), list(arrow.y)) == ([figure.layout.xaxis2.range[1]], [1])
+    assert not redraw(figure).axes[1].collections[-1].get_clip_on()
+
+
+def test_decision_curves_are_in_the_tables_units_and_name_every_mark(series):
+    utility = clinical_utility(series[0], resamples=20)
+    figure = decision_figure([utility], threshold=0.1, banded=LINK)
+    shading, curve, *others = (trace for trace in figure.data if trace.showlegend)
+    assert curve.y[9] == pytest.approx(per_hundred(utility.curves.model, 0.1).estimate)
+    assert shading.name.startswith("95% band")
+    assert [trace.name for trace in others] == ["Treat all", "Treat none", "Acting at 10%"]
