@@ -142,7 +142,9 @@ def report(
     """
     dataset = _dataset(source, positive)
     from milcore.reporting import Scope, report_files, write_files
+    from milcore.reporting.files import check_folder
 
+    check_folder(Path(out))
     series = [each.at(threshold) for each in split_series(dataset.predictions)]
     scope = Scope(dataset, series, summary or dataset.summary, lead=lead, act_at=act_at, resamples=resamples)
     return write_files(report_files(scope, on_progress), Path(out))

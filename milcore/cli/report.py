@@ -25,9 +25,6 @@ def report(
     home: console.Home = None,
 ) -> None:
     """Write a printable report, with vector figures, tables and a methods text."""
-    from milcore.reporting.files import check_folder
-
-    check_folder(folder)
     with console.progress_bars() as show:
         page = milcore.report(
             study_or_table, folder, lead=lead, threshold=threshold, act_at=act_at, summary=summary,

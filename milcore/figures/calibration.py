@@ -26,6 +26,8 @@ from milcore.stats.estimate import Curve
 FLOOR, STRIP = -0.3, 0.25
 # Fitting margins to the labels costs Plotly another pass, and a page holds seven of these figures.
 FIXED_MARGIN = {"automargin": False}
+_NO_HOVER = {"hoverinfo": "skip"}
+_CLICK_ROOM = 0.06
 
 
 def calibration_figure(
@@ -51,8 +53,7 @@ def calibration_figure(
         grid.add(panel, guide([0, 1], [0, 1]), *_histogram(plot, label_names), *_parts(plot))
         if plot.pooled:
             pooled = _within_plot(plot.pooled)
-            template = "Predicted %{x:.0%}, observed %{y:.0%}<extra></extra>"
-            curve = line(pooled.x, pooled.y, colour, width=2.5) | {"hovertemplate": template}
+            curve = line(pooled.x, pooled.y, colour, width=2.5) | _NO_HOVER
             grid.add(panel, *band(pooled, colour), curve)
         grid.add(panel, _bins(plot, panel, label_names[1]))
     return grid.figure()
@@ -71,8 +72,14 @@ def _parts(plot: CalibrationPlot) -> list[Spec]:
     x, y = (
         np.concatenate([np.append(getattr(c, axis), np.nan) for c in plot.parts.values()]) for axis in "xy"
     )
-    names = [safe(name) for name, curve in plot.parts.items() for _ in range(len(curve.x) + 1)]
-    return [line(x, y, translucent(GREY, 0.55), width=1) | hover(names)]
+    names = np.array([safe(name) for name, curve in plot.parts.items() for _ in range(len(curve.x) + 1)])
+    # Plotly gives a click to the nearest point that has a hover, so curves answer only away from the bins.
+    markers = np.array([(each.mean_risk, each.observed.estimate) for each in plot.bins if each.n])
+    clear = np.hypot(x[:, None] - markers[:, 0], y[:, None] - markers[:, 1]).min(1) > _CLICK_ROOM
+    return [
+        line(x, y, translucent(GREY, 0.55), width=1) | _NO_HOVER,
+        line(x[clear], y[clear], GREY, width=0) | hover(names[clear].tolist()),
+    ]
 
 
 def _bins(plot: CalibrationPlot, panel: int, positive: str) -> Spec:

@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,20 @@ def settle(page):
 def visit(page, url):
     page.goto(url)
     settle(page)
+
+
+def choose(page, combobox, option):
+    """Pick from a list. One that opens while the page is still scrolling closes again, so it is reopened."""
+    entry = page.get_by_role("option", name=option)
+    for _ in range(10):
+        combobox.scroll_into_view_if_needed()
+        settle(page)
+        if not entry.is_visible():
+            combobox.click()
+            page.wait_for_timeout(300)
+        if entry.is_visible():
+            break
+    entry.click()
 
 
 def _wait_for(port, process):

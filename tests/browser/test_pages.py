@@ -9,6 +9,8 @@ from milcore.locations import bundle
 from tests.browser.driving import visit
 from tests.browser.network import watch_hosts
 
+pytestmark = pytest.mark.browser
+
 TITLES = {
     "": "Case ",
     "new_case": "New case",

@@ -9,6 +9,8 @@ from milcore.access import TOKEN_VARIABLE, ReaderPass, reader_token
 from tests.browser.driving import running_app, settle, visit
 from tests.browser.network import watch_hosts
 
+pytestmark = pytest.mark.browser
+
 TOKEN = "a-token-for-the-tests"
 
 

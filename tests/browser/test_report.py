@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.analysis.studies import made_up_study
-from tests.browser.driving import settle, visit
+from tests.browser.driving import choose, settle, visit
 
 pytestmark = pytest.mark.browser
 
@@ -62,7 +62,6 @@ def test_studies_of_the_same_data_are_compared(app_url, page, sweep):
 
     visit(page, f"{app_url}/compare?study=apart")
     expect(page.get_by_test_id("stCode")).to_contain_text("milcore sweep")
-    page.get_by_test_id("stMultiSelect").get_by_role("combobox").click()
-    page.get_by_role("option", name="weak").click()
+    choose(page, page.get_by_test_id("stMultiSelect").get_by_role("combobox"), "weak")
     settle(page)
     expect(page.get_by_text("These studies scored different cases.")).to_be_visible()

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from milcore.study import open_study
-from tests.browser.driving import settle, visit
+from tests.browser.driving import choose, settle, visit
 from tests.cohort.files import workbook, write_scans, zipped
 
 pytestmark = pytest.mark.browser
@@ -43,8 +43,7 @@ def test_from_a_zip_and_a_workbook_to_a_trained_study_and_its_case(
     press(page, "Save the scans")
     upload(page, 1, "outcomes.xlsx", table)
 
-    page.get_by_role("combobox", name="Positive outcome").click()
-    page.get_by_role("option", name="Borderline").click()
+    choose(page, page.get_by_role("combobox", name="Positive outcome"), "Borderline")
     page.keyboard.press("Escape")
     expect(page.get_by_text("12 of 13 rows found 25 files, by patient folder")).to_be_visible()
     page.get_by_text("Advanced settings").click()
