@@ -31,8 +31,9 @@ def waterfall(case: Case) -> None:
         return
     if method != case.headline and case.headline in case.scores.methods:
         st.caption(
-            f"The {markup.percent(case.risk(case.headline).value)} above is {method_title(case.headline)}. "
-            f"{METHODS[case.headline].description} This is how {method_title(method)} reaches its own risk."
+            f"The {markup.percent(case.risk(case.headline).value)} above is {method_title(case.headline)}, "
+            f"which {METHODS[case.headline].description.lower()} "
+            f"Below is how {method_title(method)} reaches its own risk."
         )
     st.html(f'<div class="case">{markup.waterfall(case, method)}</div>')
     st.caption(

@@ -7,6 +7,7 @@ from functools import cache
 import streamlit as st
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from milcore.analysis.recalibration import SavedRecalibration, saved_recalibrations
 from milcore.cases.case import Case
@@ -74,7 +75,9 @@ def choose_recalibration(study: Study, case: Case) -> Case:
 
 
 def _take(key: str) -> None:
-    files, context = st.session_state[key], get_script_run_ctx()
+    # The browser may report a drop again after it was taken, and its files then arrive as placeholders.
+    files = [file for file in st.session_state[key] if isinstance(file, UploadedFile)]
+    context = get_script_run_ctx()
     if not files or context is None:
         return
     upload = current_upload()
