@@ -146,6 +146,7 @@ def test_the_worklist_decides_which_case_comes_next(page, app_url, tiny_study):
     risk = cohort_case(tiny_study, listed[2], "loco").risk("gated").value
     expect(risk_of(page, "gated")).to_have_text(percent(risk))
     expect(page.locator(".risk-card")).to_contain_text("never saw this centre")
+    settle(page)
 
     page.get_by_text("Disagree").click()
     expect(page.get_by_text(re.compile("Saved .* Disagree"))).to_be_visible()
