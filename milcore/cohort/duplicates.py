@@ -6,11 +6,13 @@ scanner may share a layout and a banner, but never their speckle.
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.fft import dctn
@@ -23,7 +25,8 @@ _NEIGHBOURS = 4
 _MIN_LAYOUT_AGREEMENT = 0.95
 _MIN_TEXTURE_AGREEMENT = 0.7  # in nine tiles of ten, which leaves room for calipers
 _FLAT_GREY_LEVELS = 1.5
-_BLOCK = 256
+_LOT = 256
+_DEALS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,12 +86,44 @@ def duplicate_groups(prints: Sequence[Fingerprint], load: Callable[[int], np.nda
 
 
 def _neighbours(layouts: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Each picture with the few earlier ones that look most like it. Memory grows only linearly."""
-    for start in range(0, len(layouts), _BLOCK):
-        block = layouts[start : start + _BLOCK]
-        agreement = block @ layouts[: start + _BLOCK].T
-        agreement[:, start:] = np.tril(agreement[:, start:], -1)
-        for row in np.flatnonzero(agreement.max(axis=1) >= _MIN_LAYOUT_AGREEMENT):
-            close = np.flatnonzero(agreement[row] >= _MIN_LAYOUT_AGREEMENT)
-            for column in close[np.argsort(-agreement[row, close])[:_NEIGHBOURS]]:
-                yield start + int(row), int(column)
+    """Each picture with the few earlier ones that look most like it.
+
+    Even signatures are too many to compare pair by pair, so they are dealt into lots of similar ones and
+    compared within each. One deal may part a picture from its copy, but hardly every deal.
+    """
+    if len(layouts) < 2:
+        return
+    random = np.random.default_rng(0)
+    found = [_close_pairs(layouts, lot) for _ in range(_DEALS) for lot in _deal(layouts, random)]
+    pairs = pd.DataFrame(np.concatenate(found), columns=["later", "earlier", "agreement"])
+    pairs = pairs.astype({"later": int, "earlier": int}).drop_duplicates(["later", "earlier"])
+    ranked = pairs.sort_values(["later", "agreement"], ascending=[True, False])
+    closest = ranked.groupby("later").head(_NEIGHBOURS)
+    yield from zip(closest["later"], closest["earlier"], strict=True)
+
+
+def _deal(layouts: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+    """The leaves of a random projection tree: each cut halves a lot along the line between two pictures."""
+    cuts = math.ceil(math.log2(len(layouts) / _LOT))
+    ends = layouts[random.integers(len(layouts), size=(2, max(cuts, 0)))]
+    lots = [np.arange(len(layouts))]
+    for along in (ends[0] - ends[1]) @ layouts.T:
+        ordered = (lot[along[lot].argsort()] for lot in lots)
+        lots = [half for lot in ordered for half in _halves(lot) if len(half)]
+    return lots
+
+
+def _halves(lot: np.ndarray) -> list[np.ndarray]:
+    """Cut so that lots end up full: the fuller they are, the fewer pairs are parted."""
+    return np.split(lot, [_LOT * math.ceil(len(lot) / _LOT / 2)])
+
+
+def _close_pairs(layouts: np.ndarray, lot: np.ndarray) -> np.ndarray:
+    """Rows of a picture, one of its closest forerunners in the lot, and how well their layouts agree."""
+    lot = np.sort(lot)
+    members = layouts[lot]
+    agreement = np.tril(members @ members.T, -1)
+    later = np.flatnonzero(agreement.max(axis=1) >= _MIN_LAYOUT_AGREEMENT)[:, None]
+    earlier = agreement[later[:, 0]].argsort(axis=1)[:, -_NEIGHBOURS:]
+    pairs = np.stack(np.broadcast_arrays(lot[later], lot[earlier], agreement[later, earlier]), axis=-1)
+    return pairs[pairs[..., 2] >= _MIN_LAYOUT_AGREEMENT]

@@ -45,14 +45,15 @@ def test_a_copy_with_calipers_is_found():
     assert groups([scan(1), scan(2), marked]) == [[0, 2]]
 
 
-def test_only_likely_pairs_are_opened_again():
+def test_in_a_large_cohort_every_likely_pair_is_opened_again_and_no_other():
     layouts = np.random.default_rng(0).normal(size=(3000, 256)).astype(np.float32)
+    layouts[-50:] = layouts[:50] + 0.25 * layouts[-50:]  # they agree by 0.97, less than real copies do
     layouts /= np.linalg.norm(layouts, axis=1, keepdims=True)
-    layouts[2900] = layouts[17]
     prints = [Fingerprint(str(position).encode(), layout) for position, layout in enumerate(layouts)]
-    opened = []
-    assert duplicate_groups(prints, lambda position: opened.append(position) or scan(1)) == [[17, 2900]]
-    assert sorted(opened) == [17, 2900]
+    opened, picture = [], scan(1)
+    found = duplicate_groups(prints, lambda position: opened.append(position) or picture)
+    assert found == [[n, 2950 + n] for n in range(50)]
+    assert len(opened) == 100
 
 
 def test_no_pictures_have_no_duplicates():
