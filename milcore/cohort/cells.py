@@ -73,9 +73,10 @@ def as_filter(cells: pd.Series) -> pd.Series:
 
 def listing(values: Iterable[object], *, limit: int = 6, width: int = 60) -> str:
     """`'a', 'b' and 3 more`, for messages."""
-    quoted = ["'" + re.sub("[\x00-\x1f]", " ", str(value)[:width]) + "'" for value in values]
-    if len(quoted) > limit:
-        quoted[limit:] = [f"{len(quoted) - limit:,} more"]
+    values = values if isinstance(values, list) else list(values)
+    quoted = ["'" + re.sub("[\x00-\x1f]", " ", str(value)[:width]) + "'" for value in values[:limit]]
+    if len(values) > limit:
+        quoted.append(f"{len(values) - limit:,} more")
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
 
 

@@ -1,20 +1,43 @@
 """The folder of scans, and its files looked up by name, by folder or by DICOM patient id."""
 
+# Unlike pathlib, os.path answers "no" for a name that is too long or may not be read, and it is much quicker.
+# ruff: noqa: PTH112, PTH113, PTH118
+
 import os
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from milcore.cohort.cells import identity
 from milcore.errors import MilcoreError
 from milcore.imaging import Source, natural_key, patient_id
-from milcore.imaging.containers import is_clutter
-from milcore.imaging.formats import identify
-from milcore.imaging.reading import IMAGE_SUFFIXES
+from milcore.imaging.formats import IMAGE_SUFFIXES, identify
+from milcore.imaging.names import is_clutter
 
 MAX_LISTED_FILES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Namesakes:
+    """Files or folders, by the name that they may share with others."""
+
+    by_name: dict[str, list[str]]
+
+    def named(self, name: str, *, under: str | None = None) -> list[str]:
+        return self.by_name.get(name, []) if under is None else self._by_folder.get((under, name), [])
+
+    @cached_property
+    def _by_folder(self) -> dict[tuple[str, str], list[str]]:
+        index = defaultdict(list)
+        for name, paths in self.by_name.items():
+            for path in paths:
+                for folder in set(folder_names(path)):
+                    index[folder, name].append(path)
+        return index
 
 
 class ImageFolder:
@@ -28,31 +51,37 @@ class ImageFolder:
             raise MilcoreError(f"{root} is not a folder. Give the folder that holds the images.")
         self.root = root.resolve()
         self.confined = confined
+        self._prefix = os.path.join(self.root, "")
 
     def relative(self, path: str | Path) -> str:
         """The plainest spelling of a path. One outside the folder stays absolute."""
-        full = Path(os.path.normpath(self.root / path))
-        return (full.relative_to(self.root) if full.is_relative_to(self.root) else full).as_posix()
+        full = os.path.normpath(self._full(path))
+        plain = (full[len(self._prefix) :] or ".") if self._contains(full) else full
+        return plain.replace(os.sep, "/")
 
     def allows(self, path: str) -> bool:
         if not self.confined:
             return True
-        inside = not Path(self.relative(path)).is_absolute()
-        return inside and Path(os.path.realpath(self.root / path)).is_relative_to(self.root)
+        full = self._full(path)
+        return self._contains(os.path.normpath(full)) and self._contains(os.path.realpath(full))
 
-    # os.path, unlike pathlib, answers "no" for a name that is too long or may not be read.
     def has_file(self, path: str) -> bool:
-        return self.allows(path) and os.path.isfile(self.root / path)  # noqa: PTH113
+        return self.allows(path) and os.path.isfile(self._full(path))
 
     def has_folder(self, path: str) -> bool:
-        return self.allows(path) and os.path.isdir(self.root / path)  # noqa: PTH112
+        return self.allows(path) and os.path.isdir(self._full(path))
+
+    def _full(self, path: str | Path) -> str:
+        return os.path.join(self._prefix, path)
+
+    def _contains(self, full: str) -> bool:
+        return os.path.normcase(full + os.sep).startswith(os.path.normcase(self._prefix))
 
     def is_scan(self, path: str) -> bool:
         """Whether the file's name or first bytes promise an image. Only the audit decodes it."""
-        name = PurePosixPath(path)
-        if name.suffix.lower() in IMAGE_SUFFIXES:
+        if posixpath.splitext(path)[1].lower() in IMAGE_SUFFIXES:
             return True
-        if name.name.upper() == "DICOMDIR" or not self.has_file(path):
+        if posixpath.basename(path).upper() == "DICOMDIR" or not self.has_file(path):
             return False
         try:
             return identify(Source.from_path(self.root / path)) not in (None, "zip")
@@ -61,9 +90,9 @@ class ImageFolder:
 
     def files_under(self, folder: str) -> list[str]:
         found: list[str] = []
-        for parent, folders, names in os.walk(self.root / folder):
+        for parent, folders, names in os.walk(self._full(folder)):
             folders[:] = [name for name in folders if not name.startswith(".")]
-            found += (self.relative(Path(parent, name)) for name in names)
+            found += (self.relative(os.path.join(parent, name)) for name in names)
             if len(found) > MAX_LISTED_FILES:
                 raise MilcoreError(
                     f"{self.root / folder} holds over {MAX_LISTED_FILES:,} files, too many to search. "
@@ -76,27 +105,18 @@ class ImageFolder:
         return self.files_under("")
 
     @cached_property
-    def by_stem(self) -> dict[str, list[str]]:
-        return _index((stem(path), path) for path in self.files if self.is_scan(path))
+    def scans(self) -> Namesakes:
+        """By stem."""
+        return Namesakes(_index((stem(path), path) for path in self.files if self.is_scan(path)))
 
     @cached_property
-    def by_folder_and_stem(self) -> dict[str, list[str]]:
-        """Keyed `folder/stem`, for each folder above a file."""
-        return _index(
-            (f"{folder}/{name}", path)
-            for name, paths in self.by_stem.items()
-            for path in paths
-            for folder in dict.fromkeys(folder_names(path))
-        )
+    def folders(self) -> Namesakes:
+        parents = {path[: cut.start()] for path in self.files for cut in re.finditer("/", path)}
+        return Namesakes(_index((identity(posixpath.basename(path)), path) for path in sorted(parents)))
 
     @cached_property
     def by_prefix(self) -> dict[str, list[str]]:
         return _index((prefix, path) for path in self.files for prefix in prefixes(path))
-
-    @cached_property
-    def by_folder_name(self) -> dict[str, list[str]]:
-        folders = {parent for path in self.files for parent in PurePosixPath(path).parents[:-1]}
-        return _index((identity(folder.name), str(folder)) for folder in sorted(folders))
 
     @cached_property
     def by_dicom_id(self) -> dict[str, dict[str, list[str]]]:
@@ -117,8 +137,9 @@ def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 
 def stem(path: str) -> str:
     """The name less an image extension. Other dots stay: DICOM files are often named by a dotted UID."""
-    name = PurePosixPath(path)
-    return identity(name.stem if name.suffix.lower() in IMAGE_SUFFIXES else name.name)
+    name = posixpath.basename(path)
+    start, suffix = posixpath.splitext(name)
+    return identity(start if suffix.lower() in IMAGE_SUFFIXES else name)
 
 
 def prefixes(path: str) -> list[str]:
@@ -130,4 +151,4 @@ def prefixes(path: str) -> list[str]:
 
 def folder_names(path: str) -> list[str]:
     """The folders that hold a file, innermost first."""
-    return [identity(part) for part in PurePosixPath(path).parts[-2::-1] if part not in ("/", "..")]
+    return [identity(part) for part in path.split("/")[-2::-1] if part not in ("", ".", "..")]

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
-from pathlib import PurePosixPath
+from posixpath import basename, dirname, splitext
 
 from milcore.cohort.cells import fold, identity, listing
-from milcore.cohort.folder import ImageFolder, folder_names, prefixes, stem
+from milcore.cohort.folder import ImageFolder, Namesakes, folder_names, prefixes, stem
 
-_FEW = 10
+# Namesakes: a few are all weighed against a row, and many only if they lie in a folder that it names.
+_FEW, _MANY = 10, 200
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,18 @@ class Request:
     @property
     def path(self) -> str:
         return self.image.replace("\\", "/").rstrip("/") or self.image
+
+    @cached_property
+    def name(self) -> str:
+        return stem(self.path)
+
+    @cached_property
+    def folders(self) -> list[str]:
+        return folder_names(self.path)
+
+    @cached_property
+    def patient_key(self) -> str:
+        return identity(self.patient)
 
 
 @dataclass(frozen=True)
@@ -51,12 +64,12 @@ class _Matcher:
 
     @cached_property
     def patients(self) -> set[str]:
-        return {identity(request.patient) for request in self.requests}
+        return {request.patient_key for request in self.requests}
 
     @cached_property
     def endings(self) -> Counter[tuple[str, ...]]:
         """How many of the table's paths end in each stem, each stem and folder, and so on."""
-        spelled = {(stem(request.path), *folder_names(request.path)) for request in self.requests}
+        spelled = {(request.name, *request.folders) for request in self.requests}
         return Counter(parts[:length] for parts in spelled for length in range(1, len(parts) + 1))
 
     @cached_property
@@ -68,8 +81,8 @@ class _Matcher:
             return Match((self.folder.relative(request.path),), "path")
         if self.folder.has_folder(request.path):
             return self._contents(self.folder.relative(request.path), "folder")
-        files = self._namesakes(request)
-        found = files or self._closest(request, self.folder.by_folder_name.get(stem(request.path), []))
+        files = self._search(request, self.folder.scans)
+        found = files or self._search(request, self.folder.folders)
         if len(found) > 1:
             return _ambiguous(request.image, found)
         if found:
@@ -77,35 +90,37 @@ class _Matcher:
         fault = "was not found" if self.folder.allows(request.path) else "lies outside the folder of scans"
         return Match(failure=f"{listing([request.image], width=200)} {fault}")
 
-    def _namesakes(self, request: Request) -> list[str]:
-        name = stem(request.path)
-        everywhere = self.folder.by_stem.get(name, [])
-        # Every patient may have an IM0001: look in the likely folders before weighing them all.
-        likely = [identity(request.patient), *folder_names(request.path)] if len(everywhere) > _FEW else []
-        for folder in likely:
-            if found := self._closest(request, self.folder.by_folder_and_stem.get(f"{folder}/{name}", [])):
+    def _search(self, request: Request, among: Namesakes) -> list[str]:
+        """The namesakes that answer to the row. More than one is an ambiguity."""
+        everywhere = among.named(request.name)
+        if len(everywhere) <= _FEW:
+            return self._closest(request, everywhere)
+        # Every patient may have an IM0001, and weighing them all for each row would take hours.
+        for folder in (request.patient_key, *request.folders):
+            nearby = among.named(request.name, under=folder)
+            if len(nearby) <= _MANY and (found := self._closest(request, nearby)):
                 return found
-        return self._closest(request, everywhere)
+        # Nothing singles one out. A sample tells whether any of them could be meant.
+        return everywhere if len(self._closest(request, everywhere[:_FEW])) > 1 else []
 
     def _closest(self, request: Request, namesakes: list[str]) -> list[str]:
         """The namesakes whose folders agree best with the row."""
-        wanted, patient = folder_names(request.path), identity(request.patient)
         scores = {}
         for path in namesakes:
             folders = folder_names(path)
-            depth = sum(takewhile(bool, map(str.__eq__, wanted, folders)))
+            depth = sum(takewhile(bool, map(str.__eq__, request.folders, folders)))
             if self._believable(request, folders, depth):
-                scores[path] = depth, patient in folders, _same_name(path, request.path)
+                scores[path] = depth, request.patient_key in folders, _same_name(path, request.path)
         top = max(scores.values(), default=None)
         return [path for path, score in scores.items() if score == top]
 
     def _believable(self, request: Request, folders: list[str], depth: int) -> bool:
         """Whether a namesake whose last `depth` folders agree is the file, not a mask or someone else's."""
-        wanted, patient = folder_names(request.path), identity(request.patient)
-        known = self.folder.by_folder_name
+        wanted, patient = request.folders, request.patient_key
+        known = self.folder.folders.by_name
         if depth < min(len(wanted), len(folders)) and wanted[depth] in known:
             return False
-        if depth < len(wanted) and self.endings[(stem(request.path), *wanted[:depth])] > 1:
+        if depth < len(wanted) and self.endings[(request.name, *wanted[:depth])] > 1:
             return False
         has_own_folder = patient in wanted or patient in known
         return patient in folders or not has_own_folder or self.patients.isdisjoint(folders)
@@ -117,7 +132,7 @@ class _Matcher:
     def by_patient(self, request: Request) -> Match:
         patient = request.patient
         # Scanners number their files and folders, so a number in a path counts for less than a header.
-        if identity(patient).isdigit() and self.headers_name_patients:
+        if request.patient_key.isdigit() and self.headers_name_patients:
             match = self._dicom_id(patient)
         else:
             match = self._patient_folder(patient) or self._patient_in_name(patient) or self._dicom_id(patient)
@@ -129,9 +144,9 @@ class _Matcher:
 
     def _patient_folder(self, patient: str) -> Match | None:
         # A numbered series folder inside another patient's folder is not a patient.
-        named = self.folder.by_folder_name.get(identity(patient), [])
+        named = self.folder.folders.named(identity(patient))
         folders = [folder for folder in named if self.patients.isdisjoint(folder_names(folder))]
-        folders = [folder for folder in folders if PurePosixPath(folder).name == patient] or folders
+        folders = [folder for folder in folders if basename(folder) == patient] or folders
         if len(folders) > 1:
             return _ambiguous(patient, folders)
         return self._contents(folders[0], "patient folder") if folders else None
@@ -148,9 +163,8 @@ class _Matcher:
         ]
         if not paths:
             return None
-        if len({PurePosixPath(path).parent for path in paths}) > 1 and len(set(map(stem, paths))) < len(
-            paths
-        ):
+        in_several_folders = len(set(map(dirname, paths))) > 1
+        if in_several_folders and len(set(map(stem, paths))) < len(paths):
             return _ambiguous(patient, paths)
         return Match(tuple(paths), "patient in file name")
 
@@ -165,8 +179,9 @@ class _Matcher:
 
 
 def _same_name(one: str, other: str) -> tuple[bool, bool, bool]:
-    first, second = PurePosixPath(one), PurePosixPath(other)
-    return first.name == second.name, fold(first.name) == fold(second.name), first.stem == second.stem
+    """Whether two files' names agree exactly, but for case, and but for the extension."""
+    first, second = basename(one), basename(other)
+    return first == second, fold(first) == fold(second), splitext(first)[0] == splitext(second)[0]
 
 
 def _mentions(path: str, word: str) -> bool:

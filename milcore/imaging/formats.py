@@ -7,6 +7,9 @@ from milcore.imaging.source import Source
 
 Format = Literal["dicom", "picture", "video", "zip"]
 
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp")
+IMAGE_SUFFIXES = frozenset({".dcm", ".dicom", *PICTURE_SUFFIXES, ".mp4", ".avi", ".mov"})
+
 # In order: a DICOM preamble may itself be a TIFF header.
 SIGNATURES: tuple[tuple[Format, bytes], ...] = (
     ("dicom", rb".{128}DICM"),
@@ -20,6 +23,11 @@ SIGNATURES: tuple[tuple[Format, bytes], ...] = (
 # SOP classes, which stand near the start of a file and so can be found without parsing it.
 B_SCAN = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.77\.1\.5\.4(?![.\d])"
 EYE_PHOTOGRAPH = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(77\.1\.5\.[12567]|8[12]\.1)(?![.\d])"
+
+
+def identify(source: Source) -> Format | None:
+    start = _start(source, 132)
+    return next((name for name, pattern in SIGNATURES if re.match(pattern, start, re.DOTALL)), None)
 
 
 def eye_role(source: Source) -> Literal["b-scan", "photograph"] | None:
@@ -39,8 +47,3 @@ def _start(source: Source, length: int) -> bytes:
         return b""
     with source.open() as stream:
         return stream.read(length)
-
-
-def identify(source: Source) -> Format | None:
-    start = _start(source, 132)
-    return next((name for name, pattern in SIGNATURES if re.match(pattern, start, re.DOTALL)), None)

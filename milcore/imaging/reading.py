@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from milcore.errors import MilcoreError
 from milcore.imaging import limits
 from milcore.imaging.containers import expand
-from milcore.imaging.formats import identify
+from milcore.imaging.formats import IMAGE_SUFFIXES, identify
 from milcore.imaging.names import is_clutter
 from milcore.imaging.pictures import read_picture
 from milcore.imaging.sampling import DEFAULT_MAX_FRAMES, Sampling
@@ -20,23 +20,6 @@ from milcore.imaging.video import read_video
 warnings.filterwarnings("ignore", module=r"pydicom|PIL|milcore\.imaging")
 
 READABLE = "DICOM, PNG, JPEG, TIFF, BMP, MP4 or AVI"
-IMAGE_SUFFIXES = frozenset(
-    {
-        ".dcm",
-        ".dicom",
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".tif",
-        ".tiff",
-        ".bmp",
-        ".gif",
-        ".webp",
-        ".mp4",
-        ".avi",
-        ".mov",
-    }
-)
 
 
 def read(source: Source, *, max_frames: int = DEFAULT_MAX_FRAMES) -> Scan:

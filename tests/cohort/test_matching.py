@@ -1,5 +1,8 @@
+from unittest import mock
+
 import pytest
 
+from milcore.cohort import matching
 from milcore.cohort.folder import ImageFolder
 from milcore.cohort.matching import Request, match_files
 from tests.cohort.files import write_dicom, write_scans
@@ -64,6 +67,25 @@ def test_a_name_that_every_patient_has_follows_a_moved_export(tmp_path):
     write_scans(tmp_path, *files[1:])
     found = match(tmp_path, *((file.replace("export", "D:/old"), file.split("/")[1]) for file in files))
     assert found == ["'D:/old/P0/OD/IM1.png' was not found", *([file] for file in files[1:])]
+
+
+@pytest.mark.parametrize(
+    ("cell", "patient", "first"),
+    [
+        ("D:/old/P{}/OD", "P{}", ["P0/OD/IM1.png"]),
+        ("IM1", "Q{}", "'IM1' could be any of 'P0/OD/IM1.png', 'P1/OD/IM1.png', 'P2/OD/IM1.png' and 97 more"),
+        ("P{}/OS/IM1.png", "P{}", "'P0/OS/IM1.png' was not found"),
+    ],
+    ids=["moved folder", "ambiguous", "missing"],
+)
+def test_a_row_is_not_weighed_against_every_patients_namesake(tmp_path, cell, patient, first):
+    for n in range(100):
+        (tmp_path / f"P{n}/OD").mkdir(parents=True)
+        (tmp_path / f"P{n}/OD/IM1.png").touch()
+    with mock.patch.object(matching, "folder_names", wraps=matching.folder_names) as weighed:
+        found = match(tmp_path, *((cell.format(n), patient.format(n)) for n in range(100)))
+    assert found[0] == first
+    assert weighed.call_count < 15 * 100
 
 
 def test_a_folder_gives_its_scans_in_order_and_nothing_else(tmp_path):

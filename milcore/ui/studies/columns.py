@@ -1,5 +1,7 @@
 """Step 2: which column is which, and which outcome is positive."""
 
+from functools import partial
+
 import streamlit as st
 
 from milcore.cohort.cells import counted
@@ -31,25 +33,14 @@ def choose_columns(chosen: ChosenFiles) -> Import | None:
     if not (positive and negative):
         st.info("Choose which outcome counts as positive, and which as negative.")
         return None
-
-    def imported(folder: ImageFolder) -> Import:
-        with st.spinner("Matching rows to files"):
-            return remember(
-                "import",
-                (table, folder, columns, positive, negative, any_positive),
-                lambda: import_cohort(
-                    table,
-                    folder,
-                    columns=columns,
-                    positive=positive,
-                    negative=negative,
-                    any_positive=any_positive,
-                ),
-            )
-
-    result = imported(_subfolder(chosen.folder))
-    _say_how_it_matched(result, len(table.cells))
-    return result
+    folder = _subfolder(chosen.folder)
+    matching = partial(
+        import_cohort, columns=columns, positive=positive, negative=negative, any_positive=any_positive
+    )
+    with st.spinner("Matching rows to files"):
+        imported = remember("import", (table, folder, matching.keywords), lambda: matching(table, folder))
+    _say_how_it_matched(imported, len(table.cells))
+    return imported
 
 
 def _columns(table: Table) -> Columns:
@@ -115,9 +106,8 @@ def _subfolder(folder: ImageFolder) -> ImageFolder:
     """Offered where files share names, as images and their masks do."""
 
     def holding_namesakes() -> list[str]:
-        parents = {
-            path.rpartition("/")[0] for paths in folder.by_stem.values() if len(paths) > 1 for path in paths
-        }
+        shared = (paths for paths in folder.scans.by_name.values() if len(paths) > 1)
+        parents = {path.rpartition("/")[0] for paths in shared for path in paths}
         return sorted(parents - {""}) if len(parents) <= 10 else []
 
     options = remember("namesakes", folder, holding_namesakes)
@@ -131,11 +121,8 @@ def _say_how_it_matched(imported: Import, rows: int) -> None:
     files = imported.files
     matched = files["row"].nunique()
     if not matched:
-        st.warning("No row matches a file. Check the image column and the folder. " + plain(_first(imported)))
+        first = next(problem.message for problem in imported.problems if problem.severity == "error")
+        st.warning(f"No row matches a file. Check the image column and the folder. {plain(first)}")
         return
     found, ways = counted(files["path"].nunique(), "file"), " and ".join(files["by"].unique())
     st.caption(f":material/link: {matched:,} of {counted(rows, 'row')} found {found}, by {ways}.")
-
-
-def _first(imported: Import) -> str:
-    return next(problem.message for problem in imported.problems if problem.severity == "error")
