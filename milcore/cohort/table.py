@@ -8,16 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from milcore.cohort.cells import fold, listing
-from milcore.cohort.grids import (
-    HEADER_SEARCH_ROWS,
-    MAX_CELLS,
-    MAX_TABLE_BYTES,
-    Grid,
-    Row,
-    read_grids,
-    too_many_cells,
-)
+from milcore.cohort.delimited import read_delimited
+from milcore.cohort.grids import HEADER_SEARCH_ROWS, MAX_TABLE_BYTES, Grid, Row, check_cell_count
 from milcore.cohort.headers import header_key, known_roles
+from milcore.cohort.workbooks import is_workbook, read_workbook
 from milcore.errors import MilcoreError
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|count|summe|gesamt)\b:?")
@@ -62,19 +56,19 @@ class SeveralSheetsError(MilcoreError):
 
 
 def read_table(path: str | Path, data: bytes | None = None, *, sheet: str | None = None) -> Table:
-    """Read CSV, TSV, TXT or XLSX. With `data`, `path` only names the table."""
+    """Read CSV, TSV, TXT or XLSX, going by the content. With `data`, `path` only names the table."""
     path = Path(path)
     data = _read_bytes(path) if data is None else data
     if len(data) > MAX_TABLE_BYTES:
         raise MilcoreError(f"{path.name} is over {MAX_TABLE_BYTES // 2**20} MB, the limit for a table.")
-    grid = _choose_sheet(path.name, read_grids(path.name, data), sheet)
+    grids = read_workbook(path.name, data) if is_workbook(data) else [read_delimited(path.name, data)]
+    grid = _choose_sheet(path.name, grids, sheet)
     start = _header_position(grid.rows)
     header = grid.rows[start][1]
     body, passed_over = _data_rows(grid.rows[start + 1 :], header)
     if not body:
         raise MilcoreError(f"{path.name} has a header but no rows of data. Check that it was saved whole.")
-    if len(body) * max(len(cells) for _, cells in grid.rows) > MAX_CELLS:
-        raise too_many_cells(path.name)
+    check_cell_count(path.name, len(body) * max(len(cells) for _, cells in grid.rows))
     if grid.separator:
         header = _fit_header(path.name, header, body, grid.separator)
     return Table(path, _frame(header, body), (*grid.notes, *(f"{path.name}, {note}" for note in passed_over)))

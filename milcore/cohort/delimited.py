@@ -1,0 +1,118 @@
+"""A text file to a grid, whatever its encoding and separator."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+from milcore.cohort.cells import tidy
+from milcore.cohort.grids import HEADER_SEARCH_ROWS, SAVE_AGAIN, Grid, Row, check_cell_count
+from milcore.cohort.headers import known_roles
+from milcore.errors import MilcoreError
+
+_BYTE_ORDER_MARKS = {
+    b"\xff\xfe\x00\x00": "utf-32",
+    b"\x00\x00\xfe\xff": "utf-32",
+    b"\xff\xfe": "utf-16",
+    b"\xfe\xff": "utf-16",
+    b"\xef\xbb\xbf": "utf-8-sig",
+}
+_NON_LATIN_CODE_PAGES = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gbk", "cp949", "cp950"]
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old Excel file (.xls) or a workbook with a password",
+    b"$FL2": "an SPSS data file",
+    b"$FL3": "an SPSS data file",
+    b"<stata_dta>": "a Stata data file",
+    b"\x1f\x8b": "a compressed or R data file",
+    b"%PDF": "a PDF",
+    b"PAR1": "a Parquet file",
+}
+
+
+def read_delimited(name: str, data: bytes) -> Grid:
+    for signature, kind in _OTHER_FORMATS.items():
+        if data.startswith(signature):
+            raise MilcoreError(f"{name} is {kind}, which milcore cannot read. {SAVE_AGAIN}")
+    text, notes = _decode(name, data)
+    if declared := re.match(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])', text, re.IGNORECASE):
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = max(",;\t| ", key=lambda mark: _fit(text[:100_000], mark))
+    return Grid(_text_rows(name, text, separator), separator=separator, notes=notes)
+
+
+def _decode(name: str, data: bytes) -> tuple[str, tuple[str, ...]]:
+    declared = next((code for mark, code in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
+    start = data[:2000]
+    if declared is None and start.count(0) > len(start) // 4:
+        declared = "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
+    notes: tuple[str, ...] = ()
+    try:
+        text = data.decode(declared or "utf-8")
+    except UnicodeDecodeError:
+        encoding = _code_page(data)
+        text = "" if declared else data.decode(encoding, errors="replace")
+        notes = (f"{name} is not UTF-8 and was read as {encoding}. If letters look wrong, save it as UTF-8.",)
+    control = len(re.findall("[\x00-\x08\x0e-\x19]", text[:2000]))
+    if (notes and not text) or control > len(text[:2000]) // 50 + 1:
+        raise MilcoreError(f"{name} is not a table, or is damaged. {SAVE_AGAIN}")
+    return text.rstrip("\x1a"), notes
+
+
+def _code_page(data: bytes) -> str:
+    # Detectors confuse the Latin code pages on short texts, so they are asked only about other scripts,
+    # which show as whole words of high bytes.
+    runs = re.findall(rb"[\x80-\xff]+", data)
+    if sum(len(run) for run in runs if len(run) >= 3) * 2 < sum(map(len, runs)):
+        return "cp1252"
+    from charset_normalizer import from_bytes
+
+    lines = b"\n".join(islice((line for line in data.splitlines() if not line.isascii()), 200))
+    best = from_bytes(lines, cp_isolation=_NON_LATIN_CODE_PAGES).best()
+    return best.encoding if best else "cp1252"
+
+
+def _text_rows(name: str, text: str, separator: str) -> list[Row]:
+    check_cell_count(name, text.count(separator) + text.count("\n"))
+    reader = _reader(text, separator)
+    rows: list[Row] = []
+    line = 1
+    try:
+        for cells in reader:
+            if any("\n" in cell for cell in cells) and _swallows_rows(cells, separator, rows):
+                raise csv.Error
+            rows.append((line, [tidy(cell) for cell in cells]))
+            line = reader.line_num + 1
+    except csv.Error:
+        raise MilcoreError(
+            f'{name}, row {line}: a quotation mark (") is opened and not closed. Close or remove it.'
+        ) from None
+    return rows
+
+
+def _swallows_rows(cells: list[str], separator: str, above: list[Row]) -> bool:
+    """Whether a cell of several lines holds whole rows, as it does after a stray quotation mark."""
+    separators = max((len(row) for _, row in above[-3:]), default=0) - 1
+    lines = [line for cell in cells for line in cell.split("\n")[1:]]
+    return separator != " " and separators > 0 and any(line.count(separator) >= separators for line in lines)
+
+
+def _reader(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+
+def _fit(text: str, separator: str) -> tuple[int, bool, int]:
+    """How well a separator splits the text: into known headers first, then into rows of one width."""
+    try:
+        rows = [row for row in islice(_reader(text, separator), 2 * HEADER_SEARCH_ROWS) if len(row) > 1]
+    except csv.Error:
+        rows = []
+    if not rows:
+        return 0, False, 0
+    width, agreeing = Counter(map(len, rows)).most_common(1)[0]
+    # Any title splits at spaces, so only a row as wide as the data can speak for them.
+    headers = [row for row in rows if separator != " " or (agreeing > 1 and width - len(row) in (0, 1))]
+    known = max(map(known_roles, headers[:HEADER_SEARCH_ROWS]), default=0)
+    return known if known > 1 else 0, separator != " ", agreeing
