@@ -50,6 +50,7 @@ def check(
     """
     from milcore.cohort import Columns
     from milcore.cohort.audit import audit
+    from milcore.cohort.cells import counted
     from milcore.cohort.folder import ImageFolder
     from milcore.cohort.importing import import_cohort
     from milcore.cohort.inspection import inspect_files
@@ -81,7 +82,7 @@ def check(
         console.out.print("\n".join(_lines(document, result)), soft_wrap=True)
     if save and len(result.cohort.bags):
         write_atomically(save, cohort_table(result.cohort, save.parent))
-        console.err.print(f"Wrote {len(result.cohort.bags):,} bags to {save}", soft_wrap=True)
+        console.err.print(f"Wrote {counted(len(result.cohort.bags), 'bag')} to {save}", soft_wrap=True)
     if any(problem.severity == "error" for problem in result.problems):
         raise typer.Exit(1)
 
@@ -110,11 +111,10 @@ def _document(imported: "Import", result: "Audit") -> dict[str, Any]:
 
 
 def _lines(document: dict[str, Any], result: "Audit") -> list[str]:
-    counts = "{patients:,} patients, {bags:,} bags ({positive_bags:,} {name}), {images:,} images"
-    name = result.cohort.label_names[1]
+    positive = result.cohort.label_names[1]
     lines = [
-        "In the table:  " + counts.format(name=name, **document),
-        "Fit for use:   " + counts.format(name=name, **document["usable"]),
+        f"In the table:  {_counts(document, positive)}",
+        f"Fit for use:   {_counts(document['usable'], positive)}",
         "",
     ]
     seen: Counter[str] = Counter()
@@ -127,8 +127,14 @@ def _lines(document: dict[str, Any], result: "Audit") -> list[str]:
         for kind, count in seen.items()
         if count > _SHOWN_PER_KIND
     ]
-    for reason, group in result.left_out.groupby("reason", sort=False)["path"]:
-        lines.append(
-            f"left out: {group.iloc[0]}{f' and {len(group) - 1:,} more' * (len(group) > 1)}. {reason}"
-        )
+    for reason, paths in result.left_out.groupby("reason", sort=False)["path"]:
+        more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+        lines.append(f"left out: {paths.iloc[0]}{more}. {reason}")
     return lines if document["problems"] else [*lines, "No problems found."]
+
+
+def _counts(counts: dict[str, Any], positive: str) -> str:
+    from milcore.cohort.cells import counted
+
+    patients, bags, images = (counted(counts[f"{noun}s"], noun) for noun in ("patient", "bag", "image"))
+    return f"{patients}, {bags} ({counts['positive_bags']:,} {positive}), {images}"

@@ -22,6 +22,7 @@ def simulate(
     seed: Annotated[int, typer.Option(help="The shipped studies use 0.")] = 0,
 ) -> None:
     """Write a simulated cohort: its images, and a table to train on."""
+    from milcore.cohort.cells import counted
     from milcore.simulate import Simulation, write_cohort
 
     simulation = Simulation(kind=kind.value, seed=seed, patients=patients)
@@ -30,4 +31,4 @@ def simulate(
         table = write_cohort(
             simulation, out, lambda done, total: progress.update(task, completed=done, total=total)
         )
-    console.out.print(f"Wrote {simulation.size:,} simulated patients to {table}", soft_wrap=True)
+    console.out.print(f"Wrote {counted(simulation.size, 'simulated patient')} to {table}", soft_wrap=True)

@@ -1,6 +1,7 @@
 """What would spoil a study, found before it is trained."""
 
 import os
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from milcore.cohort.cells import counted, listing
+from milcore.cohort.folder import ImageFolder
 from milcore.cohort.importing import Import
 from milcore.cohort.inspection import Inspection
 from milcore.cohort.model import Cohort
@@ -33,7 +35,8 @@ def audit(
     imported: Import, inspection: Inspection, *, folds: int = FOLDS, leave_out: Collection[str] = ()
 ) -> Audit:
     """Judge an import by what its files turned out to hold. `leave_out` names patients to do without."""
-    if unknown := set(leave_out) - set(imported.files["patient"]):
+    leave_out = set(leave_out)
+    if unknown := leave_out - set(imported.files["patient"]):
         raise MilcoreError(f"{imported.cohort.table.name} has no patient {listing(sorted(unknown))}.")
     files = imported.files[~imported.files["patient"].isin(leave_out)].drop_duplicates(["bag", "path"])
     usable = files["path"].map(lambda path: inspection.scans[path].outcome == "image").astype(bool)
@@ -151,7 +154,7 @@ def _left_out(
 
     def reason(path: str) -> str:
         if path not in owner:
-            return "No usable row of the table names it." if imported.folder.is_scan(path) else "Not a scan."
+            return _why_unnamed(path, imported.folder)
         if owner[path] in leave_out:
             return f"Patient '{owner[path]}' is left out by choice."
         return inspection.scans[path].reason or "The rows of its bag contradict each other or another bag's."
@@ -161,9 +164,16 @@ def _left_out(
     return pd.DataFrame({"path": paths, "reason": list(map(reason, paths))}, dtype=str)
 
 
+def _why_unnamed(path: str, folder: ImageFolder) -> str:
+    if folder.is_scan(path):
+        return "No usable row of the table names it."
+    return "A zip. If it holds scans, unpack it first." if path.lower().endswith(".zip") else "Not a scan."
+
+
 def _neighbouring_files(imported: Import) -> list[str]:
     """A table may lie anywhere, so unless its folder was chosen for it, look only where its images are."""
     if imported.folder.confined:
         return imported.folder.files
-    inside = [Path(path).parent for path in imported.files["path"] if not Path(path).is_absolute()]
+    parents = set(map(posixpath.dirname, imported.files["path"]))
+    inside = [folder for folder in map(Path, parents) if not folder.is_absolute()]
     return imported.folder.files_under(os.path.commonpath(inside)) if inside else []

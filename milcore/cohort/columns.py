@@ -77,5 +77,5 @@ def patient_in_path(cell: str, source: str) -> str:
     path = PurePosixPath(cell.replace("\\", "/"))
     if source == FROM_FOLDER:
         return path.parent.name
-    counted = re.fullmatch(r"(.+?)(?:[ _-]+\d+| ?\(\d+\))", path.stem)
-    return counted[1] if counted else path.stem
+    numbered = re.fullmatch(r"(.+?)(?:[ _-]+\d+| ?\(\d+\))", path.stem)
+    return numbered[1] if numbered else path.stem

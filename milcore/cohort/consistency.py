@@ -1,6 +1,7 @@
 """Rows that are sound alone but contradict each other."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -9,20 +10,27 @@ from milcore.cohort.problems import Problem
 from milcore.cohort.table import Table
 
 
+class _Contradiction(NamedTuple):
+    kind: str
+    sides: pd.DataFrame
+    """One row for each side of it."""
+    fault: str
+
+
 def consistent_files(
     table: Table, rows: pd.DataFrame, files: pd.DataFrame, problems: list[Problem], *, any_positive: bool
 ) -> pd.DataFrame:
     """The files left once each contradiction is added to `problems` and its bags are taken out."""
     rows = rows.rename_axis("row").reset_index()
-    unfit: set[str] = set()
     found = [*_two_centres(rows), *_two_spellings(rows), *_shared_files(files)]
     if not any_positive:
         found += _conflicting_labels(rows)
-    for kind, group, fault in found:
-        places = " and ".join(map(str, group["row"].iloc[:2]))
+    # Every bag of a patient in two centres goes, not only the two that show it.
+    unfit = set(rows["bag"][rows.groupby("patient")["center"].transform("nunique") > 1])
+    for kind, sides, fault in found:
+        places = " and ".join(map(str, sides["row"].iloc[:2]))
         problems.append(Problem(kind, f"{table.name}, rows {places}: {fault}"))
-        unfit.update(group["bag"])
-    unfit.update(rows["bag"][rows["patient"].isin(_patients_of(found, "patient-in-two-centres"))])
+        unfit.update(sides["bag"])
     repeated = files.duplicated(["bag", "path"])
     for row, path in files[repeated].drop_duplicates("row")[["row", "path"]].itertuples(index=False):
         message = f"{table.name}, row {row}: '{path}' is already in this bag, and counts once."
@@ -31,39 +39,31 @@ def consistent_files(
     return fit.assign(label=fit["bag"].map(rows.groupby("bag")["label"].max()).astype(int))
 
 
-Finding = tuple[str, pd.DataFrame, str]
-"""The kind of problem, one row for each side of it, and what is wrong."""
-
-
-def _patients_of(found: list[Finding], kind: str) -> set[str]:
-    return {patient for name, group, _ in found if name == kind for patient in group["patient"]}
-
-
 def _disagreements(rows: pd.DataFrame, within: str, about: str) -> Iterator[tuple[str, pd.DataFrame]]:
     sides = rows.drop_duplicates([within, about])
     yield from sides[sides.duplicated(within, keep=False)].groupby(within, sort=False)
 
 
-def _conflicting_labels(rows: pd.DataFrame) -> Iterator[Finding]:
+def _conflicting_labels(rows: pd.DataFrame) -> Iterator[_Contradiction]:
     for bag, group in _disagreements(rows, "bag", "label"):
         fault = (
             f"'{bag}' has conflicting labels, and a bag has one outcome. Correct it, tell eyes or visits "
             "apart in a 'bag' column or, if the labels are of single images, count a bag as positive when "
             "any image is (`milcore check --any-positive`)."
         )
-        yield "conflicting-labels", group, fault
+        yield _Contradiction("conflicting-labels", group, fault)
 
 
-def _two_centres(rows: pd.DataFrame) -> Iterator[Finding]:
+def _two_centres(rows: pd.DataFrame) -> Iterator[_Contradiction]:
     for patient, group in _disagreements(rows, "patient", "center"):
         fault = (
             f"patient '{patient}' is in two centres, {listing(group['center'])}. Keep one centre or, if "
             "these are different people, give them different ids."
         )
-        yield "patient-in-two-centres", group, fault
+        yield _Contradiction("patient-in-two-centres", group, fault)
 
 
-def _two_spellings(rows: pd.DataFrame) -> Iterator[Finding]:
+def _two_spellings(rows: pd.DataFrame) -> Iterator[_Contradiction]:
     """`P1` beside `p1` would be split across folds as two people."""
     bags = rows.drop_duplicates("bag")
     for _, group in _disagreements(bags.assign(key=bags["patient"].map(fold)), "key", "patient"):
@@ -71,14 +71,14 @@ def _two_spellings(rows: pd.DataFrame) -> Iterator[Finding]:
             f"the patients {listing(group['patient'])} differ only in how they are typed. Spell them alike "
             "if they are one person, and clearly apart if not."
         )
-        yield "similar-patient-ids", group, fault
+        yield _Contradiction("similar-patient-ids", group, fault)
 
 
-def _shared_files(files: pd.DataFrame) -> Iterator[Finding]:
+def _shared_files(files: pd.DataFrame) -> Iterator[_Contradiction]:
     reported = set()
     for path, group in _disagreements(files, "path", "bag"):
         bags = tuple(group["bag"])
         if bags not in reported:
             reported.add(bags)
             fault = f"the same image, '{path}', is listed under {listing(bags)}. A file belongs to one bag."
-            yield "duplicate-image", group, fault
+            yield _Contradiction("duplicate-image", group, fault)

@@ -150,16 +150,12 @@ def _complete_rows(
     table: Table, columns: Columns, rows: pd.DataFrame, problems: list[Problem]
 ) -> pd.DataFrame:
     bad_angle = rows["angle"].map(lambda cell: bool(cell) and degrees(cell) is None).astype(bool)
+    no_centre = (rows["center"] == "") & rows["center"].any()
     faults = [
         ("missing-image", columns.image, (rows["image"] == "") & bool(columns.image), "no file is named"),
         ("missing-patient", columns.patient, rows["patient"] == "", "the patient is missing"),
         ("missing-label", columns.label, rows["label"] < 0, "there is no positive or negative outcome"),
-        (
-            "missing-centre",
-            columns.center,
-            (rows["center"] == "") & rows["center"].any(),
-            "no centre is named",
-        ),
+        ("missing-centre", columns.center, no_centre, "no centre is named"),
         ("bad-angle", columns.angle, bad_angle, "the angle is not a number of degrees up to 360"),
     ]
     for position, header in enumerate(columns.bag or ()):
@@ -179,12 +175,8 @@ def _match_files(
 ) -> pd.DataFrame:
     """One row per file."""
     several = rows.groupby("patient")["bag"].transform("nunique") > 1
-    requests = [
-        Request(image, patient, parts if split else ())
-        for image, patient, parts, split in zip(
-            rows["image"], rows["patient"], rows["parts"], several, strict=True
-        )
-    ]
+    bag_words = (parts if split else () for parts, split in zip(rows["parts"], several, strict=True))
+    requests = list(map(Request, rows["image"], rows["patient"], bag_words))
     records = []
     for row, match in zip(rows.itertuples(), match_files(folder, requests), strict=True):
         if match.failure:
@@ -198,19 +190,16 @@ def _match_files(
         for path in match.paths:
             angle = degrees(row.angle) if row.angle else angle_from_name(path)
             records.append((row.Index, match.by, row.bag, row.patient, row.center, row.label, path, angle))
-    types = dict.fromkeys(["row", "by", *_BAG_COLUMNS, "path", "angle"], "str")
-    return pd.DataFrame(records, columns=list(types)).astype(
-        {**types, "row": int, "label": int, "angle": float}
-    )
+    names = ["row", "by", *_BAG_COLUMNS, "path", "angle"]
+    types = dict.fromkeys(names, "str") | {"row": "int", "label": "int", "angle": "float"}
+    return pd.DataFrame(records, columns=names).astype(types)
 
 
 def _other_columns(table: Table, columns: Columns, *, any_positive: bool) -> pd.DataFrame:
     image_label = find_column(table.headers, "image_label", table.name)
     # A column such as `eye` that helps to tell bags apart is still a useful filter.
     used = [columns.patient, columns.label, columns.image, columns.center, columns.angle, image_label]
-    used += [
-        header for header in columns.bag or () if header == find_column(table.headers, "bag", table.name)
-    ]
+    used += [name for name in columns.bag or () if name == find_column(table.headers, "bag", table.name)]
     names = other_columns(table.headers, used, {*_BAG_COLUMNS, *_IMAGE_COLUMNS, "image", "image_label"})
     if source := image_label or (any_positive and columns.label):
         names = {source: "image_label", **names}

@@ -74,7 +74,7 @@ def _model_column(table: Table) -> str | None:
 def _require(table: Table, column: str, faulty: pd.Series, fault: str) -> None:
     if faulty.any():
         rows = faulty.index[faulty]
-        others = f", as in {len(rows) - 1:,} more rows" if len(rows) > 1 else ""
+        others = f", as in {counted(len(rows) - 1, 'more row')}" if len(rows) > 1 else ""
         raise MilcoreError(f"{table.place(rows[0], column)}: {fault}{others}. Fill it in or remove the row.")
 
 

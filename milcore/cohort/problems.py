@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 
 Severity = Literal["error", "warning", "note"]
@@ -22,6 +23,6 @@ class Problem:
 def refuse_errors(problems: Sequence[Problem]) -> None:
     errors = [problem.message for problem in problems if problem.severity == "error"]
     if len(errors) > 3:
-        errors[3:] = [f"There are {len(errors) - 3:,} more problems: `milcore check` lists them all."]
+        errors[3:] = [f"And {counted(len(errors) - 3, 'more problem')}: `milcore check` lists them all."]
     if errors:
         raise MilcoreError("\n".join(errors))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
+from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.recipe import Recipe
 
@@ -79,7 +80,7 @@ def _kfold(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
     fewest = min(bags["patient"][bags["label"] == label].nunique() for label in (0, 1))
     if fewest < recipe.folds:
         raise MilcoreError(
-            f"The rarer outcome has {fewest} patient(s), too few for {recipe.folds} folds. "
+            f"The rarer outcome has {counted(fewest, 'patient')}, too few for {recipe.folds} folds. "
             "Add patients, or use fewer folds with --set folds=N."
         )
     assigned = patient_folds(bags["label"].to_numpy(), bags["patient"].to_numpy(), recipe.folds, seed)
@@ -99,10 +100,8 @@ def _loco(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
         tuning = np.zeros(len(rest), dtype=bool)
         if recipe.holds_out_tuning:
             others = bags.iloc[rest]
-            tuning = (
-                patient_folds(others["label"].to_numpy(), others["patient"].to_numpy(), recipe.folds, seed)
-                == 0
-            )
+            labels, patients = others["label"].to_numpy(), others["patient"].to_numpy()
+            tuning = patient_folds(labels, patients, recipe.folds, seed) == 0
         yield Split("loco", centre, rest[~tuning], rest[tuning], np.flatnonzero(test))
 
 

@@ -48,10 +48,8 @@ def open_archive(source: Source, budget: limits.Budget) -> Iterator[zipfile.ZipF
 
 def members(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
     """Each file with its path, in natural order."""
-    named = [(_path(member), member) for member in archive.infolist()]
-    return sorted(
-        (pair for pair in named if not pair[0].endswith("/")), key=lambda pair: natural_key(pair[0])
-    )
+    files = [(path, member) for member in archive.infolist() if not (path := _path(member)).endswith("/")]
+    return sorted(files, key=lambda file: natural_key(file[0]))
 
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 from pydantic import ValidationError
 
+from milcore.atomic import write_atomically
 from milcore.errors import MilcoreError
 from milcore.simulate.simulation import Simulation
 
@@ -74,12 +75,12 @@ def write_cohort(
             raise MilcoreError(f"{folder} already holds other files. Choose a new or empty folder.")
         (folder / "images").mkdir(parents=True, exist_ok=True)
         table_path.unlink(missing_ok=True)
-        _write_whole(folder / RECORD, simulation.model_dump_json(indent=2) + "\n")
+        write_atomically(folder / RECORD, f"{simulation.model_dump_json(indent=2)}\n".encode())
         for done, name in enumerate(table["image"], start=1):
             Image.fromarray(render(simulation, Path(name).stem)).save(folder / name, compress_level=1)
             if on_progress:
                 on_progress(done, len(table))
-        _write_whole(table_path, table.to_csv(index=False, lineterminator="\n"))
+        write_atomically(table_path, table.to_csv(index=False, lineterminator="\n").encode())
     except OSError as error:
         raise MilcoreError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
     return table_path
@@ -97,9 +98,3 @@ def simulation_beside(table: Path) -> Simulation | None:
             f"{record} does not describe a simulated cohort ({error.errors()[0]['msg']}). "
             "Remove it, or run milcore simulate into a new folder."
         ) from error
-
-
-def _write_whole(path: Path, text: str) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)

@@ -41,6 +41,7 @@ def test_few_events_are_a_warning_not_an_error(run, tmp_path, sound_rows):
 
 def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(run, tmp_path, sound_rows):
     write_scans(tmp_path, "a.png", "b.png", "spare.png")
+    (tmp_path / "more.zip").touch()
     (tmp_path / "cut.png").write_bytes((tmp_path / "a.png").read_bytes()[:200])
     Image.open(tmp_path / "P4.png").save(tmp_path / "copy.jpg", quality=90)
     Image.new("L", (32, 32)).save(tmp_path / "blank.png")
@@ -56,7 +57,8 @@ def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(run, tmp_path, 
     }
     assert "'P4' and 'R' share 1 image" in messages(document, "duplicate-image")[0]
     left_out = {file["path"]: file["reason"] for file in document["left_out"]}
-    assert set(left_out) == {"P0.png", "a.png", "P1.png", "b.png", "cut.png", "spare.png"}
+    assert set(left_out) == {"P0.png", "a.png", "P1.png", "b.png", "cut.png", "spare.png", "more.zip"}
+    assert "unpack it first" in left_out["more.zip"]
     assert "damaged" in left_out["cut.png"]
 
     run(table, "--leave-out", "R", "--save", tmp_path / "clean.csv")

@@ -44,7 +44,8 @@ def check_cohort(imported: Import, recipe: Recipe) -> tuple[Audit, Inspection] |
     with counts:
         _counts(result)
     with findings:
-        settled = [p for p in whole.problems if p.leave_out and set(p.leave_out) <= set(leave_out)]
+        gone = set(leave_out)
+        settled = [p for p in whole.problems if p.leave_out and gone.issuperset(p.leave_out)]
         _findings(result, settled)
     return (result, inspection) if len(result.cohort.bags) else None
 

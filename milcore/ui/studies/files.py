@@ -21,6 +21,7 @@ from milcore.ui.text import plain
 _ZIP, _FOLDER, _KEPT = "Zip file", "Folder", "Earlier upload"
 SIMULATED_BADGE = ":orange-badge[:material/science: Simulated data]"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+_MAX_TABLES_OFFERED = 50
 
 
 @dataclass(frozen=True)
@@ -140,9 +141,8 @@ def _choose_table(folder: ImageFolder | None) -> Table | None:
 
 
 def _tables_in(folder: ImageFolder) -> list[str]:
-    return [path for path in folder.files if path.lower().endswith(_TABLE_SUFFIXES) and path.count("/") < 2][
-        :50
-    ]
+    near_the_top = (path for path in folder.files if path.count("/") < 2)
+    return [path for path in near_the_top if path.lower().endswith(_TABLE_SUFFIXES)][:_MAX_TABLES_OFFERED]
 
 
 def _read(path: Path, data: bytes | None, identity: object) -> Table:

@@ -15,6 +15,7 @@ from milcore.jobs import Job, Status, create_job, list_jobs
 from milcore.recipe import Recipe
 from milcore.ui import shell
 from milcore.ui.studies.library import open_button
+from milcore.ui.studies.memory import remember
 from milcore.ui.text import plain
 
 _TABS = ["All studies", "New study"]
@@ -26,7 +27,9 @@ def start_form(cohort: Cohort, recipe: Recipe, problems: Sequence[Problem]) -> N
     with st.container(horizontal=True):
         name = st.text_input("Name of the study", placeholder="such as ovarian-2025", width=280)
         cohort = _filtered(cohort)
-    make_splits(cohort.bags, recipe)  # says now, not minutes from now, if the folds cannot be filled
+    # Says now, not minutes from now, if the folds cannot be filled.
+    cases = cohort.bags[["patient", "center", "label"]].to_dict("list")
+    remember("splits", (cases, recipe), lambda: make_splits(cohort.bags, recipe))
     errors = sum(problem.severity == "error" for problem in problems)
     accepted = not errors or st.checkbox(
         f"Train in spite of the {counted(errors, 'error')} above, without the rows and files left out"
@@ -97,10 +100,8 @@ def _running(job: Job, status: Status) -> None:
         st.markdown(f"**Training {plain(job.name)}**", width="stretch")
         st.button("Cancel", key=f"cancel-{job.name}", on_click=job.cancel, disabled=job.cancel_requested)
     share = status.done / status.total if status.total else 0
-    parts = [
-        f"{status.stage}: {share:.0%}" if status.total else status.stage,
-        _time_left(status.seconds_left),
-    ]
+    stage = f"{status.stage}: {share:.0%}" if status.total else status.stage
+    parts = [stage, _time_left(status.seconds_left)]
     st.progress(min(share, 1), "Stopping" if job.cancel_requested else " · ".join(filter(None, parts)))
     st.caption(
         "It reads the files, encodes the images, fits the models and saves the study. You can close the "
