@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.progress import Progress
 
 from milcore.atomic import write_atomically
 from milcore.cli import console
 from milcore.errors import MilcoreError
+from milcore.progress import Progress
 
 if TYPE_CHECKING:
+    from milcore.cohort import Cohort
     from milcore.cohort.audit import Audit
     from milcore.cohort.importing import Import
 
@@ -50,11 +51,9 @@ def check(
     """
     from milcore.cohort import Columns
     from milcore.cohort.audit import audit
-    from milcore.cohort.cells import counted
     from milcore.cohort.folder import ImageFolder
     from milcore.cohort.importing import import_cohort
     from milcore.cohort.inspection import inspect_files
-    from milcore.cohort.saving import cohort_table
     from milcore.cohort.table import read_table
 
     if save and save.resolve() == table.resolve():
@@ -67,12 +66,11 @@ def check(
         negative=negative,
         any_positive=any_positive,
     )
-    with Progress(console=console.err, transient=True, disable=not console.err.is_terminal) as progress:
-        task = progress.add_task("Reading images", total=None)
+    with console.progress_bars() as show:
         inspection = inspect_files(
             imported.folder.root,
             imported.paths_by_bag,
-            lambda done, total: progress.update(task, completed=done, total=total),
+            lambda done, total: show(Progress("Reading images", done, total)),
         )
     result = audit(imported, inspection, folds=folds, leave_out=leave_out or ())
     document = _document(imported, result)
@@ -81,10 +79,24 @@ def check(
     else:
         console.out.print("\n".join(_lines(document, result)), soft_wrap=True)
     if save and len(result.cohort.bags):
-        write_atomically(save, cohort_table(result.cohort, save.parent))
-        console.err.print(f"Wrote {counted(len(result.cohort.bags), 'bag')} to {save}", soft_wrap=True)
+        _save(result.cohort, save)
     if any(problem.severity == "error" for problem in result.problems):
         raise typer.Exit(1)
+
+
+def _save(cohort: "Cohort", path: Path) -> None:
+    from milcore.cohort.cells import counted
+    from milcore.cohort.saving import cohort_table
+    from milcore.simulate import simulation_beside
+
+    write_atomically(path, cohort_table(cohort, path.parent))
+    console.err.print(f"Wrote {counted(len(cohort.bags), 'bag')} to {path}", soft_wrap=True)
+    if simulation_beside(cohort.table) and not simulation_beside(path):
+        console.err.print(
+            f"Warning: the cohort is simulated, but a study trained on {path} will not be marked so. "
+            f"Save the table in {cohort.table.parent} instead.",
+            soft_wrap=True,
+        )
 
 
 def _document(imported: "Import", result: "Audit") -> dict[str, Any]:

@@ -45,7 +45,7 @@ def inspect(
     counts = Counter(scan.outcome for scan in scans)
     out.print(f"\n{counts['image']:,} read, {counts['skip']:,} skipped, {counts['error']:,} unreadable.")
     if warning:
-        err.print(warning)
+        err.print(warning, soft_wrap=True)
 
 
 def _entry(scan: "Scan") -> dict[str, object]:

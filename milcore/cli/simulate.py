@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.progress import Progress
 
 from milcore.cli import console
+from milcore.progress import Progress
 
 
 class Kind(StrEnum):
@@ -26,9 +26,6 @@ def simulate(
     from milcore.simulate import Simulation, write_cohort
 
     simulation = Simulation(kind=kind.value, seed=seed, patients=patients)
-    with Progress(console=console.err, transient=True) as progress:
-        task = progress.add_task("Drawing images", total=None)
-        table = write_cohort(
-            simulation, out, lambda done, total: progress.update(task, completed=done, total=total)
-        )
+    with console.progress_bars() as show:
+        table = write_cohort(simulation, out, lambda *count: show(Progress("Drawing images", *count)))
     console.out.print(f"Wrote {counted(simulation.size, 'simulated patient')} to {table}", soft_wrap=True)

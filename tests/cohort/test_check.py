@@ -33,6 +33,13 @@ def test_a_sound_cohort_has_no_problems(run, tmp_path, sound_rows):
     assert "No problems found." in result.stdout
 
 
+def test_saving_a_simulated_cohort_away_from_its_mark_is_a_warning(run, tmp_path, sound_rows):
+    table = write_table(tmp_path, *sound_rows[:3])
+    (tmp_path / "simulation.json").write_text('{"kind": "ovarian"}')
+    assert "will not be marked" in run(table, "--save", tmp_path / "elsewhere/clean.csv").stderr
+    assert "will not be marked" not in run(table, "--save", tmp_path / "clean.csv").stderr
+
+
 def test_few_events_are_a_warning_not_an_error(run, tmp_path, sound_rows):
     result = run(write_table(tmp_path, *sound_rows[:-1]))
     assert result.exit_code == 0

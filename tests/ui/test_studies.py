@@ -70,6 +70,8 @@ def test_a_folder_with_its_table_needs_no_further_choice(install, tiny_cohort):
     assert labelled(page.metric, "Patients").value == "36"
     assert not page.error
     assert not labelled(page.button, "Train on").disabled
+    labelled(page.number_input, "Folds").set_value(20).run()
+    assert "12 patients, too few for 20 folds" in said(page.error)
 
 
 def test_a_shared_app_reads_no_folder_outside_its_roots(install, tiny_cohort, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from milcore.cohort.cells import counted
 from milcore.cohort.problems import Problem
 from milcore.cohort.saving import cohort_table
 from milcore.cohort.splits import make_splits
+from milcore.errors import MilcoreError
 from milcore.jobs import Job, Status, create_job, list_jobs
 from milcore.recipe import Recipe
 from milcore.ui import shell
@@ -27,9 +28,7 @@ def start_form(cohort: Cohort, recipe: Recipe, problems: Sequence[Problem]) -> N
     with st.container(horizontal=True):
         name = st.text_input("Name of the study", placeholder="such as ovarian-2025", width=280)
         cohort = _filtered(cohort)
-    # Says now, not minutes from now, if the folds cannot be filled.
-    cases = cohort.bags[["patient", "center", "label"]].to_dict("list")
-    remember("splits", (cases, recipe), lambda: make_splits(cohort.bags, recipe))
+    _check_folds(cohort, recipe)
     errors = sum(problem.severity == "error" for problem in problems)
     accepted = not errors or st.checkbox(
         f"Train in spite of the {counted(errors, 'error')} above, without the rows and files left out"
@@ -55,6 +54,15 @@ def start_form(cohort: Cohort, recipe: Recipe, problems: Sequence[Problem]) -> N
         create_job("-".join(name.split()), cohort, recipe).start()
         st.session_state["show-jobs"] = True
         st.rerun()
+
+
+def _check_folds(cohort: Cohort, recipe: Recipe) -> None:
+    """Say now, not minutes from now, if the folds cannot be filled."""
+    cases = cohort.bags[["patient", "center", "label"]].to_dict("list")
+    try:
+        remember("splits", (cases, recipe), lambda: make_splits(cohort.bags, recipe))
+    except MilcoreError as error:
+        raise MilcoreError(f"{error} On this page, see Advanced settings in step 3.") from None
 
 
 def tabs() -> Sequence[DeltaGenerator]:
