@@ -2,7 +2,9 @@
 
 import base64
 import io
+from dataclasses import dataclass
 from html import escape
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,9 @@ _PROVENANCE = {
     "loco": "from a model that never saw this centre",
     "external": "from the locked models of another study",
 }
+_NEGLIGIBLE_STEP = 0.02
+"""In log-odds. It moves a risk by half a percentage point at most."""
+_STEPS_ALWAYS_SHOWN = 6
 
 
 def percent(share: float | None) -> str:
@@ -117,48 +122,62 @@ def _risk_marks(risk: Risk, colour: str) -> str:
     )
 
 
+@dataclass(frozen=True)
+class _Step:
+    title: str
+    size: float
+    attention: float
+    is_one_image: bool = True
+
+
 def waterfall(case: Case, method: str) -> str:
     """From the head's bias to the bag's logit, an image at a time, the largest step first."""
-    scores = case.scores
-    steps, bias = scores.contributions(method), scores.bias(method)
-    order = np.argsort(-np.abs(steps), kind="stable")
-    levels = bias + np.concatenate([[0], np.cumsum(steps[order])])
+    scores, steps = case.scores, _steps(case, method)
+    levels = scores.bias(method) + np.cumsum([0, *(step.size for step in steps)])
     # The axis spans at least one logit, so that small steps look small.
     span = 1.06 * max(np.ptp(levels), 1)
     places = 0.5 + (levels - (levels.min() + levels.max()) / 2) / span
     attends = method in scores.attention_methods and scores.size > 1
-    weights = scores.attention(method)
-    full = max(min(1, 4 / scores.size), weights.max())
+    full = max(min(1, 4 / scores.size), scores.attention(method).max())
 
-    def row(title: str, weight: float | None, drawing: str, number: str, kind: str = "") -> str:
-        bar = value = ""
-        if weight is not None:
-            value = escape(percent(weight))
+    def row(title: str, drawing: str, number: str, step: _Step | None = None) -> str:
+        bar, share = "", escape(percent(step.attention)) if step else ""
+        if step and step.is_one_image:
             bar = (
-                f'<div class="track"><i class="bar" style="width:{weight / full:.1%}"></i>'
+                f'<div class="track"><i class="bar" style="width:{step.attention / full:.1%}"></i>'
                 f'<i class="mark" style="left:{1 / scores.size / full:.1%}"></i></div>'
             )
-        attention = f'<td class="attention">{bar}</td><td class="number">{value}</td>' if attends else ""
+        attention = f'<td class="attention">{bar}</td><td class="number">{share}</td>' if attends else ""
         return (
-            f'<tr class="{kind}"><th scope="row">{title}</th>{attention}<td class="wide">{drawing}</td>'
-            f'<td class="number">{number.replace("-", "−")}</td></tr>'
+            f'<tr class="{"" if step else "total"}"><th scope="row">{title}</th>{attention}'
+            f'<td class="wide">{drawing}</td><td class="number">{number.replace("-", "−")}</td></tr>'
         )
 
     def total(title: str, at: int) -> str:
-        title = f"{title}: {escape(percent(expit(levels[at])))}"
-        return row(
-            title, None, f'<i class="level" style="left:{places[at]:.1%}"></i>', f"{levels[at]:.2f}", "total"
-        )
+        level = f'<i class="level" style="left:{places[at]:.1%}"></i>'
+        return row(f"{title}: {escape(percent(expit(levels[at])))}", level, f"{levels[at]:z.2f}")
 
     rows = [total("Start", 0)]
-    for place, image in enumerate(order):
-        left, right = sorted(places[place : place + 2])
+    for step, (start, end) in zip(steps, pairwise(places), strict=True):
         drawing = (
-            f'<i class="step {"up" if steps[image] > 0 else "down"}" style="left:{left:.2%};'
-            f'width:{right - left:.2%}"></i><i class="link" style="left:{places[place + 1]:.2%}"></i>'
+            f'<i class="step {"up" if step.size > 0 else "down"}" style="left:{min(start, end):.2%};'
+            f'width:{abs(end - start):.2%}"></i><i class="link" style="left:{end:.2%}"></i>'
         )
-        rows.append(row(f"Image {case.kept[image] + 1}", weights[image], drawing, f"{steps[image]:+.2f}"))
+        rows.append(row(step.title, drawing, f"{step.size:+z.2f}", step))
     return f"""<table class="waterfall"><thead><tr><th></th>{'<th colspan="2">Attention</th>' * attends}
         <th class="directions"><span class="down">← lowers</span> <span class="up">raises →</span></th>
         <th class="number"><abbr title="The logit: ln(risk / (1 − risk))">Log-odds</abbr></th>
         </tr></thead><tbody>{"".join(rows)}{total("Risk", -1)}</tbody></table>"""
+
+
+def _steps(case: Case, method: str) -> list[_Step]:
+    """In a long list, the negligible images make one last step together."""
+    sizes, weights, numbers = case.scores.contributions(method), case.scores.attention(method), case.kept + 1
+    order = np.argsort(-np.abs(sizes), kind="stable")
+    apart = max(int(np.sum(np.abs(sizes) >= _NEGLIGIBLE_STEP)), _STEPS_ALWAYS_SHOWN)
+    steps = [_Step(f"Image {numbers[image]}", sizes[image], weights[image]) for image in order]
+    if len(rest := order[apart:]) < 2:
+        return steps
+    which = ", ".join(map(str, sorted(numbers[rest])))
+    title = f'<abbr title="Images {which}: each under {_NEGLIGIBLE_STEP}">{len(rest)} other images</abbr>'
+    return [*steps[:apart], _Step(title, sizes[rest].sum(), weights[rest].sum(), is_one_image=False)]

@@ -1,7 +1,9 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from scipy.special import logit
 
 from milcore.cases import markup
 from milcore.cases.case import cohort_case
@@ -25,6 +27,17 @@ def test_the_waterfall_runs_from_the_bias_to_the_risk(tiny_study):
     assert sorted(re.findall(r"Image (\d)", table)) == ["1", "3", "4"]
     assert start + sum(steps) == pytest.approx(end, abs=0.025)
     assert [abs(step) for step in steps] == sorted(map(abs, steps), reverse=True)
+
+
+def test_the_negligible_images_of_a_long_case_make_one_step():
+    study = open_study("simulated-ovarian")
+    case = cohort_case(study, study.bag_sizes.idxmax())
+    table = markup.waterfall(case, "gated").replace("−", "-")
+    *_, folded, end = map(float, re.findall(r'"number">([-+]?\d+\.\d+)<', table))
+    apart = [int(number) - 1 for number in re.findall(r">Image (\d+)", table)]
+    rest = np.delete(case.scores.contributions("gated"), apart)
+    assert f">{len(rest)} other images<" in table and np.abs(rest).max() < 0.02
+    assert (folded, end) == pytest.approx((rest.sum(), logit(case.risk("gated").value)), abs=0.005)
 
 
 def test_a_single_image_has_no_attention_to_show(tiny_study):
