@@ -28,8 +28,8 @@ def invitation() -> None:
     with drop, st.container(key="new-case-drop"):
         upload.drop_zone()
         st.caption(
-            "Drop DICOM, PNG, JPEG, TIFF, BMP, MP4 or AVI files here. They are held in memory for this "
-            "browser tab alone, and never saved."
+            "Drop DICOM, PNG, JPEG, TIFF, BMP, MP4 or AVI files here, or a case that you saved. They are "
+            "held in memory for this browser tab alone, and are kept nowhere unless you save the case."
         )
     with about:
         fewest, most = study.manifest.trained_bag_sizes
@@ -62,17 +62,20 @@ def actions() -> None:
 def result(files: upload.Upload) -> None:
     try:
         with st.container():
-            case, pixels = upload.scored(study, files)
+            new, pixels = upload.scored(study, files)
     except MilcoreError as error:
         with view.heading("New case", "This case could not be scored.", simulated=False):
             actions()
-        st.error(plain(error), icon=":material/error:")
+        # The error may end in a list, which stays one.
+        st.error("\n- ".join(map(plain, str(error).split("\n- "))), icon=":material/error:")
         return
-    tools = view.heading(case.name, case.description, simulated=bool(files.note))
+    cohort = worklist.worklist_of(study)
+    tools = view.heading(new.case.name, new.case.description, simulated=bool(files.note))
     with tools:
-        case = upload.choose_recalibration(study, case)
+        case = upload.choose_recalibration(study, new.case)
         actions()
-    view.show_case(case, pixels, worklist.worklist_of(study), tools=tools, hint=HINT, on_open=open_similar)
+        upload.offer_saving(new, case, pixels, cohort)
+    view.show_case(case, pixels, cohort, tools=tools, hint=HINT, on_open=open_similar)
 
 
 view.dress()

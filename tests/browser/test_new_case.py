@@ -56,7 +56,9 @@ def test_real_breast_images_get_probabilities_attention_and_a_risk(page, new_pag
     expect(someone_else.get_by_role("button", name="Try a sample case")).to_be_visible()
 
 
-def test_a_zip_then_a_folder_make_one_recalibrated_case(page, app_url, tiny_study, tiny_cohort, tmp_path):
+def test_a_zip_then_a_folder_make_one_recalibrated_case_that_can_be_saved(
+    page, app_url, tiny_study, tiny_cohort, tmp_path
+):
     files = sorted((tiny_cohort.parent / "images").glob("P002_*.png"))
     (tmp_path / "more").mkdir()
     shutil.copy(files[2], tmp_path / "more" / "IM0001")
@@ -70,7 +72,7 @@ def test_a_zip_then_a_folder_make_one_recalibrated_case(page, app_url, tiny_stud
     try:
         visit(page, f"{app_url}/new_case?study=tiny")
         drop(page, {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"no scan"})
-        expect(page.get_by_text("There is no image to score")).to_be_visible()
+        expect(page.get_by_role("alert").get_by_role("listitem")).to_contain_text("notes.txt was left out")
         page.get_by_role("button", name="Start another case").click()
         expect(page.get_by_text("No scans at hand?")).to_be_visible()
         settle(page)
@@ -93,6 +95,21 @@ def test_a_zip_then_a_folder_make_one_recalibrated_case(page, app_url, tiny_stud
         expect(page.locator(".risk-card")).to_contain_text(saved.description)
         expect(page.locator(".risk")).to_have_text(percent(mended))
         expect(risk_of(page, "mil-max")).to_have_text(percent(smaller.probabilities["mil-max"]))
+
+        settle(page)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Save the case").click()
+        download.value.save_as(tmp_path / "saved.zip")
+        page.get_by_role("button", name="Start another case").click()
+        expect(page.get_by_text("No scans at hand?")).to_be_visible()
+        settle(page)
+        page.get_by_role("radio", name="Files or a zip").click()
+        page.wait_for_selector("input[webkitdirectory]", state="detached")
+        settle(page)
+        drop(page, tmp_path / "saved.zip")
+        expect(column(page, "probability")).to_have_count(2)
+        expect(page.locator(".risk")).to_have_text(percent(mended))
+        expect(page.get_by_text("was left out")).to_have_count(0)
     finally:
         forget_recalibration(tiny_study.manifest.id, "")
 

@@ -3,20 +3,26 @@
 import secrets
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 import streamlit as st
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from milcore.analysis.recalibration import SavedRecalibration, saved_recalibrations
+from milcore.analysis.recalibration import saved_recalibrations
 from milcore.cases.case import Case
 from milcore.cases.sample import sample_case
-from milcore.imaging import Source, digest, natural_key
+from milcore.cases.worklist import Worklist
+from milcore.cohort.cells import counted
+from milcore.imaging import Source, natural_key
 from milcore.study import Study
 from milcore.ui.case import models
 from milcore.ui.case.pixels import Pixels
-from milcore.ui.viewer import Picture
+from milcore.ui.viewer import Picture, Viewer
+
+if TYPE_CHECKING:
+    from milcore.cases.new import NewCase
 
 _KEY = "new-case"
 _WAYS = ("Files or a zip", "A folder")
@@ -27,7 +33,7 @@ class Upload:
     sources: list[Source]
     note: str = ""
     """Set for the sample case."""
-    scored: tuple[Case, Pixels] | None = None
+    scored: tuple["NewCase", Pixels] | None = None
 
 
 def current_upload() -> Upload | None:
@@ -55,16 +61,16 @@ def use_sample(study: Study) -> None:
     st.session_state[_KEY] = Upload(*sample_case(study))
 
 
-def scored(study: Study, upload: Upload) -> tuple[Case, Pixels]:
+def scored(study: Study, upload: Upload) -> tuple["NewCase", Pixels]:
     """Scored once for each study that is chosen while the case is open."""
-    if upload.scored is None or upload.scored[0].study.manifest.id != study.manifest.id:
+    if upload.scored is None or upload.scored[0].case.study.manifest.id != study.manifest.id:
         upload.scored = _score(study, upload)
     return upload.scored
 
 
 def choose_recalibration(study: Study, case: Case) -> Case:
     """One saved for all centres applies unless it is switched off; a centre's own must be chosen."""
-    saved: list[SavedRecalibration] = list(saved_recalibrations(study.manifest.id).values())
+    saved = list(saved_recalibrations(study.manifest.id).values())
     if not saved:
         return case
     titles = ["Not recalibrated", *(f"Recalibrated: {each.title}" for each in saved)]
@@ -72,6 +78,16 @@ def choose_recalibration(study: Study, case: Case) -> Case:
         "Recalibration", titles, int(not saved[0].centre), label_visibility="collapsed", width=220
     )
     return replace(case, recalibration=[None, *saved][titles.index(title)])
+
+
+def offer_saving(new: "NewCase", case: Case, pixels: Pixels, worklist: Worklist) -> None:
+    shown = case.without(Viewer("case-viewer", pixels.id).left_out)
+    st.download_button(
+        "Save the case", lambda: new.zipped(shown, worklist), "milcore-case.zip", "application/zip",
+        on_click="ignore", icon=":material/download:",
+        help="A zip of the ticked images and their report, without file names or DICOM headers. Drop it on "
+        "this page to open the case again. Check the images for burned-in names before you pass it on.",
+    )  # fmt: skip
 
 
 def _take(key: str) -> None:
@@ -92,31 +108,15 @@ def _take(key: str) -> None:
             manager.remove_file(context.session_id, file.file_id)
 
 
-def _score(study: Study, upload: Upload) -> tuple[Case, Pixels]:
+def _score(study: Study, upload: Upload) -> tuple["NewCase", Pixels]:
     scorer = models.scorer(study)
+    from milcore.cases.new import NewCase
     from milcore.inference.case import read_case, score_case
-    from milcore.inference.doubts import unfamiliar
 
     with st.spinner("Reading the files"):
         images = read_case(study, upload.sources)
-    with st.spinner(f"Scoring {len(images.names)} image{'s' * (len(images.names) > 1)}", show_time=True):
+    with st.spinner(f"Scoring {counted(len(images.names), 'image')}", show_time=True):
         result = score_case(scorer, images)
-    manifest, more = study.manifest, len(images.names) - 1
-    case = Case(
-        study=study,
-        name="Sample case" if upload.note else "New case",
-        image_names=images.names,
-        angles=images.angles,
-        embeddings=study.atlas.embed(result.encoded.atlas_features),
-        all_scores=result.scores,
-        thresholds=manifest.thresholds,
-        validation=manifest.validations[0],
-        folds=result.encoded.folds,
-        patients=study.owners([digest(image) for image in images.prepared]),
-        description=upload.note or images.names[0] + (f" and {more} more" if more else ""),
-        # Doubts about the risk come before notes on single files.
-        warnings=tuple(sorted(result.warnings, key=lambda warning: warning in images.notes)),
-        unfamiliar=frozenset(unfamiliar(study, result.encoded.atlas_features).nonzero()[0].tolist()),
-    )
-    picture = cache(lambda image: Picture.of(images.frames[image], manifest.recipe.preprocessing))
-    return case, Pixels(secrets.token_hex(8), picture, images.frames.__getitem__, encoded=result.encoded)
+    picture = cache(lambda image: Picture.of(images.frames[image], study.manifest.recipe.preprocessing))
+    pixels = Pixels(secrets.token_hex(8), picture, images.frames.__getitem__, encoded=result.encoded)
+    return NewCase(scorer, result, upload.note), pixels
