@@ -110,9 +110,9 @@ if decomposition:
     display.table(decomposition_table(decomposition), meanings=MEANINGS)
     st.caption(
         f"With 95% intervals from {RESAMPLES:,} resamples of the patients, the same for every model. They "
-        "leave out the luck of training, which several seeds average away. Each start and freezing counts "
-        "as an encoder of its own, and controls take no part. Chance differences have shares too, so read "
-        "the gaps first."
+        "leave out the luck of training, which several seeds average away. An encoder that was trained "
+        "in another way counts as another encoder, and controls take no part. Chance differences have shares "
+        "too, so read the gaps first."
     )
     display.notes(decomposition.notes)
 

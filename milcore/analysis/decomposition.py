@@ -55,9 +55,7 @@ def decompose(comparison: StudyComparison, measure: str = "auroc") -> Decomposit
     encoder, pooling, interaction = (percentile_interval(float(shares[k]), drawn[k]) for k in range(3))
     subject = "training set-up" if any(set_up.others for set_up in comparison.set_ups) else "encoder"
     set_ups, heads = [line[0].set_up.title for line in grid], [method_title(row.method) for row in grid[0]]
-    left_out = {
-        method_title(row.method): None for row in comparison.rows if not row.is_control
-    }.keys() - heads
+    left_out = {method_title(row.method) for row in comparison.rows if not row.is_control} - set(heads)
     notes = [f"Left out, because some studies lack them: {', '.join(sorted(left_out))}."] * bool(left_out)
     if encoder.reason:
         notes.append(encoder.reason)
@@ -129,10 +127,9 @@ def read_decomposition(result: Decomposition) -> tuple[str, str]:
 
 def decomposition_table(result: Decomposition) -> pd.DataFrame:
     rows = [
-        (factor.name.capitalize(), _percent(factor.share), format_estimate(factor.gap), factor.highest,
-         factor.lowest)
-        for factor in (result.encoder, result.pooling)
-    ]  # fmt: skip
+        (each.name.capitalize(), _percent(each.share), format_estimate(each.gap), each.highest, each.lowest)
+        for each in (result.encoder, result.pooling)
+    ]
     rows.append(("Their pairing", _percent(result.interaction), "", "", ""))
     return pd.DataFrame(
         rows, columns=["Due to", "Share of the variation", "Largest gap", "Highest", "Lowest"]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,38 +12,13 @@ from milcore.analysis.evaluation import Summary
 from milcore.analysis.measures import MEASURES, RHODE_TABLE, format_estimate, format_number
 from milcore.analysis.seeds import Averaged, average_over_seeds
 from milcore.analysis.series import Series, split_series
+from milcore.analysis.set_ups import SetUp, set_ups_of
 from milcore.errors import MilcoreError
 from milcore.methods import METHODS, method_title, validation_title
 from milcore.stats.bootstrap import RESAMPLES
 
 if TYPE_CHECKING:
     from milcore.study import Study
-
-FREEZING_TITLES = {"frozen": "frozen", "partial": "partly frozen", "trainable": "fully trainable"}
-# Keys of a recipe that do not tell one set-up from another, or that have a column of their own.
-_NOT_SETTINGS = {"name", "seed", "split_seed", "sweep", "methods", "validation", "summary"}
-_NOT_SETTINGS |= {"encoder", "encoder_weights", "pretrained", "freezing"}
-
-
-@dataclass(frozen=True)
-class SetUp:
-    """What the studies that differ only in their seed have in common."""
-
-    encoder: str
-    start: str
-    freezing: str
-    others: str
-    """Whatever else tells it from the other set-ups."""
-    origin: str = ""
-    """Its study's name, where the studies scored different cases. Otherwise empty."""
-
-    @property
-    def training(self) -> str:
-        return ", ".join(filter(None, (self.start, self.freezing, self.others)))
-
-    @property
-    def title(self) -> str:
-        return " · ".join(filter(None, (self.origin, self.encoder, self.training)))
 
 
 @dataclass(frozen=True)
@@ -101,7 +76,7 @@ def compare_studies(
     scored = {study: _series(study, validation) for study in kept}
     cohorts = {study: _digest(series[0], "id", "patient", "label") for study, series in scored.items()}
     runs: dict[tuple[SetUp, str], dict[Study, Series]] = {}
-    for study, set_up in _set_ups(cohorts).items():
+    for study, set_up in set_ups_of(cohorts).items():
         for series in scored[study]:
             seeds = runs.setdefault((set_up, series.method), {})
             if twin := next((other for other in seeds if _seeds(other) == _seeds(study)), None):
@@ -136,58 +111,7 @@ def _seeds(study: "Study") -> tuple[int, int]:
 def _table_order(key: tuple[SetUp, str]) -> tuple[object, ...]:
     """Controls close each set-up's block."""
     set_up, method = key
-    freezing = list(FREEZING_TITLES.values()).index(set_up.freezing)
-    block = (set_up.encoder.casefold(), set_up.encoder, set_up.start, freezing, set_up.others)
-    return (set_up.origin, *block, METHODS[method].head == "instance", list(METHODS).index(method))
-
-
-def _set_ups(cohorts: dict["Study", str]) -> dict["Study", SetUp]:
-    settings = pd.DataFrame([_settings(study) for study in cohorts]).fillna("all")
-    varied = settings.loc[:, settings.nunique() > 1]
-    found = pd.DataFrame(
-        {
-            "encoder": study.manifest.recipe.encoder.rpartition("/")[2],
-            "start": "pretrained" if study.manifest.recipe.pretrained else "random start",
-            "freezing": FREEZING_TITLES[study.manifest.recipe.freezing],
-            "others": ", ".join(f"{key} {value}" for key, value in varied.iloc[place].items()),
-            "weights": (study.manifest.encoder.weights_sha256 or "")[:6],
-            "data": study.manifest.data_sha256[:6],
-            "models of study": (study.manifest.trained_on or "")[:6],
-        }
-        for place, study in enumerate(cohorts)
-    )
-    named = ["encoder", "start", "freezing", "others"]
-    # Studies with the same settings can still differ in what they were given, and are then no mere seeds.
-    for column in found.columns.drop(named):
-        ambiguous = found.groupby(named)[column].transform("nunique") > 1
-        suffixed = (found["others"] + f", {column} " + found[column]).str.removeprefix(", ")
-        found["others"] = suffixed.where(ambiguous, found["others"])
-    set_ups = dict(zip(cohorts, (SetUp(*row) for row in found[named].itertuples(index=False)), strict=True))
-    return _with_origins(set_ups, cohorts) if len(set(cohorts.values())) > 1 else set_ups
-
-
-def _with_origins(set_ups: dict["Study", SetUp], cohorts: dict["Study", str]) -> dict["Study", SetUp]:
-    """Without its study's name, a gap between cohorts would read as the effect of a setting."""
-    seeds: dict[tuple[SetUp, str], list[Study]] = {}
-    for study, set_up in set_ups.items():
-        seeds.setdefault((set_up, cohorts[study]), []).append(study)
-    return {
-        study: replace(set_up, origin=_origin(seeds[set_up, cohorts[study]]))
-        for study, set_up in set_ups.items()
-    }
-
-
-def _origin(seeds: Sequence["Study"]) -> str:
-    more = f" and {len(seeds) - 1} more" * (len(seeds) > 1)
-    return seeds[0].name + more + " (simulated)" * (seeds[0].manifest.simulation is not None)
-
-
-def _settings(study: "Study") -> dict[str, str]:
-    values = study.manifest.recipe.model_dump(mode="json", exclude=_NOT_SETTINGS)
-    return {
-        key: ("/".join(map(str, value)) or "none") if isinstance(value, list) else str(value).lower()
-        for key, value in pd.json_normalize(values).iloc[0].items()
-    }
+    return set_up.place, METHODS[method].head == "instance", list(METHODS).index(method)
 
 
 def _cautions(scored: dict["Study", list[Series]], cohorts: dict["Study", str]) -> Iterator[str]:
