@@ -6,30 +6,22 @@ from dataclasses import dataclass
 import pandas as pd
 
 from milcore.analysis.measures import format_estimate, format_number
+from milcore.cohort.cells import counted
 from milcore.review.behaviour import STAGES, Agreement, Influence, Switches, agreement, influence
-from milcore.review.performance import (
-    CONTRASTS,
-    MEASURES,
-    Performance,
-    average_performance,
-    reader_performance,
-)
+from milcore.review.performance import CONTRASTS, Performance, average_performance, reader_performance
 from milcore.stats.estimate import Estimate
 
 ARM_TITLES = {"unaided": "Unaided", "aided": "With the model", "model": "Model alone"}
-CONTRAST_TITLES = dict(
-    zip(
-        CONTRASTS,
-        ("With the model − unaided", "Unaided − model alone", "With the model − model alone"),
-        strict=True,
-    )
-)
-MEASURE_TITLES = dict(zip(MEASURES, ("Accuracy", "Sensitivity", "Specificity", "AUROC"), strict=True))
-INFLUENCE_TITLES = (
-    "Talked into the right answer",
-    "Talked out of the right answer",
-    "Changed against the model",
-)
+CONTRAST_TITLES = {(a, b): f"{ARM_TITLES[a]} − {ARM_TITLES[b].lower()}" for a, b in CONTRASTS}
+MEASURE_TITLES = {
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "auroc": "AUROC",
+}
+TALKED_INTO = "Talked into the right answer"
+TALKED_OUT_OF = "Talked out of the right answer"
+AGAINST_MODEL = "Changed against the model"
 
 
 @dataclass(frozen=True)
@@ -72,9 +64,9 @@ def headline(results: Results) -> str:
             f"The change is {format_measure('accuracy', change, signed=True)} percentage points, {meaning}."
         )
     return (
-        f"{who} was right in {unaided:.0%} of {first.n:,} cases unaided, and in {aided:.0%} with the model. "
-        f"{verdict} The model alone was right in {model:.0%}. Of {swayed.n:,} diagnoses, it turned "
-        f"{swayed.talked_into.count:,} from wrong to right and "
+        f"{who} was right in {unaided:.0%} of {counted(first.n, 'case')} unaided, and in {aided:.0%} with "
+        f"the model. {verdict} The model alone was right in {model:.0%}. "
+        f"Of {counted(swayed.n, 'reading')}, it turned {swayed.talked_into.count:,} from wrong to right and "
         f"{swayed.talked_out_of.count:,} from right to wrong."
     )
 
@@ -126,9 +118,9 @@ def agreement_table(results: Results) -> pd.DataFrame:
 
 
 def influence_table(results: Results) -> pd.DataFrame:
-    def cell(counted: Switches) -> str:
-        share = f": {format_measure('share', counted.share)}" if counted.chances else ""
-        return f"{counted.count:,} of {counted.chances:,}{share}"
+    def cell(changes: Switches) -> str:
+        share = f": {format_measure('share', changes.share)}" if changes.chances else ""
+        return f"{changes.count:,} of {changes.chances:,}{share}"
 
     return pd.DataFrame(
         {"Reader": each.reader, "Readings": each.n} | {title: cell(s) for title, s in switches(each).items()}
@@ -168,13 +160,15 @@ def estimate_table(results: Results) -> pd.DataFrame:
             add(pair.readers, pair.n, stage, "same diagnosis", pair.same[stage])
             add(pair.readers, pair.n, stage, "kappa", pair.kappa[stage])
     for swayed in results.influence:
-        for title, counted in switches(swayed).items():
-            add(swayed.reader, counted.chances, "aided", title.lower(), counted.share)
+        for title, changes in switches(swayed).items():
+            add(swayed.reader, changes.chances, "aided", title.lower(), changes.share)
     columns = ["reader", "n", "condition", "measure", "estimate", "lower", "upper", "p_value", "reason"]
     return pd.DataFrame(rows, columns=columns)
 
 
 def switches(each: Influence) -> dict[str, Switches]:
-    return dict(
-        zip(INFLUENCE_TITLES, (each.talked_into, each.talked_out_of, each.against_model), strict=True)
-    )
+    return {
+        TALKED_INTO: each.talked_into,
+        TALKED_OUT_OF: each.talked_out_of,
+        AGAINST_MODEL: each.against_model,
+    }

@@ -106,20 +106,11 @@ def review_table(study: Study) -> pd.DataFrame:
 
 def history_table(study: Study) -> pd.DataFrame:
     """A row per change, oldest first."""
-    rows = [
-        (
-            bag,
-            c.field,
-            c.value,
-            _image_name(study, bag, c.image),
-            c.method,
-            c.risk,
-            c.author,
-            c.at.isoformat(),
-        )
-        for bag, each in reviews(study).items()
-        for c in each.history
-    ]
+    rows = []
+    for bag, each in reviews(study).items():
+        for change in each.history:
+            what = (change.field, change.value, _image_name(study, bag, change.image))
+            rows.append((bag, *what, change.method, change.risk, change.author, change.at.isoformat()))
     table = pd.DataFrame(rows, columns=["case", "field", "value", "image", "method", "risk", "author", "at"])
     return _labelled(study, table.sort_values("at", kind="stable"))
 

@@ -145,14 +145,8 @@ class Sitting:
             if step.stage == "aided" and not answered:
                 raise MilcoreError("Lock your own answer first.")
             at = now()
-            row = (
-                case["id"],
-                step.stage,
-                answer.diagnosis,
-                answer.confidence,
-                *_timing(db, case, step, at),
-                at,
-            )
+            seconds, showings = _timing(db, case, step, at)
+            row = (case["id"], step.stage, answer.diagnosis, answer.confidence, seconds, showings, at)
             db.execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def _reader(self, db: sqlite3.Connection) -> sqlite3.Row:

@@ -136,12 +136,18 @@ def paired(both, only_first, only_second, neither):
 @pytest.mark.parametrize(
     ("table", "limits"),
     [
+        ((59, 6, 16, 80), (-0.1186, -0.0046)),
         ((36, 12, 2, 0), (0.0569, 0.3404)),
         ((20, 12, 2, 16), (0.0562, 0.3292)),
         ((54, 0, 0, 0), (-0.0664, 0.0664)),
     ],
 )
 def test_newcombes_interval_has_its_known_limits(table, limits):
+    """The first is `cavo_2012` in the Chapter 8 tests of the R package contingencytables.
+
+    The others are Table III of Newcombe (1998, Stat Med 17:2635), checked against three other projects'
+    transcriptions of it and not against the paper. statsmodels 0.15 has no paired interval.
+    """
     result = paired(*table).difference
     assert (result.lower, result.upper) == pytest.approx(limits, abs=5e-5)
 

@@ -115,7 +115,7 @@ def _reveal(sitting: Sitting, locked: Answer, advice: Advice) -> None:
     confidence = CONFIDENCE[locked.confidence].lower()
     st.markdown(f":material/lock: Saved and locked: **{names[locked.diagnosis]}**, {confidence}")
     with st.container(border=True, key="advice", gap=None):
-        st.metric(f"Model's risk of {names[1]}", _percent(advice.risk, advice.threshold))
+        st.metric(f"Model's risk of being {names[1]}", _percent(advice.risk, advice.threshold))
         side = "At or above" if advice.diagnosis else "Below"
         threshold = _percent(advice.threshold, advice.risk)
         st.markdown(f":small[{side} its threshold of {threshold}, so it says **{names[advice.diagnosis]}**.]")

@@ -7,6 +7,8 @@ from urllib.parse import urlencode
 import pandas as pd
 import streamlit as st
 
+from milcore.cases.markup import percent
+from milcore.cohort.cells import counted
 from milcore.methods import METHODS
 from milcore.review import results as tables
 from milcore.review.organising import ReaderStudy, readers_of
@@ -26,11 +28,11 @@ MEANINGS = {
     "Specificity": "Of the cases without the outcome, the share diagnosed as not having it.",
     "AUROC": "How often a case with the outcome is ranked above one without. A reader's ranking is their "
     "diagnosis and confidence on one ten-point scale. 0.5 is chance.",
-    tables.INFLUENCE_TITLES[0]: "Of the cases where the reader was wrong and the model right, how often the "
+    tables.TALKED_INTO: "Of the cases where the reader was wrong and the model right, how often the "
     "reader changed the diagnosis.",
-    tables.INFLUENCE_TITLES[1]: "Of the cases where the reader was right and the model wrong, how often the "
+    tables.TALKED_OUT_OF: "Of the cases where the reader was right and the model wrong, how often the "
     "reader changed the diagnosis.",
-    tables.INFLUENCE_TITLES[2]: "Of the cases where the model agreed with the reader, how often the reader "
+    tables.AGAINST_MODEL: "Of the cases where the model agreed with the reader, how often the reader "
     "changed the diagnosis all the same.",
 }
 
@@ -70,13 +72,15 @@ def own_findings(reader_study: ReaderStudy, reader: str) -> None:
     results = _analyse(cases)
     _overview(reader_study, results)
     display.table(tables.performance_table(results.readers), meanings=MEANINGS)
+    st.caption("In brackets are 95% intervals: the fewer the cases, the wider they are.")
+    _reasons(value for arm in results.readers[0].measures.values() for value in arm.values())
     names = dict(enumerate(reader_study.protocol.label_names))
     shown = {
         "Case": cases["position"],
         "Outcome": cases["truth"].map(names),
         "You, unaided": _marked(cases, "diagnosis_unaided", names),
         "You, with the model": _marked(cases, "diagnosis_aided", names),
-        "Model": _marked(cases, "model_diagnosis", names) + cases["model_risk"].map(" · {:.0%}".format),
+        "Model": _marked(cases, "model_diagnosis", names) + " · " + cases["model_risk"].map(percent),
     }
     st.subheader("Case by case")
     display.table(pd.DataFrame(shown).astype(str))
@@ -143,7 +147,7 @@ def _time(cases: pd.DataFrame) -> None:
 def _by_reader(reader_study: ReaderStudy, performances: Sequence[Performance], table: pd.DataFrame) -> None:
     rows, positive = len(table) // len(performances), reader_study.protocol.label_names[1]
     sections = {
-        rows * place: f"{each.reader} · {each.n:,} cases, {each.events:,} {positive}"
+        rows * place: f"{each.reader} · {counted(each.n, 'case')}, {each.events:,} {positive}"
         for place, each in enumerate(performances)
     }
     display.table(table, sections=sections, meanings=MEANINGS)

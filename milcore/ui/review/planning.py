@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.methods import HEADLINE_METHOD, METHODS, method_title, validation_title
 from milcore.review import organising
@@ -100,12 +101,13 @@ def _preview(study: Study, cases: pd.DataFrame, sampling: Sampling) -> bool:
         return False
     events, centres = int(drawn["label"].sum()), drawn["center"].nunique()
     images = study.bag_sizes[drawn["bag"]].sum()
+    origin = f" from {centres} centres" if centres > 1 else ""
     st.markdown(
-        f"**{events:,} {positive}** and **{len(drawn) - events:,} {negative}**, with {images:,} images, "
-        f"from {len(narrow(cases, sampling.where)):,} cases{f' ({centres} centres drawn)' * (centres > 1)}."
+        f"Of {len(narrow(cases, sampling.where)):,} cases, this draws **{events:,} {positive}** and "
+        f"**{len(drawn) - events:,} {negative}**, with {images:,} images{origin}."
     )
     if missing := len(study.bags) - len(cases):
-        st.caption(f"{missing:,} cases cannot be drawn, as their images are not on this computer.")
+        st.caption(f"{counted(missing, 'case')} cannot be drawn: the images are not on this computer.")
     if events in (0, len(drawn)):
         st.warning("These cases all have the same outcome, so there will be no AUROC.")
     elif sampling.scheme == "enriched":
