@@ -15,7 +15,9 @@ def report(
     lead: Annotated[
         str | None, typer.Option(help="The method to summarise and compare with. Default: the first.")
     ] = None,
-    threshold: Annotated[float | None, typer.Option(help="For sensitivity and its kin, from 0 to 1.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The risk from which a case is called positive, from 0 to 1.")
+    ] = None,
     act_at: Annotated[float, typer.Option(help="The risk at which net benefit is tabulated.")] = 0.1,
     summary: Annotated[
         Literal["pooled", "fold-mean"] | None, typer.Option(help="How folds combine. Default: as trained.")

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 import milcore
 from milcore.analysis.dataset import Dataset
 from milcore.analysis.series import split_series
-from milcore.reporting import PAGE, Scope, report_files, write_files
+from milcore.reporting import PAGE, Scope, drawing, report_files, write_files
 from milcore.reporting.typesetting import latex_text
 from milcore.simulate import Simulation
 from milcore.study import Study
@@ -37,6 +37,14 @@ def words_of(files):
 
 def csv_of(files, name):
     return pd.read_csv(BytesIO(files[f"tables/{name}.csv"]))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_pdfs():
+    """Embedding TrueType takes most of a small report's time. The command and test_drawing.py still do it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(drawing._STYLE, "pdf.fonttype", 3)
+        yield
 
 
 @pytest.fixture(scope="module")
