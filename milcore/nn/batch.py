@@ -43,6 +43,10 @@ class Batch:
         """(N, ...) to (bags, ...)."""
         return values.new_zeros(self.bags, *values.shape[1:]).index_add(0, self.bag, values)
 
+    def spread(self, values: Tensor) -> Tensor:
+        """(bags, ...) to (N, ...): each instance gets its bag's value."""
+        return values.index_select(0, self.bag)
+
     def mean(self, values: Tensor) -> Tensor:
         return self.sum(values) / self.sum(torch.ones_like(values))
 
@@ -54,5 +58,5 @@ class Batch:
 
     def log_softmax(self, scores: Tensor) -> Tensor:
         """(N,) to (N,), normalised within each bag."""
-        shifted = scores - self.max(scores.detach())[self.bag]
-        return shifted - self.sum(shifted.exp()).log()[self.bag]
+        shifted = scores - self.spread(self.max(scores.detach()))
+        return shifted - self.spread(self.sum(shifted.exp()).log())

@@ -80,7 +80,7 @@ class Head(nn.Module):
         self.classifier = nn.Linear(widths[-1], 1)
 
     def forward(self, batch: Batch) -> Pooled:
-        return self.pool(batch.holding((batch.instances - self.centre) / self.scale))
+        return self.pool(batch.holding((batch.instances - self.centre).div_(self.scale)))
 
     def pool(self, batch: Batch) -> Pooled:
         """`forward` on features that are standardised already."""
@@ -103,7 +103,7 @@ class Head(nn.Module):
         """Cross-entropy per bag, (bags,). The image classifier gives each image its bag's label."""
         entropy = functional.binary_cross_entropy_with_logits
         if self.name == "instance":
-            return batch.mean(entropy(pooled.image_logits, labels[batch.bag], reduction="none"))
+            return batch.mean(entropy(pooled.image_logits, batch.spread(labels), reduction="none"))
         return entropy(pooled.logits, labels, reduction="none")
 
 
@@ -115,5 +115,5 @@ def binary_entropy(logits: Tensor) -> Tensor:
 
 def _share_of_maximum(features: Tensor, batch: Batch) -> Tensor:
     """1 where an image holds its bag's maximum of a dimension. Ties share it, so order cannot matter."""
-    holds = (features == batch.max(features)[batch.bag]).to(features.dtype)
-    return holds / batch.sum(holds)[batch.bag]
+    holds = (features == batch.spread(batch.max(features))).to(features.dtype)
+    return holds / batch.spread(batch.sum(holds))

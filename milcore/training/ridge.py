@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 import torch
 from scipy.special import expit, xlogy
-from sklearn.linear_model import LogisticRegression
 
 from milcore.cohort.splits import patient_folds
 from milcore.methods import ATTENTION_HEADS, HeadName
@@ -21,6 +20,7 @@ from milcore.nn.head import Head
 from milcore.recipe import Recipe
 from milcore.study import Atlas
 from milcore.training.dataset import Dataset
+from milcore.training.regression import Regressions
 from milcore.training.subspace import Rows, coordinates, image_rows, maximum_rows, principal_axes
 
 _AXES = 384
@@ -28,6 +28,9 @@ _INNER_FOLDS = 5
 # scikit-learn's C, from the strongest penalty to the weakest, for rows of about unit length.
 _PRIOR_VARIANCES = 2.0 ** np.arange(-2, 14)
 _WORSE_STEPS_TO_STOP = 2
+# Attention starts with its classifier at an optimum, where Adam's usual epsilon would turn the sign of a
+# rounding error into a full step.
+_NEGLIGIBLE_GRADIENT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class _Space:
 @dataclass(frozen=True)
 class _Linear:
     prior_variance: float
-    models: list[LogisticRegression]
-    """One for each of `RidgeFitter.subsets`."""
+    models: np.ndarray
+    """Coefficients and then the intercept, in a row for each of `RidgeFitter.subsets`."""
 
 
 class RidgeFitter:
@@ -59,7 +62,7 @@ class RidgeFitter:
         self.weights = class_weights(self.labels, recipe)[self.labels]
         inner = patient_folds(self.labels, data.patients[train], _INNER_FOLDS, recipe.seed)
         usable = [inner != fold for fold in np.unique(inner) if len(set(self.labels[inner != fold])) == 2]
-        self.subsets = [*usable, np.ones(len(train), dtype=bool)]
+        self.subsets = np.stack([*usable, np.ones(len(train), dtype=bool)])
         """Which bags each inner model trains on; the last model, on all of them, is the one kept."""
 
     def fit(self, name: HeadName) -> Head:
@@ -83,27 +86,21 @@ class RidgeFitter:
 
     def _regression(self, points: np.ndarray, sizes: np.ndarray) -> _Linear:
         """Ridge logistic regression on `sizes` rows a bag, judged by the log loss of their mean risk."""
-        labels, weights = np.repeat(self.labels, sizes), np.repeat(self.weights / sizes, sizes)
-        points = points.astype(float)
-
-        def refit(model: LogisticRegression, subset: np.ndarray, variance: float) -> LogisticRegression:
-            rows = np.repeat(subset, sizes)
-            return model.set_params(C=variance).fit(points[rows], labels[rows], weights[rows])
-
-        *inner, final = [LogisticRegression(max_iter=1000, tol=1e-5, warm_start=True) for _ in self.subsets]
+        weights = np.repeat(self.subsets * self.weights / sizes, sizes, axis=1)
+        regressions = Regressions(points, np.repeat(self.labels, sizes), weights)
+        coefficients = np.zeros((len(self.subsets), points.shape[1] + 1))
         losses: list[float] = []
         for variance in _PRIOR_VARIANCES:
-            loss = 0.0
-            for model, subset in zip(inner, self.subsets, strict=False):
-                risk = _bag_means(expit(refit(model, subset, variance).decision_function(points)), sizes)
-                entropy = -xlogy(self.labels, risk) - xlogy(1 - self.labels, 1 - risk)
-                loss += (self.weights * entropy)[~subset].sum()
+            coefficients = regressions.fit(variance, start=coefficients)
+            risks = _bag_means(expit(regressions.logits(coefficients)).T, sizes).T
+            entropy = -xlogy(self.labels, risks) - xlogy(1 - self.labels, 1 - risks)
+            loss = (self.weights * entropy)[~self.subsets].sum()
             if not losses or loss < min(losses):
-                chosen, models = float(variance), deepcopy(inner)
+                best = _Linear(float(variance), coefficients)
             losses.append(loss)
             if len(losses) - 1 - np.argmin(losses) >= _WORSE_STEPS_TO_STOP:
                 break
-        return _Linear(chosen, [*models, refit(final, self.subsets[-1], chosen)])
+        return best
 
     def _attention(self, name: HeadName) -> Head:
         """Start from mean pooling, and train all models side by side until the inner ones stop improving."""
@@ -112,12 +109,14 @@ class RidgeFitter:
         batch = Batch.of(torch.from_numpy(self._images.points), torch.from_numpy(self.sizes))
         labels = torch.tensor(self.labels, dtype=torch.float32)
         weights = torch.tensor(self.weights, dtype=torch.float32)
-        training = torch.from_numpy(np.stack(self.subsets))
+        training = torch.from_numpy(self.subsets)
         parameters = [parameter for head in heads for parameter in head.named_parameters()]
         penalised = [
             value for key, value in parameters if key.endswith(("classifier.weight", "project.weight"))
         ]
-        optimiser = torch.optim.Adam([value for _, value in parameters], self.recipe.learning_rate)
+        optimiser = torch.optim.Adam(
+            [value for _, value in parameters], self.recipe.learning_rate, eps=_NEGLIGIBLE_GRADIENT
+        )
 
         best, best_loss, best_epoch = heads[-1], np.inf, 0
         for epoch in range(self.recipe.epochs + 1):
@@ -134,12 +133,12 @@ class RidgeFitter:
         return best
 
     @torch.no_grad()
-    def _head(self, name: HeadName, model: LogisticRegression) -> Head:
+    def _head(self, name: HeadName, model: np.ndarray) -> Head:
         """A head on the axes, equal to the regression: any attention starts uniform."""
         torch.manual_seed(self.recipe.seed)
-        head = Head(name, model.coef_.shape[1], self.recipe)
-        head.classifier.weight.copy_(torch.from_numpy(model.coef_))
-        head.classifier.bias.copy_(torch.from_numpy(model.intercept_))
+        head = Head(name, len(model) - 1, self.recipe)
+        head.classifier.weight.copy_(torch.from_numpy(model[:-1]))
+        head.classifier.bias.copy_(torch.from_numpy(model[-1:]))
         if head.attention is not None:
             # With its units near the classifier's direction, attention needs few bags to learn whether
             # suspicious or reassuring images should count for more.

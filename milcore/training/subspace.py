@@ -42,11 +42,9 @@ def moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     total, sums, squares = 0.0, np.zeros(1), np.zeros(1)
     for chunk, weights in rows():
         features = chunk.astype(float)
-        total, sums, squares = (
-            total + weights.sum(),
-            sums + weights @ features,
-            squares + weights @ features**2,
-        )
+        total += weights.sum()
+        sums = sums + weights @ features
+        squares = squares + weights @ np.square(features, out=features)
     mean = sums / total
     deviation = np.sqrt(np.maximum(squares / total - mean**2, 0))
     # A feature that hardly varies in training must not explode on a new image.

@@ -118,3 +118,11 @@ def test_misshapen_input_is_explained():
         milcore.cross_validate(np.ones((3, 2)), [0, 0, 1], [0, 0, 1])
     with pytest.raises(milcore.MilcoreError, match="finite"):
         milcore.cross_validate(np.full((3, 2), np.nan), [0, 0, 1], [0, 1])
+
+
+def test_rounding_errors_in_the_features_do_not_steer_attention():
+    data = witness_bags(shift=1)
+    settings = {"methods": "abmil,gated", "folds": 3, "epochs": 3}
+    before = cross_validate(data, settings)["probability"]
+    data.source[:] = np.nextafter(data.source, np.float32(np.inf))
+    np.testing.assert_allclose(cross_validate(data, settings)["probability"], before, atol=1e-3)

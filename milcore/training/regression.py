@@ -1,0 +1,49 @@
+"""Ridge logistic regression for several weightings of the same rows, fitted together."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+_TOLERANCE = {"gtol": 1e-5, "ftol": 0, "maxiter": 1000}
+
+
+class Regressions:
+    """Each model minimises Σ weight × cross-entropy + |coefficients|² / (2 × prior variance).
+
+    That is scikit-learn's model, with the prior variance as its C. Two things make this one faster: a pass
+    over the rows serves every model, and each coefficient is scaled by its curvature, without which L-BFGS
+    needs hundreds of steps on principal axes of very unequal variance.
+    """
+
+    def __init__(self, points: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        """points (rows, axes); labels (rows,); weights (models, rows)."""
+        self._design = np.column_stack([points, np.ones(len(points))])
+        self._squares = np.square(self._design, dtype=np.float32)
+        self._labels, self._weights = labels, weights
+
+    def logits(self, coefficients: np.ndarray) -> np.ndarray:
+        """(models, axes + 1) to (models, rows). The last coefficient is the intercept."""
+        return coefficients @ self._design.T
+
+    def fit(self, prior_variance: float, start: np.ndarray) -> np.ndarray:
+        precision = np.append(np.full(start.shape[1] - 1, 1 / prior_variance), 0)
+        risks = expit(self.logits(start))
+        scale = ((self._weights * risks * (1 - risks)).astype(np.float32) @ self._squares + precision) ** -0.5
+
+        def loss_and_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+            coefficients = scaled.reshape(scale.shape) * scale
+            logits = self.logits(coefficients)
+            entropy = np.logaddexp(0, logits) - self._labels * logits
+            loss = (self._weights * entropy).sum() + (precision * coefficients**2).sum() / 2
+            gradient = (
+                self._weights * (expit(logits) - self._labels)
+            ) @ self._design + precision * coefficients
+            return loss, (gradient * scale).ravel()
+
+        # NumPy and SciPy each bring a pool of threads, and the two would fight at every step.
+        with threadpool_limits(1, user_api="blas"):
+            found = minimize(
+                loss_and_gradient, (start / scale).ravel(), jac=True, method="L-BFGS-B", options=_TOLERANCE
+            )
+        return found.x.reshape(scale.shape) * scale
