@@ -3,6 +3,7 @@
 import re
 
 from milcore.analysis import evaluate
+from milcore.cohort.cells import counted
 from milcore.methods import method_title, validation_title
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study
@@ -53,7 +54,7 @@ def _model(study: Study) -> str:
     text = (
         f"Recipe {_plain(recipe.name)}, seed {recipe.seed}: the encoder {_plain(recipe.encoder)} "
         f"({'pretrained' if recipe.pretrained else 'random start'}, {freezing}) at "
-        f"{recipe.preprocessing.size} px, with {len(recipe.methods)} method(s). "
+        f"{recipe.preprocessing.size} px, with {counted(len(recipe.methods), 'method')}. "
         "`study.json` holds every setting."
     )
     if manifest.trained_on:

@@ -10,6 +10,7 @@ from PIL import Image
 import milcore
 from milcore import MilcoreError
 from milcore.study import ImageLibrary, list_studies, point_at_images, remember_study
+from milcore.study.card import model_card
 from tests.tiny import write_cohort
 
 
@@ -44,6 +45,13 @@ def test_a_stem_that_two_patients_share_never_finds_the_others_image(copy, tmp_p
     (tmp_path / "new" / "B" / "IM1").touch()
     library = ImageLibrary(study, tmp_path / "new")
     assert [library.locate(path) for path in study.images["path"]] == [None, tmp_path / "new" / "B" / "IM1"]
+
+
+@pytest.mark.parametrize("name", ["breast-ultrasound", "simulated-ovarian", "simulated-cornea"])
+def test_a_shipped_card_gives_the_studys_own_results_and_its_sources(name):
+    study = milcore.open_study(name)
+    notes = (study.folder.parent / "notes" / f"{name}.md").read_text(encoding="utf-8")
+    assert study.card == f"{model_card(study)}\n{notes}"
 
 
 def test_a_newer_study_is_refused_and_the_others_stay_listed(copy):
