@@ -1,13 +1,13 @@
 """The slow half of an audit: every file is opened once. It does not depend on labels or patients."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from milcore.cohort.duplicates import Fingerprint, duplicate_groups, fingerprint
-from milcore.imaging import Scan, Source, expand, read, read_frame
+from milcore.imaging import Scan, Source, read_frame, read_listed
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ def inspect_files(
     scans, blank, angles = {}, set(), {}
     frames: list[tuple[str, int]] = []
     prints: list[Fingerprint] = []
-    for done, (path, scan) in enumerate(_scans(root, bags), start=1):
+    files = (file for paths in bags for file in zip(paths, read_listed(root, paths), strict=True))
+    for done, (path, scan) in enumerate(files, start=1):
         scans[path] = replace(scan, frames=())
         found = [fingerprint(frame.pixels) for frame in scan.frames]
         is_blank = bool(found) and not any(print_.layout.any() for print_ in found)
@@ -52,12 +53,3 @@ def inspect_files(
     groups = (tuple(dict.fromkeys(frames[i][0] for i in group)) for group in duplicate_groups(prints, load))
     copies = tuple(dict.fromkeys(group for group in groups if len(group) > 1))
     return Inspection(scans, frozenset(blank), angles, copies)
-
-
-def _scans(root: Path, bags: Sequence[Sequence[str]]) -> Iterator[tuple[str, Scan]]:
-    for paths in bags:
-        sources = [Source.from_path(root / path, name=path) for path in paths]
-        # An OCT localiser is known only by the B-scans in the same bag.
-        set_aside = {found.name: found for found in expand(sources) if isinstance(found, Scan)}
-        for source in sources:
-            yield source.name, set_aside.get(source.name) or read(source)

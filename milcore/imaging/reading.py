@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from milcore.errors import MilcoreError
 from milcore.imaging import limits
@@ -33,6 +33,15 @@ def read_all(
     """Read one case's files, folders and zips: one scan for each file found."""
     for found in expand(sources, max_files=max_files):
         yield found if isinstance(found, Scan) else read(found, max_frames=max_frames)
+
+
+def read_listed(root: Path, paths: Iterable[str], *, max_frames: int = DEFAULT_MAX_FRAMES) -> Iterator[Scan]:
+    """The files that a cohort lists for one bag: a scan for each path, in their order."""
+    sources = [Source.from_path(root / path, name=path) for path in paths]
+    # A photograph is known for an OCT localiser only by the B-scans beside it.
+    set_aside = {found.name: found for found in expand(sources) if isinstance(found, Scan)}
+    for source in sources:
+        yield set_aside.get(source.name) or read(source, max_frames=max_frames)
 
 
 def read_frame(source: Source, index: int) -> Frame:

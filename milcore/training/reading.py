@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from milcore.cohort import Cohort
+from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
-from milcore.imaging import Preprocessing, Scan, Source, digest, expand, prepare, read
+from milcore.imaging import Box, Preprocessing, Scan, Source, crop_box, digest, prepare, read, read_listed
 from milcore.progress import OnProgress, Progress
 from milcore.study.layout import IMAGE_COLUMNS, frame_name
 
@@ -32,6 +33,8 @@ class Inventory:
     preprocessing: Preprocessing
     images: pd.DataFrame
     """A row per frame, as `Study.images`."""
+    crops: list[Box]
+    """For each row. Finding one costs more than decoding its file, so it is not done twice."""
     left_out: tuple[str, ...]
     """Sound files that hold no scan, with the reason."""
 
@@ -56,13 +59,17 @@ class Inventory:
         def load(file: pd.DataFrame) -> list[np.ndarray]:
             path = self.cohort.root / file["path"].iloc[0]
             scan = read(Source.from_path(path), max_frames=self.preprocessing.max_frames)
-            prepared = (prepare(frame, self.preprocessing) for frame in scan.frames)
-            found = {digest(image): image for image in prepared}
-            if not set(file["digest"]) <= found.keys():
+            frames = {frame.index: frame for frame in scan.frames}
+            images = [
+                prepare(replace(frames[index], region=self.crops[row]), self.preprocessing)
+                for row, index in zip(file.index, file["frame"], strict=True)
+                if index in frames
+            ]
+            if [digest(image) for image in images] != list(file["digest"]):
                 raise MilcoreError(
                     f"{path} changed while milcore was reading the cohort. Run the command again."
                 )
-            return [found[key] for key in file["digest"]]
+            return images
 
         for images in _in_parallel(load, (file for _, file in chosen.groupby(runs))):
             yield from images
@@ -74,6 +81,7 @@ class _File:
     """Without its pixels."""
     frames: list[tuple[int, str, float, str]]
     """The index, name, angle and digest of each."""
+    crops: list[Box]
 
 
 def take_inventory(cohort: Cohort, preprocessing: Preprocessing, on_progress: OnProgress) -> Inventory:
@@ -88,29 +96,28 @@ def take_inventory(cohort: Cohort, preprocessing: Preprocessing, on_progress: On
     def notes(outcome: str) -> list[str]:
         return [f"{file.scan.name}: {file.scan.reason}" for file in files if file.scan.outcome == outcome]
 
-    _refuse(cohort, notes("error"), "file(s) cannot be read. Replace them, or remove their rows")
+    _refuse(cohort, notes("error"), "unreadable file", "Replace each, or remove its row")
     own_columns = IMAGE_COLUMNS[2:]
     frames = pd.DataFrame([frame for file in files for frame in file.frames], columns=own_columns)
     listed = listed.drop(columns="angle").rename(columns={name: f"{name} (table)" for name in own_columns})
     images = listed.loc[listed.index.repeat([len(file.frames) for file in files])].reset_index(drop=True)
     images = pd.concat([images[IMAGE_COLUMNS[:2]], frames, images.drop(columns=IMAGE_COLUMNS[:2])], axis=1)
     empty = cohort.bags["bag"][~cohort.bags["bag"].isin(images["bag"])]
-    _refuse(cohort, list(empty), "bag(s) have no scan among their files. Add scans, or remove their rows")
-    return Inventory(cohort, preprocessing, images, tuple(notes("skip")))
+    _refuse(cohort, list(empty), "bag", "Add scans to each, or remove its rows", flaw=" with no scan")
+    crops = [crop for file in files for crop in file.crops]
+    return Inventory(cohort, preprocessing, images, crops, tuple(notes("skip")))
 
 
 def _describe_bag(rows: pd.DataFrame, root: Path, preprocessing: Preprocessing) -> Iterator[_File]:
-    sources = [Source.from_path(root / path, name=path) for path in rows["path"]]
-    # A photograph is known for an OCT localiser only by the B-scans beside it.
-    set_aside = {found.name: found for found in expand(sources) if isinstance(found, Scan)}
-    for source, stated_angle in zip(sources, rows["angle"], strict=True):
-        scan = set_aside.get(source.name) or read(source, max_frames=preprocessing.max_frames)
-        name = PurePosixPath(source.name).name
-        frames = [
-            (frame.index, frame_name(name, scan, frame), angle, digest(prepare(frame, preprocessing)))
-            for frame, angle in zip(scan.frames, _angles(scan, stated_angle), strict=True)
-        ]
-        yield _File(replace(scan, frames=()), frames)
+    scans = read_listed(root, rows["path"], max_frames=preprocessing.max_frames)
+    for scan, stated_angle in zip(scans, rows["angle"], strict=True):
+        name = PurePosixPath(scan.name).name
+        crops = [crop_box(frame, preprocessing) for frame in scan.frames]
+        frames = []
+        for frame, angle, crop in zip(scan.frames, _angles(scan, stated_angle), crops, strict=True):
+            prepared = prepare(replace(frame, region=crop), preprocessing)
+            frames.append((frame.index, frame_name(name, scan, frame), angle, digest(prepared)))
+        yield _File(replace(scan, frames=()), frames, crops)
 
 
 def _angles(scan: Scan, stated: float) -> np.ndarray:
@@ -119,12 +126,11 @@ def _angles(scan: Scan, stated: float) -> np.ndarray:
     return own if np.isnan(stated) else (stated + np.nan_to_num(own - own[:1])) % 180
 
 
-def _refuse(cohort: Cohort, items: list[str], problem: str) -> None:
+def _refuse(cohort: Cohort, items: list[str], noun: str, cure: str, *, flaw: str = "") -> None:
     if items:
         more = [f"and {len(items) - _PROBLEMS_SHOWN} more"] if len(items) > _PROBLEMS_SHOWN else []
-        raise MilcoreError(
-            "\n  ".join([f"{cohort.table}: {len(items)} {problem}.", *items[:_PROBLEMS_SHOWN], *more])
-        )
+        problem = f"{cohort.table} has {counted(len(items), noun)}{flaw}. {cure}."
+        raise MilcoreError("\n  ".join([problem, *items[:_PROBLEMS_SHOWN], *more]))
 
 
 def _in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

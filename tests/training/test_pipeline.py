@@ -142,7 +142,7 @@ def test_unreadable_files_are_all_named_before_any_work(tiny_settings, tmp_path,
         capsys, "train", table, "--out", tmp_path / "study", settings=tiny_settings
     )
     assert code == 1
-    assert all(text in err for text in ("cohort.csv: 2 file(s) cannot be read", "P004_0.png", "P030_1.png"))
+    assert all(text in err for text in ("cohort.csv has 2 unreadable files", "P004_0.png", "P030_1.png"))
 
 
 def test_an_existing_folder_is_never_overwritten(tiny_cohort):

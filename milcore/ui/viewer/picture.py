@@ -1,6 +1,6 @@
 """An image, packed for the browser without loss."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import cv2
@@ -28,7 +28,8 @@ class Picture:
         spacing = frame.spacing_mm[1] if frame.spacing_mm else None
         if preprocessing is None:
             return cls(whole, column_spacing_mm=spacing)
-        return cls(whole, png_bytes(prepare(frame, preprocessing)), crop_box(frame, preprocessing), spacing)
+        crop = crop_box(frame, preprocessing)
+        return cls(whole, png_bytes(prepare(replace(frame, region=crop), preprocessing)), crop, spacing)
 
 
 def png_bytes(pixels: np.ndarray) -> bytes:
