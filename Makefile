@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The joined public breast cohort; docs/results.md says how it was assembled.
 BREAST ?= ../shared/data/breast-ultrasound/cohort.csv
 
-.PHONY: run test lint install breast-ultrasound simulated-ovarian simulated-cornea
+.PHONY: run test lint bench install breast-ultrasound simulated-ovarian simulated-cornea
 
 run: install
 	$(BIN)/milcore app
@@ -17,6 +17,11 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# All of it takes a while and wants a quiet machine. `make bench ONLY="heads browsing"` runs some groups.
+bench: install
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m benchmarks.speed $(ONLY)
 
 install: .venv/.installed
 

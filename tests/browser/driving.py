@@ -23,7 +23,8 @@ def running_app(home, *, port=None, env=None):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
     command = [sys.executable, "-m", "milcore", "app", "--port", str(port), "--home", str(home)]
-    process = subprocess.Popen(command, env=os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"} | (env or {}))
+    variables = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"} | (env or {})
+    process = subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL)
     try:
         _wait_for(port, process)
         yield RunningApp(f"http://127.0.0.1:{port}", process)
