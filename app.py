@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from milcore.ui import guard, shell
+from milcore.ui import guard, preload
 
 PAGES = {
     "Review": [
@@ -26,6 +26,9 @@ PAGES = {
 
 
 def main() -> None:
+    preload.wait()
+    from milcore.ui import shell
+
     shell.dress()
     if guard.current_reader():
         page = st.navigation([st.Page("pages/reading.py", title="Reading")], position="hidden")
@@ -41,4 +44,5 @@ def _page(script: str, title: str, icon: str) -> st.Page:
     return st.Page(f"pages/{script}.py", title=title, icon=f":material/{icon}:")
 
 
+preload.start()
 app = st.App(main, middleware=guard.middleware())

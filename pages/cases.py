@@ -39,4 +39,4 @@ view.show_case(
 )
 worklist.complete_address(place)
 if following := place.neighbour(1):
-    pixels.read_ahead(library, following)
+    pixels.read_ahead(library, following, cases.validation)

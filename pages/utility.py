@@ -4,6 +4,7 @@ import streamlit as st
 
 from milcore.analysis.utility import clinical_utility, net_benefit_table, read_utility, utility_table
 from milcore.figures.utility import decision_figure
+from milcore.stats.bootstrap import RESAMPLES
 from milcore.ui.analysis import display
 from milcore.ui.analysis.controls import choose_percent, choose_series
 from milcore.ui.analysis.view import open_view
@@ -33,9 +34,13 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         width="stretch",
     )
 
-utilities = [view.cached(clinical_utility, each) for each in view.series]
+utilities = [view.cached(clinical_utility, each, at=threshold) for each in view.series]
 st.markdown(read_utility(utilities[view.series.index(series)], threshold))
-figure = decision_figure(utilities, threshold=threshold, banded=series.method)
+curves = [
+    view.cached(clinical_utility, each, resamples=RESAMPLES if each.method == series.method else 0)
+    for each in view.series
+]
+figure = decision_figure(curves, threshold=threshold, banded=series.method)
 display.chart(figure, name="decision-curves", alt="Net benefit against the risk threshold")
 
 st.subheader(f"Net benefit at {threshold:.0%}, for every 100 cases")
@@ -46,4 +51,4 @@ st.caption(
     "With 95% intervals from resampling the patients. Net benefit depends on how common the outcome is, so "
     "it holds only for settings like this cohort's."
 )
-display.download(net_benefit_table(utilities), "net-benefit")
+display.download(lambda: net_benefit_table([clinical_utility(each) for each in view.series]), "net-benefit")

@@ -21,8 +21,11 @@ class Utility:
     curves: DecisionCurve
 
 
-def clinical_utility(series: Series, *, resamples: int = RESAMPLES) -> Utility:
-    return Utility(series, decision_curve(series.sample, THRESHOLDS, resamples=resamples))
+def clinical_utility(series: Series, *, at: float | None = None, resamples: int = RESAMPLES) -> Utility:
+    """Over all thresholds, or `at` one."""
+    return Utility(
+        series, decision_curve(series.sample, THRESHOLDS if at is None else [at], resamples=resamples)
+    )
 
 
 def per_hundred(curve: Curve, threshold: float) -> Estimate:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # Loads `scipy.optimize`, which is slow to import, only when it is used.
 from scipy.special import expit, logit, stdtrit
 
 from milcore.stats.estimate import LEVEL, Estimate, UndefinedError, normal_quantile, tails, wald
@@ -107,6 +107,7 @@ def _reml(values: np.ndarray, variances: np.ndarray) -> float:
     grid = np.append(0, np.geomspace(variances.min() / 100, 4 * (np.ptp(values) ** 2 + variances.max()), 60))
     rising = np.array([score(tau2) > 0 for tau2 in grid])
     peaks = [
-        brentq(score, grid[i], grid[i + 1], xtol=1e-14) for i in np.flatnonzero(rising[:-1] & ~rising[1:])
+        scipy.optimize.brentq(score, grid[i], grid[i + 1], xtol=1e-14)
+        for i in np.flatnonzero(rising[:-1] & ~rising[1:])
     ]
     return float(max([0.0, *peaks], key=likelihood))

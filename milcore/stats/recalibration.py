@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy  # Loads `scipy.optimize`, which is slow to import, only when it is used.
 from numpy.typing import ArrayLike
-from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
 from milcore.stats import logistic
@@ -59,7 +59,9 @@ def _inverse_temperature(sample: Sample) -> float:
 
 def _isotonic(sample: Sample) -> Recalibration:
     risks, starts, counts = np.unique(sample.risks, return_index=True, return_counts=True)
-    steps = isotonic_regression(np.add.reduceat(sample.labels, starts) / counts, weights=counts)
+    steps = scipy.optimize.isotonic_regression(
+        np.add.reduceat(sample.labels, starts) / counts, weights=counts
+    )
     corners = np.unique(np.concatenate([steps.blocks[:-1], steps.blocks[1:] - 1]))
     # No sample justifies telling a patient 0% or 100%: stop at Laplace's rule of succession.
     least = 1 / (sample.n + 2)

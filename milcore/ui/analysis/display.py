@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from urllib.parse import urlencode
 
@@ -123,11 +123,17 @@ def notes(texts: Iterable[str]) -> None:
         st.caption("  \n".join(lines))
 
 
-def download(frame: pd.DataFrame, name: str) -> None:
+def download(frame: pd.DataFrame | Callable[[], pd.DataFrame], name: str) -> None:
+    """A table that is slow to make can be given as a function, which runs on the click."""
     st.download_button(
-        "Download CSV", lambda: csv_bytes(frame), f"{name}.csv", "text/csv", key=f"download-{name}",
-        on_click="ignore", icon=":material/download:",
-    )  # fmt: skip
+        "Download CSV",
+        lambda: csv_bytes(frame() if callable(frame) else frame),
+        f"{name}.csv",
+        "text/csv",
+        key=f"download-{name}",
+        on_click="ignore",
+        icon=":material/download:",
+    )
 
 
 def case_list(dataset: Dataset, series: Series, rows: pd.DataFrame, title: str) -> None:

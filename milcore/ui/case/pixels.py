@@ -13,9 +13,10 @@ from milcore import access
 from milcore.cases.markup import thumbnail
 from milcore.errors import MilcoreError
 from milcore.imaging import Frame
+from milcore.scores import BagScores
 from milcore.study import ImageLibrary, Study, point_at_images
 from milcore.ui.text import plain
-from milcore.ui.viewer import Picture
+from milcore.ui.viewer import Picture, Viewer
 
 if TYPE_CHECKING:
     from milcore.inference.scorer import Encoded
@@ -35,29 +36,32 @@ class Pixels:
     encoded: "Encoded | None" = None
     heat: dict[int, np.ndarray] = field(default_factory=dict)
 
+    @property
+    def viewer(self) -> Viewer:
+        return Viewer("case-viewer", self.id)
+
 
 def cohort_pixels(library: ImageLibrary, bag: str) -> Pixels:
-    study, rows = library.study, library.study.rows(bag)
-    identity = f"{study.manifest.id}/{id(library)}/{bag}"
-    held = st.session_state.get("case-pixels")
-    if held is None or held.id != identity:
-        held = st.session_state["case-pixels"] = Pixels(
-            identity,
-            picture=lambda image: _picture(library, rows.start + image),
-            frame=lambda image: _frame(library, rows.start + image),
-            present=bool(study.manifest.simulation)
-            or any(library.locate(path) for path in study.images["path"].iloc[rows]),
-        )
+    wanted, held = _pixels(library, bag), st.session_state.get("case-pixels")
+    if held is None or held.id != wanted.id:
+        held = st.session_state["case-pixels"] = wanted
     return held
 
 
-def read_ahead(library: ImageLibrary, bag: str) -> None:
+def most_suspicious_first(scores: BagScores) -> list[int]:
+    """The order in which a case's images travel. The first is the one that opens."""
+    return np.argsort(-scores.image_probabilities(), kind="stable").tolist()
+
+
+def read_ahead(library: ImageLibrary, bag: str, validation: str) -> None:
     """Decode the next case while this one is being looked at. A user who hurries on cancels the rest."""
     for task in st.session_state.get("case-read-ahead", []):
         task.cancel()
-    rows = library.study.rows(bag)
-    tasks = [_reader.submit(_picture, library, row) for row in range(rows.start, rows.stop)[:_READ_AHEAD]]
-    st.session_state["case-read-ahead"] = tasks
+    pixels = _pixels(library, bag)
+    if pixels.present:
+        first, *rest = most_suspicious_first(library.study.scores(bag, validation))[:_READ_AHEAD]
+        pixels.viewer.send_ahead(first, pixels.picture(first))
+        st.session_state["case-read-ahead"] = [_reader.submit(pixels.picture, image) for image in rest]
 
 
 @lru_cache(maxsize=256)
@@ -84,6 +88,17 @@ def ask_for_folder(study: Study) -> None:
                 return
             st.toast(f"Found {found:,} of the study's {study.images['path'].nunique():,} image files.")
             st.rerun()
+
+
+def _pixels(library: ImageLibrary, bag: str) -> Pixels:
+    study, rows = library.study, library.study.rows(bag)
+    return Pixels(
+        f"{study.manifest.id}/{id(library)}/{bag}",
+        picture=lambda image: _picture(library, rows.start + image),
+        frame=lambda image: _frame(library, rows.start + image),
+        present=bool(study.manifest.simulation)
+        or any(library.locate(path) for path in study.images["path"].iloc[rows]),
+    )
 
 
 def _frame(library: ImageLibrary, row: int) -> Frame | None:

@@ -19,7 +19,7 @@ from milcore.imaging import Source, natural_key
 from milcore.study import Study
 from milcore.ui.case import models
 from milcore.ui.case.pixels import Pixels
-from milcore.ui.viewer import Picture, Viewer
+from milcore.ui.viewer import Picture
 
 if TYPE_CHECKING:
     from milcore.cases.new import NewCase
@@ -81,7 +81,7 @@ def choose_recalibration(study: Study, case: Case) -> Case:
 
 
 def offer_saving(new: "NewCase", case: Case, pixels: Pixels, worklist: Worklist) -> None:
-    shown = case.without(Viewer("case-viewer", pixels.id).left_out)
+    shown = case.without(pixels.viewer.left_out)
     st.download_button(
         "Save the case", lambda: new.zipped(shown, worklist), "milcore-case.zip", "application/zip",
         on_click="ignore", icon=":material/download:",

@@ -21,10 +21,10 @@ from milcore.methods import method_title
 from milcore.review import reviews
 from milcore.ui import shell
 from milcore.ui.case import models, reasons
-from milcore.ui.case.pixels import Pixels, ask_for_folder
+from milcore.ui.case.pixels import Pixels, ask_for_folder, most_suspicious_first
 from milcore.ui.review.record import record
 from milcore.ui.text import plain
-from milcore.ui.viewer import Findings, Viewer
+from milcore.ui.viewer import Findings
 
 _SIDE_WIDTH = 300
 _WARNINGS_SHOWN = 3
@@ -57,16 +57,12 @@ def show_case(
     on_step: Callable[[int], None] | None = None,
 ) -> None:
     """The quick parts are drawn first, and the slow ones arrive in their places."""
-    viewer = Viewer("case-viewer", pixels.id)
+    viewer = pixels.viewer
     case = _with_max_pooling(case.without(viewer.left_out), pixels)
     max_is_stale = bool(case.left_out) and "mil-max" in case.study.methods and case.max_pooled is None
     if max_is_stale and len(case.study.methods) == 1:
         case, hint = case.without(()), "The risk still counts every image, until MIL+Max is updated."
-    similar_risks = peers(case, worklist)
-    with tools:
-        _offer_report(case, pixels, similar_risks)
-    # The most suspicious image is the one that opens, so it travels first.
-    order = np.argsort(-case.all_scores.image_probabilities(), kind="stable").tolist()
+    order = most_suspicious_first(case.all_scores)
     with st.container(horizontal=True, gap="medium"):
         images = st.container(gap="xsmall")
         side = st.container(width=_SIDE_WIDTH, key="case-side", gap="xsmall")
@@ -82,6 +78,9 @@ def show_case(
         )
         if not pixels.present:
             ask_for_folder(case.study)
+    similar_risks = peers(case, worklist)
+    with tools:
+        _offer_report(case, pixels, similar_risks)
     with side:
         _risks(case, similar_risks)
         if max_is_stale:

@@ -95,14 +95,11 @@ class Viewer:
     def send_pictures(self, pictures: Iterable[tuple[int, Picture]]) -> None:
         with st.container(gap=None):
             for place, (index, picture) in enumerate(pictures):
-                label = {
-                    "index": index,
-                    "wholeBytes": len(picture.whole),
-                    "crop": picture.crop and [int(edge) for edge in picture.crop],
-                    "spacing": picture.column_spacing_mm,
-                    "problem": picture.problem,
-                }
-                self._send("picture", place, label, picture.whole + picture.model_view)
+                self._send_picture(place, index, picture)
+
+    def send_ahead(self, index: int, picture: Picture) -> None:
+        """One image of a case that is not open yet. It waits in the browser, and shows as soon as it is."""
+        self._send_picture("ahead", index, picture)
 
     def send_heat(self, maps: Iterable[tuple[int, np.ndarray]]) -> None:
         """Each map is (rows, columns) over the model's view."""
@@ -110,7 +107,17 @@ class Viewer:
             for place, (index, heat) in enumerate(maps):
                 self._send("heat", place, {"index": index, "rows": heat.tolist()})
 
-    def _send(self, kind: str, place: int, label: Mapping[str, object], body: bytes = b"") -> None:
+    def _send_picture(self, place: int | str, index: int, picture: Picture) -> None:
+        label = {
+            "index": index,
+            "wholeBytes": len(picture.whole),
+            "crop": picture.crop and [int(edge) for edge in picture.crop],
+            "spacing": picture.column_spacing_mm,
+            "problem": picture.problem,
+        }
+        self._send("picture", place, label, picture.whole + picture.model_view)
+
+    def _send(self, kind: str, place: int | str, label: Mapping[str, object], body: bytes = b"") -> None:
         address = {"viewer": self.key, "case": self.case, "kind": kind}
         mount = st.components.v2.component("milcore_parcel", js=_read("parcels.js", "courier.js"))
         mount(

@@ -1,0 +1,26 @@
+"""Importing the pages' libraries while the browser is still loading, so that the two waits overlap."""
+
+import threading
+from importlib import import_module
+
+from threadpoolctl import threadpool_limits
+
+
+def _load() -> None:
+    import_module("milcore.ui.case.view")
+    # A page's matrix products are small. More threads gain nothing, and spin on cores that others need.
+    threadpool_limits(1, user_api="blas")
+
+
+_loading = threading.Thread(target=_load, name="preload", daemon=True)
+
+
+def start() -> None:
+    if _loading.ident is None:
+        _loading.start()
+
+
+def wait() -> None:
+    """Call before importing anything heavy: two threads importing pandas at once can break it."""
+    if _loading.is_alive():
+        _loading.join()
