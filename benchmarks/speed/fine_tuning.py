@@ -1,7 +1,6 @@
 """A training step on packed bags, beside the same bags padded to the largest in their batch."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -43,9 +42,9 @@ def rows(scratch: Path) -> Iterator[Row]:
     def on_padded() -> None:
         for batch, group in zip(batches, groups, strict=True):
             slots = pad_sequence(batch.instances.split(group.tolist()), batch_first=True)
-            real = (torch.arange(slots.shape[1]) < group[:, None]).flatten()
-            features = backbone(Batch.of(slots.flatten(0, 1), torch.tensor([len(real)]))).instances
-            learn(head(replace(batch, instances=features[real])), batch)
+            real = torch.arange(slots.shape[1]) < group[:, None]
+            features = backbone(Batch.of(slots.flatten(0, 1), torch.tensor([real.numel()]))).instances
+            learn(head(Batch.from_padded(features.unflatten(0, real.shape), real)), batch)
 
     ours, padded = race(on_packed, on_padded, rounds=3)
     work = "A fine-tuning step on ragged bags: ResNet-18, 112 px, up to 64 images"

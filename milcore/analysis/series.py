@@ -1,7 +1,6 @@
 """The unit of every analysis: one method's predictions under one validation scheme."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +13,7 @@ import pandas as pd
 from milcore.errors import MilcoreError
 from milcore.methods import METHODS, VALIDATION_TITLES, method_title, validation_title
 from milcore.stats.sample import Sample
+from milcore.words import natural_key
 
 DEFAULT_THRESHOLD = 0.5
 NOT_RECORDED = "Not recorded"
@@ -70,12 +70,7 @@ def series_title(method: str, validation: str) -> str:
 
 def natural_order(names: Iterable[str]) -> list[str]:
     """Fold 2 before fold 10, and a blank last."""
-
-    def key(name: str) -> tuple[bool, list[str | int]]:
-        pieces = re.split(r"([0-9]+)", name.casefold())
-        return name == "", [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
-
-    return sorted(names, key=key)
+    return sorted(names, key=lambda name: (name == "", natural_key(name)))
 
 
 def split_series(predictions: pd.DataFrame) -> list[Series]:

@@ -9,10 +9,10 @@ import pandas as pd
 from scipy.special import expit
 
 from milcore.cases.case import headline_method
-from milcore.imaging import natural_key
 from milcore.methods import METHODS
 from milcore.stats.classification import is_positive
 from milcore.study import Study, layout
+from milcore.words import natural_key
 
 # Each order's column, and whether it ascends.
 ORDERS = {

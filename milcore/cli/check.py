@@ -10,6 +10,7 @@ from milcore.atomic import write_atomically
 from milcore.cli import console
 from milcore.errors import MilcoreError
 from milcore.progress import Progress
+from milcore.words import counted
 
 if TYPE_CHECKING:
     from milcore.cohort import Cohort
@@ -85,7 +86,6 @@ def check(
 
 
 def _save(cohort: "Cohort", path: Path) -> None:
-    from milcore.cohort.cells import counted
     from milcore.cohort.saving import cohort_table
     from milcore.simulate import simulation_beside
 
@@ -146,7 +146,6 @@ def _lines(document: dict[str, Any], result: "Audit") -> list[str]:
 
 
 def _counts(counts: dict[str, Any], positive: str) -> str:
-    from milcore.cohort.cells import counted
 
     patients, bags, images = (counted(counts[f"{noun}s"], noun) for noun in ("patient", "bag", "image"))
     return f"{patients}, {bags} ({counts['positive_bags']:,} {positive}), {images}"

@@ -8,6 +8,7 @@ import typer
 
 from milcore.cli import console
 from milcore.progress import Progress
+from milcore.words import counted
 
 
 class Kind(StrEnum):
@@ -22,7 +23,6 @@ def simulate(
     seed: Annotated[int, typer.Option(help="The shipped studies use 0.")] = 0,
 ) -> None:
     """Write a simulated cohort: its images, and a table to train on."""
-    from milcore.cohort.cells import counted
     from milcore.simulate import Simulation, write_cohort
 
     simulation = Simulation(kind=kind.value, seed=seed, patients=patients)

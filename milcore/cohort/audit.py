@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.cells import counted, listing
 from milcore.cohort.folder import ImageFolder
 from milcore.cohort.importing import Import
 from milcore.cohort.inspection import Inspection
 from milcore.cohort.model import Cohort
 from milcore.cohort.problems import Problem
 from milcore.errors import MilcoreError
+from milcore.words import counted, listing
 
 FOLDS = 5
 _EVENTS_PER_FOLD = 5

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 
 import pandas as pd
 
@@ -69,19 +68,6 @@ def as_filter(cells: pd.Series) -> pd.Series:
     ):
         return cells.str.replace(",", ".").str.replace(r"\.0$", "", regex=True)
     return cells
-
-
-def listing(values: Iterable[object], *, limit: int = 6, width: int = 60) -> str:
-    """`'a', 'b' and 3 more`, for messages."""
-    values = values if isinstance(values, list) else list(values)
-    quoted = ["'" + re.sub("[\x00-\x1f]", " ", str(value)[:width]) + "'" for value in values[:limit]]
-    if len(values) > limit:
-        quoted.append(f"{len(values) - limit:,} more")
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def degrees(cell: str) -> float | None:

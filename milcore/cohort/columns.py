@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from milcore.cohort.cells import listing
 from milcore.cohort.headers import candidates, find_column
 from milcore.cohort.table import Table
 from milcore.errors import MilcoreError
+from milcore.words import listing
 
 # For tables with no patient column, these stand in for its name.
 FROM_FILE_NAME = "@name"

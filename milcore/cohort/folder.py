@@ -14,9 +14,10 @@ from pathlib import Path
 
 from milcore.cohort.cells import identity
 from milcore.errors import MilcoreError
-from milcore.imaging import Source, natural_key, patient_id
+from milcore.imaging import Source, patient_id
 from milcore.imaging.formats import IMAGE_SUFFIXES, identify
 from milcore.imaging.names import is_clutter
+from milcore.words import natural_key
 
 MAX_LISTED_FILES = 1_000_000
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from milcore.cohort.cells import fold, listing
+from milcore.cohort.cells import fold
 from milcore.errors import MilcoreError
+from milcore.words import listing
 
 # Within a role, an earlier name wins over a later one.
 SYNONYMS = {

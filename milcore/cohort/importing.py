@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.cells import as_filter, degrees, listing, one_spelling, without_missing
+from milcore.cohort.cells import as_filter, degrees, one_spelling, without_missing
 from milcore.cohort.columns import FROM_FILE_NAME, FROM_FOLDER, Columns, patient_in_path, settle_columns
 from milcore.cohort.consistency import consistent_files
 from milcore.cohort.folder import ImageFolder
@@ -17,6 +17,7 @@ from milcore.cohort.model import Cohort
 from milcore.cohort.problems import Problem, refuse_errors
 from milcore.cohort.table import Table, read_table
 from milcore.imaging import angle_from_name
+from milcore.words import listing
 
 _BAG_COLUMNS = ["bag", "patient", "center", "label"]
 _IMAGE_COLUMNS = ["bag", "path", "angle"]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from milcore.cohort.cells import identity, is_missing, listing, one_spelling
+from milcore.cohort.cells import identity, is_missing, one_spelling
 from milcore.cohort.table import Table
 from milcore.errors import MilcoreError
+from milcore.words import listing
 
 _PLAIN = (
     {"0", "no", "n", "false", "negative", "neg", "absent", "nein", "falsch", "non", "faux", "nee", "onwaar"},

@@ -8,8 +8,9 @@ from functools import cached_property
 from itertools import takewhile
 from posixpath import basename, dirname, splitext
 
-from milcore.cohort.cells import fold, identity, listing
+from milcore.cohort.cells import fold, identity
 from milcore.cohort.folder import ImageFolder, Namesakes, folder_names, prefixes, stem
+from milcore.words import listing
 
 # Namesakes: a few are all weighed against a row, and many only if they lie in a folder that it names.
 _FEW, _MANY = 10, 200

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.cells import fold, listing
+from milcore.cohort.cells import fold
 from milcore.errors import MilcoreError
+from milcore.words import listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,20 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.cells import (
-    as_filter,
-    counted,
-    fold,
-    is_missing,
-    listing,
-    number,
-    one_spelling,
-    without_missing,
-)
+from milcore.cohort.cells import as_filter, fold, is_missing, number, one_spelling, without_missing
 from milcore.cohort.headers import find_column, header_key, is_further_probability, other_columns
 from milcore.cohort.labels import read_labels
 from milcore.cohort.table import Table, read_table
 from milcore.errors import MilcoreError
+from milcore.words import counted, listing
 
 _DESCRIPTORS = ("id", "patient", "center", "fold", "method", "validation")
 COLUMNS = (*_DESCRIPTORS, "label", "probability")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
+from milcore.words import counted
 
 Severity = Literal["error", "warning", "note"]
 

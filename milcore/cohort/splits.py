@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
-from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.recipe import Recipe
+from milcore.words import counted
 
 OTHER_CENTRES = "Other centres"
 SMALL_CENTRE = 0.05

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.cells import fold, listing
+from milcore.cohort.cells import fold
 from milcore.cohort.delimited import read_delimited
 from milcore.cohort.grids import HEADER_SEARCH_ROWS, MAX_TABLE_BYTES, Grid, Row, check_cell_count
 from milcore.cohort.headers import header_key, known_roles
 from milcore.cohort.workbooks import is_workbook, read_workbook
 from milcore.errors import MilcoreError
+from milcore.words import listing
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|count|summe|gesamt)\b:?")
 _RULE = re.compile(r"[-=_:+*`\s]*")

@@ -2,7 +2,7 @@
 
 from milcore.imaging.archives import unpack
 from milcore.imaging.containers import expand
-from milcore.imaging.names import angle_from_name, natural_key
+from milcore.imaging.names import angle_from_name
 from milcore.imaging.preprocessing import Preprocessing, crop_box, digest, prepare
 from milcore.imaging.reading import patient_id, read, read_all, read_frame, read_listed
 from milcore.imaging.scan import Box, Frame, Scan, mixed_patient_warning
@@ -19,7 +19,6 @@ __all__ = [
     "digest",
     "expand",
     "mixed_patient_warning",
-    "natural_key",
     "patient_id",
     "prepare",
     "read",

@@ -12,9 +12,10 @@ from pathlib import Path, PurePosixPath
 from milcore.errors import MilcoreError
 from milcore.imaging import limits
 from milcore.imaging.formats import identify
-from milcore.imaging.names import is_clutter, natural_key
+from milcore.imaging.names import is_clutter
 from milcore.imaging.scan import Scan
 from milcore.imaging.source import Source
+from milcore.words import natural_key
 
 ENCRYPTED, UTF8_NAME = 0x1, 0x800
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)

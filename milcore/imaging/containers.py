@@ -8,9 +8,10 @@ from pathlib import Path
 from milcore.errors import MilcoreError
 from milcore.imaging import archives, limits
 from milcore.imaging.formats import eye_role
-from milcore.imaging.names import is_clutter, natural_key
+from milcore.imaging.names import is_clutter
 from milcore.imaging.scan import Scan
 from milcore.imaging.source import Source
+from milcore.words import natural_key
 
 LOCALISER = "A photograph or map that came with the OCT scans. Only the B-scans are used."
 

@@ -1,4 +1,4 @@
-"""What a file's name tells: its order, whether it is clutter, and the angle of a radial scan."""
+"""What a file's name tells: whether it is clutter, and the angle of a radial scan."""
 
 import re
 
@@ -7,11 +7,6 @@ _ANGLE = re.compile(
     rf"(?<![\d.]){_NUMBER}[ _-]?(?:°|deg(?:rees?)?(?![a-z\d]))"
     rf"|(?<![a-z])(?:angle|meridian|deg)[ _=-]?{_NUMBER}(?!\d)"
 )
-
-
-def natural_key(name: str) -> list[tuple[str, int]]:
-    """Sorts IM2 before IM10, whatever the case."""
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", name.casefold())]
 
 
 def is_clutter(name: str) -> bool:

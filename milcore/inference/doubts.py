@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from milcore.cohort.cells import counted
 from milcore.imaging import digest
 from milcore.inference.scorer import Encoded
 from milcore.study import Study
+from milcore.words import counted
 
 SIMULATED = "This model was trained on simulated images. It gives no valid risk for a real scan."
 

@@ -64,17 +64,10 @@ class Scorer:
         chosen = tuple(folds or self.study.manifest.model_folds)
         angles = np.full(len(prepared), np.nan) if angles is None else np.asarray(angles, dtype=float)
         features: dict[tuple[str, HeadName], Tensor] = {}
-        encoded: dict[object, Tensor] = {}
+        encoded: dict[tuple[str, ...], Tensor] = {}
         for fold in chosen:
             for head in self.recipe.heads:
-                # An untouched encoder differs between fits only by each fold's z-scores, if at all.
-                owner = (
-                    (fold, head)
-                    if self.recipe.stores_encoder
-                    else None
-                    if self.recipe.caches_features
-                    else fold
-                )
+                owner = self._owner(fold, head)
                 if owner not in encoded:
                     with self.backbone(fold, head) as backbone:
                         encoded[owner] = backbone.encode(prepared, angles)
@@ -97,6 +90,12 @@ class Scorer:
             for head in self.recipe.heads
         }
         return BagScores(self.study.methods, heads)
+
+    def _owner(self, fold: str, head: HeadName) -> tuple[str, ...]:
+        """Fits of one owner share a backbone. An untouched encoder differs only by a fold's z-scores."""
+        if self.recipe.stores_encoder:
+            return fold, head
+        return () if self.recipe.caches_features else (fold,)
 
     def _load_head(self, fold: str, name: HeadName) -> Head:
         model = BagModel(Head(name, self.study.manifest.encoder.width, self.recipe))

@@ -77,6 +77,8 @@ def _train(job: Job) -> None:
 
 def main(folder: str) -> None:
     job = Job(Path(folder))
+    if sys.platform != "win32":
+        os.nice(10)  # The app, and the people using it, come first.
     Thread(target=_stop_when_asked, args=(job,), daemon=True).start()
     run(job)
 

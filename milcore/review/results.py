@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from milcore.analysis.measures import format_estimate, format_number
-from milcore.cohort.cells import counted
 from milcore.review.behaviour import STAGES, Agreement, Influence, Switches, agreement, influence
 from milcore.review.performance import CONTRASTS, Performance, average_performance, reader_performance
 from milcore.stats.estimate import Estimate
+from milcore.words import counted
 
 ARM_TITLES = {"unaided": "Unaided", "aided": "With the model", "model": "Model alone"}
 CONTRAST_TITLES = {(a, b): f"{ARM_TITLES[a]} − {ARM_TITLES[b].lower()}" for a, b in CONTRASTS}

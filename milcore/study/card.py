@@ -3,10 +3,10 @@
 import re
 
 from milcore.analysis import evaluate
-from milcore.cohort.cells import counted
 from milcore.methods import method_title, validation_title
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study
+from milcore.words import counted
 
 _MEASURES = {"auroc": "AUROC", "slope": "Calibration slope"}
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from milcore.cohort import Cohort
-from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.inference.doubts import SIMULATED
 from milcore.inference.scorer import Scorer
@@ -22,6 +21,7 @@ from milcore.training.dataset import packed
 from milcore.training.pipeline import short_hash
 from milcore.training.reading import Inventory, take_inventory
 from milcore.training.results import prediction_rows
+from milcore.words import counted
 
 EXTERNAL = "external"
 _IMAGES_PER_PASS = 256

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from milcore.cohort import Cohort
-from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.imaging import Box, Preprocessing, Scan, Source, crop_box, digest, prepare, read, read_listed
 from milcore.progress import OnProgress, Progress
 from milcore.study.layout import IMAGE_COLUMNS, frame_name
+from milcore.words import counted
 
 T = TypeVar("T")
 R = TypeVar("R")

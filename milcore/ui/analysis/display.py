@@ -17,6 +17,7 @@ from milcore.analysis.selection import case_table
 from milcore.analysis.series import Series
 from milcore.analysis.tables import IF_CALIBRATED, IF_CALIBRATED_MEANING, csv_bytes, footnotes, paper_table
 from milcore.ui.text import plain
+from milcore.words import counted
 
 _MEANINGS = {measure.title: measure.meaning for measure in MEASURES.values()}
 _MEANINGS |= {f"{title} {IF_CALIBRATED}": IF_CALIBRATED_MEANING for title in _MEANINGS}
@@ -138,7 +139,7 @@ def download(frame: pd.DataFrame | Callable[[], pd.DataFrame], name: str) -> Non
 
 def case_list(dataset: Dataset, series: Series, rows: pd.DataFrame, title: str) -> None:
     """The cases behind a number, each one click from its images."""
-    st.markdown(f"**{plain(title)}** · {len(rows):,} {'case' if len(rows) == 1 else 'cases'}")
+    st.markdown(f"**{plain(title)}** · {counted(len(rows), 'case')}")
     if rows.empty:
         return
     cases = case_table(rows, dataset.label_names)

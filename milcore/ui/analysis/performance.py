@@ -3,7 +3,7 @@
 import streamlit as st
 
 from milcore.analysis.comparison import compare, comparison_table
-from milcore.analysis.evaluation import ALL_MEASURES, Summary, evaluate_series
+from milcore.analysis.evaluation import ALL_MEASURES, Intervals, Summary, evaluate_series
 from milcore.analysis.measures import GEYSELS_TABLE, RHODE_TABLE, THRESHOLD_MEASURES
 from milcore.analysis.selection import in_cell
 from milcore.analysis.series import Series, grouped
@@ -29,6 +29,7 @@ LAYOUTS = {
     RHODE_TABLE: "As in Rhode et al.",
     ALL_MEASURES: "Every measure",
 }
+PAPER_LAYOUTS: dict[Summary, tuple[str, ...]] = {"pooled": GEYSELS_TABLE, "fold-mean": RHODE_TABLE}
 SUMMARIES: dict[Summary, str] = {"pooled": "Pooled", "fold-mean": "Mean over folds"}
 CELLS = {
     (True, True): "True positives",
@@ -41,13 +42,7 @@ CELLS = {
 
 def summary_table(view: View) -> None:
     dataset = view.dataset
-    layout = (
-        ALL_MEASURES
-        if dataset.study is None
-        else GEYSELS_TABLE
-        if dataset.summary == "pooled"
-        else RHODE_TABLE
-    )
+    layout = PAPER_LAYOUTS[dataset.summary] if dataset.study else ALL_MEASURES
     summary: Summary = "pooled"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         measures = choose("Measures", LAYOUTS, key="measures", default=layout)
@@ -66,17 +61,7 @@ def summary_table(view: View) -> None:
         ]
         display.download(tidy_table(results), "performance")
     display.results_table(view.dataset, view.series, results, summary)
-    if summary == "fold-mean":
-        method = (
-            f"from {RESAMPLES:,} resamples of the folds, which share training data: read them as descriptive"
-        )
-    else:
-        method = f"from {RESAMPLES:,} resamples of the patients"
-        method += (
-            "; DeLong's for the AUROC and Wald's for the slope and intercepts"
-            if intervals == "formula"
-            else ""
-        )
+    method = _interval_method(summary, intervals)
     st.caption(
         f"Held-out predictions. In brackets, 95% intervals {method}. Hover over a measure for its meaning."
     )
@@ -90,6 +75,15 @@ def summary_table(view: View) -> None:
         display.chart(
             trade_off_figure(view.series, results), name="trade-off", alt="AUROC against calibration error"
         )
+
+
+def _interval_method(summary: Summary, intervals: Intervals) -> str:
+    if summary == "fold-mean":
+        return (
+            f"from {RESAMPLES:,} resamples of the folds, which share training data and so only describe"
+        )
+    formulas = "; DeLong's for the AUROC and Wald's for the slope and intercepts"
+    return f"from {RESAMPLES:,} resamples of the patients{formulas if intervals == 'formula' else ''}"
 
 
 def curves(view: View) -> None:

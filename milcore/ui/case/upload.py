@@ -14,12 +14,12 @@ from milcore.analysis.recalibration import saved_recalibrations
 from milcore.cases.case import Case
 from milcore.cases.sample import sample_case
 from milcore.cases.worklist import Worklist
-from milcore.cohort.cells import counted
-from milcore.imaging import Source, natural_key
+from milcore.imaging import Source
 from milcore.study import Study
 from milcore.ui.case import models
 from milcore.ui.case.pixels import Pixels
 from milcore.ui.viewer import Picture
+from milcore.words import counted, natural_key
 
 if TYPE_CHECKING:
     from milcore.cases.new import NewCase

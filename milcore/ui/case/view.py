@@ -14,7 +14,6 @@ from milcore.cases.case import Case
 from milcore.cases.context import Peers, peers
 from milcore.cases.report import case_report
 from milcore.cases.worklist import Worklist
-from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.imaging import prepare
 from milcore.methods import method_title
@@ -25,6 +24,7 @@ from milcore.ui.case.pixels import Pixels, ask_for_folder, most_suspicious_first
 from milcore.ui.review.record import record
 from milcore.ui.text import plain
 from milcore.ui.viewer import Findings
+from milcore.words import counted
 
 _SIDE_WIDTH = 300
 _WARNINGS_SHOWN = 3

@@ -10,12 +10,12 @@ import streamlit as st
 from milcore.cases.case import headline_method
 from milcore.cases.worklist import ORDERS, Query, Worklist
 from milcore.errors import MilcoreError
-from milcore.imaging import natural_key
 from milcore.methods import method_title, validation_title
 from milcore.review.reviews import reviews
 from milcore.study import Study
 from milcore.ui.review.record import export_reviews
 from milcore.ui.text import plain
+from milcore.words import natural_key
 
 _SHORTCUTS = ("Model wrong", "Methods disagree", "Not reviewed", "Reviewed")
 _MOST_OPTIONS = 300

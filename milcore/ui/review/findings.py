@@ -8,7 +8,6 @@ import pandas as pd
 import streamlit as st
 
 from milcore.cases.markup import percent
-from milcore.cohort.cells import counted
 from milcore.methods import METHODS
 from milcore.review import results as tables
 from milcore.review.organising import ReaderStudy, readers_of
@@ -21,6 +20,7 @@ from milcore.ui.analysis import display
 from milcore.ui.review.figure import readers_figure
 from milcore.ui.review.record import download
 from milcore.ui.text import plain
+from milcore.words import counted
 
 MEANINGS = {
     "Accuracy": "The share of cases diagnosed correctly.",

@@ -3,7 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.methods import HEADLINE_METHOD, METHODS, method_title, validation_title
 from milcore.review import organising
@@ -12,6 +11,7 @@ from milcore.review.protocol import FEWEST_CASES, Sampling, Scheme, draw_cases, 
 from milcore.study import ImageLibrary, Study
 from milcore.ui import shell
 from milcore.ui.text import plain
+from milcore.words import counted
 
 SCHEMES: dict[Scheme, str] = {"stratified": "Stratified", "enriched": "Enriched", "random": "At random"}
 USUAL_SIZE = 30

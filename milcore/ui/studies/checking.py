@@ -5,13 +5,13 @@ from collections import defaultdict
 import streamlit as st
 
 from milcore.cohort.audit import Audit, audit
-from milcore.cohort.cells import counted
 from milcore.cohort.importing import Import
 from milcore.cohort.inspection import Inspection, inspect_files
 from milcore.cohort.problems import Problem
 from milcore.recipe import Recipe
 from milcore.ui.studies.memory import forget, recall, remember
 from milcore.ui.text import plain
+from milcore.words import counted
 
 _CURES = {"conflicting-labels": " On this page, see *Eye, side or visit* and *The outcome is given for*."}
 

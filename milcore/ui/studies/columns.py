@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from milcore.cohort.cells import counted
 from milcore.cohort.columns import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, Columns, propose_columns
 from milcore.cohort.folder import ImageFolder
 from milcore.cohort.headers import is_identifying
@@ -14,6 +13,7 @@ from milcore.cohort.table import Table
 from milcore.ui.studies.files import ChosenFiles
 from milcore.ui.studies.memory import remember
 from milcore.ui.text import plain
+from milcore.words import counted
 
 _PREVIEW_ROWS = 4
 _MAX_OUTCOMES = 50

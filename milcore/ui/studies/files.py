@@ -8,7 +8,6 @@ import streamlit as st
 
 from milcore.access import check_folder, is_shared
 from milcore.cohort.archives import keep_zip, kept_folders, scans_home
-from milcore.cohort.cells import counted
 from milcore.cohort.folder import ImageFolder
 from milcore.cohort.grids import MAX_TABLE_BYTES
 from milcore.cohort.saving import TEMPLATE
@@ -17,6 +16,7 @@ from milcore.simulate import simulation_beside
 from milcore.ui import shell
 from milcore.ui.studies.memory import remember
 from milcore.ui.text import plain
+from milcore.words import counted
 
 _ZIP, _FOLDER, _KEPT = "Zip file", "Folder", "Earlier upload"
 SIMULATED_BADGE = ":orange-badge[:material/science: Simulated data]"

@@ -7,12 +7,12 @@ import streamlit as st
 
 from milcore import locations
 from milcore.cohort import archives
-from milcore.cohort.cells import counted
 from milcore.errors import MilcoreError
 from milcore.study import ImageLibrary, Study, list_studies, point_at_images
 from milcore.ui import shell
 from milcore.ui.studies.files import SIMULATED_BADGE, typed_path
 from milcore.ui.text import plain
+from milcore.words import counted
 
 _BREAST = "breast-ultrasound"
 

@@ -7,7 +7,6 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from milcore.cohort import Cohort
-from milcore.cohort.cells import counted
 from milcore.cohort.problems import Problem
 from milcore.cohort.saving import cohort_table
 from milcore.cohort.splits import make_splits
@@ -18,6 +17,7 @@ from milcore.ui import shell
 from milcore.ui.studies.library import open_button
 from milcore.ui.studies.memory import remember
 from milcore.ui.text import plain
+from milcore.words import counted
 
 _TABS = ["All studies", "New study"]
 _TAB_KEY = "studies-tab"

@@ -1,0 +1,22 @@
+"""Counts, lists and names, as people write and sort them."""
+
+import re
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(values: Iterable[object], *, limit: int = 6, width: int = 60) -> str:
+    """`'a', 'b' and 3 more`, for messages."""
+    values = values if isinstance(values, list) else list(values)
+    quoted = ["'" + re.sub("[\x00-\x1f]", " ", str(value)[:width]) + "'" for value in values[:limit]]
+    if len(values) > limit:
+        quoted.append(f"{len(values) - limit:,} more")
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def natural_key(name: str) -> list[tuple[str, int]]:
+    """Sorts IM2 before IM10, whatever the case."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", name.casefold())]
