@@ -79,9 +79,8 @@ def summary_table(view: View) -> None:
 
 def _interval_method(summary: Summary, intervals: Intervals) -> str:
     if summary == "fold-mean":
-        return (
-            f"from {RESAMPLES:,} resamples of the folds, which share training data and so only describe"
-        )
+        caveat = "which share training data: read them as descriptive"
+        return f"from {RESAMPLES:,} resamples of the folds, {caveat}"
     formulas = "; DeLong's for the AUROC and Wald's for the slope and intercepts"
     return f"from {RESAMPLES:,} resamples of the patients{formulas if intervals == 'formula' else ''}"
 
