@@ -16,6 +16,7 @@ from milcore.errors import MilcoreError
 from milcore.jobs.job import Job, Status
 from milcore.progress import Progress
 
+_NICENESS = 10
 _TICK_SECONDS = 0.5
 _SECONDS_BEFORE_ESTIMATE = 2
 
@@ -75,10 +76,19 @@ def _train(job: Job) -> None:
     train_study(cohort, job.out, order.recipe, Reporter(job.report), None)
 
 
+def _yield_to_the_app() -> None:
+    if sys.platform == "win32":
+        return
+    os.nice(_NICENESS)
+    # Linux shares the processor between sessions first, and a job has a session to itself.
+    if os.getsid(0) == os.getpid():
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(_NICENESS))
+
+
 def main(folder: str) -> None:
     job = Job(Path(folder))
-    if sys.platform != "win32":
-        os.nice(10)  # The app, and the people using it, come first.
+    _yield_to_the_app()
     Thread(target=_stop_when_asked, args=(job,), daemon=True).start()
     run(job)
 
