@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 
 import psutil
 from playwright.sync_api import Browser
@@ -47,12 +49,11 @@ def run(table: Path, settings: dict[str, object]) -> Run:
         if progress.stage == "Encoding images":
             memory.append(process.memory_info().rss)
 
-    times = {"Importing and auditing the files": timed(lambda: check(table))}
     out = user_studies() / table.parent.name
     study = milcore.train(table, out, settings=settings | TRAINING, on_progress=watch)
-    times["Training 7 methods on 5 folds"] = moments["Fitting models"][-1] - moments["Fitting models"][0]
-    times["Evaluating them"] = timed(lambda: milcore.evaluate(study))
-    return Run(times, max(memory))
+    fitting = moments["Fitting models"][-1] - moments["Fitting models"][0]
+    evaluating = median(timed(lambda: milcore.evaluate(study)) for _ in range(3))
+    return Run({"Training 7 methods on 5 folds": fitting, "Evaluating them": evaluating}, max(memory))
 
 
 def page_loads(browser: Browser, study: str) -> dict[str, float]:
@@ -72,8 +73,10 @@ def page_loads(browser: Browser, study: str) -> dict[str, float]:
 
 def rows(scratch: Path) -> Iterator[Row]:
     settings, runs = cohorts.small_encoder(scratch), []
-    for times in (1, 10):
-        table = cohorts.write_files(cohorts.bags(times), scratch / f"times-{times}")
+    tables = [cohorts.write_files(cohorts.bags(times), scratch / f"times-{times}") for times in (1, 10)]
+    few, many = (timed(partial(check, table)) for table in tables)
+    yield slower("Importing and auditing the files, at ten times the size", many, few, at_most=12)
+    for table in tables:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             runs.append(fresh.submit(run, table, settings).result())
     small, large = runs

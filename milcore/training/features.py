@@ -42,9 +42,9 @@ def cached_features(
 def _fill(
     cache: sqlite3.Connection, inventory: Inventory, backbone: Backbone, on_progress: OnProgress
 ) -> None:
-    known = {key for (key,) in cache.execute("SELECT digest FROM features")}
     digests = inventory.images["digest"]
-    missing = np.flatnonzero(~digests.isin(known) & ~digests.duplicated())
+    known = digests.isin({key for (key,) in cache.execute("SELECT digest FROM features")})
+    missing = np.flatnonzero(~known & ~digests.duplicated())
     images, step = inventory.pixels(missing), _IMAGES_PER_STEP[backbone.mean.device.type]
     for start in range(0, len(missing), step):
         on_progress(Progress("Encoding images", start, len(missing)))

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -54,24 +56,24 @@ class Inventory:
     def pixels(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """The prepared pixels of the given rows, in ascending order."""
         chosen = self.images.iloc[rows]
-        runs = (chosen["path"] != chosen["path"].shift()).cumsum()
+        wanted = zip(chosen["path"], rows, chosen["frame"], chosen["digest"], strict=True)
 
-        def load(file: pd.DataFrame) -> list[np.ndarray]:
-            path = self.cohort.root / file["path"].iloc[0]
+        def load(file: list[tuple[str, int, int, str]]) -> list[np.ndarray]:
+            path = self.cohort.root / file[0][0]
             scan = read(Source.from_path(path), max_frames=self.preprocessing.max_frames)
             frames = {frame.index: frame for frame in scan.frames}
             images = [
                 prepare(replace(frames[index], region=self.crops[row]), self.preprocessing)
-                for row, index in zip(file.index, file["frame"], strict=True)
+                for _, row, index, _ in file
                 if index in frames
             ]
-            if [digest(image) for image in images] != list(file["digest"]):
+            if [digest(image) for image in images] != [key for *_, key in file]:
                 raise MilcoreError(
                     f"{path} changed while milcore was reading the cohort. Run the command again."
                 )
             return images
 
-        for images in _in_parallel(load, (file for _, file in chosen.groupby(runs))):
+        for images in _in_parallel(load, (list(file) for _, file in groupby(wanted, itemgetter(0)))):
             yield from images
 
 
