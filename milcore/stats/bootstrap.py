@@ -32,8 +32,8 @@ def replicate(
 
 def count_blocks(units: int, *, resamples: int, seed: int) -> Iterator[np.ndarray]:
     """How often each unit is drawn, in blocks of shape (some resamples, units)."""
-    # Products with very few rows are slow, so a large cohort's blocks may be four times as big.
-    rows = min(max(BLOCK_SIZE // units, min(4 * BLOCK_SIZE // units, 128), 1), 500)
+    # Products with very few rows are slow, so a large cohort's blocks may be twice as big.
+    rows = min(max(BLOCK_SIZE // units, min(2 * BLOCK_SIZE // units, 128), 1), 500)
     for start in range(0, resamples, rows):
         yield _counts(units, rows, seed, start)[: resamples - start]
 
