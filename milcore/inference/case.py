@@ -12,6 +12,7 @@ from milcore.imaging.limits import MAX_CASE_FILES
 from milcore.inference import saved
 from milcore.inference.doubts import doubts
 from milcore.inference.scorer import Encoded, Scorer
+from milcore.parallel import in_parallel
 from milcore.scores import BagScores
 from milcore.study import Study
 from milcore.study.layout import frame_name
@@ -50,10 +51,11 @@ def read_case(study: Study, sources: Iterable[Source]) -> CaseImages:
     if not mixed and any(record.several_patients for record in records):
         mixed = saved.SEVERAL_PATIENTS
     joined = f"These are {len(records)} saved cases. Check that they are one patient's." * (len(records) > 1)
+    frames = tuple(frame for _, frame in found)
     return CaseImages(
         names=tuple(frame_name(scan.name, scan, frame) for scan, frame in found),
-        frames=tuple(frame for _, frame in found),
-        prepared=np.stack([prepare(frame, preprocessing) for _, frame in found]),
+        frames=frames,
+        prepared=np.stack(list(in_parallel(lambda frame: prepare(frame, preprocessing), frames))),
         angles=np.array(
             [angle_from_name(s.name) if f.angle is None else f.angle for s, f in found], dtype=float
         ),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from milcore.imaging import digest
@@ -17,7 +18,7 @@ _NAMES_SHOWN = 4
 
 def doubts(study: Study, names: Sequence[str], prepared: np.ndarray, encoded: Encoded) -> list[str]:
     found = [SIMULATED] if study.manifest.trained_on_simulation else []
-    blank = prepared.std(axis=(1, 2)).max(1) < _BLANK_DEVIATION
+    blank = np.array([cv2.meanStdDev(image)[1].max() < _BLANK_DEVIATION for image in prepared])
     if blank.any():
         found.append(
             f"Blank: {_listed(names, blank)}. Do not rely on the risk until blank frames are removed."

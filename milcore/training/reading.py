@@ -1,15 +1,11 @@
 """A cohort's files to prepared images, decoded in parallel and a few at a time."""
 
 import hashlib
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,12 +13,10 @@ import pandas as pd
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
 from milcore.imaging import Box, Preprocessing, Scan, Source, crop_box, digest, prepare, read, read_listed
+from milcore.parallel import in_parallel
 from milcore.progress import OnProgress, Progress
 from milcore.study.layout import IMAGE_COLUMNS, frame_name
 from milcore.words import counted
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _PROBLEMS_SHOWN = 10
 
@@ -73,7 +67,7 @@ class Inventory:
                 )
             return images
 
-        for images in _in_parallel(load, (list(file) for _, file in groupby(wanted, itemgetter(0)))):
+        for images in in_parallel(load, (list(file) for _, file in groupby(wanted, itemgetter(0)))):
             yield from images
 
 
@@ -91,7 +85,7 @@ def take_inventory(cohort: Cohort, preprocessing: Preprocessing, on_progress: On
     listed = cohort.images.reset_index(drop=True)
     bags = (rows for _, rows in listed.groupby("bag", sort=False))
     files: list[_File] = []
-    for found in _in_parallel(lambda rows: list(_describe_bag(rows, cohort.root, preprocessing)), bags):
+    for found in in_parallel(lambda rows: list(_describe_bag(rows, cohort.root, preprocessing)), bags):
         files += found
         on_progress(Progress("Reading files", len(files), len(listed)))
 
@@ -133,16 +127,3 @@ def _refuse(cohort: Cohort, items: list[str], noun: str, cure: str, *, flaw: str
         more = [f"and {len(items) - _PROBLEMS_SHOWN} more"] if len(items) > _PROBLEMS_SHOWN else []
         problem = f"{cohort.table} has {counted(len(items), noun)}{flaw}. {cure}."
         raise MilcoreError("\n  ".join([problem, *items[:_PROBLEMS_SHOWN], *more]))
-
-
-def _in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `Executor.map`, but it runs only a little ahead of its reader, so results never pile up."""
-    workers = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(workers) as pool:
-        ahead: deque[Future[R]] = deque()
-        for item in items:
-            ahead.append(pool.submit(function, item))
-            if len(ahead) > 2 * workers:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
