@@ -93,3 +93,11 @@ def test_decision_curves_are_in_the_tables_units_and_name_every_mark(series):
     assert curve.y[9] == pytest.approx(per_hundred(utility.curves.model, 0.1).estimate)
     assert shading.name.startswith("95% band")
     assert [trace.name for trace in others] == ["Treat all", "Treat none", "Acting at 10%"]
+
+
+def test_one_threshold_and_a_bare_curve_agree_with_the_whole_banded_curve(series):
+    whole = clinical_utility(series[0], resamples=50).curves
+    one = clinical_utility(series[0], at=0.23, resamples=50).curves
+    bare = clinical_utility(series[0], resamples=0).curves
+    assert vars(per_hundred(one.gain, 0.23)) == pytest.approx(vars(per_hundred(whole.gain, 0.23)))
+    assert (bare.model.y.tolist(), bare.model.lower) == (whole.model.y.tolist(), None)
