@@ -15,8 +15,8 @@ from scipy import stats
 
 from milcore.cases.case import cohort_case
 from milcore.imaging import prepare
-from milcore.inference.heatmap import GRID, heat_map
-from milcore.inference.scorer import Scorer
+from milcore.pipelines.inference.heatmap import GRID, heat_map
+from milcore.pipelines.inference.scorer import Scorer
 from milcore.study import ImageLibrary, open_study
 
 SHARES = (0.1, 0.2, 0.3)

@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from milcore.cohort import read_cohort
-from milcore.nn.encoder import Encoder
-from milcore.nn.model import Backbone
+from milcore.mil.nn.encoder import Encoder
+from milcore.mil.nn.model import Backbone
+from milcore.pipelines.training.features import cached_features
+from milcore.pipelines.training.inventory import Inventory
+from milcore.pipelines.training.subspace import study_space
+from milcore.pipelines.training.training_set import TrainingSet
 from milcore.progress import ignore_progress
 from milcore.stats.estimate import wilson
 from milcore.study import open_study
-from milcore.training.features import cached_features
-from milcore.training.inventory import Inventory
-from milcore.training.subspace import study_space
-from milcore.training.training_set import TrainingSet
 
 
 def warned(data: TrainingSet, folds: np.ndarray, fold: str, seed: int) -> int:

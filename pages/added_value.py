@@ -4,8 +4,8 @@ import streamlit as st
 
 from milcore.analysis.added_value_result import gains_table, sides_table
 from milcore.analysis.answers import Conclusion
-from milcore.figures.added_value import gains_figure
-from milcore.methods import validation_title
+from milcore.analysis.figures.added_value import gains_figure
+from milcore.mil.methods import validation_title
 from milcore.ui.analysis import display
 from milcore.ui.analysis.added_value import choose_comparison, show_variables
 from milcore.ui.analysis.view import open_view

@@ -13,11 +13,11 @@ from milcore.analysis.cohort import (
     shortcut_table,
     shortcuts,
 )
+from milcore.analysis.figures.cohort import bag_size_figure
 from milcore.analysis.image_outputs import image_outputs
 from milcore.analysis.localisation import localisation_table, localise
 from milcore.analysis.series import grouped
-from milcore.figures.cohort import bag_size_figure
-from milcore.methods import validation_title
+from milcore.mil.methods import validation_title
 from milcore.stats.estimate import UndefinedError
 from milcore.ui.analysis import display
 from milcore.ui.analysis.view import open_view

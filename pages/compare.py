@@ -5,6 +5,7 @@ import streamlit as st
 from milcore.analysis.answers import Conclusion
 from milcore.analysis.decomposition import decompose, decomposition_table, read_decomposition
 from milcore.analysis.evaluation import Summary
+from milcore.analysis.figures.studies import studies_figure
 from milcore.analysis.measures import MEASURES, RHODE_TABLE
 from milcore.analysis.studies import (
     StudyComparison,
@@ -14,8 +15,7 @@ from milcore.analysis.studies import (
     tidy_studies_table,
 )
 from milcore.errors import MilcoreError
-from milcore.figures.studies import studies_figure
-from milcore.methods import ALL_METHODS, validation_title
+from milcore.mil.methods import ALL_METHODS, validation_title
 from milcore.stats.bootstrap import RESAMPLES
 from milcore.stats.estimate import UndefinedError
 from milcore.study import Study, list_studies

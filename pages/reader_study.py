@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from milcore.review.reader_study import reader_studies
+from milcore.cases.readers.reader_study import reader_studies
 from milcore.ui import shell
 from milcore.ui.review import running
 from milcore.ui.review.findings import findings

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from milcore.cases.readers.participant import Participant
 from milcore.errors import MilcoreError
-from milcore.review.participant import Participant
 from milcore.ui import visitors
 from milcore.ui.review.answering import current_window, is_reading, read_case, top_bar, welcome
 from milcore.ui.review.findings import own_findings

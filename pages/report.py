@@ -5,10 +5,10 @@ from pathlib import Path
 import streamlit as st
 
 from milcore.analysis.evaluation import Summary
-from milcore.methods import method_title
+from milcore.analysis.report import PAGE, WORD, Scope, report_files, zipped
+from milcore.analysis.report.methods_text import methods_sections
+from milcore.mil.methods import method_title
 from milcore.progress import Progress
-from milcore.reporting import PAGE, WORD, Scope, report_files, zipped
-from milcore.reporting.methods_text import methods_sections
 from milcore.ui.analysis.controls import choose, choose_act_at, choose_threshold
 from milcore.ui.analysis.groups import choose_subgroups
 from milcore.ui.analysis.performance import SUMMARIES

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from milcore.analysis.answers import Conclusion
+from milcore.analysis.figures.utility import decision_figure
 from milcore.analysis.utility import (
     DEFAULT_THRESHOLD_NOTE,
     clinical_utility,
@@ -11,7 +12,6 @@ from milcore.analysis.utility import (
     read_utility,
     utility_table,
 )
-from milcore.figures.utility import decision_figure
 from milcore.stats.bootstrap import RESAMPLES
 from milcore.ui.analysis import display
 from milcore.ui.analysis.controls import choose_act_at, choose_series

@@ -12,8 +12,8 @@ import typer.main
 import yaml
 
 import milcore
-from milcore import recipe
 from milcore.cli import commands
+from milcore.mil import recipe
 from tests.running import milcore_command
 from tests.tiny import write_cohort
 

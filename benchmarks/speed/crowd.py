@@ -14,9 +14,9 @@ from benchmarks.speed.browsing import PAGES
 from benchmarks.speed.chromium import chromium, errors_on, new_page, settled, shown
 from benchmarks.speed.measuring import Row, flat, megabytes
 from milcore.cohort import read_cohort
-from milcore.jobs import Job, training_job
 from milcore.locations import home
-from milcore.recipe import load_recipe
+from milcore.mil.recipe import load_recipe
+from milcore.pipelines.jobs import Job, training_job
 from milcore.study import ImageLibrary, open_study
 from tests.browser.driving import running_app
 

@@ -12,19 +12,19 @@ import torch
 from benchmarks.speed.cohorts import DEMO
 from benchmarks.speed.measuring import Row, race, seconds, slower
 from benchmarks.speed.release import RELEASE, unpack_release
-from milcore.bags import Bag
 from milcore.cohort import read_cohort
+from milcore.cohort.simulate import Simulation, write_cohort
 from milcore.imaging import Source
-from milcore.inference.new_case import read_case, score_case
-from milcore.inference.scorer import Scorer
+from milcore.imaging.bags import Bag
 from milcore.locations import home
-from milcore.nn.encoder import Encoder
-from milcore.nn.model import Backbone, as_images
+from milcore.mil.nn.encoder import Encoder
+from milcore.mil.nn.model import Backbone, as_images
+from milcore.pipelines.inference.new_case import read_case, score_case
+from milcore.pipelines.inference.scorer import Scorer
+from milcore.pipelines.training.features import cached_features
+from milcore.pipelines.training.inventory import Inventory
 from milcore.progress import ignore_progress
-from milcore.simulate import Simulation, write_cohort
 from milcore.study import open_study
-from milcore.training.features import cached_features
-from milcore.training.inventory import Inventory
 
 PATIENTS, BAG, STEP = 12, 6, 8
 

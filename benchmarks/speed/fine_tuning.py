@@ -8,12 +8,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.speed import cohorts
 from benchmarks.speed.measuring import Row, faster, race
-from milcore.nn.batch import Batch
-from milcore.nn.encoder import Encoder
-from milcore.nn.head import Head, Pooled
-from milcore.nn.model import Backbone, BagModel
-from milcore.recipe import load_recipe
-from milcore.training.training_set import packed
+from milcore.mil.nn.batch import Batch
+from milcore.mil.nn.encoder import Encoder
+from milcore.mil.nn.head import Head, Pooled
+from milcore.mil.nn.model import Backbone, BagModel
+from milcore.mil.recipe import load_recipe
+from milcore.pipelines.training.training_set import packed
 
 # The ovarian paper's recipe, with an encoder that a CPU can train.
 SETTINGS = {"encoder": "resnet18", "pretrained": False, "preprocessing.size": 112}

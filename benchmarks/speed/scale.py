@@ -18,12 +18,12 @@ from benchmarks.speed import cohorts
 from benchmarks.speed.browsing import PAGES
 from benchmarks.speed.chromium import chromium, errors_on, new_page, settled
 from benchmarks.speed.measuring import Row, flat, slower, timed
-from milcore.cohort.audit import audit
-from milcore.cohort.folder import ImageFolder
+from milcore.cohort.audit.checks import audit
+from milcore.cohort.audit.inspection import inspect_files
 from milcore.cohort.importing import import_cohort
-from milcore.cohort.inspection import inspect_files
-from milcore.cohort.table import read_table
+from milcore.cohort.matching.folder import ImageFolder
 from milcore.locations import home, user_studies
+from milcore.tables.table import read_table
 from tests.browser.driving import running_app
 
 TRAINING = {"validation": "kfold", "epochs": 20}

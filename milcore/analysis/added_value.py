@@ -10,8 +10,8 @@ from milcore.analysis.comparators import score_series
 from milcore.analysis.comparison import paired
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series, grouped
-from milcore.clinical.scores import Score
-from milcore.methods import CLINICAL_METHODS, METHODS, headline_method, method_title
+from milcore.mil.clinical.scores import Score
+from milcore.mil.methods import CLINICAL_METHODS, METHODS, headline_method, method_title
 from milcore.stats.added_value import benefits, bootstrap_mean, coefficient_test
 from milcore.stats.bootstrap import RESAMPLES
 from milcore.stats.classification import is_positive

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from milcore.analysis.series import Series, split_series
 from milcore.analysis.verdict import judge_calibration
-from milcore.clinical import Variable, candidates, understand
-from milcore.clinical.columns import FEWEST_PATIENTS
+from milcore.mil.clinical import Variable, candidates, understand
+from milcore.mil.clinical.columns import FEWEST_PATIENTS
 from milcore.stats.bins import bin_edges, reliability_bins
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study

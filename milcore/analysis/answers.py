@@ -8,7 +8,7 @@ from milcore.analysis.evaluation import evaluate_series
 from milcore.analysis.measures import format_estimate
 from milcore.analysis.series import Series
 from milcore.analysis.verdict import CalibrationVerdict, State
-from milcore.methods import method_title, validation_title
+from milcore.mil.methods import method_title, validation_title
 from milcore.stats import delong
 from milcore.stats.bootstrap import RESAMPLES
 from milcore.stats.estimate import Estimate, UndefinedError

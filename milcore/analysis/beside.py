@@ -6,7 +6,7 @@ from contextlib import suppress
 from milcore.analysis.comparators import default_scores, existing_score, score_series
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series, grouped
-from milcore.clinical.scores import Score
+from milcore.mil.clinical.scores import Score
 from milcore.stats.estimate import UndefinedError
 
 

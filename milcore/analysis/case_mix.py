@@ -8,7 +8,7 @@ from typing import Literal
 import pandas as pd
 
 from milcore.analysis.aggregates import ColumnSummary, StudySummary, summarise_column
-from milcore.clinical.columns import matching
+from milcore.mil.clinical.columns import matching
 
 LARGE_DIFFERENCE = 0.5
 """Half a standard deviation."""

@@ -9,9 +9,9 @@ import pandas as pd
 
 from milcore.analysis.prediction_set import BAG_SIZE, PredictionSet
 from milcore.analysis.series import Series
-from milcore.clinical import Variable, candidates, understand
-from milcore.clinical.columns import matching
-from milcore.recipe import Recipe
+from milcore.mil.clinical import Variable, candidates, understand
+from milcore.mil.clinical.columns import matching
+from milcore.mil.recipe import Recipe
 
 MOST_VARIABLES = 20
 # The median of a record number or a date of birth would be some patient's own.

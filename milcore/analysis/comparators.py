@@ -8,11 +8,11 @@ import pandas as pd
 
 from milcore.analysis.prediction_set import BAG_SIZE, PredictionSet
 from milcore.analysis.series import Series
-from milcore.clinical import candidates
-from milcore.clinical.columns import matching
-from milcore.clinical.scores import Score, read_score
 from milcore.errors import MilcoreError
-from milcore.recipe import Recipe
+from milcore.mil.clinical import candidates
+from milcore.mil.clinical.columns import matching
+from milcore.mil.clinical.scores import Score, read_score
+from milcore.mil.recipe import Recipe
 from milcore.stats.estimate import UndefinedError
 
 _COLOURS = ("#6B7785", "#44AA99", "#B5A642", "#AA4499")

@@ -8,7 +8,7 @@ import pandas as pd
 from milcore.analysis.evaluation import inapplicable
 from milcore.analysis.measures import MEASURES, PValue, Quantity
 from milcore.analysis.series import Series
-from milcore.methods import ALL_METHODS
+from milcore.mil.methods import ALL_METHODS
 from milcore.stats import delong
 from milcore.stats.bootstrap import RESAMPLES
 from milcore.stats.estimate import Estimate, UndefinedError, undefined

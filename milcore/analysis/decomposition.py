@@ -7,7 +7,7 @@ import pandas as pd
 
 from milcore.analysis.measures import MEASURES, Quantity, format_estimate
 from milcore.analysis.studies import SetUpResult, StudyComparison
-from milcore.methods import method_title
+from milcore.mil.methods import method_title
 from milcore.stats.bootstrap import MOST_UNDEFINED, percentile_interval
 from milcore.stats.estimate import LEVEL, Estimate, UndefinedError, ratio
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from milcore.methods import HEADS
-from milcore.scores import image_head
+from milcore.mil.methods import HEADS
+from milcore.mil.scores import image_head
 
 if TYPE_CHECKING:
     from milcore.study import Study

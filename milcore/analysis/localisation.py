@@ -9,16 +9,16 @@ import pandas as pd
 from milcore.analysis.image_outputs import attention_weights, image_probabilities
 from milcore.analysis.measures import Quantity
 from milcore.analysis.series import Series
-from milcore.cohort.cells import number
-from milcore.cohort.headers import header_key
 from milcore.cohort.labels import among, known_positives, outcome_key, outcomes
-from milcore.methods import HEADS, method_title
-from milcore.scores import image_head
+from milcore.mil.methods import HEADS, method_title
+from milcore.mil.scores import image_head
 from milcore.stats import delong
 from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
 from milcore.stats.concordance import concordance
 from milcore.stats.estimate import Estimate, UndefinedError
 from milcore.stats.sample import Sample
+from milcore.tables.cells import number
+from milcore.tables.headers import header_key
 from milcore.words import counted, listing
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.measures import Quantity
-from milcore.clinical.models import ClinicalModels
-from milcore.clinical.variable import Variable
-from milcore.methods import CLINICAL_METHODS, method_title
+from milcore.mil.clinical.models import ClinicalModels
+from milcore.mil.clinical.variable import Variable
+from milcore.mil.methods import CLINICAL_METHODS, method_title
 
 NOTE = (
     "Odds ratios of the models that score a new case, averaged over the folds on the log scale. The penalty "

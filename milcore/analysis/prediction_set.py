@@ -9,7 +9,7 @@ import pandas as pd
 
 from milcore.analysis.evaluation import Summary
 from milcore.cohort import PredictionChoices, predictions_from_frame, read_predictions
-from milcore.cohort.workbooks import TABLE_SUFFIXES
+from milcore.tables.workbooks import TABLE_SUFFIXES
 
 if TYPE_CHECKING:
     from milcore.study import Study

@@ -10,14 +10,14 @@ import pandas as pd
 
 from milcore.analysis.evaluation import Evaluation, evaluate_series
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.saved_recalibrations import SavedRecalibration
 from milcore.analysis.selection import narrow
 from milcore.analysis.series import Series, split_series
 from milcore.analysis.verdict import FEWEST_EVENTS
-from milcore.methods import validation_title
+from milcore.mil.methods import validation_title
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.measures import Measurer
 from milcore.stats.recalibration import KIND_TITLES, Kind, fit_recalibration, patient_folds  # noqa: F401
+from milcore.study.recalibrations import SavedRecalibration
 
 if TYPE_CHECKING:
     from milcore.study import Study

@@ -11,7 +11,7 @@ from milcore.analysis.measures import MEASURES, Quantity
 from milcore.analysis.selection import narrow
 from milcore.analysis.series import Series, split_series
 from milcore.errors import MilcoreError
-from milcore.methods import method_title
+from milcore.mil.methods import method_title
 from milcore.stats.estimate import Estimate
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from milcore.analysis.percent import format_risk
 from milcore.analysis.series import NOT_RECORDED, Series, natural_order
-from milcore.methods import ALL_METHODS, VALIDATION_TITLES, method_title, validation_title
+from milcore.mil.methods import ALL_METHODS, VALIDATION_TITLES, method_title, validation_title
 from milcore.stats.classification import is_positive
 from milcore.stats.recalibration import KIND_TITLES, Kind
 from milcore.words import in_words

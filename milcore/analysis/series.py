@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.methods import ALL_METHODS, METHODS, VALIDATION_TITLES, method_title, validation_title
+from milcore.mil.methods import ALL_METHODS, METHODS, VALIDATION_TITLES, method_title, validation_title
 from milcore.stats.sample import Sample
 from milcore.words import natural_key
 

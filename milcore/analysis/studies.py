@@ -14,7 +14,7 @@ from milcore.analysis.seeds import Averaged, average_over_seeds
 from milcore.analysis.series import Series, split_series
 from milcore.analysis.set_ups import SetUp, set_ups_of
 from milcore.errors import MilcoreError
-from milcore.methods import ALL_METHODS, METHODS, method_title, validation_title
+from milcore.mil.methods import ALL_METHODS, METHODS, method_title, validation_title
 from milcore.stats.bootstrap import RESAMPLES
 
 if TYPE_CHECKING:

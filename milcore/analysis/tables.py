@@ -10,7 +10,7 @@ from milcore.analysis.measures import MEASURES, Quantity
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.selection import Selection
 from milcore.analysis.verdict import CalibrationVerdict
-from milcore.methods import method_title, validation_title
+from milcore.mil.methods import method_title, validation_title
 from milcore.stats.measures import CURVE_ERRORS
 
 CALIBRATION_ERRORS = ("ece", *CURVE_ERRORS)

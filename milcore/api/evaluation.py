@@ -79,8 +79,8 @@ def report(
         on_progress: Called with a `Progress` as the work goes on.
     """
     dataset = _dataset(source, choices, label=label, probability=probability, positive=positive)
-    from milcore.reporting import Scope, report_files, write_files
-    from milcore.reporting.files import check_folder
+    from milcore.analysis.report import Scope, report_files, write_files
+    from milcore.analysis.report.files import check_folder
 
     check_folder(Path(out))
     scores = scores_of(dataset, comparators)

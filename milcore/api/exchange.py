@@ -26,7 +26,7 @@ def export_study(
         recalibrations: Saved ones to add, by centre. By default all for a whole study, and none for a model.
         with_encoder: Add the encoder's weights if they came from a file.
     """
-    from milcore import exchange
+    from milcore.home import exchange
 
     opened = study if isinstance(study, Study) else open_study(str(study))
     chosen = exchange.named_recalibrations(opened, recalibrations, model_only=model_only)
@@ -43,7 +43,7 @@ def import_study(file: str | PathLike[str], *, name: str | None = None) -> Study
         file: The zip.
         name: Its name here, by default the sender's. No study is ever replaced.
     """
-    from milcore import exchange
+    from milcore.home import exchange
     from milcore.imaging import Source
 
     return exchange.import_study(Source.from_path(Path(file)), name).study

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from milcore.analysis.saved_recalibrations import find_recalibration
 from milcore.api.arguments import AnyPath, opened_study
-from milcore.clinical import ClinicalCase
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
-from milcore.methods import CLINICAL_METHODS, method_title
+from milcore.mil.clinical import ClinicalCase
+from milcore.mil.methods import CLINICAL_METHODS, method_title
 from milcore.study import Study
+from milcore.study.recalibrations import find_recalibration
 from milcore.words import in_words
 
 
@@ -80,8 +80,8 @@ def predict(
         )
     given = models.named(values or {}) if models else {}
     saved = None if recalibration is None else find_recalibration(opened, recalibration)
-    from milcore.inference.new_case import read_case, score_case
-    from milcore.inference.scorer import Scorer
+    from milcore.pipelines.inference.new_case import read_case, score_case
+    from milcore.pipelines.inference.scorer import Scorer
 
     files = [paths] if isinstance(paths, str | PathLike) else paths
     bag = read_case(opened, [Source.from_path(Path(path)) for path in files])

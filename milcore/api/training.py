@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from milcore.api.arguments import AnyPath, opened_study
 from milcore.cohort import Cohort, ImportChoices, cohort_for, cohort_to_validate
 from milcore.errors import MilcoreError
+from milcore.mil.recipe import load_recipe
 from milcore.progress import OnProgress, ignore_progress
-from milcore.recipe import load_recipe
 from milcore.study import Study
 
 Choices = ImportChoices | Mapping[str, object] | None
@@ -45,7 +45,7 @@ def train(
     reading = ImportChoices.of(choices)
     chosen = load_recipe(str(recipe), {**(settings or {}), **reading.recipe_settings})
     cohort = _told(cohort_for(Path(table), chosen, reading), on_note)
-    from milcore.training.pipeline import train_study
+    from milcore.pipelines.training.pipeline import train_study
 
     return train_study(cohort, Path(out), chosen, on_progress, ray)
 
@@ -78,7 +78,7 @@ def sweep(
     reading = ImportChoices.of(choices)
     settings = {**(settings or {}), **reading.recipe_settings}
     chosen = load_recipe(str(recipe), settings)
-    from milcore.training.sweep import plan_sweep, run_sweep
+    from milcore.pipelines.training.sweep import plan_sweep, run_sweep
 
     # A key that the caller fixed is no longer swept.
     varied = {key: values for key, values in chosen.sweep.items() if key not in settings}
@@ -114,7 +114,7 @@ def validate(
     reading = ImportChoices.of(choices)
     reading = reading.changed(positive=positive or reading.positive, negative=negative or reading.negative)
     cohort = _told(cohort_to_validate(Path(table), opened.manifest.recipe, reading), on_note)
-    from milcore.training.external import validate_study
+    from milcore.pipelines.training.external import validate_study
 
     return validate_study(opened, cohort, Path(out), on_progress)
 
@@ -150,7 +150,7 @@ def cross_validate(
     bags = pd.DataFrame({name: np.asarray(column) for name, column in columns.items()})
     bags = bags.astype({"bag": str, "patient": str, "center": str})
     chosen = load_recipe(str(recipe), settings)
-    from milcore.training.ready_made import cross_validate_features
+    from milcore.pipelines.training.ready_made import cross_validate_features
 
     return cross_validate_features(np.asarray(features, np.float32), position, bags, chosen, on_progress)
 

@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 
 from milcore.analysis.percent import format_risk, format_threshold
-from milcore.analysis.saved_recalibrations import SavedRecalibration
 from milcore.cases import names
-from milcore.clinical import ClinicalCase
-from milcore.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, headline_method
-from milcore.scores import BagScores
+from milcore.mil.clinical import ClinicalCase
+from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, headline_method
+from milcore.mil.scores import BagScores
 from milcore.stats.classification import is_positive
 from milcore.study import Study, layout
 from milcore.study.instances import StoredInstance
+from milcore.study.recalibrations import SavedRecalibration
 
 _DESCRIPTION_WIDTH = 100
 

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from milcore.analysis.percent import format_risk
 from milcore.cases.case import Case
-from milcore.methods import METHODS, method_title
-from milcore.poolings import InstanceMax
+from milcore.mil.methods import METHODS, method_title
+from milcore.mil.poolings import InstanceMax
 from milcore.stats.sample import clipped_logit
 from milcore.words import in_words
 

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from milcore.cases.explanation import about_equal, unevenness
 from milcore.cases.worklist import Worklist
-from milcore.methods import METHODS
+from milcore.mil.methods import METHODS
 
 SEVERAL_IMAGES = (4, 6)
 

@@ -8,7 +8,7 @@ from milcore.analysis.percent import format_risk
 from milcore.cases import explanation
 from milcore.cases.case import Case
 from milcore.cases.context import Peers
-from milcore.methods import ALL_METHODS, CLINICAL_METHODS
+from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS
 
 STYLES = Path(__file__).parent / "templates" / "case.css"
 

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from milcore.bags import BagWarning
 from milcore.cases import names
 from milcore.cases.case import Case
-from milcore.inference.new_case import ScoredCase, keeping
-from milcore.inference.scorer import Scorer
-from milcore.inference.warnings import unfamiliar
-from milcore.methods import headline_method
+from milcore.imaging.bags import BagWarning
+from milcore.mil.methods import headline_method
+from milcore.pipelines.inference.new_case import ScoredCase, keeping
+from milcore.pipelines.inference.scorer import Scorer
+from milcore.pipelines.inference.warnings import unfamiliar
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from milcore.cases.case import Case
 from milcore.cases.context import Peers
 from milcore.cases.explanation import which_counted
 from milcore.cases.thumbnails import Thumbnail
-from milcore.methods import validation_title
+from milcore.mil.methods import validation_title
 from milcore.version import __version__
 
 MOST_IMAGES = 48

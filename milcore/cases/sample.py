@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from milcore import simulate
 from milcore.cases.first_case import SEVERAL_IMAGES
+from milcore.cohort import simulate
 from milcore.imaging import Source
 from milcore.study import Study
 

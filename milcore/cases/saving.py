@@ -7,7 +7,6 @@ from zipfile import ZipFile
 import numpy as np
 from PIL import Image
 
-from milcore.bags import Bag, BagWarning, Instance
 from milcore.cases import names
 from milcore.cases.case import Case
 from milcore.cases.context import peers
@@ -16,8 +15,9 @@ from milcore.cases.report import PICTURE_SIZE, case_report
 from milcore.cases.thumbnails import poster, thumbnail
 from milcore.cases.worklist import Worklist
 from milcore.imaging import Frame, Preprocessing, Scan, crop_box, digest
-from milcore.inference import saved
-from milcore.inference.new_case import score_case
+from milcore.imaging.bags import Bag, BagWarning, Instance
+from milcore.pipelines.inference import saved
+from milcore.pipelines.inference.new_case import score_case
 from milcore.version import __version__
 
 

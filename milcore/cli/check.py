@@ -17,7 +17,7 @@ from milcore.words import counted
 
 if TYPE_CHECKING:
     from milcore.cohort import Cohort, ImportChoices
-    from milcore.cohort.audit import Audit
+    from milcore.cohort.audit.checks import Audit
     from milcore.cohort.importing import Import
 
 _SHOWN_PER_KIND = 10
@@ -35,9 +35,9 @@ def check(
 
     Exits with 1 if it finds an error.
     """
-    from milcore.cohort.audit import audit
+    from milcore.cohort.audit.checks import audit
+    from milcore.cohort.audit.inspection import inspect_files
     from milcore.cohort.from_tables import import_from
-    from milcore.cohort.inspection import inspect_files
 
     if save and save.resolve() in [
         path.resolve() for path in (table, *(join.table for join in choices.join))
@@ -65,7 +65,7 @@ def check(
 def _save(cohort: "Cohort", path: Path) -> None:
     from milcore.cohort.labels import known_positives
     from milcore.cohort.saving import cohort_table, saved_names
-    from milcore.simulate import simulation_beside
+    from milcore.cohort.simulate import simulation_beside
 
     write_atomically(path, cohort_table(cohort, path.parent))
     console.err.print(f"Wrote {counted(len(cohort.bags), 'bag')} to {path}", soft_wrap=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from milcore import locations
 from milcore.cli.console import AsJson, Home, out, print_json
-from milcore.encoders import SHORT_LIST, is_downloaded
 from milcore.errors import MilcoreError
+from milcore.mil.encoders import SHORT_LIST, is_downloaded
 from milcore.version import __version__
 
 LIBRARIES = (
@@ -53,8 +53,8 @@ def doctor(as_json: AsJson = False, home: Home = None) -> None:
 def _device(problems: list[str]) -> str:
     try:
         # The encoder's libraries are loaded too, as a torch and a torchvision of different builds fail there.
-        import milcore.nn.encoder  # noqa: F401
-        from milcore.nn.devices import describe_device
+        import milcore.mil.nn.encoder  # noqa: F401
+        from milcore.mil.nn.devices import describe_device
 
         return describe_device()
     except MilcoreError as error:

@@ -65,7 +65,7 @@ def evaluate(
     from milcore.analysis.series import split_series
     from milcore.analysis.utility import default_threshold
     from milcore.analysis.verdict import judge_calibration
-    from milcore.methods import validation_title
+    from milcore.mil.methods import validation_title
 
     dataset = open_dataset(study_or_table, choices=choices)
     scores = scores_of(dataset, parse_comparators(comparator))

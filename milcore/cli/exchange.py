@@ -9,7 +9,7 @@ from milcore.cli import console
 from milcore.cli.console import AsJson, Home, print_json
 
 if TYPE_CHECKING:
-    from milcore.exchange import Contents
+    from milcore.home.exchange import Contents
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what the file holds.")]
 
@@ -33,7 +33,7 @@ def export(
     home: Home = None,
 ) -> None:
     """Pack a study into one file, or its models without any patient's data."""
-    from milcore.exchange import named_recalibrations, prepare_export
+    from milcore.home.exchange import named_recalibrations, prepare_export
     from milcore.study import open_study
 
     opened = open_study(study)
@@ -57,7 +57,7 @@ def import_(
     home: Home = None,
 ) -> None:
     """Add an exported study to the home folder."""
-    from milcore.exchange import import_study, preview_import
+    from milcore.home.exchange import import_study, preview_import
     from milcore.imaging import Source
 
     source = Source.from_path(file)

@@ -16,7 +16,7 @@ from milcore.cli.import_options import print_note, with_import_options
 from milcore.cli.studies import announce
 from milcore.errors import MilcoreError
 from milcore.locations import user_studies
-from milcore.methods import method_title
+from milcore.mil.methods import method_title
 
 if TYPE_CHECKING:
     from milcore.cohort import ImportChoices
@@ -45,7 +45,7 @@ def predict(
 ) -> None:
     """Score files as one case, or validate the study's locked models on a cohort table."""
     from milcore.cohort import ImportChoices
-    from milcore.cohort.workbooks import TABLE_SUFFIXES
+    from milcore.tables.workbooks import TABLE_SUFFIXES
 
     opened = milcore.open_study(study)
     if len(paths) == 1 and paths[0].suffix.lower() in TABLE_SUFFIXES:

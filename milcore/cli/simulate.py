@@ -23,7 +23,7 @@ def simulate(
     seed: Annotated[int, typer.Option(help="The shipped studies use 0.")] = 0,
 ) -> None:
     """Write a simulated cohort: its images, and a table to train on."""
-    from milcore.simulate import Simulation, write_cohort
+    from milcore.cohort.simulate import Simulation, write_cohort
 
     simulation = Simulation(kind=kind.value, seed=seed, patients=patients)
     with console.progress_bars() as show:

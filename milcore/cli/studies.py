@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def announce(study: "Study") -> None:
     from rich.markdown import Markdown
 
-    from milcore.card import results_section
+    from milcore.analysis.card import results_section
     from milcore.study import remember_study
 
     remember_study(study.folder)

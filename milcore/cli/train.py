@@ -89,6 +89,6 @@ def sweep(
 
 def recipe(name: Annotated[str, typer.Argument(help="fast, ovarian-ultrasound or radial-oct.")]) -> None:
     """Print a recipe, to copy and edit."""
-    from milcore.recipe import recipe_file
+    from milcore.mil.recipe import recipe_file
 
     print(recipe_file(name).read_text(encoding="utf-8"), end="")

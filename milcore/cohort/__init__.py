@@ -5,7 +5,7 @@ from milcore.cohort.choices import Columns, ImportChoices, Join, PredictionChoic
 from milcore.cohort.flow import Exclusion, Flow
 from milcore.cohort.from_tables import cohort_for, cohort_to_validate, read_cohort
 from milcore.cohort.model import Cohort
-from milcore.cohort.predictions import predictions_from_frame, read_predictions
+from milcore.cohort.predictions.reading import predictions_from_frame, read_predictions
 
 __all__ = [
     "Cohort",

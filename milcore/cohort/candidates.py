@@ -5,10 +5,10 @@ from typing import Literal
 
 import pandas as pd
 
-from milcore.cohort.headers import TRUTH, header_key, named_for
 from milcore.cohort.labels import known_positives, outcome_key, outcomes
-from milcore.cohort.table import Table
 from milcore.errors import MilcoreError
+from milcore.tables.headers import TRUTH, header_key, named_for
+from milcore.tables.table import Table
 
 
 class ColumnChoiceError(MilcoreError):

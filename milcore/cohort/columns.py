@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from milcore.cohort.candidates import outcome_candidates
-from milcore.cohort.cells import fold
 from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, Columns
-from milcore.cohort.file_cells import files_in_cell, image_columns, numbered_siblings
-from milcore.cohort.headers import candidates, find_column, named_for
-from milcore.cohort.patterns import Pattern
-from milcore.cohort.sides import holds_sides
-from milcore.cohort.table import Table
+from milcore.cohort.matching.file_cells import files_in_cell, image_columns, numbered_siblings
+from milcore.cohort.matching.patterns import Pattern
+from milcore.cohort.matching.sides import holds_sides
 from milcore.errors import MilcoreError
+from milcore.tables.cells import fold
+from milcore.tables.headers import candidates, find_column, named_for
+from milcore.tables.table import Table
 from milcore.words import listing
 
 DERIVED = (FROM_FILE_NAME, FROM_FOLDER)

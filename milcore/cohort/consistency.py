@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from milcore.cohort.cells import fold
 from milcore.cohort.problems import Problem
-from milcore.cohort.table import Table
+from milcore.tables.cells import fold
+from milcore.tables.table import Table
 from milcore.words import listing
 
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from milcore.cohort.cells import as_filter, degrees, identity
 from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
 from milcore.cohort.columns import side_column
-from milcore.cohort.folder import ImageFolder
-from milcore.cohort.headers import CARRIED, candidates, find_column, header_key, other_columns
 from milcore.cohort.joining import Further, join_by_file, join_by_patient, repeated_patient
-from milcore.cohort.patterns import Pattern
+from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.patterns import Pattern
+from milcore.cohort.matching.sides import holds_sides, side_of
 from milcore.cohort.problems import Problem
-from milcore.cohort.sides import holds_sides, side_of
-from milcore.cohort.table import Table
 from milcore.errors import MilcoreError
+from milcore.tables.cells import as_filter, degrees, identity
+from milcore.tables.headers import CARRIED, candidates, find_column, header_key, other_columns
+from milcore.tables.table import Table
 from milcore.words import listing
 
 BAG_COLUMNS = ["bag", "patient", "center", "label"]

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 from milcore.cohort.choices import ImportChoices
 from milcore.cohort.columns import settle_columns
-from milcore.cohort.folder import ImageFolder
 from milcore.cohort.gathering import gather_tables
 from milcore.cohort.importing import Import, import_cohort
 from milcore.cohort.labels import among, outcomes
+from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.model import Cohort
 from milcore.cohort.problems import refuse_errors
-from milcore.cohort.table import Table, read_table
+from milcore.tables.table import Table, read_table
 
 if TYPE_CHECKING:
-    from milcore.recipe import Recipe
+    from milcore.mil.recipe import Recipe
 
 
 def import_from(path: str | Path, choices: ImportChoices) -> Import:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
 from milcore.cohort.columns import patient_cells, propose_columns, settle_columns
 from milcore.cohort.joining import Further, join_by_patient
-from milcore.cohort.missing import blank_codes, check_codes, suspected_codes
-from milcore.cohort.patterns import Pattern
+from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.problems import Problem
-from milcore.cohort.redcap import gather_records
-from milcore.cohort.table import Table, read_table
+from milcore.tables.missing import blank_codes, check_codes, suspected_codes
+from milcore.tables.redcap import gather_records
+from milcore.tables.table import Table, read_table
 
 
 @dataclass(frozen=True, eq=False)

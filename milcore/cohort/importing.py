@@ -11,17 +11,17 @@ from milcore.cohort.columns import settle_columns
 from milcore.cohort.consistency import consistent_files
 from milcore.cohort.details import bags_and_images, file_details
 from milcore.cohort.flow import BY_CHOICE, Flow
-from milcore.cohort.folder import ImageFolder
 from milcore.cohort.gathering import gather_tables
 from milcore.cohort.labels import read_labels
+from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.patterns import Pattern
+from milcore.cohort.matching.row_files import left_out_files, row_files
 from milcore.cohort.model import Cohort
-from milcore.cohort.patterns import Pattern
 from milcore.cohort.problems import Problem, briefly
 from milcore.cohort.remarks import column_remarks
-from milcore.cohort.row_files import left_out_files, row_files
 from milcore.cohort.rows import faults, named_rows
-from milcore.cohort.table import Table
 from milcore.errors import MilcoreError
+from milcore.tables.table import Table
 from milcore.words import listing
 
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from milcore.cohort.cells import identity, is_rounded
 from milcore.cohort.choices import Join
-from milcore.cohort.file_cells import could_name_files, files_in_cell, image_columns, names_files
-from milcore.cohort.folder import ImageFolder
-from milcore.cohort.headers import candidates, header_key, named_for
-from milcore.cohort.matching import match_files
+from milcore.cohort.matching.file_cells import could_name_files, files_in_cell, image_columns, names_files
+from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.match import match_files
+from milcore.cohort.matching.requests import Request
+from milcore.cohort.matching.sides import holds_sides, side_of
 from milcore.cohort.problems import Problem
-from milcore.cohort.requests import Request
-from milcore.cohort.sides import holds_sides, side_of
-from milcore.cohort.table import Origin, Table
 from milcore.errors import MilcoreError
+from milcore.tables.cells import identity, is_rounded
+from milcore.tables.headers import candidates, header_key, named_for
+from milcore.tables.table import Origin, Table
 from milcore.words import counted, listing
 
 _TELL_ROWS_APART = ("side", "bag", "view", "angle")

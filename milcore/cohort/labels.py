@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from milcore.cohort.cells import UNKNOWN, fold, identity, is_missing, one_spelling
-from milcore.cohort.table import Table
 from milcore.errors import MilcoreError
+from milcore.tables.cells import UNKNOWN, fold, identity, is_missing, one_spelling
+from milcore.tables.table import Table
 from milcore.words import counted, listing, natural_key
 
 _PLAIN = (

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.cells import fold
 from milcore.cohort.flow import BY_CHOICE, Flow
-from milcore.cohort.headers import CARRIED
 from milcore.errors import MilcoreError
+from milcore.tables.cells import fold
+from milcore.tables.headers import CARRIED
 from milcore.words import listing
 
 

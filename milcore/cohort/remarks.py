@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from milcore.cohort.candidates import is_plainly_first, outcome_candidates
 from milcore.cohort.choices import FROM_FILE_NAME, Columns, ImportChoices
 from milcore.cohort.columns import DERIVED
-from milcore.cohort.file_cells import names_files
-from milcore.cohort.headers import is_identifying
+from milcore.cohort.matching.file_cells import names_files
 from milcore.cohort.problems import Problem
-from milcore.cohort.table import Table
+from milcore.tables.headers import is_identifying
+from milcore.tables.table import Table
 from milcore.words import listing
 
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from milcore.cohort.cells import degrees, is_rounded, one_spelling
 from milcore.cohort.choices import Columns
 from milcore.cohort.columns import DERIVED, patient_cells
 from milcore.cohort.labels import Labels
-from milcore.cohort.patterns import Pattern
+from milcore.cohort.matching.patterns import Pattern
+from milcore.cohort.matching.sides import side_of, side_of_bag
 from milcore.cohort.problems import Problem
-from milcore.cohort.sides import side_of, side_of_bag
-from milcore.cohort.table import Table
+from milcore.tables.cells import degrees, is_rounded, one_spelling
+from milcore.tables.table import Table
 from milcore.words import counted, listing
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 from safetensors import SafetensorError, safe_open
 
 from milcore.errors import MilcoreError
-from milcore.methods import HeadName
-from milcore.scores import BagScores, HeadOutput
+from milcore.mil.methods import HeadName
+from milcore.mil.scores import BagScores, HeadOutput
 from milcore.study import layout
 from milcore.study.feature_space import FeatureSpace
 from milcore.study.manifest import Manifest, damaged, read_manifest

@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from milcore import access, locations, simulate
+from milcore import access, locations
 from milcore.atomic import write_atomically
-from milcore.bags.fingerprints import fingerprint, same_pictures
+from milcore.cohort import simulate
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.imaging import Frame, Source, digest, prepare, read_frames
+from milcore.imaging.bags.fingerprints import fingerprint, same_pictures
 from milcore.parallel import in_parallel
 from milcore.study import layout
 from milcore.study.folder import Study

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from milcore.bags import Instance
+from milcore.imaging.bags import Instance
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from milcore.clinical import ClinicalModels
 from milcore.cohort import Flow
+from milcore.cohort.simulate import Simulation
 from milcore.errors import MilcoreError
-from milcore.recipe import Recipe
-from milcore.simulate import Simulation
+from milcore.mil.clinical import ClinicalModels
+from milcore.mil.recipe import Recipe
 from milcore.study.upgrades import FORMAT, upgraded
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from safetensors.numpy import save
 
 from milcore.errors import MilcoreError, cause_and_cure
-from milcore.methods import HeadName
-from milcore.scores import HeadOutput
+from milcore.mil.methods import HeadName
+from milcore.mil.scores import HeadOutput
 from milcore.study import layout
 from milcore.study.feature_space import FeatureSpace
 from milcore.study.folder import Study

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 import pandas as pd
 import streamlit as st
 
-from milcore.clinical import ClinicalModels, Description, Variable, describe, understand
-from milcore.clinical.description import description_table
 from milcore.errors import MilcoreError
+from milcore.mil.clinical import ClinicalModels, Description, Variable, describe, understand
+from milcore.mil.clinical.description import description_table
 from milcore.ui.text import plain
 
 

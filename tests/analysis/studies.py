@@ -7,7 +7,7 @@ import pandas as pd
 from safetensors.numpy import save_file
 from scipy.special import expit
 
-from milcore.recipe import load_recipe
+from milcore.mil.recipe import load_recipe
 from milcore.study import EncoderIdentity, Manifest, Study, layout
 
 METHODS = ("instance-mean", "mil-mean", "mil-max", "gated")

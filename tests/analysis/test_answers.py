@@ -10,7 +10,7 @@ from milcore.analysis.repeats import other_splits, spread_table
 from milcore.analysis.selection import opening_methods
 from milcore.analysis.series import split_series
 from milcore.analysis.verdict import judge_calibration
-from milcore.methods import ALL_METHODS
+from milcore.mil.methods import ALL_METHODS
 from tests.analysis.studies import made_up_study
 from tests.analysis.tables import series_of, simulated_table
 

@@ -14,15 +14,15 @@ import milcore
 from milcore.analysis import evaluate
 from milcore.analysis.evaluation import NOT_A_RISK, Evaluation, evaluate_series
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
+from milcore.analysis.report import Scope
+from milcore.analysis.report.findings import measure
+from milcore.analysis.report.results import summary
 from milcore.analysis.selection import case_table, in_cell, narrow
 from milcore.analysis.series import split_series
 from milcore.analysis.tables import as_numbers, as_text, csv_bytes, footnotes, paper_table, tidy_table
 from milcore.analysis.verdict import judge_calibration, read_coefficients
 from milcore.errors import MilcoreError
 from milcore.progress import ignore_progress
-from milcore.reporting import Scope
-from milcore.reporting.findings import measure
-from milcore.reporting.results import summary
 from milcore.stats.estimate import Estimate, wald
 from milcore.stats.recalibration import fit_recalibration
 from milcore.stats.sample import Sample

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from milcore.analysis.saved_recalibrations import find_recalibration, forget_recalibration, recalibrations_of
 from milcore.analysis.selection import opening_methods
 from milcore.study import open_study
+from milcore.study.recalibrations import find_recalibration, forget_recalibration, recalibrations_of
 from tests.browser.driving import choose, settle, visit
 
 pytestmark = pytest.mark.browser

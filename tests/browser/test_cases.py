@@ -19,8 +19,8 @@ from milcore.cases.report import case_report
 from milcore.cases.thumbnails import cohort_thumbnail
 from milcore.cases.worklist import Worklist
 from milcore.imaging import prepare
-from milcore.methods import method_title
-from milcore.scores import BagScores
+from milcore.mil.methods import method_title
+from milcore.mil.scores import BagScores
 from milcore.study import ImageLibrary, Study, open_study
 from milcore.study.images import use_folder
 from tests.browser.driving import settle, visit

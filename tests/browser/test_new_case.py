@@ -12,10 +12,10 @@ from playwright.sync_api import expect
 
 import milcore
 from milcore.analysis.percent import format_risk
-from milcore.analysis.saved_recalibrations import SavedRecalibration, forget_recalibration, save_recalibration
 from milcore.imaging import Source, read
 from milcore.stats.recalibration import fit_recalibration
 from milcore.stats.sample import Sample
+from milcore.study.recalibrations import SavedRecalibration, forget_recalibration, save_recalibration
 from tests.browser.driving import await_reconnection, settle, visit
 from tests.browser.viewing import LOADED, column, expect_pixels, risk_of
 from tests.cases.clips import clip_study

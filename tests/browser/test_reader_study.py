@@ -13,14 +13,14 @@ from playwright.sync_api import expect
 from safetensors.numpy import load_file, save_file
 
 from milcore.access import TOKEN_VARIABLE
-from milcore.review import organising
-from milcore.review.database import database_path
-from milcore.review.responses import responses
-from milcore.review.reviews import review, set_flags
+from milcore.cases.readers import organising
+from milcore.cases.readers.responses import responses
+from milcore.cases.review.database import database_path
+from milcore.cases.review.reviews import review, set_flags
 from milcore.study import ImageLibrary, Study
 from tests.browser.driving import await_reconnection, running_app, settle, visit
 from tests.browser.readers import Visitor, link_of
-from tests.review.readings import bags_of, copy_study, start
+from tests.cases.review.readings import bags_of, copy_study, start
 
 pytestmark = pytest.mark.browser
 

@@ -7,14 +7,14 @@ from playwright.sync_api import expect
 
 import milcore
 from milcore.analysis.percent import format_risk
+from milcore.cases.readers import organising
 from milcore.imaging import read_frame
-from milcore.review import organising
 from milcore.study import ImageLibrary
 from tests.browser.driving import visit
 from tests.browser.readers import Visitor, link_of
 from tests.browser.viewing import LOADED, expect_pixels, play_clip
+from tests.cases.review.readings import bags_of, start
 from tests.imaging.builders import dicom, speckle, ultrasound_region, video
-from tests.review.readings import bags_of, start
 
 pytestmark = pytest.mark.browser
 

@@ -3,7 +3,7 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from milcore.methods import method_title
+from milcore.mil.methods import method_title
 from tests.browser.driving import PATIENCE_MS
 
 LOADED = '.viewer[data-loaded="true"]'

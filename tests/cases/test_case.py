@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as some
 from scipy.special import expit, logit
 
-from milcore.analysis.saved_recalibrations import SavedRecalibration
 from milcore.cases.case import cohort_case
 from milcore.imaging import prepare
-from milcore.inference.scorer import Scorer
-from milcore.outputs import HeadOutput
-from milcore.scores import BagScores
+from milcore.mil.outputs import HeadOutput
+from milcore.mil.scores import BagScores
+from milcore.pipelines.inference.scorer import Scorer
 from milcore.study import ImageLibrary, open_study
+from milcore.study.recalibrations import SavedRecalibration
 
 MIL_HEADS = ("mil-mean", "mil-max", "abmil", "gated", "gated-uncertainty")
 FOUR_IMAGES = "P003"

@@ -8,8 +8,8 @@ from scipy.special import expit, logit
 
 from milcore.cases.case import cohort_case
 from milcore.cases.explanation import LOW_ATTENTION, votes, waterfall, which_counted
-from milcore.outputs import HeadOutput
-from milcore.scores import BagScores
+from milcore.mil.outputs import HeadOutput
+from milcore.mil.scores import BagScores
 
 
 def case_with(study, method, probabilities, weights=None):

@@ -5,7 +5,7 @@ import weakref
 import pytest
 
 from milcore.imaging import Source
-from milcore.inference.case_files import CaseFiles
+from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.ui.case.upload import Upload
 from tests.imaging.builders import dicom, encoded, speckle, zipped
 

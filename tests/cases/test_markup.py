@@ -13,7 +13,7 @@ from milcore.cases.report import case_report
 from milcore.cases.sample import sample_case
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
 from milcore.imaging import digest, prepare, read
-from milcore.methods import method_title
+from milcore.mil.methods import method_title
 from milcore.study import ImageLibrary, Study, open_study
 
 

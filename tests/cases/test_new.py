@@ -11,19 +11,19 @@ import pydicom
 import pytest
 from PIL import Image
 
-from milcore.analysis.saved_recalibrations import SavedRecalibration
 from milcore.cases import saving
 from milcore.cases.new import NewCase
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
 from milcore.imaging import Preprocessing, Source
-from milcore.inference.case_files import CaseFiles
-from milcore.inference.new_case import read_case, score_case
-from milcore.inference.saved import MIXTURES, RECORD, REPORT
-from milcore.inference.scorer import Scorer
+from milcore.pipelines.inference.case_files import CaseFiles
+from milcore.pipelines.inference.new_case import read_case, score_case
+from milcore.pipelines.inference.saved import MIXTURES, RECORD, REPORT
+from milcore.pipelines.inference.scorer import Scorer
 from milcore.stats.recalibration import fit_recalibration
 from milcore.stats.sample import Sample
 from milcore.study import Study
+from milcore.study.recalibrations import SavedRecalibration
 from tests.imaging.builders import NAME, dicom, encoded, oct_scan, saved, speckle, ultrasound_region, zipped
 
 REGION = ultrasound_region((8, 12, 59, 47))

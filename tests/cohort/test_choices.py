@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from milcore.cohort import ImportChoices, Join, cohort_to_validate, read_cohort
 from milcore.cohort.from_tables import import_from
-from milcore.cohort.patterns import Pattern, preview_pattern, propose_pattern
+from milcore.cohort.matching.patterns import Pattern, preview_pattern, propose_pattern
 from milcore.cohort.saving import cohort_table, saved_choices
 from milcore.errors import MilcoreError
-from milcore.recipe import Recipe
+from milcore.mil.recipe import Recipe
 from tests.cohort.files import write_scans, write_table
 
 CLIPS = [f"patient_{patient}_{view}.png" for patient in (3, 7, 37) for view in ("L1", "R1")]

@@ -2,10 +2,10 @@ from unittest import mock
 
 import pytest
 
-from milcore.cohort import matching
-from milcore.cohort.folder import ImageFolder
-from milcore.cohort.matching import match_files
-from milcore.cohort.requests import Request
+from milcore.cohort.matching import match as matching
+from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.match import match_files
+from milcore.cohort.matching.requests import Request
 from tests.cohort.files import write_dicom, write_scans
 
 

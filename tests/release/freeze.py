@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from milcore.inference.case import read_case, score_case
+from milcore.pipelines.inference.case import read_case, score_case
 from safetensors.torch import load_file, save_file
 from surface import public_surface
 
@@ -20,15 +20,15 @@ import milcore
 from milcore.analysis.recalibration import fit_for_saving, save_recalibration
 from milcore.analysis.series import split_series
 from milcore.cases.new import NewCase
+from milcore.cases.review import reviews
 from milcore.cases.worklist import Worklist
 from milcore.imaging import Source
-from milcore.inference.scorer import Scorer
-from milcore.jobs.job import Order, Status
-from milcore.recipe import recipe_file
-from milcore.review import reviews
+from milcore.mil.recipe import recipe_file
+from milcore.pipelines.inference.scorer import Scorer
+from milcore.pipelines.jobs.job import Order, Status
 from milcore.study import ImageLibrary, point_at_images, remember_study
+from tests.cases.review.readings import read, start
 from tests.imaging.builders import dicom, flat, speckle
-from tests.review.readings import read, start
 from tests.tiny import write_cohort, write_encoder
 
 ROOT = Path("/tmp/milcore-release")

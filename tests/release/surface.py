@@ -8,7 +8,7 @@ import typer
 import milcore
 from milcore.cli import commands
 from milcore.locations import bundle
-from milcore.recipe import Recipe
+from milcore.mil.recipe import Recipe
 
 
 def public_surface():

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import milcore
-from milcore.jobs import list_jobs, worker
+from milcore.pipelines.jobs import list_jobs, worker
 from tests.release.fixtures import EXPECTED
 
 

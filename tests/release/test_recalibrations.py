@@ -1,7 +1,7 @@
 import pytest
 
-from milcore.analysis.saved_recalibrations import recalibrations_of
 from milcore.study import open_study
+from milcore.study.recalibrations import recalibrations_of
 from tests.release.fixtures import EXPECTED
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import milcore
-from milcore.recipe import load_recipe
+from milcore.mil.recipe import load_recipe
 from milcore.study import ImageLibrary, list_studies
 from tests.release.fixtures import EXPECTED, FIXTURES
 from tests.release.surface import public_surface

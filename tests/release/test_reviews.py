@@ -5,12 +5,13 @@ import pytest
 import milcore
 from milcore.access import ReaderPass
 from milcore.analysis.percent import format_risk
-from milcore.review import organising, reviews
-from milcore.review.exchange import export_reviews, import_reviews
-from milcore.review.participant import Answer, Participant, ReaderTask
-from milcore.review.reader_study import has_same_model, reader_studies
-from milcore.review.responses import responses
-from milcore.review.wording import describe
+from milcore.cases.readers import organising
+from milcore.cases.readers.participant import Answer, Participant, ReaderTask
+from milcore.cases.readers.reader_study import has_same_model, reader_studies
+from milcore.cases.readers.responses import responses
+from milcore.cases.review import reviews
+from milcore.cases.review.exchange import export_reviews, import_reviews
+from milcore.cases.review.wording import describe
 from milcore.study import ImageLibrary
 from tests.release.fixtures import EXPECTED
 

@@ -4,9 +4,9 @@ import milcore
 from milcore.cases.new import NewCase
 from milcore.cases.saving import zipped
 from milcore.imaging import Source
-from milcore.inference.case_files import CaseFiles
-from milcore.inference.new_case import origin, read_files, score_case
-from milcore.inference.scorer import Scorer
+from milcore.pipelines.inference.case_files import CaseFiles
+from milcore.pipelines.inference.new_case import origin, read_files, score_case
+from milcore.pipelines.inference.scorer import Scorer
 from tests.release.fixtures import EXPECTED
 
 

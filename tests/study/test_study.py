@@ -9,7 +9,7 @@ from PIL import Image
 
 import milcore
 from milcore import MilcoreError
-from milcore.card import model_card
+from milcore.analysis.card import model_card
 from milcore.study import (
     ImageLibrary,
     NotScoredError,

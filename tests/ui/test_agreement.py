@@ -13,9 +13,9 @@ from sklearn.metrics import roc_auc_score
 from streamlit.testing.v1 import AppTest
 
 from milcore.analysis.measures import format_number
+from milcore.analysis.report import PAGE, files
 from milcore.analysis.selection import Selection
-from milcore.methods import METHODS
-from milcore.reporting import PAGE, files
+from milcore.mil.methods import METHODS
 from milcore.study import open_study
 from tests.ui.test_analysis_pages import script
 

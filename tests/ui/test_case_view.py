@@ -11,16 +11,16 @@ from streamlit.testing.v1 import AppTest
 
 import milcore
 from milcore.analysis.percent import format_risk
-from milcore.analysis.saved_recalibrations import SavedRecalibration, save_recalibration
 from milcore.cases.case import cohort_case
 from milcore.cases.report import case_report
 from milcore.imaging import Source
-from milcore.inference.case_files import CaseFiles
 from milcore.locations import bundle
+from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.stats.recalibration import fit_recalibration
 from milcore.stats.sample import Sample
 from milcore.study import open_study
 from milcore.study.images import UNVERIFIED, use_folder
+from milcore.study.recalibrations import SavedRecalibration, save_recalibration
 from milcore.ui.case import models
 from milcore.ui.case.upload import Upload
 

@@ -9,8 +9,8 @@ from milcore.analysis.added_value import beyond_clinical, beyond_score, clinical
 from milcore.analysis.added_value_result import AddedValue
 from milcore.analysis.comparators import default_scores, score_columns
 from milcore.analysis.series import Series, grouped
-from milcore.clinical import describe
-from milcore.methods import method_title, validation_title
+from milcore.mil.clinical import describe
+from milcore.mil.methods import method_title, validation_title
 from milcore.ui.analysis import display
 from milcore.ui.analysis.controls import choose, choose_act_at
 from milcore.ui.analysis.scores import choose_cutoff

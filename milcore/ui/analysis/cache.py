@@ -8,7 +8,7 @@ import streamlit as st
 
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series
-from milcore.clinical.scores import Score
+from milcore.mil.clinical.scores import Score
 from milcore.study import Study
 
 T = TypeVar("T")

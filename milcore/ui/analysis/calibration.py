@@ -10,13 +10,13 @@ import streamlit as st
 from milcore.analysis.answers import calibration_answers
 from milcore.analysis.calibration import CURVE_TITLES, CalibrationPlot, Parts, calibration_plot
 from milcore.analysis.evaluation import evaluate_series
+from milcore.analysis.figures.calibration import calibration_figure, shared_calibration_figure
+from milcore.analysis.figures.grid import GREY, OUTCOME_COLOURS
 from milcore.analysis.measures import CALIBRATION_MEASURES, MEASURES, Quantity
 from milcore.analysis.series import Series, grouped
 from milcore.analysis.tables import footnotes, in_sections, tidy_table, verdict_table
 from milcore.analysis.verdict import BASIS, CalibrationVerdict, judge_calibration
-from milcore.figures.calibration import calibration_figure, shared_calibration_figure
-from milcore.figures.grid import GREY, OUTCOME_COLOURS
-from milcore.methods import ALL_METHODS, method_title, validation_title
+from milcore.mil.methods import ALL_METHODS, method_title, validation_title
 from milcore.stats.bins import Binning
 from milcore.stats.flexible import FLEXIBLE_RESAMPLES
 from milcore.stats.measures import CURVE_ERRORS

@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from milcore.cohort import PredictionChoices
-from milcore.cohort.table import SeveralSheetsError, read_table
 from milcore.errors import MilcoreError
+from milcore.tables.table import SeveralSheetsError, read_table
 
 
 @dataclass(frozen=True)

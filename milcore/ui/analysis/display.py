@@ -30,7 +30,7 @@ from milcore.analysis.tables import (
     with_context,
 )
 from milcore.cases.address import case_links
-from milcore.methods import headline_method
+from milcore.mil.methods import headline_method
 from milcore.ui.analysis.view import View
 from milcore.ui.text import plain
 from milcore.words import counted

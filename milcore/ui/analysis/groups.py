@@ -10,6 +10,7 @@ from milcore.analysis.breakdown import (
     read_breakdown,
     tidy_breakdown_table,
 )
+from milcore.analysis.figures.forest import forest_figure
 from milcore.analysis.series import Series
 from milcore.analysis.subgroups import (
     analyse_subgroups,
@@ -19,7 +20,6 @@ from milcore.analysis.subgroups import (
     subgroup_table,
     usual_subgroups,
 )
-from milcore.figures.forest import forest_figure
 from milcore.stats.bootstrap import RESAMPLES
 from milcore.stats.pooling import PoolingIntervals
 from milcore.ui.analysis import display

@@ -12,19 +12,19 @@ from milcore.analysis.evaluation import (
     evaluate_each,
     evaluate_series,
 )
-from milcore.analysis.measures import GEYSELS_TABLE, RHODE_TABLE, THRESHOLD_MEASURES
-from milcore.analysis.selection import in_cell
-from milcore.analysis.series import Series, grouped
-from milcore.analysis.tables import tidy_table
-from milcore.errors import MilcoreError
-from milcore.figures.forest import difference_figure
-from milcore.figures.performance import (
+from milcore.analysis.figures.forest import difference_figure
+from milcore.analysis.figures.performance import (
     distribution_figure,
     precision_recall_figure,
     roc_figure,
     trade_off_figure,
 )
-from milcore.methods import method_title, validation_title
+from milcore.analysis.measures import GEYSELS_TABLE, RHODE_TABLE, THRESHOLD_MEASURES
+from milcore.analysis.selection import in_cell
+from milcore.analysis.series import Series, grouped
+from milcore.analysis.tables import tidy_table
+from milcore.errors import MilcoreError
+from milcore.mil.methods import method_title, validation_title
 from milcore.stats.bootstrap import RESAMPLES
 from milcore.stats.discrimination import youden_threshold
 from milcore.stats.estimate import UndefinedError

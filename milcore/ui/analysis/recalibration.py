@@ -16,17 +16,17 @@ from milcore.analysis.recalibration import (
     fit_for_saving,
     harm_warning,
 )
-from milcore.analysis.saved_recalibrations import (
-    SavedRecalibration,
-    forget_recalibration,
-    recalibrations_of,
-    save_recalibration,
-)
 from milcore.analysis.series import Series
 from milcore.analysis.tables import footnotes
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES, Kind
 from milcore.study import Study
+from milcore.study.recalibrations import (
+    SavedRecalibration,
+    forget_recalibration,
+    recalibrations_of,
+    save_recalibration,
+)
 from milcore.ui import shell
 from milcore.ui.analysis import display
 from milcore.ui.analysis.calibration import panel_row

@@ -4,7 +4,7 @@ import streamlit as st
 
 from milcore.analysis.comparators import default_scores, existing_score, score_columns
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.clinical.scores import Score
+from milcore.mil.clinical.scores import Score
 from milcore.ui.analysis.cache import Cache
 from milcore.ui.analysis.controls import choose, dataset_key
 from milcore.ui.text import plain

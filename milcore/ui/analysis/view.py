@@ -11,9 +11,9 @@ from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import CROSS_FITTING_NOTE, cross_fitted
 from milcore.analysis.selection import Selection, choices, fold_title, narrow, opening_methods
 from milcore.analysis.series import NOT_RECORDED, Series, grouped, split_series
-from milcore.clinical.scores import Score
 from milcore.errors import MilcoreError
-from milcore.methods import method_title, validation_title
+from milcore.mil.clinical.scores import Score
+from milcore.mil.methods import method_title, validation_title
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES, Kind
 from milcore.ui import shell

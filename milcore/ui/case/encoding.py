@@ -9,7 +9,7 @@ import streamlit as st
 from milcore.cases.case import Case
 from milcore.cases.thumbnails import poster
 from milcore.imaging import Frame, prepare
-from milcore.methods import method_title
+from milcore.mil.methods import method_title
 from milcore.ui import shell
 from milcore.ui.case import models
 from milcore.ui.case.pixels import Pixels
@@ -48,7 +48,7 @@ def offer_update(case: Case, pixels: Pixels) -> None:
 
 def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[int, np.ndarray]]:
     scorer = models.scorer(case.study)
-    from milcore.inference.heatmap import heat_map
+    from milcore.pipelines.inference.heatmap import heat_map
 
     if not case.has_weights:
         st.caption(

@@ -6,7 +6,7 @@ import numpy as np
 
 from milcore.cases.case import Case
 from milcore.cases.explanation import which_counted
-from milcore.methods import METHODS, method_title
+from milcore.mil.methods import METHODS, method_title
 from milcore.ui.case.pixels import Pixels
 from milcore.ui.viewer import FilmstripRow, ImageScores, Tile
 

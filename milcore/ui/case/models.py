@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from milcore.encoders import is_downloaded
+from milcore.mil.encoders import is_downloaded
 from milcore.study import Study
 from milcore.ui.text import plain
 
 if TYPE_CHECKING:
-    from milcore.inference.scorer import Scorer
+    from milcore.pipelines.inference.scorer import Scorer
 
 
 def scorer(study: Study) -> "Scorer":
@@ -32,6 +32,6 @@ def scorer(study: Study) -> "Scorer":
 
 @st.cache_resource(max_entries=2, show_spinner=False)
 def _load(_study: Study, identity: int) -> "Scorer":
-    from milcore.inference.scorer import Scorer
+    from milcore.pipelines.inference.scorer import Scorer
 
     return Scorer(_study)

@@ -10,7 +10,7 @@ import streamlit as st
 from milcore.cases.address import Address
 from milcore.cases.first_case import first_case
 from milcore.cases.worklist import Place, Worklist
-from milcore.methods import headline_method
+from milcore.mil.methods import headline_method
 from milcore.study import Study
 from milcore.ui.text import plain
 from milcore.words import in_words

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import streamlit as st
 
-from milcore.analysis.saved_recalibrations import find_recalibration, recalibrations_of
 from milcore.cases.case import Case
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
-from milcore.methods import headline_method
+from milcore.mil.methods import headline_method
 from milcore.study import Study
+from milcore.study.recalibrations import find_recalibration, recalibrations_of
 from milcore.ui import shell, uploads
 from milcore.ui.case.upload import Upload, receive
 from milcore.ui.clinical import values_form

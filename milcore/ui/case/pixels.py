@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 import streamlit as st
 
-from milcore.bags import Bag
 from milcore.cases.report import PICTURE_SIZE
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail, poster, thumbnail
 from milcore.errors import MilcoreError
 from milcore.imaging import Frame, Preprocessing, Source
-from milcore.scores import BagScores
+from milcore.imaging.bags import Bag
+from milcore.mil.scores import BagScores
 from milcore.study import ImageLibrary
 from milcore.ui.viewer import Clip, Picture, Viewer
 
 if TYPE_CHECKING:
-    from milcore.inference.scorer import Encoded
+    from milcore.pipelines.inference.scorer import Encoded
 
 _READ_AHEAD = 12
 _reader = ThreadPoolExecutor(1, "read-ahead")

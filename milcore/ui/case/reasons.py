@@ -10,7 +10,7 @@ from milcore.cases.case import Case
 from milcore.cases.context import similar_cases
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
 from milcore.cases.worklist import Worklist
-from milcore.methods import CLINICAL_METHODS, method_title
+from milcore.mil.methods import CLINICAL_METHODS, method_title
 from milcore.study import ImageLibrary
 from milcore.ui import shell
 from milcore.ui.case.clickable import clickable

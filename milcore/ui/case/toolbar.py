@@ -6,7 +6,7 @@ from milcore.analysis.percent import format_threshold
 from milcore.cases.address import Address
 from milcore.cases.query import Query
 from milcore.cases.worklist import Place, Worklist
-from milcore.methods import validation_title
+from milcore.mil.methods import validation_title
 from milcore.study import Study
 from milcore.ui.case import navigation
 from milcore.ui.case.worklist import worklist_dialog

@@ -14,7 +14,7 @@ from milcore.cases.case import Case
 from milcore.cases.sample import sample_case
 from milcore.cases.worklist import Worklist
 from milcore.imaging import Source
-from milcore.inference.case_files import CaseFiles
+from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.study import Study
 from milcore.ui.case import models
 from milcore.ui.case.pixels import Pixels, UploadedImages
@@ -86,7 +86,7 @@ class Upload:
     def _score(self, study: Study) -> tuple["NewCase", Pixels]:
         scorer = models.scorer(study)
         from milcore.cases.new import NewCase
-        from milcore.inference.new_case import origin, read_files, score_case
+        from milcore.pipelines.inference.new_case import origin, read_files, score_case
 
         with st.spinner("Reading the files"):
             bag = read_files(study, self.files)

@@ -11,10 +11,10 @@ from milcore.cases import markup
 from milcore.cases.case import Case, columns_in_brief
 from milcore.cases.context import Peers, peers
 from milcore.cases.report import case_report
+from milcore.cases.review import reviews
+from milcore.cases.review.history import Call
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
-from milcore.review import reviews
-from milcore.review.history import Call
 from milcore.ui import shell
 from milcore.ui.case import encoding, filmstrip, reasons
 from milcore.ui.case.clickable import clickable

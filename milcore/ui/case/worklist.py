@@ -11,10 +11,10 @@ import streamlit as st
 
 from milcore.cases import markup
 from milcore.cases.query import ORDERS, OWN_COLUMN, SHORTCUTS, Query
+from milcore.cases.review import reviews
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
-from milcore.methods import ALL_METHODS
-from milcore.review import reviews
+from milcore.mil.methods import ALL_METHODS
 from milcore.study import Study
 from milcore.ui.case import navigation
 from milcore.ui.case.clickable import clickable

@@ -6,8 +6,8 @@ import streamlit as st
 
 from milcore.access import ReaderPass
 from milcore.analysis.percent import format_risk, format_threshold
+from milcore.cases.readers.participant import CONFIDENCE, Advice, Answer, Participant, ReaderTask
 from milcore.errors import MilcoreError
-from milcore.review.participant import CONFIDENCE, Advice, Answer, Participant, ReaderTask
 from milcore.study import Study
 from milcore.ui import shell
 from milcore.ui.review.widgets import offline_notice

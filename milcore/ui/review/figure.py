@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from milcore.figures.grid import GREY, SHARE_AXIS, PanelGrid, hover, safe, whiskers
-from milcore.review.performance import Performance
-from milcore.review.results import ARM_TITLES, MEASURE_TITLES, quantity
+from milcore.analysis.figures.grid import GREY, SHARE_AXIS, PanelGrid, hover, safe, whiskers
+from milcore.cases.readers.performance import Performance
+from milcore.cases.readers.results import ARM_TITLES, MEASURE_TITLES, quantity
 
 AIDED_COLOUR = "#2E9E6B"
 ROW_HEIGHT = 56

@@ -9,13 +9,13 @@ import streamlit as st
 from milcore.analysis.answers import Conclusion
 from milcore.analysis.percent import format_risk
 from milcore.analysis.selection import Selection
-from milcore.methods import ALL_METHODS
-from milcore.review import results as tables
-from milcore.review.organising import readers_of
-from milcore.review.performance import Performance
-from milcore.review.reader_study import ReaderStudy
-from milcore.review.responses import finished_cases, responses, unaided_only
-from milcore.review.results import ReaderResults, analyse, headline
+from milcore.cases.readers import results as tables
+from milcore.cases.readers.organising import readers_of
+from milcore.cases.readers.performance import Performance
+from milcore.cases.readers.reader_study import ReaderStudy
+from milcore.cases.readers.responses import finished_cases, responses, unaided_only
+from milcore.cases.readers.results import ReaderResults, analyse, headline
+from milcore.mil.methods import ALL_METHODS
 from milcore.stats.estimate import Estimate
 from milcore.study import Study
 from milcore.ui.analysis import display

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from milcore.cases.review import reviews
+from milcore.cases.review.history import Change
 from milcore.errors import MilcoreError
-from milcore.review import reviews
-from milcore.review.history import Change
 from milcore.study import Study
 from milcore.ui.review.widgets import local_time
 from milcore.ui.text import plain

@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from milcore.cases.readers import organising
+from milcore.cases.readers.protocol import FEWEST_CASES, Sampling, Scheme, draw_cases, narrow, readable_cases
+from milcore.cases.readers.reader_study import ReaderStudy
 from milcore.errors import MilcoreError
-from milcore.methods import ALL_METHODS, CLINICAL_METHODS, headline_method, method_title, validation_title
-from milcore.review import organising
-from milcore.review.protocol import FEWEST_CASES, Sampling, Scheme, draw_cases, narrow, readable_cases
-from milcore.review.reader_study import ReaderStudy
+from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, headline_method, method_title, validation_title
 from milcore.study import ImageLibrary, Study
 from milcore.ui import shell
 from milcore.ui.text import plain

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from milcore.cases.review import reviews
+from milcore.cases.review.history import Call, Review
+from milcore.cases.review.tables import history_table, review_table
+from milcore.cases.review.wording import describe, signed
 from milcore.errors import MilcoreError
-from milcore.review import reviews
-from milcore.review.history import Call, Review
-from milcore.review.tables import history_table, review_table
-from milcore.review.wording import describe, signed
 from milcore.study import Study
 from milcore.ui.review.notes import AUTHOR_KEY, note_box, signature, unsaved_notes
 from milcore.ui.review.widgets import download, local_time, offline_notice

@@ -5,10 +5,10 @@ from functools import partial
 import streamlit as st
 
 from milcore import access
-from milcore.methods import method_title, validation_title
-from milcore.review import organising
-from milcore.review.organising import Reader
-from milcore.review.reader_study import ReaderStudy, events_of, has_same_model
+from milcore.cases.readers import organising
+from milcore.cases.readers.organising import Reader
+from milcore.cases.readers.reader_study import ReaderStudy, events_of, has_same_model
+from milcore.mil.methods import method_title, validation_title
 from milcore.study import Study
 from milcore.ui import shell, visitors
 from milcore.ui.confirm import confirm

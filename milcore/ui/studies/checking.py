@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import streamlit as st
 
 from milcore.cohort import Cohort
-from milcore.cohort.audit import Audit, audit
+from milcore.cohort.audit.checks import Audit, audit
+from milcore.cohort.audit.inspection import Inspection, inspect_files
 from milcore.cohort.importing import Import
-from milcore.cohort.inspection import Inspection, inspect_files
 from milcore.cohort.problems import Problem
 from milcore.ui.studies.columns import Matched
 from milcore.ui.studies.cures import with_cures

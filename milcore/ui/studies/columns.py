@@ -7,12 +7,12 @@ import streamlit as st
 
 from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, ImportChoices
 from milcore.cohort.columns import propose_columns
-from milcore.cohort.folder import ImageFolder
 from milcore.cohort.gathering import gather_tables
-from milcore.cohort.headers import is_identifying
 from milcore.cohort.importing import Import, import_cohort
-from milcore.cohort.table import Table
+from milcore.cohort.matching.folder import ImageFolder
 from milcore.study import Study
+from milcore.tables.headers import is_identifying
+from milcore.tables.table import Table
 from milcore.ui.studies.cures import with_cures
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.file_names import choose_pattern

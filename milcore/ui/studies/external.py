@@ -7,13 +7,13 @@ import streamlit as st
 
 from milcore.analysis.aggregates import SMALLEST_GROUP, StudySummary, summarise
 from milcore.analysis.case_mix import LARGE_DIFFERENCE, Difference, Level, case_mix
+from milcore.analysis.figures.external import risk_groups_figure
+from milcore.analysis.figures.grid import GREY
 from milcore.analysis.measures import MEASURES, Quantity, format_number
 from milcore.analysis.verdict import BASIS
 from milcore.errors import MilcoreError
-from milcore.figures.external import risk_groups_figure
-from milcore.figures.grid import GREY
-from milcore.housekeeping.dependents import source_of
-from milcore.methods import ALL_METHODS, headline_method, method_title, validation_title
+from milcore.home.dependents import source_of
+from milcore.mil.methods import ALL_METHODS, headline_method, method_title, validation_title
 from milcore.study import Study, list_studies
 from milcore.ui import shell
 from milcore.ui.analysis import display

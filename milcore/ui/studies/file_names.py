@@ -3,9 +3,9 @@
 import streamlit as st
 
 from milcore.cohort.choices import ImportChoices
-from milcore.cohort.matching import match_files
-from milcore.cohort.patterns import EXAMPLE, preview_pattern, propose_pattern
-from milcore.cohort.requests import Request
+from milcore.cohort.matching.match import match_files
+from milcore.cohort.matching.patterns import EXAMPLE, preview_pattern, propose_pattern
+from milcore.cohort.matching.requests import Request
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.files import ChosenFiles
 from milcore.ui.text import plain

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import streamlit as st
 
 from milcore.cohort.choices import ImportChoices, Join
-from milcore.cohort.folder import ImageFolder
+from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.saving import TEMPLATE
-from milcore.cohort.table import Table
-from milcore.simulate import simulation_beside
+from milcore.cohort.simulate import simulation_beside
+from milcore.tables.table import Table
 from milcore.ui.studies.cures import errors_with_cures
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.scans import choose_scans, listed

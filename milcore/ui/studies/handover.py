@@ -6,10 +6,10 @@ import pandas as pd
 import streamlit as st
 from rich.filesize import decimal
 
-from milcore import exchange
-from milcore.exchange import encoder
+from milcore.cases.review.dependants import dependants
+from milcore.home import exchange
+from milcore.home.exchange import encoder
 from milcore.imaging import Source
-from milcore.review.dependants import dependants
 from milcore.study import Study
 from milcore.study.catalogue import as_name
 from milcore.ui import shell

@@ -4,8 +4,8 @@ import streamlit as st
 
 from milcore.cohort.candidates import is_plainly_first, outcome_candidates
 from milcore.cohort.labels import among, known_positives, outcome_counts, read_labels
-from milcore.cohort.table import Table
 from milcore.study import Study
+from milcore.tables.table import Table
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
 from milcore.words import counted, listing, natural_key

@@ -8,10 +8,10 @@ import streamlit as st
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from milcore.cohort import Cohort
-from milcore.cohort.inspection import Inspection
+from milcore.cohort.audit.inspection import Inspection
 from milcore.errors import MilcoreError
 from milcore.imaging import Frame, Preprocessing, Source, crop_box, prepare, read
-from milcore.recipe import Recipe
+from milcore.mil.recipe import Recipe
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
 

@@ -15,12 +15,12 @@ from milcore.analysis.recalibration import (
     fit_for_saving,
     judge_recalibration,
 )
-from milcore.analysis.saved_recalibrations import recalibrations_of, save_recalibration
 from milcore.analysis.selection import choices
 from milcore.analysis.series import Series
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES, Kind
 from milcore.study import Study
+from milcore.study.recalibrations import recalibrations_of, save_recalibration
 from milcore.ui.analysis import display
 from milcore.ui.confirm import confirm
 from milcore.ui.studies.library import open_page

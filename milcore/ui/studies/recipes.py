@@ -5,9 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from milcore.encoders import SHORT_LIST, Choice, is_downloaded, without_hub_prefix
 from milcore.errors import MilcoreError
-from milcore.recipe import Recipe, built_in_recipes, load_recipe
+from milcore.mil.encoders import SHORT_LIST, Choice, is_downloaded, without_hub_prefix
+from milcore.mil.recipe import Recipe, built_in_recipes, load_recipe
 from milcore.study.catalogue import as_name
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.scans import typed_path

@@ -6,7 +6,7 @@ import streamlit as st
 
 from milcore.access import allowed_roots, check_folder, is_shared
 from milcore.cohort.archives import keep_zip, kept_folders, scans_home
-from milcore.cohort.folder import ImageFolder
+from milcore.cohort.matching.folder import ImageFolder
 from milcore.imaging import Source
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain

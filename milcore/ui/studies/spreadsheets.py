@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from milcore.cohort.folder import ImageFolder
-from milcore.cohort.grids import MAX_TABLE_BYTES
-from milcore.cohort.table import SeveralSheetsError, Table, read_table
-from milcore.cohort.workbooks import TABLE_SUFFIXES
+from milcore.cohort.matching.folder import ImageFolder
 from milcore.imaging import Source
+from milcore.tables.grids import MAX_TABLE_BYTES
+from milcore.tables.table import SeveralSheetsError, Table, read_table
+from milcore.tables.workbooks import TABLE_SUFFIXES
 from milcore.ui.studies.draft import Draft
 from milcore.ui.uploads import drop_zone
 

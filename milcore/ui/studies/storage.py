@@ -10,9 +10,9 @@ from rich.filesize import decimal
 
 from milcore import locations
 from milcore.cohort.archives import kept_folders
-from milcore.housekeeping.changes import delete_scans
-from milcore.housekeeping.dependents import studies_showing, without_scans
-from milcore.housekeeping.disk import CACHE, clear_cache, home_parts, size_on_disk
+from milcore.home.changes import delete_scans
+from milcore.home.dependents import studies_showing, without_scans
+from milcore.home.disk import CACHE, clear_cache, home_parts, size_on_disk
 from milcore.ui.confirm import confirm
 from milcore.ui.text import plain
 from milcore.words import in_words

@@ -6,8 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from milcore.errors import MilcoreError
-from milcore.housekeeping.changes import delete_study, rename_study
-from milcore.housekeeping.dependents import without_study
+from milcore.home.changes import delete_study, rename_study
+from milcore.home.dependents import without_study
 from milcore.study import Study
 from milcore.study.catalogue import as_name, is_in_home
 from milcore.ui import shell

@@ -6,10 +6,10 @@ import streamlit as st
 
 from milcore.cohort import Cohort
 from milcore.cohort.saving import cohort_table
-from milcore.cohort.splits import make_splits
 from milcore.errors import MilcoreError
-from milcore.jobs import Job, training_job
-from milcore.recipe import Recipe
+from milcore.mil.recipe import Recipe
+from milcore.mil.splits import make_splits
+from milcore.pipelines.jobs import Job, training_job
 from milcore.study.catalogue import as_name
 from milcore.ui.studies import tabs
 from milcore.ui.studies.draft import Draft

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import streamlit as st
 
-from milcore.clinical.columns import matching
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
-from milcore.housekeeping.dependents import sound_studies
-from milcore.jobs import Job, validation_job
+from milcore.home.dependents import sound_studies
+from milcore.mil.clinical.columns import matching
+from milcore.pipelines.jobs import Job, validation_job
 from milcore.study import Study
 from milcore.study.catalogue import as_name
 from milcore.ui import shell

@@ -3,9 +3,9 @@
 import pandas as pd
 import streamlit as st
 
-from milcore.clinical import candidates
-from milcore.clinical.columns import MOST_CATEGORIES
 from milcore.cohort import Cohort
+from milcore.mil.clinical import candidates
+from milcore.mil.clinical.columns import MOST_CATEGORIES
 from milcore.ui.clinical import show_understanding
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain

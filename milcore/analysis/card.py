@@ -1,0 +1,118 @@
+"""The model card that every study carries, written from its own settings and results."""
+
+import re
+
+from milcore.analysis import evaluate
+from milcore.mil.clinical import ClinicalModels
+from milcore.mil.methods import method_title, validation_title
+from milcore.stats.estimate import Estimate
+from milcore.study.folder import Study
+from milcore.words import counted, in_words
+
+_MEASURES = {"auroc": "AUROC", "slope": "Calibration slope"}
+
+
+def model_card(study: Study) -> str:
+    sections = {
+        "Use": _use(study),
+        "Data": _data(study),
+        "Model": _model(study),
+        "Results": _results(study),
+        "Limits": _limits(study),
+    }
+    body = "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items())
+    return f"# {_plain(study.name)}\n\n{body}\n"
+
+
+def _use(study: Study) -> str:
+    negative, positive = map(_plain, study.manifest.label_names)
+    text = f"Gives the risk that a case is {positive}, not {negative}, from its images."
+    if models := study.manifest.clinical:
+        text += f" The methods Clinical and Combined use {_plain(in_words(list(models.names)))}."
+    if study.manifest.trained_on_simulation:
+        text += " **It was trained on simulated images, and gives no valid risk for a real scan.**"
+    return f"{text} For research use only: this is not a medical device."
+
+
+def _data(study: Study) -> str:
+    bags, sizes = study.bags, study.bag_sizes
+    centres = bags["center"][bags["center"] != ""].nunique()
+    return (
+        f"{bags['patient'].nunique():,} {'simulated ' if study.manifest.simulation else ''}patients"
+        f"{f' from {centres} centres' if centres > 1 else ''}: {len(bags):,} cases, of which "
+        f"{bags['label'].sum():,} are {_plain(study.manifest.label_names[1])}. {sizes.sum():,} images, "
+        f"{sizes.min()} to {sizes.max()} a case (mean {sizes.mean():.1f})."
+    )
+
+
+def _model(study: Study) -> str:
+    manifest, recipe = study.manifest, study.manifest.recipe
+    freezing = {"frozen": "frozen", "partial": "partly fine-tuned", "trainable": "fine-tuned"}[
+        recipe.freezing
+    ]
+    text = (
+        f"Recipe {_plain(recipe.name)}, seed {recipe.seed}: the encoder {_plain(recipe.encoder)} "
+        f"({'pretrained' if recipe.pretrained else 'random start'}, {freezing}) at "
+        f"{recipe.preprocessing.size} px, with {counted(len(recipe.methods), 'method')}. "
+        "`study.json` holds every setting."
+    )
+    if manifest.trained_on:
+        text += f" The models are those of study {manifest.trained_on}, applied unchanged to this cohort."
+    return f"{text}\n\n{_variables(manifest.clinical)}" if manifest.clinical else text
+
+
+def _variables(models: ClinicalModels) -> str:
+    read = (f"- {_plain(each.name)}. {_plain(each.understood_as)}" for each in models.variables)
+    return (
+        "Clinical is a ridge logistic regression on these variables, and Combined adds the held-out logit of "
+        f"{method_title(models.image_method)}. The training average stands in for a missing value.\n\n"
+        + "\n".join(read)
+    )
+
+
+def _results(study: Study) -> str:
+    summary = study.manifest.summary
+    tables: dict[str, list[list[str]]] = {}
+    for result in evaluate(study.predictions, measures=tuple(_MEASURES), summary=summary):
+        header = [validation_title(result.validation), *_MEASURES.values()]
+        rows = tables.setdefault(result.validation, [header, ["---"] * len(header)])
+        rows.append([method_title(result.method), *(_interval(result.metrics[name]) for name in _MEASURES)])
+    table = "\n\n".join("\n".join(f"| {' | '.join(row)} |" for row in rows) for rows in tables.values())
+    how = "pooled, with 95% bootstrap intervals over patients"
+    if summary == "fold-mean":
+        how = "as means over folds, with 95% bootstrap intervals over folds"
+    data = "simulated cases" if study.manifest.simulation else "cases"
+    return f"Held-out predictions for {len(study.bags):,} {data}, {how}.\n\n{table}"
+
+
+def _limits(study: Study) -> str:
+    manifest = study.manifest
+    limits = [
+        *map(_plain, manifest.warnings),
+        "An image's probability and attention weight are not a diagnosis of that image.",
+        "Risks may not carry over to other scanners or populations. Check calibration locally first.",
+    ]
+    if not manifest.trained_on:
+        limits.append(
+            f"A new case is scored by the {len(manifest.model_folds)} fold models together. The results "
+            "describe single fold models, so they hold only approximately for their average."
+        )
+    if manifest.recipe.class_weights:
+        limits.append("Training weighted the rarer outcome up, which shifts predicted risks towards it.")
+    return "\n".join(f"- {limit}" for limit in limits)
+
+
+def _interval(value: Estimate) -> str:
+    if value.estimate is None:
+        return "undefined"
+    if value.lower is None or value.upper is None:
+        return f"{value.estimate:.3f}"
+    return f"{value.estimate:.3f} ({value.lower:.3f} to {value.upper:.3f})"
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$])", r"\\\1", " ".join(text.split()))
+
+
+def results_section(card: str) -> str:
+    return card.partition("## Results\n\n")[2].partition("\n## ")[0]

@@ -1,0 +1,135 @@
+"""Forest plots: performance by group with its pooled value, and paired differences between methods."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from milcore.analysis.breakdown import FOREST_MEASURES, Breakdown
+from milcore.analysis.comparison import Comparison
+from milcore.analysis.figures.grid import GREY, PanelGrid, Spec, hover, line, safe, translucent, whiskers
+from milcore.analysis.measures import MEASURES, format_estimate, format_interval
+from milcore.stats.estimate import Estimate
+from milcore.stats.pooling import MetaAnalysis
+from milcore.words import shortened
+
+ROW_HEIGHT = 27
+LONGEST_NAME = 24
+"""Longer ones would leave the panels no room. The hover and the table have them whole."""
+# Where each measure's guide stands, and how far its axis may stretch for one wild interval.
+_GUIDES = {"auroc": 0.5, "slope": 1, "intercept_in_the_large": 0}
+_LIMITS = {"auroc": (0, 1), "slope": (-1, 4), "intercept_in_the_large": (-5, 5)}
+
+
+def forest_figure(breakdown: Breakdown) -> go.Figure:
+    """A group's marker carries its number as custom data, so that a click can find its cases."""
+    groups, colour = breakdown.groups, breakdown.groups[0].series.colour
+    names = [
+        f"{shortened(group.name, LONGEST_NAME)}  ({group.series.sample.events:,}/{group.series.sample.n:,})"
+        for group in groups
+    ]
+    if breakdown.pooled:
+        names.append("Pooled")
+    if any(pooled.prediction.lower is not None for pooled in breakdown.pooled.values()):
+        names.append("Expected in a new centre")
+    grid = _rows([MEASURES[measure].title for measure in FOREST_MEASURES], names)
+    largest = max(group.series.sample.n for group in groups)
+    for panel, measure in enumerate(FOREST_MEASURES):
+        grid.rule(panel, _GUIDES[measure])
+        shown = [group.metrics[measure] for group in groups]
+        sizes = [7 + 8 * (group.series.sample.n / largest) ** 0.5 for group in groups]
+        markers = _markers(shown, [group.name for group in groups], range(len(groups)), colour)
+        markers["marker"] |= {"size": sizes, "symbol": "square", "opacity": 1, "line": {"width": 0}}
+        grid.add(panel, markers | {"customdata": [[number] for number in range(len(groups))]})
+        _mark_undefined(grid, panel, shown, len(names))
+        if pooled := breakdown.pooled.get(measure):
+            grid.add(panel, *_summary(pooled, len(groups), colour))
+            shown += [pooled.mean, pooled.prediction]
+        span = grid.axis("x", panel)["range"] = _span(shown, _GUIDES[measure], _LIMITS[measure])
+        grid.add(panel, *_arrowheads(shown, span, colour))
+    return grid.figure()
+
+
+def difference_figure(comparisons: Sequence[Comparison], names: Sequence[str]) -> go.Figure:
+    measures = list(comparisons[0].differences)
+    grid = _rows([f"Δ {MEASURES[measure].title}" for measure in measures], [shortened(n, 42) for n in names])
+    for panel, measure in enumerate(measures):
+        better = "Higher is better" if MEASURES[measure].ideal else "Lower is better"
+        grid.axis("x", panel)["title"]["text"] = better
+        grid.rule(panel, 0)
+        for row, each in enumerate(comparisons):
+            grid.add(panel, _markers([each.differences[measure]], [names[row]], [row], each.series.colour))
+        _mark_undefined(grid, panel, [each.differences[measure] for each in comparisons], len(names))
+    return grid.figure()
+
+
+def _rows(titles: Sequence[str], names: Sequence[str]) -> PanelGrid:
+    y = {"tickvals": list(range(len(names))), "ticktext": [safe(name) for name in names], "showgrid": False}
+    y |= {"range": [len(names) - 0.5, -0.5], "tickfont": {"size": 12}}
+    height = max(ROW_HEIGHT * len(names), 130)
+    return PanelGrid(
+        titles,
+        x={"nticks": 8 - len(titles), "tickangle": 0},
+        y=y,
+        columns=len(titles),
+        height=height,
+        gap=0.06,
+    )
+
+
+def _markers(results: Sequence[Estimate], names: Sequence[str], rows: Sequence[int], colour: str) -> Spec:
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": [result.estimate for result in results],
+        "y": list(rows),
+        "error_x": whiskers([(each.estimate, each.lower, each.upper) for each in results], colour),
+        "marker": {"color": colour, "size": 9},
+    } | hover([f"<b>{safe(n)}</b><br>{format_estimate(r)}" for n, r in zip(names, results, strict=True)])
+
+
+def _mark_undefined(grid: PanelGrid, panel: int, results: Sequence[Estimate], rows: int) -> None:
+    for row, result in enumerate(results):
+        if result.estimate is None:
+            place = {"x": 0.5, "y": 1 - (row + 0.5) / rows, "yanchor": "middle"}
+            grid.label(panel, "undefined", **place, font={"size": 11, "color": GREY}, hovertext=result.reason)
+
+
+def _summary(pooled: MetaAnalysis, row: int, colour: str) -> list[Spec]:
+    mean, prediction = pooled.mean, pooled.prediction
+    corners = np.array([mean.lower, mean.estimate, mean.upper, mean.estimate, mean.lower])
+    diamond = line(corners, row + np.array([0, -0.3, 0, 0.3, 0]), colour, width=1)
+    diamond |= {"fill": "toself", "fillcolor": colour, "hoveron": "points"}
+    traces = [diamond | hover(f"Pooled {format_estimate(mean)}<br>I² {pooled.i2:.0f}%")]
+    if prediction.lower is not None and prediction.upper is not None:
+        bar = line([prediction.lower, prediction.upper], [row + 1] * 2, translucent(colour, 0.45), width=8)
+        traces.append(bar | hover(f"Prediction interval {format_interval(prediction)}"))
+    return traces
+
+
+def _arrowheads(results: Sequence[Estimate], span: Sequence[float], colour: str) -> list[Spec]:
+    """At the edge of the axis, in each row whose interval runs past it."""
+    low, high = span
+    cut = {
+        ("triangle-left", low): [
+            row for row, r in enumerate(results) if r.lower is not None and r.lower < low
+        ],
+        ("triangle-right", high): [
+            row for row, r in enumerate(results) if r.upper is not None and r.upper > high
+        ],
+    }
+    return [
+        {"type": "scatter", "mode": "markers", "x": [edge] * len(rows), "y": rows, "hoverinfo": "skip"}
+        | {"cliponaxis": False, "marker": {"color": colour, "size": 10, "symbol": symbol}}
+        for (symbol, edge), rows in cut.items()
+        if rows
+    ]
+
+
+def _span(results: Sequence[Estimate], guide_at: float, limits: tuple[float, float]) -> list[float]:
+    """Every estimate is in view; an interval that passes the limits runs off the edge."""
+    estimates = [each.estimate for each in results if each.estimate is not None]
+    ends = np.clip([end for each in results for end in (each.lower, each.upper) if end is not None], *limits)
+    low, high = min([guide_at, *estimates, *ends]), max([guide_at, *estimates, *ends])
+    margin = 0.04 * (high - low) or 0.5
+    return [low - margin, high + margin]

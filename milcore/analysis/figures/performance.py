@@ -1,0 +1,131 @@
+"""ROC and precision-recall curves, risks by outcome, and discrimination against calibration."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from milcore.analysis.evaluation import Evaluation
+from milcore.analysis.figures.grid import (
+    NARROW_SHARE_AXIS,
+    OUTCOME_COLOURS,
+    SHARE_AXIS,
+    PanelGrid,
+    Spec,
+    guide,
+    hover,
+    line,
+    safe,
+    translucent,
+    whiskers,
+)
+from milcore.analysis.measures import format_estimate
+from milcore.analysis.series import Series, grouped
+from milcore.mil.methods import method_title, validation_title
+from milcore.stats.bins import bin_edges, reliability_bins
+from milcore.stats.discrimination import precision_recall_curve, roc_curve
+from milcore.stats.estimate import Curve, UndefinedError
+from milcore.stats.sample import Sample
+
+MOST_POINTS = 600
+
+
+def roc_figure(series: Sequence[Series], *, height: int = 340) -> go.Figure:
+    axes = ("1 − specificity", "Sensitivity")
+    return _curves(series, roc_curve, axes, lambda _: [0, 1], shape="linear", height=height)
+
+
+def precision_recall_figure(series: Sequence[Series], *, height: int = 340) -> go.Figure:
+    axes = ("Recall (sensitivity)", "Precision (PPV)")
+    return _curves(
+        series, precision_recall_curve, axes, lambda s: [s.events / s.n] * 2, shape="vh", height=height
+    )
+
+
+def _curves(
+    series: Sequence[Series],
+    trace: Callable[[Sample], Curve],
+    axes: tuple[str, str],
+    chance: Callable[[Sample], list[float]],
+    *,
+    shape: str,
+    height: int,
+) -> go.Figure:
+    """A panel for each validation, with a line for each method."""
+    panels = grouped(series, "validation")
+    x, y = (SHARE_AXIS | {"title": title} for title in axes)
+    grid = PanelGrid([validation_title(name) for name in panels], x=x, y=y, columns=3, height=height)
+    template = f"{axes[0]} %{{x:.1%}}<br>{axes[1]} %{{y:.1%}}"
+    for panel, members in enumerate(panels.values()):
+        grid.add(panel, guide([0, 1], chance(members[0].sample)))
+        for each in members:
+            try:
+                curve = trace(each.sample)
+            except UndefinedError as error:
+                grid.label(panel, str(error), x=0.5, y=0.5)
+                continue
+            kept = np.unique(np.linspace(0, len(curve.x) - 1, MOST_POINTS).round().astype(int))
+            drawn = line(curve.x[kept], curve.y[kept], each.colour, width=1.8, shape=shape)
+            grid.add(panel, drawn | {"hovertemplate": template}, legend=method_title(each.method))
+    return grid.figure()
+
+
+def distribution_figure(
+    series: Sequence[Series],
+    label_names: tuple[str, str],
+    *,
+    titles: Sequence[str] | None = None,
+    height: int = 150,
+) -> go.Figure:
+    """Histograms back to back, each as a share of its own outcome, with the threshold if there is one."""
+    x = (SHARE_AXIS if len(series) < 3 else NARROW_SHARE_AXIS) | {"title": "Predicted risk", "tickangle": 0}
+    y = {"title": "Share of outcome", "showticklabels": False, "showgrid": False}
+    grid = PanelGrid(titles or [each.title for each in series], x=x, y=y, columns=4, height=height, gap=0.05)
+    grid.layout |= {"barmode": "overlay"}
+    grid.share("y")
+    for panel, each in enumerate(series):
+        bins = reliability_bins(each.sample, bin_edges(each.sample, 20))
+        for outcome, sign in ((1, 1), (0, -1)):
+            counts = np.array([b.events if outcome else b.n - b.events for b in bins])
+            shares = sign * counts / max(counts.sum(), 1)
+            texts = [
+                f"{b.lower:.0%} to {b.upper:.0%}: {count:,} of {counts.sum():,} {safe(label_names[outcome])}"
+                for b, count in zip(bins, counts, strict=True)
+            ]
+            bars = {"type": "bar", "x": [(b.lower + b.upper) / 2 for b in bins], "y": shares, "width": 0.044}
+            bars |= {"marker": {"color": OUTCOME_COLOURS[outcome], "line": {"width": 0}}} | hover(texts)
+            grid.add(panel, bars, legend=label_names[outcome])
+        if np.ptp(each.thresholds) == 0:
+            grid.rule(panel, float(each.thresholds[0]))
+    return grid.figure()
+
+
+def trade_off_figure(
+    series: Sequence[Series], results: Sequence[Evaluation], *, height: int = 320
+) -> go.Figure:
+    """AUROC against ECE, with both intervals. `results` follows `series`."""
+    validations = list(grouped(series, "validation"))
+    x = {"title": "Calibration error (ECE): lower is better", "rangemode": "tozero"}
+    y = {"title": "AUROC: higher is better", "tickformat": ".2f"}
+    grid = PanelGrid([validation_title(name) for name in validations], x=x, y=y, columns=3, height=height)
+    grid.share("x")
+    grid.share("y")
+    for each, result in zip(series, results, strict=True):
+        if result.metrics["auroc"].estimate is not None:
+            grid.add(
+                validations.index(each.validation), _cross(each, result), legend=method_title(each.method)
+            )
+    return grid.figure()
+
+
+def _cross(series: Series, result: Evaluation) -> Spec:
+    ece, auroc, faint = result.metrics["ece"], result.metrics["auroc"], translucent(series.colour, 0.45)
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": [ece.estimate],
+        "y": [auroc.estimate],
+        "error_x": whiskers([(ece.estimate, ece.lower, ece.upper)], faint),
+        "error_y": whiskers([(auroc.estimate, auroc.lower, auroc.upper)], faint),
+        "marker": {"color": series.colour, "size": 12},
+    } | hover(f"<b>{safe(series.title)}</b><br>AUROC {format_estimate(auroc)}<br>ECE {format_estimate(ece)}")

@@ -1,0 +1,194 @@
+"""The app's Plotly figures as SVG, PDF and PNG, redrawn by Matplotlib: Plotly's own export needs a browser.
+
+This covers what the figures use: lines, bands, markers with whiskers, bars and boxes, on a `Grid`.
+"""
+
+import html
+import textwrap
+import threading
+from io import BytesIO
+from typing import Any
+
+import matplotlib
+import plotly.graph_objects as go
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from milcore.analysis.figures.grid import Spec
+from milcore.analysis.report.document import printable
+from milcore.analysis.report.marks import POINTS, colour, draw_trace, stroke
+
+WIDTH = 800
+"""In Plotly's pixels. At `POINTS` each, a figure is 180 mm wide: a journal's two columns."""
+_LETTER_WIDTH = 6.4
+_LONGEST_LABEL = 44
+_DOTS_PER_INCH = 200
+_INK = "#1a2733"
+# Each letter comes from the first installed font that has it.
+_FONTS = ("Arial", "Liberation Sans", "DejaVu Sans", "Noto Sans CJK JP", "Microsoft YaHei", "Hiragino Sans")
+_STYLE: dict[Any, Any] = {
+    "font.size": 12 * POINTS,
+    "text.color": _INK,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.labelcolor": _INK,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.spines.bottom": False,
+    "xtick.bottom": False,
+    "ytick.left": False,
+    "xtick.major.pad": 0,
+    "ytick.major.pad": 0,
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+}
+# No date, so that the same results give the same files.
+_METADATA: dict[str, dict[str, None]] = {
+    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+    "png": {},
+}
+# Matplotlib's settings are global, and the app serves each visitor from a thread of their own.
+_DRAWING = threading.Lock()
+
+
+def picture_files(plot: go.Figure, name: str, *, stamp: str = "") -> dict[str, bytes]:
+    """By file extension. `stamp` is written into the figure, to stay with it wherever it is pasted."""
+    fonts = [font for font in _FONTS if font in get_font_names()]
+    # The salt keeps the ids of one page's figures apart.
+    settings: dict[Any, Any] = _STYLE | {"font.family": [*fonts, "sans-serif"], "svg.hashsalt": name}
+    files = {}
+    with _DRAWING, matplotlib.rc_context(settings):
+        figure = redraw(plot)
+        if stamp:
+            figure.text(1, 0, stamp, ha="right", va="top", color="#a33a12", weight="bold")
+        extent = figure.get_tightbbox().padded(0.03)
+        for extension, metadata in _METADATA.items():
+            file = BytesIO()
+            figure.savefig(
+                file,
+                format=extension,
+                bbox_inches=extent,
+                metadata=metadata,
+                facecolor="white",
+                dpi=_DOTS_PER_INCH,
+            )
+            files[extension] = file.getvalue()
+    return files
+
+
+def redraw(plot: go.Figure) -> Figure:
+    layout = plot.layout.to_plotly_json()
+    layout.setdefault("width", WIDTH)
+    figure = Figure(figsize=(layout["width"] * POINTS / 72, layout["height"] * POINTS / 72))
+    suffixes = [key.removeprefix("xaxis") for key in layout if key.startswith("xaxis")]
+    panels: dict[str, Axes] = {}
+    for suffix in suffixes:
+        x, y = layout[f"xaxis{suffix}"], layout[f"yaxis{suffix}"]
+        sharex, sharey = (panels[""] if axis.get("matches") else None for axis in (x, y))
+        panels[suffix] = figure.add_axes(
+            _place(x["domain"], y["domain"], layout), sharex=sharex, sharey=sharey
+        )
+    legend = _draw_traces(panels, [trace.to_plotly_json() for trace in plot.data])
+    for shape in layout.get("shapes", ()):
+        panels[_suffix(shape["xref"])].axvline(shape["x0"], zorder=0.9, **stroke(shape["line"]))
+    for suffix, axes in panels.items():
+        _dress(axes, axes.xaxis, layout[f"xaxis{suffix}"])
+        _dress(axes, axes.yaxis, layout[f"yaxis{suffix}"])
+    for note in layout.get("annotations", ()):
+        _annotate(panels[_suffix(note["xref"])], note)
+    if legend:
+        corner = (panels[""].get_position().x0, 1 - 30 / layout["height"])
+        columns = max(1, int(0.95 * layout["width"] / (_LETTER_WIDTH * max(map(len, legend)) + 35)))
+        figure.legend(
+            legend.values(), legend, loc="lower left", bbox_to_anchor=corner, ncols=columns, frameon=False,
+            borderpad=0, borderaxespad=0, handlelength=1.6, handletextpad=0.5, columnspacing=1.4,
+        )  # fmt: skip
+    return figure
+
+
+def _draw_traces(panels: dict[str, Axes], traces: list[Spec]) -> dict[str, Artist]:
+    """Returns the legend's entries."""
+    boxes = [id(trace) for trace in traces if trace["type"] == "box"]
+    legend = {}
+    for layer, trace in enumerate(traces, 1):
+        slot = (boxes.index(id(trace)), len(boxes)) if id(trace) in boxes else (0, 1)
+        artist = draw_trace(panels[_suffix(trace["xaxis"])], trace, layer=layer, slot=slot)
+        if trace.get("showlegend"):
+            legend[_text(trace["name"])] = artist
+    return legend
+
+
+def _place(across: list[float], down: list[float], layout: Spec) -> tuple[float, float, float, float]:
+    """A panel's box in fractions of the figure, with room on the left for the names of rows."""
+    names = [line for name in layout["yaxis"].get("ticktext", ()) for line in _text(name).splitlines()]
+    left = max([56, *(_LETTER_WIDTH * len(name) for name in names)]) / layout["width"]
+    width = 1 - left - layout["margin"]["r"] / layout["width"]
+    bottom = layout["margin"]["b"] / layout["height"]
+    height = 1 - bottom - layout["margin"]["t"] / layout["height"]
+    return (
+        left + across[0] * width,
+        bottom + down[0] * height,
+        (across[1] - across[0]) * width,
+        (down[1] - down[0]) * height,
+    )
+
+
+def _dress(axes: Axes, axis: Axis, spec: Spec) -> None:
+    horizontal = axis is axes.xaxis
+    if "ticktext" in spec:
+        room = _letters_across(axes) // len(spec["ticktext"]) if horizontal else _LONGEST_LABEL
+        axis.set_ticks(spec["tickvals"], [_text(name, room) for name in spec["ticktext"]])
+    else:
+        if "tickvals" in spec:
+            axis.set_ticks(spec["tickvals"])
+        else:
+            axis.set_major_locator(MaxNLocator(spec.get("nticks", 7) - 1, steps=[1, 2, 5, 10]))
+        pattern = f"z{spec.get('tickformat', 'g')}"
+        axis.set_major_formatter(FuncFormatter(lambda value, _: format(value, pattern).replace("-", "−")))
+    limit = axes.set_xlim if horizontal else axes.set_ylim
+    if "range" in spec:
+        limit(*spec["range"])
+    elif spec.get("rangemode") == "tozero":
+        limit(0)
+    labelled = {"labelbottom" if horizontal else "labelleft": spec.get("showticklabels", True)}
+    axis.set_tick_params(labelsize=spec["tickfont"]["size"] * POINTS, labelcolor=_INK, **labelled)
+    axis.set_label_text(_text(spec["title"]["text"]))
+    if spec["showgrid"]:
+        axis.grid(color="#e3e7eb", linewidth=POINTS)
+
+
+def _annotate(axes: Axes, note: Spec) -> None:
+    font = note.get("font", {})
+    axes.annotate(
+        _text(note["text"], _letters_across(axes)),
+        (note["x"], note["y"]),
+        xycoords="axes fraction",
+        xytext=(0, 2 * (note.get("yanchor") == "bottom")),
+        textcoords="offset points",
+        ha=note.get("xanchor", "center"),
+        va=note.get("yanchor", "middle").replace("middle", "center"),
+        size=font.get("size", 12) * POINTS,
+        color=colour(font.get("color", _INK)),
+    )
+
+
+def _letters_across(axes: Axes) -> int:
+    return int(axes.bbox.width / axes.figure.dpi * 72 / POINTS / _LETTER_WIDTH)
+
+
+def _text(marked_up: str, width: int = _LONGEST_LABEL) -> str:
+    """Plotly's label as plain lines. One that is too long wraps once, and is then cut short."""
+    lines = (printable(html.unescape(line)) for line in marked_up.split("<br>"))
+    return "\n".join(textwrap.fill(line, max(width, 8), max_lines=2, placeholder="…") for line in lines)
+
+
+def _suffix(reference: str) -> str:
+    """The panel's number in a reference such as `x2 domain`; the first panel has none."""
+    return reference.split()[0][1:]

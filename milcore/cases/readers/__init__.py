@@ -1,0 +1,1 @@
+"""Blinded reader studies: their protocol, their readers' answers and their results."""

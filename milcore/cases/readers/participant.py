@@ -1,0 +1,248 @@
+"""A reader's side of a reader study.
+
+The blinding is enforced here, not on the page. A case is known only by its place in the reader's own order,
+the model's opinion is refused until the unaided answer is stored, and no message names a case or a file.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from milcore.access import ReaderPass
+from milcore.cases.readers.blind_images import BlindImage, blind_image
+from milcore.cases.readers.reader_study import ReaderStudy, has_same_model, load, log
+from milcore.cases.review.database import insert, now, read_transaction, write_transaction
+from milcore.errors import MilcoreError
+from milcore.mil.methods import CLINICAL_METHODS
+from milcore.stats.classification import is_positive
+from milcore.study import ImageLibrary, Study, list_studies
+from milcore.study.instances import StoredInstance
+
+Stage = Literal["unaided", "aided"]
+CONFIDENCE = {1: "Guessing", 2: "Unsure", 3: "Fairly sure", 4: "Sure", 5: "Certain"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    diagnosis: int
+    """1 for the positive outcome."""
+    confidence: int
+
+
+@dataclass(frozen=True)
+class ReaderTask:
+    position: int
+    """The case's place in this reader's order, from 1."""
+    locked: Answer | None = None
+
+    @property
+    def stage(self) -> Stage:
+        return "aided" if self.locked else "unaided"
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """The model's opinion. The arrays follow the order in which this reader sees the images."""
+
+    risk: float
+    threshold: float
+    image_risks: np.ndarray | None = None
+    attention: np.ndarray | None = None
+    frames: dict[int, dict[int, float]] = field(default_factory=dict)
+    """For each clip, the probability of each scored frame."""
+
+    @property
+    def diagnosis(self) -> int:
+        return int(is_positive(self.risk, self.threshold))
+
+
+class Participant:
+    """One reader's part, as it stood when opened. Every change checks the database afresh."""
+
+    def __init__(self, link: ReaderPass) -> None:
+        self._link = link
+        with read_transaction() as db:
+            reader = self._reader(db)
+            self.name: str = reader["name"]
+            self.reader_study: ReaderStudy = load(db, link.study)
+            rows = db.execute(
+                """SELECT position, diagnosis, confidence FROM assignments a
+                LEFT JOIN answers ON assignment = a.id AND stage = 'unaided' WHERE reader = ?
+                AND NOT EXISTS (SELECT 1 FROM answers WHERE assignment = a.id AND stage = 'aided')
+                ORDER BY position""",
+                [reader["id"]],
+            ).fetchall()
+        self._left = [ReaderTask(place, Answer(*answer) if answer[1] else None) for place, *answer in rows]
+        self.total = self.reader_study.protocol.sampling.size
+        self.finished = self.total - len(self._left)
+
+    def next_step(self, *, postponed: Sequence[int] = ()) -> ReaderTask | None:
+        """The first unfinished case. Those that were `postponed` come last, the latest last of all."""
+        turns = {position: turn for turn, position in enumerate(postponed, start=1)}
+        return min(self._left, key=lambda step: turns.get(step.position, 0), default=None)
+
+    def find_study(self) -> Study:
+        """By its ids, so it may have been moved, renamed or rebuilt. One with the same model is best."""
+        found = []
+        for name, folder in list_studies().items():
+            with suppress(MilcoreError):
+                study = Study(folder, name)
+                if self.reader_study.study_id in study.manifest.ids and not study.manifest.model_only:
+                    if has_same_model(self.reader_study, study):
+                        return study
+                    found.append(study)
+        if not found:
+            raise MilcoreError(
+                "The cases are no longer on the server. Tell the organiser; your answers are safe."
+            )
+        return found[0]
+
+    def clinical_values(self, position: int, study: Study) -> list[tuple[str, str]]:
+        """What the method is told of the case. Readers are told too, or it would get the credit for it."""
+        models = study.manifest.clinical
+        if models is None or self.reader_study.protocol.method not in CLINICAL_METHODS:
+            return []
+        with read_transaction() as db:
+            case = self._case(db, position)
+        with self._discreetly(case):
+            row = study.bags.set_index("bag").loc[case["bag"]]
+            return [(each.name, each.read(row[each.name]).shown) for each in models.variables]
+
+    def images(self, position: int, library: ImageLibrary) -> list[BlindImage]:
+        """Shuffled. If one of them cannot be shown, none is."""
+        with read_transaction() as db:
+            case = self._case(db, position)
+        with self._discreetly(case):
+            rows = library.study.rows(case["bag"])
+            return [
+                blind_image(library, int(row)) for row in rows.start + _order(case, rows.stop - rows.start)
+            ]
+
+    def may_see_images(self) -> bool:
+        """Not once the link has ended or the study has closed."""
+        with suppress(MilcoreError), read_transaction() as db:
+            self._reader(db)
+            return load(db, self._link.study).closed is None
+        return False
+
+    def advice(self, position: int, study: Study) -> Advice:
+        with read_transaction() as db:
+            case = self._case(db, position)
+            if "unaided" not in _answered(db, case):
+                raise MilcoreError("The model stays hidden until you lock your own answer.")
+        with self._discreetly(case):
+            protocol, clinical = self.reader_study.protocol, study.manifest.clinical
+            # The risk is the one that was copied at the start. A rebuilt model's values would not explain it.
+            if protocol.method == "clinical" or not has_same_model(self.reader_study, study):
+                return Advice(case["risk"], case["threshold"])
+            method = (
+                clinical.image_method if clinical and protocol.method in CLINICAL_METHODS else protocol.method
+            )
+            scores = study.scores(case["bag"], protocol.validation)
+            order = _order(case, scores.size)
+            # Only the method under study speaks: another head's attention would be a second opinion.
+            attends = method in scores.attention_methods and scores.size > 1
+            attention = scores.attention(method)[order] if attends else None
+            rows = study.images.iloc[study.rows(case["bag"]).start + order]
+            instances = [StoredInstance.from_row(row) for _, row in rows.iterrows()]
+            frames = {
+                place: dict(zip(instance.indices, scores.frame_probabilities(order[place]), strict=True))
+                for place, instance in enumerate(instances)
+                if instance.is_clip
+            }
+            return Advice(
+                case["risk"], case["threshold"], scores.image_probabilities()[order], attention, frames
+            )
+
+    def clock(self, step: ReaderTask, action: Literal["shown", "paused"]) -> None:
+        with write_transaction() as db:
+            row = (self._case(db, step.position)["id"], step.stage, action, now())
+            db.execute("INSERT INTO clock VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def answer(self, step: ReaderTask, answer: Answer, *, risk_alone: bool = False) -> None:
+        """Final once it returns. `risk_alone` records that the advice had no values per image."""
+        if answer.diagnosis not in (0, 1) or answer.confidence not in CONFIDENCE:
+            raise MilcoreError("Choose a diagnosis and how sure you are.")
+        with write_transaction() as db:
+            case = self._case(db, step.position)
+            answered = _answered(db, case)
+            if answered.get(step.stage) == answer:  # A second click on the same button.
+                return
+            if load(db, self._link.study).closed:
+                raise MilcoreError("The organiser has closed this study, so it takes no more answers.")
+            if step.stage in answered:
+                raise MilcoreError(
+                    "You had already answered this, perhaps in another window. That answer stands."
+                )
+            if step.stage == "aided" and not answered:
+                raise MilcoreError("Lock your own answer first.")
+            at = now()
+            seconds, showings = _timing(db, case, step, at)
+            row = {"assignment": case["id"], "stage": step.stage, "risk_alone": risk_alone, **vars(answer)}
+            insert(db, "answers", row | {"seconds": seconds, "showings": showings, "at": at})
+
+    def _reader(self, db: sqlite3.Connection) -> sqlite3.Row:
+        reader = db.execute(
+            "SELECT * FROM readers WHERE reader_study = ? AND link_key = ? AND removed IS NULL",
+            (self._link.study, self._link.reader),
+        ).fetchone()
+        if reader is None:
+            raise MilcoreError("This reading link no longer works. Ask the organiser for a new one.")
+        if load(db, self._link.study).archived:
+            raise MilcoreError("The organiser has archived this reader study. Your answers are kept.")
+        return reader
+
+    def _case(self, db: sqlite3.Connection, position: int) -> sqlite3.Row:
+        case = db.execute(
+            """SELECT id, bag, image_seed, risk, threshold
+            FROM assignments JOIN reader_study_cases USING (bag)
+            WHERE reader_study = ? AND reader = ? AND position = ?""",
+            (self._link.study, self._reader(db)["id"], position),
+        ).fetchone()
+        if case is None:
+            raise MilcoreError(f"This study has no case {position}. Reload the page.")
+        return case
+
+    @contextmanager
+    def _discreetly(self, case: sqlite3.Row) -> Iterator[None]:
+        """Any error may quote a path such as malignant/007.png. Only the organiser gets to see it."""
+        try:
+            yield
+        except Exception as error:
+            text = f"{self.name} could not open case {case['bag']}: {error}"
+            with write_transaction() as db:
+                known = "SELECT 1 FROM reader_study_events WHERE reader_study = ? AND text = ?"
+                if not db.execute(known, (self._link.study, text)).fetchone():
+                    log(db, self._link.study, text, problem=True)
+            raise MilcoreError("This case could not be opened. The organiser's page says why.") from None
+
+
+def _order(case: sqlite3.Row, size: int) -> np.ndarray:
+    # RandomState's stream is frozen, so a study resumed after an upgrade keeps its order.
+    return np.random.RandomState(divmod(case["image_seed"], 2**32)).permutation(size)
+
+
+def _answered(db: sqlite3.Connection, case: sqlite3.Row) -> dict[str, Answer]:
+    rows = db.execute("SELECT stage, diagnosis, confidence FROM answers WHERE assignment = ?", [case["id"]])
+    return {stage: Answer(*answer) for stage, *answer in rows}
+
+
+def _timing(db: sqlite3.Connection, case: sqlite3.Row, step: ReaderTask, at: str) -> tuple[float | None, int]:
+    """Seconds on screen, and how often it was shown. A showing that was simply left has no known length."""
+    rows = db.execute(
+        "SELECT action, at FROM clock WHERE assignment = ? AND stage = ? ORDER BY id",
+        (case["id"], step.stage),
+    )
+    ticks = [(action, datetime.fromisoformat(moment)) for action, moment in [*rows, ("answered", at)]]
+    spans = [
+        max((end - start).total_seconds(), 0)
+        for (first, start), (second, end) in pairwise(ticks)
+        if first == "shown" and second != "shown"
+    ]
+    return (round(sum(spans), 3) if spans else None), sum(action == "shown" for action, _ in ticks)

@@ -1,0 +1,1 @@
+"""Finding what would spoil a study before it is trained."""

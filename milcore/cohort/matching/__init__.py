@@ -1,0 +1,1 @@
+"""Finding each row's files in the folder of scans."""

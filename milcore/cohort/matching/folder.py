@@ -1,0 +1,172 @@
+"""The folder of scans, and its files looked up by name, by folder or by DICOM patient id."""
+
+# Unlike pathlib, os.path answers "no" for a name that is too long or may not be read, and it is much quicker.
+# ruff: noqa: PTH112, PTH113, PTH118
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from milcore.errors import MilcoreError
+from milcore.imaging import Source, patient_id, side, unread_format
+from milcore.imaging.formats import IMAGE_SUFFIXES, identify
+from milcore.imaging.names import is_clutter
+from milcore.imaging.unread import UnreadFormat
+from milcore.tables.cells import identity
+from milcore.words import natural_key
+
+MAX_LISTED_FILES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Namesakes:
+    """Files or folders, by the name that they may share with others."""
+
+    by_name: dict[str, list[str]]
+
+    def named(self, name: str, *, under: str | None = None) -> list[str]:
+        return self.by_name.get(name, []) if under is None else self._by_folder.get((under, name), [])
+
+    @cached_property
+    def _by_folder(self) -> dict[tuple[str, str], list[str]]:
+        index = defaultdict(list)
+        for name, paths in self.by_name.items():
+            for path in paths:
+                for folder in set(folder_names(path)):
+                    index[folder, name].append(path)
+        return index
+
+
+class ImageFolder:
+    """Paths are posix text, relative to `root`. Each index is built only when a row first needs it.
+
+    A `confined` folder goes with an uploaded table: nothing outside it is matched, opened or looked for.
+    """
+
+    def __init__(self, root: Path, *, confined: bool = False) -> None:
+        if not root.is_dir():
+            raise MilcoreError(f"{root} is not a folder. Give the folder that holds the images.")
+        self.root = root.resolve()
+        self.confined = confined
+        self._prefix = os.path.join(self.root, "")
+        self._sides: dict[str, str] = {}
+
+    def relative(self, path: str | Path) -> str:
+        """The plainest spelling of a path. One outside the folder stays absolute."""
+        full = os.path.normpath(self._full(path))
+        plain = (full[len(self._prefix) :] or ".") if self._contains(full) else full
+        return plain.replace(os.sep, "/")
+
+    def allows(self, path: str) -> bool:
+        if not self.confined:
+            return True
+        full = self._full(path)
+        return self._contains(os.path.normpath(full)) and self._contains(os.path.realpath(full))
+
+    def has_file(self, path: str) -> bool:
+        return self.allows(path) and os.path.isfile(self._full(path))
+
+    def has_folder(self, path: str) -> bool:
+        return self.allows(path) and os.path.isdir(self._full(path))
+
+    def _full(self, path: str | Path) -> str:
+        return os.path.join(self._prefix, path)
+
+    def _contains(self, full: str) -> bool:
+        return os.path.normcase(full + os.sep).startswith(os.path.normcase(self._prefix))
+
+    def is_scan(self, path: str) -> bool:
+        """Whether the file's name or first bytes promise an image. Only the audit decodes it."""
+        if posixpath.splitext(path)[1].lower() in IMAGE_SUFFIXES:
+            return True
+        if posixpath.basename(path).upper() == "DICOMDIR" or not self.has_file(path):
+            return False
+        try:
+            return identify(Source.from_path(self.root / path)) not in (None, "zip")
+        except OSError:
+            return True  # the audit says why it cannot be read
+
+    def unread_format(self, path: str) -> UnreadFormat | None:
+        """Of a file that no row names. A name that promises a readable image is taken at its word."""
+        if posixpath.splitext(path)[1].lower() in IMAGE_SUFFIXES:
+            return None
+        try:
+            return unread_format(Source.from_path(self.root / path))
+        except OSError:
+            return None
+
+    def side(self, path: str) -> str:
+        """What a DICOM file's header says: `left`, `right` or nothing."""
+        if path not in self._sides:
+            self._sides[path] = side(Source.from_path(self.root / path)) or ""
+        return self._sides[path]
+
+    def files_under(self, folder: str) -> list[str]:
+        found: list[str] = []
+        for parent, folders, names in os.walk(self._full(folder)):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            found += (self.relative(os.path.join(parent, name)) for name in names)
+            if len(found) > MAX_LISTED_FILES:
+                raise MilcoreError(
+                    f"{self.root / folder} holds over {MAX_LISTED_FILES:,} files, too many to search. "
+                    "Choose the folder that holds only this study's images."
+                )
+        return sorted((path for path in found if not is_clutter(path) and self.allows(path)), key=natural_key)
+
+    @cached_property
+    def files(self) -> list[str]:
+        return self.files_under("")
+
+    @cached_property
+    def scans(self) -> Namesakes:
+        """By stem."""
+        return Namesakes(_index((stem(path), path) for path in self.files if self.is_scan(path)))
+
+    @cached_property
+    def folders(self) -> Namesakes:
+        parents = {path[: cut.start()] for path in self.files for cut in re.finditer("/", path)}
+        return Namesakes(_index((identity(posixpath.basename(path)), path) for path in sorted(parents)))
+
+    @cached_property
+    def by_prefix(self) -> dict[str, list[str]]:
+        return _index((prefix, path) for path in self.files for prefix in prefixes(path))
+
+    @cached_property
+    def by_dicom_id(self) -> dict[str, dict[str, list[str]]]:
+        """Files by patient id, and then by the way in which the id is written."""
+        ids = ((patient_id(Source.from_path(self.root / path)), path) for path in self.files)
+        index: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for written, paths in _index((written, path) for written, path in ids if written).items():
+            index[identity(written)][written] = paths
+        return dict(index)
+
+
+def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for key, path in pairs:
+        index[key].append(path)
+    return dict(index)
+
+
+def stem(path: str) -> str:
+    """The name less an image extension. Other dots stay: DICOM files are often named by a dotted UID."""
+    name = posixpath.basename(path)
+    start, suffix = posixpath.splitext(name)
+    return identity(start if suffix.lower() in IMAGE_SUFFIXES else name)
+
+
+def prefixes(path: str) -> list[str]:
+    """`p1_od_2`, `p1_od` and `p1` for `P1_OD_2.png`."""
+    whole = stem(path)
+    cuts = [cut.start() for cut in re.finditer("[ _(-]", whole)]
+    return list(dict.fromkeys([whole, *(identity(whole[:cut]) for cut in reversed(cuts))]))
+
+
+def folder_names(path: str) -> list[str]:
+    """The folders that hold a file, innermost first."""
+    return [identity(part) for part in path.split("/")[-2::-1] if part not in ("", ".", "..")]

@@ -1,0 +1,200 @@
+"""A predictions table, in the long form that the analysis takes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from milcore.cohort.candidates import ColumnChoiceError, is_plainly_first, outcome_candidates
+from milcore.cohort.choices import PredictionChoices
+from milcore.cohort.labels import Labels, outcomes, read_labels
+from milcore.cohort.predictions.columns import RiskColumns, find_risks, possible_risks
+from milcore.cohort.predictions.risks import implausible_risks, read_risks
+from milcore.errors import MilcoreError
+from milcore.tables.cells import as_filter, fold, is_rounded, one_spelling
+from milcore.tables.headers import find_column, other_columns
+from milcore.tables.table import Table, frame_table, read_table
+from milcore.words import counted, listing
+
+_DESCRIPTORS = ("id", "patient", "center", "fold", "method", "validation")
+COLUMNS = (*_DESCRIPTORS, "label", "probability")
+_CASE = ["method", "validation", "id"]
+
+
+def read_predictions(
+    path: str | Path, data: bytes | None = None, choices: PredictionChoices | None = None, **changes: Any
+) -> pd.DataFrame:
+    """One row per case and method, with `COLUMNS` and then the table's other columns as text.
+
+    With `data`, `path` only names the table. Keywords change single `choices`. Of the result's `attrs`:
+
+    - `label_names` is (negative, positive);
+    - `columns` has the headers that were used, under `label` and (a tuple) `probability`;
+    - `options` has, under the same keys, those that could be chosen;
+    - `notes` says what was assumed or passed over, and last which columns were used.
+    """
+    choices = replace(choices or PredictionChoices(), **changes)
+    return _predictions(read_table(path, data, sheet=choices.sheet, encoding=choices.encoding), choices)
+
+
+def predictions_from_frame(
+    frame: pd.DataFrame, choices: PredictionChoices | None = None, **changes: Any
+) -> pd.DataFrame:
+    """As `read_predictions`. Only None and NaN are missing, so a centre may be named `NA`."""
+    table = frame_table(frame, Path("the data frame"))
+    return _predictions(table, replace(choices or PredictionChoices(), **changes))
+
+
+def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
+    label, *rivals = [table.column(choices.label)] if choices.label else _outcome_columns(table)
+    labels = read_labels(table, label, positive=choices.positive, negative=choices.negative)
+    table.require(label, (labels.values < 0) & ~labels.others, "the outcome is missing")
+    chosen = tuple(dict.fromkeys(map(table.column, choices.probability)))
+    found = RiskColumns(chosen) if chosen else find_risks(table, label, labels)
+    notes = [*table.notes, *_left_out(table, label, labels), *found.notes]
+    table, outcome = replace(table, cells=table.cells[~labels.others]), labels.values[~labels.others]
+    risks = {header: read_risks(table, header) for header in found.headers}
+    if rivals:
+        # An outcome that the risks tell without a fault is more likely the model's own call.
+        if any(values[outcome == 0].max() < values[outcome == 1].min() for values in risks.values()):
+            raise _rival_outcomes(table, [label, *rivals])
+        notes.append(f"{_rival_outcomes(table, [label, *rivals])} Until then, '{label}' is used.")
+
+    roles = {role: find_column(table.headers, role, table.name) for role in _DESCRIPTORS}
+    roles["method"] = roles["method"] or _model_column(table)
+    cases = _cases(table, roles).assign(label=outcome, probability=0.0)
+    _check_one_outcome_each(table, cases)
+    notes += _remarks(table, cases)
+    notes += (
+        note for header in risks for note in implausible_risks(table, label, outcome, header, risks[header])
+    )
+    notes.append(f"{table.name}: the outcome is column '{label}', and the risk {listing(risks, limit=30)}.")
+    cases = _with_unique_ids(cases)
+    for header, name in other_columns(table.headers, [label, *risks, *roles.values()], set(COLUMNS)).items():
+        cases[name] = as_filter(table.filled(header))
+    per_method = [
+        cases.assign(method=_method_names(cases["method"], header, found.headers), probability=values)
+        for header, values in risks.items()
+    ]
+    predictions = pd.concat(per_method, ignore_index=True)
+    predictions.attrs = {
+        "label_names": labels.named(choices.negative_name, choices.positive_name),
+        "notes": tuple(notes),
+        "columns": {"label": label, "probability": found.headers},
+        "options": {
+            "label": tuple(dict.fromkeys([label, *rivals, *_two_valued(table)])),
+            "probability": tuple(dict.fromkeys([*risks, *possible_risks(table)])),
+        },
+    }
+    return predictions
+
+
+def _outcome_columns(table: Table) -> list[str]:
+    found = outcome_candidates(table)
+    if not found:
+        possible = _two_valued(table)
+        hint = f" {listing(possible)} could be the outcome." if possible else ""
+        message = (
+            f"{table.name} has no 'label' column; it has {listing(table.headers, limit=30)}.{hint} Choose "
+            "with `--label COLUMN`."
+        )
+        raise ColumnChoiceError(message, "label", possible, table.headers)
+    if len(found) > 1 and not is_plainly_first(found):
+        raise _rival_outcomes(table, found)
+    return found
+
+
+def _two_valued(table: Table) -> list[str]:
+    few = (header for header in table.headers if table.cells[header].nunique() < 20)
+    return [header for header in few if len(outcomes(table.cells[header])) == 2]
+
+
+def _rival_outcomes(table: Table, headers: list[str]) -> ColumnChoiceError:
+    message = (
+        f"{table.name}: columns {listing(headers)} could each be the outcome, and they disagree; one may be "
+        "the predicted class. Choose the true outcome with `--label COLUMN`."
+    )
+    return ColumnChoiceError(message, "label", headers, table.headers)
+
+
+def _left_out(table: Table, label: str, labels: Labels) -> Iterator[str]:
+    if labels.others.any():
+        values, rows = table.cells[label][labels.others].unique(), counted(int(labels.others.sum()), "row")
+        yield f"{table.name}: left out {rows} whose outcome, {listing(values)}, is in neither group."
+
+
+def _model_column(table: Table) -> str | None:
+    """A `model` column names methods if each has as many rows. Otherwise it may be the scanner's model."""
+    header = find_column(table.headers, "model", table.name)
+    return header if header and table.cells[header].value_counts().nunique() == 1 else None
+
+
+def _cases(table: Table, roles: dict[str, str | None]) -> pd.DataFrame:
+    cases = pd.DataFrame("", index=table.cells.index, columns=list(_DESCRIPTORS), dtype=str)
+    for role in _DESCRIPTORS:
+        if header := roles[role]:
+            cells = table.filled(header)
+            cases[role] = cells if role in ("id", "patient") else one_spelling(cells)
+            if role in ("id", "patient", "method") and cells.any():
+                table.require(header, cells == "", f"the {role} is missing")
+            if role in ("id", "patient"):
+                _check_not_rounded(table, header)
+    cases["fold"] = cases["fold"].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    if not cases["id"].any():
+        # Counting within each method lets the rows of a long table pair up between methods.
+        runs = cases.groupby(["method", "validation"])
+        cases["id"] = (runs.cumcount() + 1).astype(str)
+        if cases["patient"].any() and runs.ngroups > 1:
+            visit = cases.groupby(["method", "validation", "patient"]).cumcount()
+            cases["id"] = (cases.groupby(["patient", visit], sort=False).ngroup() + 1).astype(str)
+    if not cases["patient"].any():
+        cases["patient"] = cases["id"]
+    return cases
+
+
+def _check_not_rounded(table: Table, header: str) -> None:
+    """Rounded ids do no harm while each is still one row's alone."""
+    cells = table.cells[header]
+    repeated = cells[cells.duplicated()].drop_duplicates()
+    for row, cell in repeated[repeated.map(is_rounded).astype(bool)].items():
+        raise MilcoreError(
+            f"{table.place(row, header)}: '{cell}' is an id rounded by a spreadsheet, so different patients "
+            "may now share it. Export the table again with that column formatted as text."
+        )
+
+
+def _check_one_outcome_each(table: Table, cases: pd.DataFrame) -> None:
+    """Methods are compared case by case, so they must agree on what happened."""
+    single = cases[~cases["id"].isin(cases["id"][cases.duplicated(_CASE)])]
+    sides = single.drop_duplicates(["id", "label"])
+    for name, group in sides[sides.duplicated("id", keep=False)].groupby("id", sort=False):
+        raise MilcoreError(
+            f"{table.name}, rows {group.index[0]} and {group.index[1]}: case {listing([name])} has two "
+            "outcomes. Correct one or, if they are different cases, give them different ids."
+        )
+
+
+def _remarks(table: Table, cases: pd.DataFrame) -> Iterator[str]:
+    if len(repeats := cases.index[cases.duplicated(_CASE)]):
+        yield (
+            f"{table.name}: an id is repeated on {counted(len(repeats), 'row')}, first on row {repeats[0]}. "
+            "Each row counts as a case, and rows with one id as one patient."
+        )
+    if cases["center"].any() and len(blank := cases.index[cases["center"] == ""]):
+        yield f"{table.name}: the centre is missing on {counted(len(blank), 'row')}, first on row {blank[0]}."
+
+
+def _with_unique_ids(cases: pd.DataFrame) -> pd.DataFrame:
+    """An id on several rows, as for two eyes, stays one patient and becomes several cases."""
+    repeat = cases.groupby(_CASE).cumcount() + 1
+    return cases.assign(id=cases["id"].where(repeat == 1, cases["id"] + " (" + repeat.astype(str) + ")"))
+
+
+def _method_names(methods: pd.Series, header: str, headers: tuple[str, ...]) -> pd.Series:
+    keeps_spelling = header.startswith("probability_") or list(map(fold, headers)).count(fold(header)) > 1
+    name = header if keeps_spelling else "_".join(fold(header).split())
+    if not methods.any():
+        return pd.Series(name, index=methods.index, dtype=str)
+    return methods if header == headers[0] else methods + " " + name

@@ -1,0 +1,37 @@
+"""Radial anterior-segment OCT of microbial keratitis, in the shape of the cohort of Rhode et al."""
+
+import numpy as np
+
+from milcore.cohort.simulate.cornea.anatomy import scene
+from milcore.cohort.simulate.cornea.eyes import Eye, eyes
+from milcore.cohort.simulate.cornea.scanner import b_scan
+from milcore.cohort.simulate.fields import stream
+
+
+def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
+    name = f"SIM{number:03d}"
+    return {
+        f"{name}-{eye.side}_{angle:03d}deg": {
+            "patient": name,
+            "bag": f"{name}-{eye.side}",
+            "center": "Centre A",
+            "label": "perforated" if eye.ulcer.hole else "intact",
+            "image_label": "perforated" if eye.ulcer.shows_hole(angle) else "intact",
+            "angle": angle,
+            "eye": eye.side,
+            "status": "infected" if eye.ulcer.density else "healthy",
+            "finding": eye.ulcer.finding,
+            "age": eye.age,
+        }
+        for eye, angle in _scans(seed, number)
+    }
+
+
+def draw(seed: int, number: int, position: int) -> np.ndarray:
+    eye, angle = _scans(seed, number)[position]
+    rng = stream(seed, number, position)
+    return b_scan(rng, scene(rng, eye, angle), angle=angle, label=f"{eye.side} {angle}°")
+
+
+def _scans(seed: int, number: int) -> list[tuple[Eye, int]]:
+    return [(eye, angle) for eye in eyes(seed, number) for angle in eye.angles]

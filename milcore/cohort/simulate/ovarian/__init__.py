@@ -1,0 +1,37 @@
+"""Transvaginal ultrasound of adnexal masses, in the shape of the cohort of Geysels et al."""
+
+import numpy as np
+
+from milcore.cohort.simulate.fields import stream
+from milcore.cohort.simulate.ovarian.anatomy import scene
+from milcore.cohort.simulate.ovarian.display import display
+from milcore.cohort.simulate.ovarian.patients import patient
+from milcore.cohort.simulate.ovarian.scanner import b_mode, beams
+
+
+def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
+    case = patient(seed, number)
+    name = f"SIM{number:04d}"
+    return {
+        f"{name}_{position:02d}": {
+            "patient": name,
+            "center": case.centre.name,
+            "label": "malignant" if case.malignant else "benign",
+            "image_label": "malignant" if case.malignant and view.shows_solid_tissue else "benign",
+            "age": case.age,
+            "lesion": case.lesion.pattern.name,
+            "diameter_mm": round(2 * case.lesion.radius),
+            "ascites": "yes" if case.lesion.ascites else "no",
+            "scanner": case.centre.scanner.name,
+        }
+        for position, view in enumerate(case.views, start=1)
+    }
+
+
+def draw(seed: int, number: int, position: int) -> np.ndarray:
+    case = patient(seed, number)
+    rng = stream(seed, number, position)
+    grid = beams(case.centre.scanner, case.views[position].depth)
+    tissue = scene(rng, grid, case.lesion, case.views[position])
+    grey = b_mode(rng, grid, tissue.echo, tissue.loss, gain=case.centre.gain + case.gain)
+    return display(rng, grid, grey, tissue, side=case.side)

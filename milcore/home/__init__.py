@@ -1,0 +1,1 @@
+"""The home folder's contents: export, import, renaming, deleting and disk use."""

@@ -1,0 +1,151 @@
+"""Packing a study."""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+from milcore.analysis.aggregates import SUMMARY, summarise
+from milcore.cases.review.exchange import export_reviews
+from milcore.errors import MilcoreError, cause_and_cure
+from milcore.home.exchange import encoder
+from milcore.home.exchange.contents import (
+    ENCODER,
+    INDEX,
+    RECALIBRATIONS,
+    REVIEWS,
+    STUDY,
+    Contents,
+    Index,
+    kind_of,
+)
+from milcore.home.exchange.redaction import redacted
+from milcore.imaging import Source
+from milcore.study import Study, layout
+from milcore.study.recalibrations import (
+    SavedRecalibration,
+    dump_recalibrations,
+    find_recalibration,
+    recalibrations_of,
+)
+
+
+@dataclass(frozen=True)
+class Export:
+    """All that will be packed, so that it can be shown first."""
+
+    name: str
+    model_only: bool
+    members: tuple[Source, ...]
+
+    @property
+    def contents(self) -> Contents:
+        sizes = {member.name: member.size() for member in self.members}
+        return Contents.of(self.name, sizes, model_only=self.model_only)
+
+    def zipped(self) -> bytes:
+        stream = io.BytesIO()
+        self._write(stream)
+        return stream.getvalue()
+
+    def save(self, path: Path) -> None:
+        if path.exists():
+            raise MilcoreError(f"{path} already exists, and milcore never overwrites it. Choose another.")
+        draft = path.with_name(f".{path.name}.{uuid4().hex}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("wb") as stream:
+                    self._write(stream)
+                draft.rename(path)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise MilcoreError(f"Could not write {path}: {cause_and_cure(error)}") from error
+
+    def _write(self, stream: BinaryIO) -> None:
+        digests = {}
+        with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for member in self.members:
+                with member.open() as file:
+                    data = file.read()
+                archive.writestr(member.name, data)
+                digests[member.name] = hashlib.sha256(data).hexdigest()
+            index = Index(name=self.name, model_only=self.model_only, sha256=digests)
+            archive.writestr(INDEX, index.model_dump_json(indent=2))
+
+
+def prepare_export(
+    study: Study,
+    *,
+    model_only: bool = False,
+    reviews: bool = False,
+    recalibrations: Sequence[SavedRecalibration] = (),
+    with_encoder: bool = True,
+) -> Export:
+    """`with_encoder` packs a local encoder's weights. A published one is always fetched by the recipient."""
+    model_only = model_only or study.manifest.model_only
+    _check(study, model_only=model_only, reviews=reviews, recalibrations=recalibrations)
+    study.check()
+    if model_only:
+        manifest, card = redacted(study)
+        document = manifest.model_dump(mode="json")
+        written = {STUDY + SUMMARY: summarise(study).model_dump_json(indent=1).encode()}
+    else:
+        # Its tables are passed on as they are, so its manifest must stay in their format.
+        document, card = json.loads((study.folder / layout.MANIFEST).read_bytes()), study.card
+        written = {REVIEWS: export_reviews(study)} if reviews else {}
+    written[STUDY + layout.MANIFEST] = json.dumps(encoder.naming(document), indent=2).encode()
+    written[STUDY + layout.CARD] = card.encode()
+    if recalibrations:
+        written[RECALIBRATIONS] = dump_recalibrations(recalibrations)
+    members = [Source.from_bytes(name, data) for name, data in written.items()]
+    for path in sorted(study.folder.rglob("*")):
+        name = STUDY + path.relative_to(study.folder).as_posix()
+        if (kind := kind_of(name)) and name not in written and not (model_only and kind.personal):
+            members.append(Source.from_path(path, name=name))
+    if with_encoder and (weights := encoder.local_weights(study)):
+        members.append(Source.from_path(encoder.checked(weights, study), name=ENCODER))
+    return Export(study.name, model_only, tuple(members))
+
+
+def exportable_recalibrations(study: Study, *, model_only: bool) -> list[SavedRecalibration]:
+    return [each for each in recalibrations_of(study).usable if not (model_only and _is_personal(each))]
+
+
+def named_recalibrations(
+    study: Study, names: Sequence[str] | None, *, model_only: bool
+) -> list[SavedRecalibration]:
+    """With no names, all of them for a whole study and none for a model."""
+    if names is None:
+        return [] if model_only or study.manifest.model_only else list(recalibrations_of(study).usable)
+    found = (find_recalibration(study, name) for name in names)
+    return list({each.centre: each for each in found}.values())
+
+
+def _is_personal(recalibration: SavedRecalibration) -> bool:
+    """An isotonic map's knots are the risks of single patients."""
+    return recalibration.kind == "isotonic"
+
+
+def _check(
+    study: Study, *, model_only: bool, reviews: bool, recalibrations: Sequence[SavedRecalibration]
+) -> None:
+    if not model_only:
+        return
+    if study.manifest.trained_on:
+        raise MilcoreError(
+            f"'{study.name}' is an external validation. Export the models from the study that was trained."
+        )
+    if reviews:
+        raise MilcoreError("Reviews are about patients, so a model-only file cannot hold them.")
+    if personal := [each.title for each in recalibrations if _is_personal(each)]:
+        raise MilcoreError(
+            f"The recalibration '{personal[0]}' is isotonic, and holds single patients' risks. Leave it out, "
+            "or save one of another kind."
+        )

@@ -1,0 +1,152 @@
+"""Receiving a study. The file may come from anyone: all of it is checked before any of it is put in place."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from milcore import locations
+from milcore.analysis.aggregates import summarise
+from milcore.cases.review.exchange import import_reviews
+from milcore.errors import MilcoreError, cause_and_cure
+from milcore.home.exchange import encoder
+from milcore.home.exchange.contents import (
+    ENCODER,
+    FORMAT,
+    INDEX,
+    RECALIBRATIONS,
+    REVIEWS,
+    STUDY,
+    Contents,
+    Index,
+    kind_of,
+)
+from milcore.imaging import Source, limits, unpack
+from milcore.imaging.archives import members, open_archive, read_member
+from milcore.imaging.names import is_clutter
+from milcore.pipelines.jobs import check_free
+from milcore.study import Study, list_studies
+from milcore.study.catalogue import LONGEST_NAME, as_name, is_shipped
+from milcore.study.recalibrations import load_recalibrations, recalibrations_of, save_recalibration
+from milcore.words import listing
+
+_LARGEST_DOCUMENT = 64 * limits.MEGABYTE
+_AGAIN = "Ask for the study to be exported again."
+
+
+@dataclass(frozen=True)
+class Imported:
+    study: Study
+    notes: tuple[str, ...]
+    """What came with it and was not taken."""
+
+
+def preview_import(source: Source) -> Contents:
+    """What the file holds, by its index alone."""
+    return _read_index(source)[1]
+
+
+def proposed_name(contents: Contents) -> str:
+    """The sender's, unless it is that of a study that every milcore has."""
+    name = as_name(contents.name) or "imported"
+    taken = list_studies().get(name)
+    return f"{name[: LONGEST_NAME - 5]}-copy" if taken and is_shipped(taken) else name
+
+
+def import_study(source: Source, name: str | None = None) -> Imported:
+    """Add it to the home folder, whole or not at all. Nothing that is there already is replaced."""
+    index, contents = _read_index(source)
+    folder = check_free(proposed_name(contents) if name is None else name)
+    try:
+        locations.user_studies().mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".import-", dir=locations.user_studies()) as temporary:
+            return _install(source, index, Path(temporary), folder)
+    except OSError as error:
+        raise MilcoreError(f"Could not import into {folder}: {cause_and_cure(error)}") from error
+
+
+def _read_index(source: Source) -> tuple[Index, Contents]:
+    try:
+        with open_archive(source, limits.Budget()) as archive:
+            listed = [(name, member) for name, member in members(archive) if not is_clutter(name)]
+            found = dict(listed)
+            if INDEX not in found:
+                raise MilcoreError("It is no exported study. Give a file that milcore's Export made.")
+            for name, member in listed:
+                if name.endswith((".json", ".md")) and member.file_size > _LARGEST_DOCUMENT:
+                    raise MilcoreError(f"{listing([name])} is far larger than any study's. {_AGAIN}")
+            index = _parsed(read_member(archive, found.pop(INDEX)))
+            _check_members(index, [name for name, _ in listed if name != INDEX])
+    except MilcoreError as error:
+        raise MilcoreError(f"{source.name}: {error}") from None
+    sizes = {name: member.file_size for name, member in found.items()}
+    return index, Contents.of(index.name, sizes, model_only=index.model_only)
+
+
+def _parsed(data: bytes) -> Index:
+    try:
+        document = json.loads(data)
+        if document["format"] > FORMAT:
+            raise MilcoreError("It was exported by a newer milcore. Upgrade milcore to import it.")
+        return Index.model_validate(document)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise MilcoreError(f"Its {INDEX} is damaged. {_AGAIN}") from None
+
+
+def _check_members(index: Index, names: list[str]) -> None:
+    def allowed(name: str) -> bool:
+        kind = kind_of(name)
+        return kind is not None and name in index.sha256 and not (index.model_only and kind.personal)
+
+    if foreign := [name for name in names if not allowed(name)]:
+        raise MilcoreError(f"It holds {listing(foreign)}, which is no part of such an export. {_AGAIN}")
+    if missing := sorted(set(index.sha256) - set(names)):
+        raise MilcoreError(f"It lacks {listing(missing)}. {_AGAIN}")
+
+
+def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Imported:
+    if refused := unpack(source, unpacked):
+        raise MilcoreError(f"{refused[0].name}: {refused[0].reason}")
+    try:
+        study = _checked(index, unpacked)
+        saved = unpacked / RECALIBRATIONS
+        recalibrations = load_recalibrations(saved.read_bytes(), RECALIBRATIONS) if saved.exists() else []
+        encoder.adopt(study, unpacked / ENCODER)
+        # Reviews go first, since they are checked as they are stored, and do no harm without their study.
+        if (unpacked / REVIEWS).exists():
+            import_reviews(study, (unpacked / REVIEWS).read_bytes())
+    except MilcoreError as error:
+        reason = str(error).replace(str(unpacked), source.name)
+        raise MilcoreError(f"{source.name} was not imported. {reason}") from None
+    if folder.exists():
+        folder.rmdir()
+    study.folder.rename(folder)
+    study, notes = Study(folder), []
+    present = recalibrations_of(study)
+    for each in recalibrations:
+        if present.problems:
+            notes.append(f"The recalibration '{each.title}' was not added. {present.problems[0]}")
+        elif each.centre not in {own.centre for own in present.usable}:
+            save_recalibration(study, each)
+        elif each not in present.usable:
+            notes.append(f"You have another recalibration for '{each.title}', and it was kept.")
+    return Imported(study, tuple(notes))
+
+
+def _checked(index: Index, unpacked: Path) -> Study:
+    for name, expected in index.sha256.items():
+        with (unpacked / name).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != expected:
+                raise MilcoreError(f"'{name}' has changed since it was exported. {_AGAIN}")
+    study = Study(unpacked / STUDY)
+    manifest = study.manifest
+    # Files in the home folder are named after these.
+    hashes = [*manifest.ids, manifest.build, manifest.data_sha256, manifest.encoder.weights_sha256 or "0"]
+    if manifest.model_only != index.model_only or not all(re.fullmatch("[0-9a-f]+", h) for h in hashes):
+        raise MilcoreError(f"Its manifest was not written by milcore. {_AGAIN}")
+    study.check()
+    if manifest.model_only:
+        summarise(study)
+    return study

@@ -1,1 +1,0 @@
-"""Tidying the home folder: what depends on what, renaming and deleting, and disk use."""

@@ -1,0 +1,157 @@
+"""Files to instances. Each file is decoded once, and only what the model sees of it is kept."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milcore.errors import MilcoreError
+from milcore.imaging import (
+    Frame,
+    Preprocessing,
+    Scan,
+    Source,
+    angle_from_name,
+    crop_box,
+    expand,
+    limits,
+    prepare,
+    read,
+    read_frames,
+    side_from_word,
+)
+from milcore.imaging.bags.fingerprints import fingerprint
+from milcore.imaging.bags.model import Bag, BagFile, Instance
+from milcore.imaging.bags.warnings import BagWarning, Kind
+
+MAX_BAG_PIXELS = 100_000_000
+"""Of what the model sees of one bag: about 2,000 frames at 224 pixels, in 300 MB."""
+MAX_BAG_BYTES = 2 * limits.GIGABYTE
+"""Of one bag's files that are held in memory, as uploads and the members of a zip are."""
+
+Offered = BagFile | Scan
+"""A scan stands for a file that is not to be read, and says why."""
+Amend = Callable[[Scan], Scan]
+
+
+def given_files(sources: Iterable[Source]) -> Iterator[Offered]:
+    """The files among and inside the files, folders and zips that a user gave for one case."""
+    held = 0
+    for found in expand(sources, max_files=limits.MAX_CASE_FILES):
+        if isinstance(found, Source) and (held := held + len(found.data)) > MAX_BAG_BYTES:
+            raise MilcoreError(
+                f"With {found.name}, the case's files hold over {limits.describe_size(MAX_BAG_BYTES)}, "
+                "which is the limit. Give fewer or shorter clips."
+            )
+        yield found if isinstance(found, Scan) else BagFile(found)
+
+
+def listed_files(root: Path, rows: Iterable[Mapping[str, Any]]) -> Iterator[Offered]:
+    """The files that a cohort lists for one bag, by `path` and optionally `angle`, `view` and `side`."""
+    files = [
+        BagFile(
+            Source.from_path(root / row["path"], name=row["path"]),
+            row.get("angle", np.nan),
+            row.get("view", ""),
+            side_from_word(row.get("side", "")),
+        )
+        for row in rows
+    ]
+    # A photograph is known for an OCT localiser only by the B-scans beside it.
+    set_aside = {found.name: found for found in expand(f.source for f in files) if isinstance(found, Scan)}
+    return (set_aside.get(file.source.name, file) for file in files)
+
+
+def read_bag(
+    files: Iterable[Offered],
+    preprocessing: Preprocessing,
+    *,
+    amend: Amend = lambda scan: scan,
+    keep_blank: bool = False,
+    keep_copies: bool = False,
+    each: Callable[..., Iterable[tuple[Scan, list[Instance]]]] = map,
+) -> Bag:
+    """A bad file costs only itself: it is left out, and named among the warnings.
+
+    `amend` adds what is known of a file from elsewhere, and `each` may be a parallel `map`.
+    """
+    skip_blank = preprocessing.skips_blank and not keep_blank
+    first_with: dict[object, Scan] = {}
+    kept: list[Instance] = []
+    scans, notes, pixels = [], [], 0
+    for scan, instances in each(partial(_read, preprocessing, amend, skip_blank), files):
+        scans.append(scan)
+        first = first_with.setdefault(tuple((i.digest, f"{i.angle:.1f}") for i in instances), scan)
+        if scan.outcome != "image":
+            message = f"{scan.name} was left out. {scan.reason}"
+            notes.append(BagWarning(_why_not(scan), message, file=scan.name))
+        elif first is not scan and not keep_copies:
+            message = f"{scan.name} is the same picture as {first.name}, and counts once."
+            notes.append(BagWarning("duplicate", message, file=scan.name))
+        else:
+            kept += instances
+            pixels += sum(instance.prepared[..., 0].size for instance in instances)
+        if pixels > MAX_BAG_PIXELS:
+            raise MilcoreError(
+                f"With {scan.name}, the case has over {MAX_BAG_PIXELS // preprocessing.size**2:,} frames to "
+                f"score, which is the limit at {preprocessing.size} pixels. Give fewer files."
+            )
+    return Bag(tuple(kept), tuple(scans), tuple(notes))
+
+
+def _read(
+    preprocessing: Preprocessing, amend: Amend, skip_blank: bool, file: Offered
+) -> tuple[Scan, list[Instance]]:
+    if isinstance(file, Scan):
+        return file, []
+    scan = amend(read(file.source, max_frames=preprocessing.max_frames, skip_blank=skip_blank))
+    bare, frames = replace(scan, frames=()), scan.frames
+    is_clip = scan.is_clip and preprocessing.pools_clips
+    own_angles = np.array([frame.angle for frame in frames], dtype=float)
+    angles = _angles(own_angles, file)
+    instances = []
+    for places in [range(len(frames))] if is_clip and frames else [[place] for place in range(len(frames))]:
+        chosen = [frames[place] for place in places]
+        crops = [(frame, crop_box(frame, preprocessing)) for frame in chosen]
+        indices = tuple(frame.index for frame in chosen)
+        name = scan.name if is_clip or scan.total_frames == 1 else f"{scan.name}, frame {indices[0] + 1}"
+        instances.append(
+            Instance(
+                name=name,
+                source=file.source,
+                scan=bare,
+                is_clip=is_clip,
+                indices=indices,
+                prepared=np.stack(
+                    [prepare(replace(frame, region=box), preprocessing) for frame, box in crops]
+                ),
+                fingerprints=tuple(fingerprint(frame.pixels) for frame in chosen),
+                frames=partial(_frames_again, file.source, bare, indices, amend),
+                cropped=any(box != frame.whole for frame, box in crops),
+                blank=all(frame.is_blank for frame in chosen),
+                angle=float(angles[places[0]]),
+                own_angle=float(own_angles[places[0]]),
+                view=file.view,
+                side=file.side or scan.side,
+            )
+        )
+    return bare, instances
+
+
+def _angles(own: np.ndarray, file: BagFile) -> np.ndarray:
+    """An angle in the table, else in the name, is the first frame's. The other frames turn with it."""
+    stated = angle_from_name(file.source.name) if np.isnan(file.angle) else file.angle
+    return own if stated is None else (stated + np.nan_to_num(own - own[:1])) % 180
+
+
+def _frames_again(source: Source, scan: Scan, indices: tuple[int, ...], amend: Amend) -> list[Frame]:
+    return list(amend(replace(scan, frames=tuple(read_frames(source, indices)))).frames)
+
+
+def _why_not(scan: Scan) -> Kind:
+    if scan.outcome == "error":
+        return "unreadable"
+    return "blank-file" if scan.blank_frames else "not-a-scan"

@@ -1,0 +1,160 @@
+"""A bag, its instances, and the files that they come from."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from milcore.imaging import Frame, Scan, Side, Source, digest, mixed_patient_warning, side_from_word
+from milcore.imaging.bags.fingerprints import same_pictures
+from milcore.imaging.bags.warnings import BagWarning, named
+
+_EYE_MODALITIES = {"OP", "OPT", "OPM", "OPTENF", "OPTBSV"}
+_EYE_IN_NAME = re.compile(r"(?<![A-Za-z])O[DS](?![A-Za-z])")
+
+
+@dataclass(frozen=True)
+class BagFile:
+    """A file that is offered for a bag, with what a table says of it."""
+
+    source: Source
+    angle: float = np.nan
+    """Of its first frame."""
+    view: str = ""
+    side: Side | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """What gets one probability and one attention weight: a still, or a clip with its scored frames."""
+
+    name: str
+    source: Source
+    scan: Scan
+    """What its file says of itself, without the pixels."""
+    is_clip: bool
+    indices: tuple[int, ...]
+    """The scored frames' places in the file. A still has one."""
+    prepared: np.ndarray = field(repr=False)
+    """(frames, S, S, 3): what the model sees."""
+    fingerprints: tuple[str, ...] = field(repr=False)
+    frames: Callable[[], list[Frame]] = field(repr=False)
+    """Decodes the scored frames again, whole. Kept in memory, a case of clips would take gigabytes."""
+    cropped: bool
+    """Whether the model sees less than the whole of some frame."""
+    blank: bool
+    angle: float
+    """The meridian in degrees, or NaN."""
+    own_angle: float
+    """What the file states, which a table or the file's name may have turned."""
+    view: str
+    side: Side | None
+
+    @cached_property
+    def digests(self) -> tuple[str, ...]:
+        """Of each prepared frame."""
+        return tuple(map(digest, self.prepared))
+
+    @property
+    def digest(self) -> str:
+        """Equal for two instances only if the model sees exactly the same in both."""
+        first, *others = self.digests
+        return hashlib.sha256(" ".join(self.digests).encode()).hexdigest()[: len(first)] if others else first
+
+    @property
+    def eye(self) -> Side | None:
+        """Two breasts or ovaries may share an outcome, so a side alone does not make an eye."""
+        if self.scan.modality in _EYE_MODALITIES and self.side:
+            return self.side
+        words = set(_EYE_IN_NAME.findall(self.scan.name))
+        return side_from_word(words.pop()) if len(words) == 1 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Bag:
+    instances: tuple[Instance, ...]
+    files: tuple[Scan, ...] = ()
+    """Every file that was offered, in order and without its pixels."""
+    notes: tuple[BagWarning, ...] = ()
+    """Warnings that hold whichever instances are kept, such as those on files that were left out."""
+
+    def __len__(self) -> int:
+        return len(self.instances)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(instance.name for instance in self.instances)
+
+    @property
+    def angles(self) -> np.ndarray:
+        return np.array([instance.angle for instance in self.instances], dtype=float)
+
+    @cached_property
+    def warnings(self) -> tuple[BagWarning, ...]:
+        return (*self._mixtures(), *self._look_alikes(), *self._on_instances(), *self.notes)
+
+    def keeping(self, places: Iterable[int]) -> "Bag":
+        """A smaller bag. A warning about an instance goes with it."""
+        return replace(self, instances=tuple(self.instances[place] for place in places))
+
+    def where(self, test: Callable[[Instance], object]) -> tuple[int, ...]:
+        return tuple(place for place, instance in enumerate(self.instances) if test(instance))
+
+    def _mixtures(self) -> Iterator[BagWarning]:
+        if mixed := mixed_patient_warning(instance.scan for instance in self.instances):
+            yield BagWarning("several-patients", mixed)
+        right, left = (
+            self.where(lambda each: each.eye == "right"),
+            self.where(lambda each: each.eye == "left"),
+        )
+        if right and left:
+            message = (
+                f"These scans are of both eyes: {named(self.names, right)} of the right, and "
+                f"{named(self.names, left)} of the left. A risk is for one eye: remove the other's scans."
+            )
+            yield BagWarning("both-eyes", message)
+
+    def _look_alikes(self) -> Iterator[BagWarning]:
+        """Unlike exact copies these stay, since the two may differ in something small that matters."""
+        shown = [(place, self.instances[place]) for place in self.where(lambda each: not each.blank)]
+        copies = {
+            later
+            for (_, one), (later, other) in combinations(shown, 2)
+            if one.source is not other.source and same_pictures(one.fingerprints, other.fingerprints)
+        }
+        if places := tuple(sorted(copies)):
+            message = (
+                f"Nearly the same as an earlier picture of the case: {named(self.names, places)}. "
+                "Each counts on its own, so leave out any that is only a copy."
+            )
+            yield BagWarning("look-alike", message, places)
+
+    def _on_instances(self) -> Iterator[BagWarning]:
+        if blank := self.where(lambda each: each.blank):
+            message = (
+                f"Blank: {named(self.names, blank)}. Do not rely on the risk until blank frames are removed."
+            )
+            yield BagWarning("blank", message, blank)
+        by_file: dict[int, list[int]] = {}
+        for place, instance in enumerate(self.instances):
+            by_file.setdefault(id(instance.scan), []).append(place)
+        for places in by_file.values():
+            yield from _on_file([self.instances[place] for place in places], tuple(places))
+
+
+def _on_file(instances: list[Instance], places: tuple[int, ...]) -> Iterator[BagWarning]:
+    first, scored = instances[0], sum(len(instance.indices) for instance in instances)
+    if first.scan.total_frames > scored and np.isnan(first.own_angle):
+        count = first.scan.total_frames
+        message = f"{first.scan.name} has {count:,} frames; {scored} evenly spaced ones were scored."
+        yield BagWarning("sampled", message, places)
+    if abs((first.angle - first.own_angle + 90) % 180 - 90) > 1:
+        message = (
+            f"{first.scan.name} states {first.own_angle:.0f}° for a scan that its name or the table puts at "
+            f"{first.angle:.0f}°. The latter was used, and the file's other scans turned with it."
+        )
+        yield BagWarning("turned", message, places)

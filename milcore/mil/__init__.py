@@ -1,0 +1,1 @@
+"""The models: recipes, methods, poolings, encoders, heads and clinical models."""

@@ -1,0 +1,114 @@
+"""Pooling heads: from the features of a bag's images to one logit, split exactly among the images."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from milcore.mil.methods import HEADS, HeadName
+from milcore.mil.nn.angles import AngleEncoding
+from milcore.mil.nn.batch import Batch
+from milcore.mil.outputs import HeadOutput
+from milcore.mil.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Pooled:
+    logits: Tensor
+    """(bags,): the bias plus the bag's contributions."""
+    image_logits: Tensor
+    """(N,): the classifier on each image alone."""
+    log_weights: Tensor
+    """(N,): the log of each image's pooling weight; uniform where the head has no attention."""
+    contributions: Tensor
+    """(N,)"""
+    bias: Tensor
+    batch: Batch
+    """What was pooled: a row for each instance."""
+    frame_logits: Tensor | None = None
+    """(N, slots), padded with NaN: the classifier on each frame alone, where there are clips."""
+
+    def output(self) -> HeadOutput:
+        """The per-image values in NumPy, as a study stores them."""
+        bias = self.bias.expand_as(self.contributions)
+        values = (self.image_logits, self.log_weights, self.contributions, bias, self.frame_logits)
+        return HeadOutput(*(v.detach().float().cpu().numpy()[None].copy() for v in values if v is not None))
+
+
+class AttentionNetwork(nn.Module):
+    """Scores wᵀ tanh(V h), or wᵀ (tanh(V h) ⊙ σ(U h)) when gated (Ilse et al., 2018). (N, width) to (N,)."""
+
+    def __init__(self, width: int, hidden: int, *, gated: bool) -> None:
+        super().__init__()
+        self.gated = gated
+        # V and U are stacked, so that one product serves both.
+        self.project = nn.Linear(width, hidden * (2 if gated else 1), bias=False)
+        self.score = nn.Linear(hidden, 1, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        projected = self.project(features)
+        if not self.gated:
+            return self.score(projected.tanh()).squeeze(1)
+        content, gate = projected.chunk(2, dim=1)
+        return self.score(content.tanh() * gate.sigmoid()).squeeze(1)
+
+
+class Head(nn.Module):
+    """A pooling with its fitted parts, on a batch of feature vectors (N, width)."""
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, name: HeadName, width: int, recipe: Recipe) -> None:
+        super().__init__()
+        self.name, self.pooling = name, HEADS[name]
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+        widths = [width, *recipe.hidden]
+        self.layers = nn.Sequential()
+        for inputs, outputs in pairwise(widths):
+            self.layers.extend([nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(recipe.dropout)])
+        self.angle_encoding = None
+        if recipe.angle_encoding != "none" and not self.pooling.per_instance:
+            learned = recipe.angle_encoding == "learned"
+            self.angle_encoding = AngleEncoding(widths[-1], recipe.meridians, learned=learned)
+        self.attention = None
+        if self.pooling.attends:
+            self.attention = AttentionNetwork(widths[-1], recipe.attention_width, gated=self.pooling.gated)
+        self.classifier = nn.Linear(widths[-1], 1)
+
+    def forward(self, batch: Batch) -> Pooled:
+        frames = batch.holding((batch.instances - self.centre).div_(self.scale))
+        pooled = self.pool(frames.pool_frames())
+        if frames.owner is None or self.training:
+            return pooled
+        logits = self.classifier(self._embed(frames))[:, 0]
+        by_instance = logits.split(frames.owner.unique_consecutive(return_counts=True)[1].tolist())
+        return replace(pooled, frame_logits=pad_sequence(list(by_instance), True, torch.nan))
+
+    def pool(self, batch: Batch) -> Pooled:
+        """`forward` on a row for each instance, standardised already."""
+        features = self._embed(batch)
+        direction, bias = self.classifier.weight[0], self.classifier.bias[0]
+        evidence = features @ direction
+        attention = torch.zeros_like(evidence) if self.attention is None else self.attention(features)
+        log_weights = batch.log_softmax(self.pooling.scores(attention, evidence + bias))
+        shares = self.pooling.shares(features, log_weights.exp(), batch)
+        # A single weight can multiply the evidence instead of every feature.
+        contributions = shares[:, 0] * evidence if self.pooling.repools else (shares * features) @ direction
+        logits = batch.sum(contributions) + bias
+        return Pooled(logits, evidence + bias, log_weights, contributions, bias, batch)
+
+    def loss(self, pooled: Pooled, labels: Tensor) -> Tensor:
+        """Cross-entropy per bag, (bags,). The image classifier gives each instance its bag's label."""
+        entropy, batch = functional.binary_cross_entropy_with_logits, pooled.batch
+        if self.pooling.per_instance:
+            return batch.mean(entropy(pooled.image_logits, batch.spread(labels), reduction="none"))
+        return entropy(pooled.logits, labels, reduction="none")
+
+    def _embed(self, batch: Batch) -> Tensor:
+        features = self.layers(batch.instances)
+        return features if self.angle_encoding is None else self.angle_encoding(features, batch.angles)

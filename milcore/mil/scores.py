@@ -1,0 +1,84 @@
+"""What the heads make of a bag, in NumPy: enough to show, explain and re-pool it without torch."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, log_softmax
+
+from milcore.mil.methods import ATTENTION_HEADS, HEADS, METHODS, HeadName
+from milcore.mil.outputs import HeadOutput
+
+
+def probabilities(method: str, output: HeadOutput, sizes: np.ndarray) -> np.ndarray:
+    """(bags,), for bags of the given sizes laid end to end."""
+    return METHODS[method].pooling.risks(output, sizes)
+
+
+def image_head(heads: Iterable[HeadName]) -> HeadName:
+    """Whose classifier gives each image's probability: the image classifier, else the preferred attention."""
+    given = list(heads)
+    classifiers = [name for name in given if HEADS[name].per_instance]
+    return next(name for name in (*classifiers, *ATTENTION_HEADS, *given) if name in given)
+
+
+@dataclass(frozen=True)
+class BagScores:
+    """One bag under every method of a study."""
+
+    methods: tuple[str, ...]
+    heads: Mapping[HeadName, HeadOutput]
+
+    @property
+    def size(self) -> int:
+        return next(iter(self.heads.values())).bias.shape[1]
+
+    @property
+    def attention_methods(self) -> tuple[str, ...]:
+        """The preferred one first."""
+        return tuple(name for name in ATTENTION_HEADS if name in self.methods)
+
+    @property
+    def image_head(self) -> HeadName:
+        return image_head(self.heads)
+
+    def image_probabilities(self) -> np.ndarray:
+        return expit(self.heads[self.image_head].image_logits.astype(float)).mean(0)
+
+    def frame_probabilities(self, image: int) -> np.ndarray:
+        """Of a clip's scored frames, in their order, by the classifier behind `image_probabilities`."""
+        risks = expit(self.heads[self.image_head].by_frame()[:, image].astype(float)).mean(0)
+        return risks[~np.isnan(risks)]
+
+    def probability(self, method: str) -> float:
+        return float(probabilities(method, self._output(method), np.array([self.size]))[0])
+
+    def fold_probabilities(self, method: str) -> np.ndarray:
+        return METHODS[method].pooling.fold_risks(self._output(method), np.array([self.size]))[:, 0]
+
+    def attention(self, method: str) -> np.ndarray:
+        return np.exp(self._output(method).log_weights.astype(float)).mean(0)
+
+    def contributions(self, method: str) -> np.ndarray:
+        """For a MIL head: these and `bias` sum to the logit of `probability`."""
+        return self._output(method).contributions.astype(float).mean(0)
+
+    def bias(self, method: str) -> float:
+        return float(self._output(method).bias[:, 0].astype(float).mean())
+
+    def keeping(self, images: np.ndarray) -> "BagScores":
+        """The scores of a smaller bag, given by a mask or indices.
+
+        A pooling that cannot re-pool is left out: it needs the features, which `inference.Scorer` has.
+        """
+        heads: dict[HeadName, HeadOutput] = {}
+        for name, output in self.heads.items():
+            if HEADS[name].repools:
+                kept = output.select(images)
+                log_weights = log_softmax(kept.log_weights.astype(float), axis=1)
+                contributions = np.exp(log_weights) * (kept.image_logits.astype(float) - kept.bias)
+                heads[name] = replace(kept, log_weights=log_weights, contributions=contributions)
+        return BagScores(tuple(name for name in self.methods if METHODS[name].head in heads), heads)
+
+    def _output(self, method: str) -> HeadOutput:
+        return self.heads[METHODS[method].head]

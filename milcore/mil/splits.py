@@ -1,0 +1,115 @@
+"""Who is tested in which fold. A patient never stands on both sides."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedGroupKFold
+
+from milcore.errors import MilcoreError
+from milcore.mil.recipe import Recipe
+from milcore.words import counted
+
+OTHER_CENTRES = "Other centres"
+SMALL_CENTRE = 0.05
+
+
+@dataclass(frozen=True)
+class Split:
+    """Positions in the bags table."""
+
+    validation: str
+    fold: str
+    train: np.ndarray
+    tuning: np.ndarray
+    """Held out of training for early stopping and the threshold. Empty if the recipe needs neither."""
+    test: np.ndarray
+
+
+def make_splits(bags: pd.DataFrame, recipe: Recipe) -> list[Split]:
+    """`loco` is left out if the cohort has one centre, unless nothing else was asked for."""
+    seed = recipe.seed if recipe.split_seed is None else recipe.split_seed
+    splits: list[Split] = []
+    if "kfold" in recipe.validation:
+        splits += _kfold(bags, recipe, seed)
+    if "loco" in recipe.validation and centre_groups(bags).nunique() > 1:
+        splits += _loco(bags, recipe, seed)
+    if not splits:
+        raise MilcoreError(
+            "Leaving one centre out needs two or more centres with at least 5% of the patients. "
+            "Add a center column to the table, or use --set validation=kfold."
+        )
+    for split in splits:
+        _check_outcomes(bags, split)
+    return splits
+
+
+def centre_groups(bags: pd.DataFrame) -> pd.Series:
+    """Each bag's centre, with those under 5% of the patients merged."""
+    patients = bags.groupby("center")["patient"].transform("nunique")
+    large = (patients >= SMALL_CENTRE * bags["patient"].nunique()) & (bags["center"] != "")
+    return bags["center"].where(large, OTHER_CENTRES)
+
+
+def patient_folds(labels: np.ndarray, patients: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """A fold from 0 for each bag, stratified by label and grouped by patient."""
+    groups = pd.factorize(patients)[0]
+    folds = min(folds, groups.max() + 1, np.bincount(labels).max())
+    assigned = np.zeros(len(labels), dtype=int)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        splitter = StratifiedGroupKFold(max(folds, 2), shuffle=True, random_state=seed)
+        for fold, (_, test) in enumerate(splitter.split(labels, labels, groups)):
+            assigned[test] = fold
+    return assigned
+
+
+def splits_table(bags: pd.DataFrame, splits: list[Split]) -> pd.DataFrame:
+    rows = [
+        (split.validation, split.fold, bag, role)
+        for split in splits
+        for role, members in (("test", split.test), ("tuning", split.tuning))
+        for bag in bags["bag"].iloc[members]
+    ]
+    return pd.DataFrame(rows, columns=["validation", "fold", "bag", "role"])
+
+
+def _kfold(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
+    fewest = min(bags["patient"][bags["label"] == label].nunique() for label in (0, 1))
+    if fewest < recipe.folds:
+        raise MilcoreError(
+            f"The rarer outcome has {counted(fewest, 'patient')}, too few for {recipe.folds} folds. "
+            "Add patients, or use fewer folds with --set folds=N."
+        )
+    assigned = patient_folds(bags["label"].to_numpy(), bags["patient"].to_numpy(), recipe.folds, seed)
+    for fold in range(recipe.folds):
+        test = assigned == fold
+        tuning = (assigned == (fold + 1) % recipe.folds) & recipe.holds_out_tuning
+        yield Split("kfold", str(fold + 1), *map(np.flatnonzero, (~test & ~tuning, tuning, test)))
+
+
+def _loco(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
+    centres = centre_groups(bags)
+    for centre in sorted(centres.unique(), key=lambda name: (name == OTHER_CENTRES, name)):
+        test = (centres == centre).to_numpy()
+        # A patient who was also seen at the test centre is kept out of training altogether.
+        rest = np.flatnonzero(~bags["patient"].isin(bags["patient"][test]))
+        _check_outcomes(bags, Split("loco", centre, rest, rest[:0], np.flatnonzero(test)))
+        tuning = np.zeros(len(rest), dtype=bool)
+        if recipe.holds_out_tuning:
+            others = bags.iloc[rest]
+            labels, patients = others["label"].to_numpy(), others["patient"].to_numpy()
+            tuning = patient_folds(labels, patients, recipe.folds, seed) == 0
+        yield Split("loco", centre, rest[~tuning], rest[tuning], np.flatnonzero(test))
+
+
+def _check_outcomes(bags: pd.DataFrame, split: Split) -> None:
+    for role, members in (("training", split.train), ("validation", split.tuning)):
+        if (role == "training" or len(members)) and bags["label"].iloc[members].nunique() < 2:
+            cure = "--set validation=kfold" if split.validation == "loco" else "fewer folds (--set folds=N)"
+            raise MilcoreError(
+                f"With '{split.fold}' as the {split.validation} test fold, the {role} patients do not have "
+                f"both outcomes. Add patients, or use {cure}."
+            )

@@ -1,0 +1,1 @@
+"""The long work: training, scoring, and the jobs that run them."""

@@ -1,0 +1,105 @@
+"""A new case: from its files to its risks, with every reason to doubt them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from milcore.analysis.percent import format_risk
+from milcore.errors import MilcoreError
+from milcore.imaging import Scan, Source
+from milcore.imaging.bags import Bag, BagWarning, read_bag
+from milcore.mil.methods import method_title
+from milcore.mil.scores import BagScores
+from milcore.parallel import in_parallel
+from milcore.pipelines.inference import saved
+from milcore.pipelines.inference.case_files import CaseFiles
+from milcore.pipelines.inference.scorer import Encoded, Scorer
+from milcore.pipelines.inference.warnings import study_warnings
+from milcore.study import Study
+
+_NAMES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class ScoredCase:
+    bag: Bag
+    encoded: Encoded
+    scores: BagScores
+    warnings: tuple[BagWarning, ...]
+
+
+def read_case(study: Study, sources: Iterable[Source]) -> Bag:
+    """Files, folders and zips as one bag. A bad file is named in the warnings, and the rest are kept."""
+    return read_files(study, CaseFiles.of(sources))
+
+
+def read_files(study: Study, given: CaseFiles) -> Bag:
+    files, records, preprocessing = given.files, given.records, study.manifest.recipe.preprocessing
+    restored, copies = partial(saved.restored, records=records), any(each.has_copies for each in records)
+    bag = read_bag(files, preprocessing, amend=restored, keep_copies=copies, each=in_parallel)
+    if not bag and any(note.kind == "blank-file" for note in bag.notes):
+        # A caller who gives nothing but blank frames gets a risk with a warning, as for any doubtful input.
+        bag = read_bag(files, preprocessing, amend=restored, keep_blank=True)
+    if not bag:
+        raise MilcoreError(_nothing_to_score(bag.files))
+    return replace(bag, notes=(*_on_records(study, records), *bag.notes))
+
+
+def score_case(scorer: Scorer, bag: Bag, encoded: Encoded | None = None) -> ScoredCase:
+    encoded = encoded or scorer.encode_bag(bag)
+    warnings = (*bag.warnings, *study_warnings(scorer.study, bag, encoded))
+    return ScoredCase(bag, encoded, scorer.score(encoded), warnings)
+
+
+def keeping(scorer: Scorer, case: ScoredCase, places: Sequence[int]) -> ScoredCase:
+    """Some of a case's instances as a case of their own, with its own warnings. Nothing is encoded again."""
+    return score_case(scorer, case.bag.keeping(places), case.encoded.keeping(places))
+
+
+def origin(record: saved.SavedCase) -> str:
+    shown = ""
+    if record.method in record.risks:
+        risk, how = (
+            format_risk(record.risks[record.method]),
+            " after recalibration" if record.recalibration else "",
+        )
+        shown = f", where {method_title(record.method)} gave {risk} for {record.outcome}{how}"
+    return f"Saved from the study '{record.study}'{shown}."
+
+
+def _on_records(study: Study, records: Sequence[saved.SavedCase]) -> Iterable[BagWarning]:
+    manifest = study.manifest
+    for kind, message in saved.MIXTURES.items():
+        if any(kind in record.mixtures for record in records):
+            yield BagWarning(kind, message)
+    # Format 1 knew an external validation by its own id, although it has its source's weights.
+    same_weights = (manifest.build, manifest.id if manifest.trained_on else None)
+    for record in records:
+        if record.build not in same_weights:
+            now = (
+                "This study has been trained again since"
+                if record.study == study.name
+                else "This is another study"
+            )
+            message = (
+                f"{origin(record)} {now}, so its risks differ. If the saved images are black outside the "
+                "earlier crop, score the original files instead."
+            )
+            yield BagWarning("saved-case", message)
+    if len(records) > 1:
+        yield BagWarning(
+            "saved-case", f"These are {len(records)} saved cases. Check that they are one patient's."
+        )
+
+
+def _nothing_to_score(scans: Sequence[Scan]) -> str:
+    """A line for each reason, since the wrong folder may hold hundreds of files."""
+    by_reason: dict[str, list[str]] = {}
+    for scan in scans:
+        by_reason.setdefault(scan.reason, []).append(scan.name)
+    lines = ["There is no image to score. Give the scans of one patient."]
+    for reason, names in by_reason.items():
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+        verb = "was" if len(names) == 1 else "were"
+        lines.append(f"- {', '.join(names[:_NAMES_SHOWN])}{more} {verb} left out. {reason}")
+    return "\n".join(lines)

@@ -1,0 +1,121 @@
+"""The format of a saved case: lossless pictures, a report, and a record of what they cannot hold."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from milcore.errors import MilcoreError
+from milcore.imaging import Box, Frame, Scan, Side, Source, digest
+from milcore.imaging.scan import MAX_ASPECT, MAX_RATE
+from milcore.mil.methods import headline_method
+
+RECORD = "milcore-case.json"
+REPORT = "milcore-case-report.html"
+_LARGEST_RECORD = 10_000_000
+
+Mixture = Literal["several-patients", "both-eyes"]
+MIXTURES: dict[Mixture, str] = {
+    "several-patients": "The files that this case was saved from belonged to several patients, going by "
+    "their DICOM patient ids. A risk is for one patient.",
+    "both-eyes": "The files that this case was saved from were of both eyes. A risk is for one eye.",
+}
+"""Warnings that rest on headers and file names, which a saved case does not keep."""
+
+_Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class SavedFrame(BaseModel):
+    digest: str
+    """Of its pixels, by which it is known again under any name."""
+    region: Box | None
+    spacing_mm: tuple[_Millimetres, _Millimetres] | None
+    aspect: float = Field(default=1, ge=1 / MAX_ASPECT, le=MAX_ASPECT)
+
+
+class SavedImage(BaseModel):
+    """One instance: a PNG for a still, or a TIFF with a page for each scored frame of a clip."""
+
+    file: str
+    probability: float
+    frames: list[SavedFrame]
+    is_clip: bool = False
+    frame_rate: float | None = Field(default=None, gt=0, lt=MAX_RATE)
+    """Of the saved frames, so that they take as long to play as the clip did."""
+    side: Side | None = None
+
+
+class SavedCase(BaseModel):
+    """The risks are a record of what was shown. A case that is opened again is scored afresh."""
+
+    format: Literal[2] = 2
+    milcore: str
+    study: str
+    study_id: str
+    build: str
+    outcome: str
+    method: str
+    """The one that was in charge."""
+    risks: dict[str, _Share]
+    recalibration: str | None
+    values: dict[str, str] = {}
+    """The clinical ones, as typed."""
+    warnings: tuple[str, ...]
+    mixtures: tuple[Mixture, ...]
+    images: list[SavedImage]
+
+    @property
+    def has_copies(self) -> bool:
+        """Where a study makes an instance of each frame of a clip, two alike may both have counted."""
+        pictures = [tuple(frame.digest for frame in image.frames) for image in self.images]
+        return len(set(pictures)) < len(pictures)
+
+
+def read_record(source: Source) -> SavedCase:
+    try:
+        with source.open() as file:
+            document = json.loads(file.read(_LARGEST_RECORD))
+        return SavedCase.model_validate(_upgraded(document) if document["format"] == 1 else document)
+    except (OSError, ValueError, LookupError, TypeError, StopIteration, RecursionError):
+        raise MilcoreError(
+            "It is damaged, or from a newer milcore. Without it the images are cropped afresh, so the risk "
+            "may differ from the saved one. Copy the saved case again, or upgrade milcore."
+        ) from None
+
+
+def restored(scan: Scan, records: Sequence[SavedCase]) -> Scan:
+    """With what was known of it when it was saved, if it is one of the records' images."""
+    images = [image for record in records for image in record.images]
+    if not images or not scan.frames:
+        return scan
+    digests = [digest(frame.pixels) for frame in scan.frames]
+    for image in images:
+        known = {frame.digest: frame for frame in image.frames}
+        if set(digests) <= set(known) and (scan.total_frames > 1) == (len(image.frames) > 1):
+            frames = tuple(
+                _restored(frame, known[key]) for frame, key in zip(scan.frames, digests, strict=True)
+            )
+            return replace(
+                scan, frames=frames, is_clip=image.is_clip, frame_rate=image.frame_rate, side=image.side
+            )
+    return scan
+
+
+def _restored(frame: Frame, saved: SavedFrame) -> Frame:
+    region = saved.region
+    fits = region and region.area and Box.around([region, frame.whole]) == frame.whole
+    return replace(frame, region=region if fits else None, spacing_mm=saved.spacing_mm, aspect=saved.aspect)
+
+
+def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    """In format 1 every image was one frame, and a study's id named its weights too."""
+    return document | {
+        "format": 2,
+        "build": document["study_id"],
+        "method": headline_method(document["risks"]),
+        "mixtures": ["several-patients"] if document["several_patients"] else [],
+        "images": [image | {"frames": [image]} for image in document["images"]],
+    }

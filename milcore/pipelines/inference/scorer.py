@@ -1,0 +1,164 @@
+"""A study's checkpoints, loaded and applied to one bag at a time."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from milcore.errors import MilcoreError
+from milcore.imaging.bags import Bag
+from milcore.mil.encoders import supplied_weights
+from milcore.mil.methods import HeadName
+from milcore.mil.nn.batch import Batch, runs
+from milcore.mil.nn.devices import best_device, exclusive_use
+from milcore.mil.nn.encoder import Encoder
+from milcore.mil.nn.head import Head
+from milcore.mil.nn.model import Backbone, BagModel
+from milcore.mil.nn.weights import find_weights
+from milcore.mil.scores import BagScores, HeadOutput
+from milcore.study import Study
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A bag after the slow step. Any subset of its images can be scored from this at once."""
+
+    folds: tuple[str, ...]
+    features: Mapping[tuple[str, HeadName], Tensor]
+    """(frames, width) by fold and head: one shared tensor, unless each fit has its own encoder."""
+    angles: np.ndarray
+    frame_counts: np.ndarray
+    """Like `angles`, per instance. A still has one frame."""
+
+    @property
+    def reference_features(self) -> np.ndarray:
+        """(instances, width): the first fit's features, which the study's feature space describes."""
+        return self.batch(*next(iter(self.features))).pool_frames().instances.numpy()
+
+    def batch(self, fold: str, head: HeadName) -> Batch:
+        counts, angles = torch.tensor(self.frame_counts), torch.tensor(self.angles)
+        return Batch.of_frames(self.features[fold, head], counts, torch.tensor([len(counts)]), angles)
+
+    def keeping(self, instances: np.ndarray | Sequence[int]) -> "Encoded":
+        """Those given by a mask or by their places."""
+        places = np.arange(len(self.angles))[np.asarray(instances)]
+        rows = runs(self.frame_counts, places)
+        shared = {id(features): features for features in self.features.values()}
+        kept = {key: features[rows] for key, features in shared.items()}
+        features = {fit: kept[id(values)] for fit, values in self.features.items()}
+        return Encoded(self.folds, features, self.angles[places], self.frame_counts[places])
+
+
+class Scorer:
+    """Safe to share between threads. It holds one encoder, however many the study has."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.recipe = study.manifest.recipe
+        self.heads = {
+            (fold, name): self._load_head(fold, name)
+            for fold in study.manifest.model_folds
+            for name in self.recipe.heads
+        }
+        stored = study.manifest.encoder
+        self._backbone = Backbone(self._load_encoder(), stored.mean, stored.std)
+        with exclusive_use():
+            self._backbone.requires_grad_(False).to(best_device())
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def backbone(self, fold: str, head: HeadName) -> Iterator[Backbone]:
+        """The backbone of one fit, for the caller alone until the block ends."""
+        with self._lock, exclusive_use():
+            if not self.recipe.caches_features:
+                BagModel(self.heads[fold, head], self._backbone).restore(self.study.checkpoint(fold, head))
+            yield self._backbone
+
+    def encode_bag(self, *bags: Bag, folds: Sequence[str] | None = None) -> Encoded:
+        """The instances of one bag, or of several laid end to end."""
+        instances = [instance for bag in bags for instance in bag.instances]
+        return self.encode(
+            np.concatenate([instance.prepared for instance in instances]),
+            np.array([instance.angle for instance in instances]),
+            folds=folds,
+            frame_counts=np.array([len(instance.prepared) for instance in instances]),
+        )
+
+    def encode(
+        self,
+        prepared: np.ndarray,
+        angles: np.ndarray | None = None,
+        *,
+        folds: Sequence[str] | None = None,
+        frame_counts: np.ndarray | None = None,
+    ) -> Encoded:
+        """For all fold models, or only those named: a cohort case's own fold gives its held-out risk.
+
+        `prepared` holds frames: `frame_counts` for each instance, by default one. `angles` is per instance.
+        """
+        counts = np.ones(len(prepared), int) if frame_counts is None else np.asarray(frame_counts)
+        chosen = tuple(folds or self.study.manifest.model_folds)
+        angles = np.full(len(counts), np.nan) if angles is None else np.asarray(angles, dtype=float)
+        features: dict[tuple[str, HeadName], Tensor] = {}
+        encoded: dict[tuple[str, ...], Tensor] = {}
+        for fold in chosen:
+            for head in self.recipe.heads:
+                owner = self._owner(fold, head)
+                if owner not in encoded:
+                    with self.backbone(fold, head) as backbone:
+                        encoded[owner] = backbone.encode(prepared, angles.repeat(counts))
+                features[fold, head] = encoded[owner]
+        return Encoded(chosen, features, angles, counts)
+
+    @torch.no_grad()
+    def score(self, encoded: Encoded, keep: np.ndarray | None = None) -> BagScores:
+        """`keep` is a mask or indices of the images that count."""
+
+        kept = encoded if keep is None else encoded.keeping(keep)
+
+        def output(fold: str, head: HeadName) -> HeadOutput:
+            return self.heads[fold, head](kept.batch(fold, head)).output()
+
+        heads = {
+            head: HeadOutput.join([output(fold, head) for fold in encoded.folds], axis=0)
+            for head in self.recipe.heads
+        }
+        return BagScores(self.study.methods, heads)
+
+    def _owner(self, fold: str, head: HeadName) -> tuple[str, ...]:
+        """Fits of one owner share a backbone. An untouched encoder differs only by a fold's z-scores."""
+        if self.recipe.stores_encoder:
+            return fold, head
+        return () if self.recipe.caches_features else (fold,)
+
+    def _load_head(self, fold: str, name: HeadName) -> Head:
+        model = BagModel(Head(name, self.study.manifest.encoder.width, self.recipe))
+        checkpoint = self.study.checkpoint(fold, name, prefix="head.")
+        try:
+            model.restore(checkpoint)
+        except RuntimeError as error:
+            raise MilcoreError(
+                f"{self.study.weights_path(fold, name)} does not fit the study's recipe. "
+                "Restore the study from a copy, or train it again."
+            ) from error
+        return model.head.requires_grad_(False)
+
+    def _load_encoder(self) -> Encoder:
+        stored = self.study.manifest.encoder
+        encoder = Encoder(self.recipe, stored.config, stored.version)
+        if self.recipe.stores_encoder:
+            return encoder
+        encoder.load(find_weights(self.recipe.encoder, self.recipe.encoder_weights))
+        expected = stored.weights_sha256
+        if encoder.weights_hash != expected:
+            place = self.recipe.encoder_weights or supplied_weights(self.recipe.encoder)
+            raise MilcoreError(
+                f"This machine's weights for '{self.recipe.encoder}' are not those that the study "
+                f"'{self.study.name}' was trained on, so its risks would be wrong. Copy the file with "
+                f"SHA-256 {expected} to {place}."
+            )
+        return encoder

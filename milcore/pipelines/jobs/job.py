@@ -1,0 +1,200 @@
+"""A job is a folder: its plan, how far it is, and a lock that its process holds while it lives.
+
+Nothing is kept in the app's memory, and no process id is stored: an id may be another program's by tomorrow.
+"""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Thread
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from milcore import locations
+from milcore.atomic import write_atomically
+from milcore.cohort import Cohort
+from milcore.cohort.saving import cohort_table, saved_choices
+from milcore.errors import MilcoreError
+from milcore.mil.recipe import Recipe
+from milcore.pipelines.jobs.plan import JobPlan, read_plan
+from milcore.study import Study
+from milcore.study.catalogue import check_name
+from milcore.study.layout import MANIFEST
+
+_START_UP_SECONDS = 120
+
+State = Literal["starting", "running", "finished", "cancelled", "failed"]
+
+
+class Status(BaseModel):
+    format: Literal[1] = 1
+    state: State
+    part: str = ""
+    """Which of several studies is being made."""
+    stage: str = "Starting"
+    done: int = 0
+    total: int = 0
+    seconds_left: float | None = None
+    """In this stage."""
+    message: str = ""
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("starting", "running")
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def studies(self) -> list[Path]:
+        """The folders that it makes."""
+        try:
+            names = list(self.plan().recipes)
+        except MilcoreError:
+            names = []
+        return [locations.user_studies() / name for name in names or [self.name]]
+
+    @property
+    def validates(self) -> bool:
+        try:
+            return self.plan().validates is not None
+        except MilcoreError:
+            return False
+
+    @property
+    def saved_studies(self) -> list[Path]:
+        return [folder for folder in self.studies if (folder / MANIFEST).is_file()]
+
+    @property
+    def table(self) -> Path:
+        return self.folder / "cohort.csv"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log.txt"
+
+    @property
+    def cancel_requested(self) -> bool:
+        return (self.folder / "cancel").exists()
+
+    def lock(self) -> FileLock:
+        return FileLock(self.folder / "lock")
+
+    def plan(self) -> JobPlan:
+        return read_plan(self.folder / "job.json")
+
+    def report(self, status: Status) -> None:
+        write_atomically(self.folder / "status.json", status.model_dump_json().encode())
+
+    def status(self) -> Status:
+        # The lock is tried first: a process that ends between the two steps has reported by the second.
+        alive = self._alive()
+        path = self.folder / "status.json"
+        try:
+            status = Status.model_validate_json(path.read_bytes())
+            alive |= status.state == "starting" and time.time() - path.stat().st_mtime < _START_UP_SECONDS
+        except (OSError, ValueError):
+            status = Status(state="running")
+        if alive or not status.active:
+            return status
+        if self.saved_studies == self.studies:
+            return Status(state="finished")
+        message = "It was interrupted, perhaps by a restart, a full disk or a lack of memory."
+        return Status(state="cancelled") if self.cancel_requested else Status(state="failed", message=message)
+
+    def _alive(self) -> bool:
+        try:
+            with self.lock().acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # No job can run in a folder that may not be written to.
+            return False
+
+    def start(self) -> None:
+        """Start, or resume from the last finished fit."""
+        if (self.folder / "status.json").exists() and self.status().active:
+            return
+        (self.folder / "cancel").unlink(missing_ok=True)
+        self.report(Status(state="starting"))
+        detached: dict[str, Any] = {"start_new_session": True}
+        if sys.platform == "win32":
+            detached = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+        # -P keeps the working folder off the import path.
+        command = [sys.executable, "-P", "-m", "milcore.pipelines.jobs.worker", str(self.folder)]
+        with self.log.open("ab") as log:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **detached)
+        Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
+
+    def cancel(self) -> None:
+        (self.folder / "cancel").touch()
+
+    def discard(self) -> None:
+        """Remove the job and any unfinished fits. A finished study stays."""
+        if self.status().active:
+            raise MilcoreError(f"'{self.name}' is still running. Cancel it first.")
+        unfinished = [path for study in self.studies for path in study.parent.glob(f".{study.name}.*")]
+        for folder in (self.folder, *unfinished):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def training_job(name: str, cohort: Cohort, recipes: Mapping[str, Recipe]) -> Job:
+    """A job that will train a study for each recipe, under the recipe's key, once it is started."""
+    return _create(name, cohort, recipes, None)
+
+
+def validation_job(name: str, cohort: Cohort, study: Study) -> Job:
+    """A job that will apply the study's locked models to the cohort, and save the result as `name`."""
+    return _create(name, cohort, {}, study.folder)
+
+
+def list_jobs() -> list[Job]:
+    """A finished job goes once any of its studies has gone, so that it neither shows nor holds a name."""
+    jobs = [Job(folder) for folder in sorted(_jobs_home().glob("*")) if folder.is_dir()]
+    stale = [job for job in jobs if job.saved_studies != job.studies and job.status().state == "finished"]
+    for job in stale:
+        job.discard()
+    return [job for job in jobs if job not in stale]
+
+
+def check_free(name: str, parent: Path | None = None) -> Path:
+    """Like `check_name`, and no job may have the name or be about to use it."""
+    folder = check_name(name, parent)
+    taken = {path.name.casefold() for job in list_jobs() for path in (job.folder, *job.studies)}
+    if name.casefold() in taken:
+        raise MilcoreError(
+            f"A job on the Studies page is named '{name}'. Choose another name, or dismiss or discard it."
+        )
+    return folder
+
+
+def _create(name: str, cohort: Cohort, recipes: Mapping[str, Recipe], validates: Path | None) -> Job:
+    for wanted in (name, *recipes):
+        check_free(wanted)
+    job = Job(_jobs_home() / name)
+    plan = JobPlan(
+        recipes=dict(recipes),
+        validates=validates,
+        choices=saved_choices(cohort, cohort.root),
+        flow=cohort.flow,
+        table=cohort.table,
+    )
+    write_atomically(job.table, cohort_table(cohort, cohort.root))
+    write_atomically(job.folder / "job.json", plan.model_dump_json(indent=2).encode())
+    return job
+
+
+def _jobs_home() -> Path:
+    return locations.home() / "jobs"

@@ -1,0 +1,125 @@
+"""The process behind a job: `python -m milcore.pipelines.jobs.worker FOLDER`."""
+
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from threading import Thread
+
+from milcore.cohort import Cohort, read_cohort
+from milcore.errors import MilcoreError
+from milcore.pipelines.jobs.job import Job, Status
+from milcore.progress import Progress
+from milcore.study import open_study
+
+_NICENESS = 10
+_TICK_SECONDS = 0.5
+_SECONDS_BEFORE_ESTIMATE = 2
+
+
+class Reporter:
+    """Turns progress into statuses, a few a second at most, with the time that the stage still needs."""
+
+    def __init__(self, report: Callable[[Status], None], clock: Callable[[], float] = time.monotonic) -> None:
+        self.report, self.clock = report, clock
+        self.first = Progress("", 0, 0)
+        self.began = self.reported = 0.0
+        self.part = ""
+
+    def __call__(self, progress: Progress) -> None:
+        now = self.clock()
+        if progress.stage != self.first.stage:
+            self.first, self.began = progress, now
+        elif now - self.reported < _TICK_SECONDS:
+            return
+        # A resumed stage starts part of the way in, which says nothing about its speed.
+        made, elapsed = progress.done - self.first.done, now - self.began
+        known = made > 0 and elapsed >= _SECONDS_BEFORE_ESTIMATE
+        left = (progress.total - progress.done) * elapsed / made if known else None
+        self.reported = now
+        self.report(Status(state="running", part=self.part, seconds_left=left, **vars(progress)))
+
+
+def run(job: Job) -> None:
+    with job.lock().acquire(timeout=5):
+        _report(job, Status(state="running"))
+        try:
+            _work(job)
+        except MilcoreError as error:
+            _report(job, Status(state="failed", message=str(error)))
+        except Exception as error:
+            traceback.print_exc()
+            message = f"It stopped unexpectedly ({type(error).__name__}). The details are in {job.log}."
+            _report(job, Status(state="failed", message=message))
+        else:
+            _report(job, Status(state="finished"))
+
+
+def _report(job: Job, status: Status) -> None:
+    """A status that cannot be written must not end the work. The next one replaces it."""
+    with suppress(MilcoreError):
+        job.report(status)
+
+
+def _stop_when_asked(job: Job) -> None:
+    # Every write of a run is atomic, so it can be ended in mid-step instead of minutes later.
+    while not job.cancel_requested:
+        time.sleep(_TICK_SECONDS)
+    _report(job, Status(state="cancelled"))
+    os._exit(1)
+
+
+def _work(job: Job) -> None:
+    plan = job.plan()
+    cohort = read_cohort(job.table, plan.choices)
+    cohort = replace(cohort, table=plan.table, flow=plan.flow or cohort.flow)
+    reporter = Reporter(partial(_report, job))
+    if plan.validates:
+        from milcore.pipelines.training.external import validate_study
+
+        validate_study(open_study(plan.validates), cohort, job.studies[0], reporter)
+    else:
+        _train(job, cohort, reporter)
+
+
+def _train(job: Job, cohort: Cohort, reporter: Reporter) -> None:
+    """One encoder that cannot be had does not hold up the others."""
+    from milcore.pipelines.training.pipeline import train_study
+
+    recipes, failures = job.plan().recipes, []
+    for number, (out, recipe) in enumerate(zip(job.studies, recipes.values(), strict=True), start=1):
+        if out in job.saved_studies:
+            continue
+        reporter.part = f"Encoder {number} of {len(recipes)}" if len(recipes) > 1 else ""
+        try:
+            train_study(cohort, out, recipe, reporter, None)
+        except MilcoreError as error:
+            failures.append(str(error))
+    if failures:
+        raise MilcoreError(" ".join(dict.fromkeys(failures)))
+
+
+def _yield_to_the_app() -> None:
+    if sys.platform == "win32":
+        return
+    os.nice(_NICENESS)
+    # Linux shares the processor between sessions first, and a job has a session to itself.
+    if os.getsid(0) == os.getpid():
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(_NICENESS))
+
+
+def main(folder: str) -> None:
+    job = Job(Path(folder))
+    _yield_to_the_app()
+    Thread(target=_stop_when_asked, args=(job,), daemon=True).start()
+    run(job)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,170 @@
+"""Attention on frozen features, started from the assumption that a suspicious image counts for more.
+
+Attention that starts uniform, at the optimum of mean pooling, stays there. Here each instance's score starts
+as β times its own evidence c · h, and the classifier c is fitted under that pooling. The other units then
+learn on from there. All inner models are fitted side by side, as the columns of one matrix.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from milcore.mil import poolings
+from milcore.mil.nn.batch import Batch
+from milcore.mil.nn.head import AttentionNetwork
+from milcore.mil.poolings import Pooling
+from milcore.mil.recipe import Recipe
+from milcore.pipelines.training.inner_folds import PRIOR_VARIANCES, Candidate, InnerFolds, followed
+from milcore.pipelines.training.regression import minimise
+
+# At 1 an instance counts in proportion to its odds. Less would lead back to MIL+Mean, a method of its own.
+STRENGTHS = (1.0, 2.0, 4.0)
+# The unit of V along c is scaled down by this much, which keeps it in the linear range of tanh.
+_LINEAR_RANGE = 0.02
+_TOLERANCE = 3e-3
+# Costs this close are equal. Bags of one image fit every strength alike, and rounding must not choose.
+_TIE = 1e-4
+# Learning starts with the classifier at an optimum, where Adam's usual epsilon would turn the sign of what
+# the solver left of the gradient into a full step.
+_NEGLIGIBLE_GRADIENT = 0.1
+
+
+@dataclass(frozen=True)
+class Learned:
+    candidate: Candidate
+    attention: list[dict[str, Tensor]]
+    """For each inner model, the state of its `AttentionNetwork`."""
+
+
+class AttentionFitter:
+    def __init__(self, points: np.ndarray, sizes: np.ndarray, folds: InnerFolds, recipe: Recipe) -> None:
+        self.folds, self.recipe = folds, recipe
+        self.batch = Batch.of(torch.from_numpy(points).double(), torch.from_numpy(sizes))
+        self.labels = torch.from_numpy(folds.labels).double()[:, None]
+        self.weights = torch.from_numpy(folds.subsets * folds.weights).T
+
+    @torch.enable_grad()
+    def fit(self, pooling: Pooling) -> Learned:
+        start = self._start
+        strengths = torch.full((len(start.models),), start.strength).double()
+        models = self._solve(pooling, torch.from_numpy(start.models), strengths, start.prior_variance)
+        return self._learn(pooling, replace(start, models=models.numpy()))
+
+    @cached_property
+    def _start(self) -> Candidate:
+        """The strength and the penalty are chosen once for all attention heads, under plain attention."""
+        return min(followed(self._path(poolings.Attention())), key=lambda candidate: candidate.cost)
+
+    def _logits(
+        self, pooling: Pooling, models: Tensor, strength: Tensor | float, learned: Tensor | float = 0
+    ) -> Tensor:
+        """Classifiers (models, axes + 1) to the bags' logits, (bags, models)."""
+        evidence, bias = self.batch.instances @ models[:, :-1].T, models[:, -1]
+        scores = pooling.scores(strength * evidence + learned, evidence + bias)
+        return self.batch.sum(self.batch.log_softmax(scores).exp() * evidence) + bias
+
+    def _loss(self, logits: Tensor) -> Tensor:
+        return (self._weights_for(logits) * (functional.softplus(logits) - self.labels * logits)).sum()
+
+    def _weights_for(self, columns: Tensor) -> Tensor:
+        """The columns run through the inner models once for each strength."""
+        return self.weights.repeat(1, columns.shape[1] // self.weights.shape[1])
+
+    def _judged(self, start: Candidate, models: Tensor, logits: Tensor) -> Candidate:
+        shrinkage = self.folds.shrinkage(logits.detach().T.numpy(), np.ones(len(logits), dtype=int))
+        return replace(start, models=models.detach().numpy().copy(), shrinkage=shrinkage)
+
+    def _path(self, pooling: Pooling) -> Iterator[Candidate]:
+        """For each penalty in turn, the best of the strengths, and among equals the weakest."""
+        count, bags = self.weights.shape[1], np.ones(len(self.labels), dtype=int)
+        strengths = torch.tensor(STRENGTHS).double().repeat_interleave(count)
+        models = torch.zeros(len(strengths), self.batch.instances.shape[1] + 1).double()
+        # Under the strongest penalties the evidence is so faint that attention would be uniform again.
+        for variance in PRIOR_VARIANCES[2:]:
+            models = self._solve(pooling, models, strengths, variance)
+            logits = self._logits(pooling, models, strengths).T.split(count)
+            candidates = [
+                Candidate(variance, own.numpy(), self.folds.shrinkage(held.numpy(), bags), strength)
+                for own, held, strength in zip(models.split(count), logits, STRENGTHS, strict=True)
+            ]
+            least = min(candidate.cost for candidate in candidates)
+            yield next(candidate for candidate in candidates if candidate.cost <= least + _TIE)
+
+    def _solve(self, pooling: Pooling, start: Tensor, strengths: Tensor, variance: float) -> Tensor:
+        """As in `Regressions`, each coefficient is scaled by its rough curvature."""
+        precision = functional.pad(torch.full((start.shape[1] - 1,), 1 / variance), (0, 1)).double()
+        risks = self._logits(pooling, start, strengths).sigmoid()
+        squares = functional.pad(self.batch.mean(self.batch.instances.square()), (0, 1), value=1)
+        spread = self._weights_for(risks) * risks * (1 - risks)
+        scale = (spread.T @ squares + precision).rsqrt()
+
+        def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+            scaled = torch.tensor(values, requires_grad=True)
+            models = scaled.view_as(scale) * scale
+            loss = self._loss(self._logits(pooling, models, strengths)) + (precision * models**2).sum() / 2
+            return loss.item(), torch.autograd.grad(loss, scaled)[0].numpy()
+
+        found = minimise(loss_and_gradient, (start / scale).numpy().ravel(), _TOLERANCE)
+        return torch.from_numpy(found).view_as(scale) * scale
+
+    def _learn(self, pooling: Pooling, start: Candidate) -> Learned:
+        """Full-batch Adam under the same penalty, until the inner folds stop improving."""
+        models = torch.tensor(start.models, requires_grad=True)
+        networks = [self._network(pooling, model[:-1]) for model in models.detach()]
+        others = [parameter for network in networks for parameter in network.parameters()]
+        optimiser = torch.optim.Adam(
+            [models, *others], self.recipe.learning_rate, eps=_NEGLIGIBLE_GRADIENT, foreach=True
+        )
+        best, best_epoch = None, 0
+        for epoch in range(self.recipe.epochs + 1):
+            learned = torch.stack([network(self.batch.instances) for network in networks], dim=1)
+            logits = self._logits(pooling, models, start.strength, learned)
+            candidate = self._judged(start, models, logits)
+            if epoch > 0 and (best is None or candidate.cost < best.candidate.cost):
+                pairs = zip(networks, models, strict=True)
+                states = [_with_evidence_unit(each, model[:-1], start.strength) for each, model in pairs]
+                best, best_epoch = Learned(candidate, states), epoch
+            if epoch - best_epoch >= self.recipe.patience:
+                break
+            penalty = sum(each.square().sum() for each in (models[:, :-1], *others))
+            optimiser.zero_grad()
+            (self._loss(logits) + penalty / (2 * start.prior_variance)).backward()
+            for network in networks:
+                _keep_first_unit_silent(network)
+            optimiser.step()
+        assert best is not None
+        return best
+
+    @torch.no_grad()
+    def _network(self, pooling: Pooling, direction: Tensor) -> AttentionNetwork:
+        """It adds nothing at first. Its units lie near the classifier's direction, so that few bags suffice
+        to learn how an instance's weight should depend on its evidence."""
+        torch.manual_seed(self.recipe.seed)
+        network = AttentionNetwork(len(direction), self.recipe.attention_width, gated=pooling.gated).double()
+        network.project.weight += torch.randn(len(network.project.weight), 1) * direction
+        network.score.weight.zero_()
+        return network
+
+
+def _keep_first_unit_silent(network: AttentionNetwork) -> None:
+    """Its place is kept for the evidence."""
+    assert network.score.weight.grad is not None
+    network.score.weight.grad[0, 0] = 0
+
+
+@torch.no_grad()
+def _with_evidence_unit(network: AttentionNetwork, direction: Tensor, strength: float) -> dict[str, Tensor]:
+    """The network's state with β c · h as its first unit, so that the papers' equations hold as they are."""
+    state = {name: value.to(torch.float32, copy=True) for name, value in network.state_dict().items()}
+    units, width = state["project.weight"], state["score.weight"].shape[1]
+    units[0], state["score.weight"][0, 0] = _LINEAR_RANGE * direction, strength / _LINEAR_RANGE
+    if network.gated:
+        # A row of zeros in U holds its gate at one half.
+        units[width] = 0
+        state["score.weight"][0, 0] *= 2
+    return state

@@ -1,0 +1,149 @@
+"""External validation: a study's locked models applied to a new cohort, saved as a study of its own."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.card import model_card
+from milcore.cohort import Cohort
+from milcore.cohort.simulate import simulation_beside
+from milcore.errors import MilcoreError
+from milcore.imaging.bags import Bag
+from milcore.mil.methods import METHODS, HeadName
+from milcore.mil.scores import HeadOutput, probabilities
+from milcore.pipelines.inference.scorer import Scorer
+from milcore.pipelines.inference.warnings import SIMULATED, unfamiliar
+from milcore.pipelines.training.covariates import as_trained
+from milcore.pipelines.training.inventory import Inventory
+from milcore.pipelines.training.pipeline import short_hash
+from milcore.pipelines.training.results import prediction_rows
+from milcore.pipelines.training.workspace import Workspace
+from milcore.progress import OnProgress
+from milcore.study import Study, StudyContents, write_study
+from milcore.study.upgrades import FORMAT
+from milcore.words import counted
+
+EXTERNAL = "external"
+_FRAMES_PER_PASS = 256
+
+
+def validate_study(study: Study, cohort: Cohort, out: Path, on_progress: OnProgress) -> Study:
+    """Nothing is refitted: the weights, preprocessing and thresholds are the study's own."""
+    _check(study, cohort)
+    with Workspace(out.resolve()).held():
+        return write_study(out.resolve(), _validated(study, cohort, on_progress), model_card)
+
+
+def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyContents:
+    source, recipe = study.manifest, study.manifest.recipe
+    bags, covariates = as_trained(cohort, source.clinical)
+    inventory = Inventory(cohort, recipe.preprocessing)
+    outputs, embeddings, odd = _score(Scorer(study), inventory.read("Scoring cases", on_progress))
+    unfamiliar_bags = inventory.images["bag"][odd].nunique()
+    risks = {m: probabilities(m, outputs[METHODS[m].head], inventory.sizes) for m in study.methods}
+    if models := source.clinical:
+        images = METHODS[models.image_method]
+        risks |= models.probabilities(bags, images.pooling.fold_risks(outputs[images.head], inventory.sizes))
+    tables = [
+        prediction_rows(bags, EXTERNAL, method, each).assign(threshold=source.thresholds[method])
+        for method, each in risks.items()
+    ]
+    simulation = simulation_beside(cohort.table)
+    warnings = [SIMULATED] if source.trained_on_simulation and simulation is None else []
+    warnings += covariates.warnings
+    changes = {
+        "id": short_hash([source.id, inventory.data_hash, *covariates.identity.values()]),
+        "earlier_ids": (),
+        "model_only": False,
+        "unfamiliar_images": int(odd.sum()),
+        "unfamiliar_bags": unfamiliar_bags,
+        "format": FORMAT,
+        "created": date.today(),
+        "data_sha256": inventory.data_hash,
+        "flow": cohort.flow if cohort.flow.rows else None,
+        "left_out": tuple(inventory.left_out),
+        "warnings": (*warnings, *_overlap(study, inventory), *_novelty(unfamiliar_bags, len(cohort.bags))),
+        "validations": (EXTERNAL,),
+        "simulation": simulation,
+        "trained_on": source.id,
+    }
+    return StudyContents(
+        manifest=source.model_copy(update=changes),
+        bags=bags,
+        images=inventory.images,
+        splits=pd.DataFrame({"validation": EXTERNAL, "fold": "", "bag": cohort.bags["bag"], "role": "test"}),
+        predictions=pd.concat(tables, ignore_index=True),
+        outputs={(EXTERNAL, head): output for head, output in outputs.items()},
+        embeddings=embeddings,
+        feature_space=study.feature_space,
+        weights={(f, head): study.weights_path(f, head) for f in source.model_folds for head in recipe.heads},
+        image_folder=cohort.root,
+        training_digests=study.training_digests,
+    )
+
+
+def _check(study: Study, cohort: Cohort) -> None:
+    if study.manifest.trained_on:
+        raise MilcoreError(
+            f"'{study.name}' is itself an external validation. Name the study that was trained."
+        )
+    trained, given = ([name.casefold() for name in each.label_names] for each in (study.manifest, cohort))
+    if given[1] == trained[0] or given[0] == trained[1]:
+        raise MilcoreError(
+            f"{cohort.table} counts '{given[1]}' as positive, and the study counts '{trained[1]}'. "
+            f"Pass --positive {trained[1]}."
+        )
+
+
+def _score(scorer: Scorer, bags: Iterable[Bag]) -> tuple[dict[HeadName, HeadOutput], np.ndarray, np.ndarray]:
+    """Each head's outputs, the instances' embeddings, and which instances are unfamiliar."""
+    scores, embeddings, odd = [], [], []
+    for group in _groups(bags):
+        encoded = scorer.encode_bag(*group)
+        embeddings.append(scorer.study.feature_space.embed(encoded.reference_features))
+        odd.append(unfamiliar(scorer.study, encoded))
+        ends = np.cumsum([len(bag) for bag in group])
+        scores += [scorer.score(encoded, members) for members in np.split(np.arange(ends[-1]), ends[:-1])]
+    outputs = {
+        head: HeadOutput.join([bag.heads[head] for bag in scores], axis=1) for head in scorer.recipe.heads
+    }
+    return outputs, np.concatenate(embeddings), np.concatenate(odd)
+
+
+def _groups(bags: Iterable[Bag]) -> Iterator[list[Bag]]:
+    """Many bags go through the encoder together: a fine-tuned study loads each fit's weights in turn."""
+    group: list[Bag] = []
+    for bag in bags:
+        group.append(bag)
+        if sum(len(instance.prepared) for each in group for instance in each.instances) >= _FRAMES_PER_PASS:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _overlap(study: Study, inventory: Inventory) -> list[str]:
+    if study.manifest.model_only:
+        return [
+            "The model came without its cohort, so milcore cannot check that these patients are new to it."
+        ]
+    patients = inventory.cohort.bags["patient"].drop_duplicates().isin(study.bags["patient"]).sum()
+    images = inventory.images["digest"].isin(study.training_digests).sum()
+    found = []
+    if patients:
+        found.append(
+            f"The training cohort has {counted(patients, 'patient id')} of this one. If they are the same "
+            "people, this is no independent validation: remove them."
+        )
+    if images:
+        found.append(f"The model was trained on {images} of these images, so the results are too optimistic.")
+    return found
+
+
+def _novelty(odd: int, bags: int) -> list[str]:
+    if odd <= 0.1 * bags:
+        return []
+    return [f"{odd} of {bags} cases hold an image unlike the training images; about 3% would be usual."]

@@ -1,0 +1,105 @@
+"""One pass over a cohort's bags, and the record of what it held."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from milcore.cohort import Cohort
+from milcore.errors import MilcoreError
+from milcore.imaging import Preprocessing
+from milcore.imaging.bags import Bag, listed_files, read_bag
+from milcore.parallel import in_parallel
+from milcore.progress import OnProgress, Progress
+from milcore.study.instances import instance_row
+from milcore.study.layout import IMAGE_COLUMNS, RESERVED_IMAGE_COLUMNS
+from milcore.words import counted
+
+_PROBLEMS_SHOWN = 10
+
+
+class Inventory:
+    """Every instance that a model will see. The properties hold once `read` has run to its end."""
+
+    def __init__(self, cohort: Cohort, preprocessing: Preprocessing) -> None:
+        self.cohort, self.preprocessing = cohort, preprocessing
+        self.left_out: list[str] = []
+        """Sound files that add nothing to their bag, with the reason."""
+        self._rows: list[dict[str, Any]] = []
+
+    def read(self, stage: str, on_progress: OnProgress) -> Iterator[Bag]:
+        """The bags in order, decoded a little ahead of their use, so that no file is opened twice.
+
+        After an unreadable file none is yielded, and the rest are read only to name every fault at once.
+        """
+        listed = self.cohort.images.reset_index(drop=True)
+        own = {name: f"{name} (table)" for name in RESERVED_IMAGE_COLUMNS}
+        groups = [(name, rows.index) for name, rows in listed.groupby("bag", sort=False)]
+        unreadable: list[str] = []
+        empty, done = [], 0
+        on_progress(Progress(stage, 0, len(listed)))
+        bags = in_parallel(lambda group: self._read_bag(listed.iloc[group[1]]), groups)
+        for (name, _), (rows, bag) in zip(groups, bags, strict=True):
+            for file in (file for file in bag.files if file.outcome != "image"):
+                # A sound file in a format that milcore cannot read often lies beside its exported pictures.
+                harmless = file.outcome == "skip" or file.unread_format
+                (self.left_out if harmless else unreadable).append(f"{file.name}: {file.reason}")
+            self.left_out += [note.message for note in bag.notes if note.kind == "duplicate"]
+            if not bag:
+                empty.append(name)
+            by_path = {row["path"]: {own.get(key, key): row[key] for key in row} for row in rows}
+            for instance in bag.instances:
+                row = instance_row(instance) | {"name": PurePosixPath(instance.name).name}
+                self._rows.append(by_path[instance.source.name] | row)
+            if not (unreadable or empty):
+                yield bag
+            done += len(rows)
+            on_progress(Progress(stage, done, len(listed)))
+        self._refuse(unreadable, "unreadable file", "Replace each, or remove its row")
+        self._refuse(empty, "bag", "Add scans to each, or remove its rows", flaw=" with no scan")
+
+    def complete(self, on_progress: OnProgress) -> "Inventory":
+        """For a caller who needs no pixels."""
+        for _ in self.read("Reading files", on_progress):
+            pass
+        return self
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        """A row per instance, as `Study.images`."""
+        table = pd.DataFrame(self._rows)
+        table = table.fillna({name: "" for name in table.columns if name != "angle"})
+        return table[list(dict.fromkeys([*IMAGE_COLUMNS, *table.columns]))]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Instances in each bag."""
+        return self.images.groupby("bag", sort=False).size().to_numpy()
+
+    @property
+    def frame_counts(self) -> np.ndarray:
+        """Scored frames in each instance."""
+        return np.array([len(codes.split()) for codes in self.images["fingerprint"]])
+
+    @property
+    def data_hash(self) -> str:
+        """Of everything that training depends on. Moving or renaming files does not change it."""
+        bags = self.cohort.bags[["bag", "patient", "center", "label"]]
+        tables = (bags, self.images[["bag", "angle", "digest"]])
+        return hashlib.sha256(
+            "".join(t.to_csv(index=False, lineterminator="\n") for t in tables).encode()
+        ).hexdigest()
+
+    def _read_bag(self, listed: pd.DataFrame) -> tuple[list[dict[str, Any]], Bag]:
+        rows = listed.to_dict("records")
+        return rows, read_bag(listed_files(self.cohort.root, rows), self.preprocessing)
+
+    def _refuse(self, items: list[str], noun: str, cure: str, *, flaw: str = "") -> None:
+        if items:
+            more = [f"and {len(items) - _PROBLEMS_SHOWN} more"] if len(items) > _PROBLEMS_SHOWN else []
+            problem = f"{self.cohort.table} has {counted(len(items), noun)}{flaw}. {cure}."
+            raise MilcoreError("\n  ".join([problem, *items[:_PROBLEMS_SHOWN], *more]))

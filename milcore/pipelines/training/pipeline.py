@@ -1,0 +1,140 @@
+"""A cohort and a recipe in, a study folder out."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from milcore.analysis.card import model_card
+from milcore.cohort import Cohort
+from milcore.cohort.simulate import simulation_beside
+from milcore.mil.nn.devices import best_device
+from milcore.mil.nn.encoder import Encoder
+from milcore.mil.nn.head import Head
+from milcore.mil.nn.model import Backbone, BagModel
+from milcore.mil.nn.weights import file_hash, resolved
+from milcore.mil.recipe import Recipe
+from milcore.mil.splits import make_splits, splits_table
+from milcore.pipelines.training.covariates import read_covariates
+from milcore.pipelines.training.features import cached_features
+from milcore.pipelines.training.fits import Fit, plan_fits
+from milcore.pipelines.training.inventory import Inventory
+from milcore.pipelines.training.results import gather
+from milcore.pipelines.training.runners import run_fits
+from milcore.pipelines.training.subspace import coordinates, image_rows, study_space
+from milcore.pipelines.training.training_set import TrainingSet
+from milcore.pipelines.training.workspace import Workspace
+from milcore.progress import OnProgress, Progress
+from milcore.study import EncoderIdentity, Manifest, Study, StudyContents, write_study
+from milcore.version import __version__
+
+_LIBRARIES = ("torch", "timm", "numpy", "scikit-learn", "pillow", "pydicom")
+
+
+def train_study(cohort: Cohort, out: Path, recipe: Recipe, on_progress: OnProgress, ray: str | None) -> Study:
+    with Workspace(out.resolve()).held() as workspace:
+        return _train(cohort, workspace, resolved(recipe), on_progress, ray)
+
+
+def _train(
+    cohort: Cohort, workspace: Workspace, recipe: Recipe, on_progress: OnProgress, ray: str | None
+) -> Study:
+    splits = make_splits(cohort.bags, recipe)
+    covariates = read_covariates(cohort, recipe)
+    backbone = Backbone(Encoder.at_start(recipe)).to(best_device())
+    encoder = EncoderIdentity(
+        name=recipe.encoder,
+        weights_sha256=backbone.encoder.weights_hash,
+        width=backbone.encoder.width,
+        mean=tuple(backbone.mean[0].tolist()),
+        std=tuple(backbone.std[0].tolist()),
+        config=backbone.encoder.config,
+        version=backbone.encoder.version,
+    )
+    inventory = Inventory(cohort, recipe.preprocessing)
+    if recipe.caches_features:
+        frames = cached_features(inventory.read("Encoding images", on_progress), backbone)
+    else:
+        bags = inventory.read("Reading files", on_progress)
+        frames = (frame for bag in bags for instance in bag.instances for frame in instance.prepared)
+    data = _dataset(inventory, workspace.array("frames", frames))
+    identity = {"the data": inventory.data_hash, "the encoder's weights": encoder.weights_sha256}
+    identity |= recipe.identity
+    workspace.resume(dict(identity))
+    # No image model depends on these, so mending a value does not cost the finished fits.
+    identity |= covariates.identity
+
+    fits = plan_fits(splits, recipe, workspace.fits, keep_weights=True)
+    run_fits(fits, data, recipe, on_progress, ray)
+
+    on_progress(Progress("Saving the study", 0, 1))
+    results = gather(fits, cohort.bags, data, recipe)
+    kept = [split for split in splits if split.validation == splits[0].validation]
+    if data.holds_pixels:
+        data = replace(data, source=workspace.array("features", _features(fits[0], backbone, data)))
+    feature_space = study_space(data, [split.test for split in kept], recipe.seed)
+    simulation = simulation_beside(cohort.table)
+    weights = [file_hash(fit.weights_file) for fit in fits if fit.keeps_weights]
+    if results.clinical:
+        weights.append(results.clinical.model_dump_json())
+    manifest = Manifest(
+        id=short_hash(identity),
+        build=short_hash(weights),
+        created=date.today(),
+        recipe=recipe,
+        label_names=cohort.label_names,
+        encoder=encoder,
+        data_sha256=inventory.data_hash,
+        flow=cohort.flow if cohort.flow.rows else None,
+        left_out=tuple(inventory.left_out),
+        warnings=covariates.warnings,
+        validations=tuple(dict.fromkeys(split.validation for split in splits)),
+        model_folds=tuple(split.fold for split in kept),
+        trained_bag_sizes=(data.sizes.min(), data.sizes.max()),
+        thresholds=results.thresholds,
+        simulation=simulation,
+        trained_on_simulation=simulation is not None,
+        versions={"milcore": __version__} | {name: version(name) for name in _LIBRARIES},
+        clinical=results.clinical,
+    )
+    contents = StudyContents(
+        manifest=manifest,
+        bags=cohort.bags,
+        images=inventory.images,
+        splits=splits_table(cohort.bags, splits),
+        predictions=results.predictions,
+        outputs=results.outputs,
+        embeddings=coordinates(image_rows(data, np.arange(len(cohort.bags))), feature_space),
+        feature_space=feature_space,
+        weights={(fit.split.fold, fit.head): fit.weights_file for fit in fits if fit.keeps_weights},
+        image_folder=cohort.root,
+    )
+    study = write_study(workspace.study_folder, contents, model_card)
+    on_progress(Progress("Saving the study", 1, 1))
+    return study
+
+
+def short_hash(document: object) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _dataset(inventory: Inventory, source: Path) -> TrainingSet:
+    bags = inventory.cohort.bags
+    angles = inventory.images["angle"].to_numpy(float)
+    labels, patients = bags["label"].to_numpy(np.int64), bags["patient"].to_numpy()
+    return TrainingSet(source, angles, inventory.sizes, labels, patients, inventory.frame_counts)
+
+
+def _features(fit: Fit, backbone: Backbone, data: TrainingSet) -> Iterator[np.ndarray]:
+    """Where every fit has features of its own, the feature space is made from those of the first."""
+    encoder = backbone.encoder
+    BagModel(Head(fit.head, encoder.width, encoder.recipe), backbone).restore(load_file(fit.weights_file))
+    for bags in data.packed(np.arange(len(data.sizes)), encoder.recipe.batch_images):
+        angles = data.batch(bags).angles.numpy()
+        yield from backbone.encode(data.frames[data.frame_rows(bags)], angles).numpy()

@@ -1,0 +1,72 @@
+"""A grid of studies on the same splits."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from milcore.cohort import ImportChoices, cohort_for
+from milcore.errors import MilcoreError
+from milcore.mil.nn.weights import resolved
+from milcore.mil.recipe import Recipe
+from milcore.pipelines.training.inventory import Inventory
+from milcore.pipelines.training.pipeline import train_study
+from milcore.progress import OnProgress, Progress
+from milcore.study import Study
+from milcore.study.layout import MANIFEST
+
+EVERYONE = "all"
+"""In a grid of `where.COLUMN`, the value that applies no filter."""
+
+
+def plan_sweep(recipe: Recipe, grid: Mapping[str, Sequence[object]]) -> dict[str, Recipe]:
+    """A recipe for each cell of the grid, by the name of its folder."""
+    if not grid:
+        raise MilcoreError(
+            f"The recipe '{recipe.name}' has no sweep. Add one, such as "
+            "--grid encoder=facebook/dinov2-small,resnet50.a1_in1k --grid seed=0,1,2."
+        )
+    split_seed = recipe.seed if recipe.split_seed is None else recipe.split_seed
+    base = recipe.changed({"sweep": {}, "split_seed": split_seed})
+    plan = {}
+    for values in product(*grid.values()):
+        cell = dict(zip(grid, values, strict=True))
+        name = "_".join(
+            f"{key.rpartition('.')[2]}-{str(value).rpartition('/')[2]}" for key, value in cell.items()
+        )
+        cooked = base.changed(cell)
+        where = {column: kept for column, kept in cooked.where.items() if kept != (EVERYONE,)}
+        plan[re.sub(r"[^\w.-]", "-", name).lower()] = resolved(cooked.changed({"where": where}))
+    if len(plan) < len(list(product(*grid.values()))):
+        raise MilcoreError("Two cells of the grid would share a folder name. Remove the repeated value.")
+    return plan
+
+
+def run_sweep(
+    table: Path,
+    out: Path,
+    plan: Mapping[str, Recipe],
+    on_progress: OnProgress,
+    ray: str | None,
+    choices: ImportChoices | None = None,
+) -> list[Study]:
+    """Studies that an interrupted sweep finished are kept, if their recipe and data are unchanged."""
+    studies = []
+    for number, (name, recipe) in enumerate(plan.items(), 1):
+
+        def report(progress: Progress, prefix: str = f"Study {number} of {len(plan)}: ") -> None:
+            on_progress(replace(progress, stage=prefix + progress.stage))
+
+        cohort, folder = cohort_for(table, recipe, choices), out / name
+        if not (folder / MANIFEST).is_file():
+            studies.append(train_study(cohort, folder, recipe, report, ray))
+            continue
+        studies.append(Study(folder.resolve()))
+        data_hash = Inventory(cohort, recipe.preprocessing).complete(report).data_hash
+        earlier = studies[-1].manifest
+        if (earlier.recipe.identity, earlier.data_sha256) != (recipe.identity, data_hash):
+            raise MilcoreError(
+                f"{folder} was trained on other data or settings. Remove it, or choose another --out."
+            )
+    return studies

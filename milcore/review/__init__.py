@@ -1,1 +1,0 @@
-"""Case reviews and blinded reader studies, kept in one SQLite database in the home folder."""

@@ -1,0 +1,1 @@
+"""Files to typed columns: text files, workbooks and statistics files, as people save them."""

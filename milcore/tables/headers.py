@@ -1,0 +1,106 @@
+"""The names under which people save the columns that milcore needs."""
+
+import re
+from collections.abc import Iterable
+
+from milcore.errors import MilcoreError
+from milcore.tables.cells import fold
+from milcore.words import listing
+
+# Within a role, an earlier name wins over a later one.
+SYNONYMS = {
+    "patient": ("patient", "patientid", "patientno", "patientnumber", "patid", "pid", "subject", "subjectid",
+                "participant", "participantid", "pseudonym", "case", "caseid"),
+    "label": ("label", "outcome", "ytrue", "truelabel", "groundtruth", "truth", "target", "class",
+              "classification", "pathology", "malignant", "malignancy", "perforated", "perforation",
+              "event", "observed", "diagnosis", "y", "obs", "actual", "ytest", "trueclass", "actuallabel",
+              "actualclass", "gt"),
+    "image": ("image", "imagepath", "imagefile", "imagefilename", "imagename", "path", "filepath", "file",
+              "filename", "images", "folder", "imagefolder", "directory", "imageid"),
+    "bag": ("bag", "bagid"),
+    "center": ("center", "centre", "site", "centerid", "centreid", "siteid", "hospital", "institution"),
+    "angle": ("angle", "angledeg", "angledegrees", "scanangle", "meridian"),
+    "image_label": ("imagelabel", "imagegrade", "imagescore"),
+    "probability": ("probability", "predictedprobability", "prob", "proba", "risk", "predictedrisk", "yprob",
+                    "yproba", "ypredproba", "ypredprob", "predprob", "predproba", "yscore", "prediction",
+                    "pred", "ypred"),
+    "id": ("id",),
+    "record": ("recordid",),
+    "fold": ("fold",),
+    "method": ("method",),
+    "model": ("model",),
+    "validation": ("validation",),
+}  # fmt: skip
+
+TRUTH = ("ytrue", "truelabel", "groundtruth", "truth", "target", "observed", "obs", "actual", "ytest",
+         "trueclass", "actuallabel", "actualclass", "gt")  # fmt: skip
+"""Names that set the real outcome apart from a predicted one, which may then be headed `label`."""
+CARRIED = " (table)"
+"""Ends the name of a column that is only carried along, though it is headed like one that plays a part."""
+
+_ROLES = {name: role for role, names in SYNONYMS.items() for name in names}
+# Cells hold these words too, so they are no sign of a header row.
+_NAMES = SYNONYMS | {"side": ("imageside", "eye", "side", "laterality"), "view": ("imageview", "view")}
+_IDENTIFYING = re.compile(
+    r"(patient|pat|subject|first|last|family|given|full|maiden|middle|sur|fore|vor|nach)?s?names?|(pr[eé])?nom"
+    r"|initials|dob|.*(birthdate|birthday|dateofbirth|geburtsdatum|datedenaissance|geboortedatum).*"
+    r"|(home|street|patient)?address|(tele)?phone(number)?|e?mail(address)?|ssn|nhs(no|number)|mrn"
+)
+
+
+def header_key(header: str) -> str:
+    """`Patient ID`, `patient_id` and R's `Patient.ID` are one name. A note in brackets is not part of it."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", fold(header))
+
+
+def known_roles(cells: Iterable[str]) -> int:
+    """How many roles the cells name: the mark of a header row."""
+    roles = {
+        "probability" if is_further_probability(cell) else _ROLES.get(header_key(cell))
+        for cell in cells
+        if len(cell) < 100
+    }
+    return len(roles - {None})
+
+
+def is_further_probability(header: str) -> bool:
+    return re.match(r"probability[_ .\-]+[^\s(\[%]", fold(header)) is not None
+
+
+def is_identifying(header: str) -> bool:
+    """Whether the column seems to hold names, birth dates or contact details."""
+    return _IDENTIFYING.fullmatch(header_key(header)) is not None
+
+
+def named_for(headers: Iterable[str], role: str) -> list[str]:
+    """The headers that bear any name for `role`, the best first."""
+    keys = {header: header_key(header) for header in headers if not header.endswith(CARRIED)}
+    return [header for name in _NAMES[role] for header, key in keys.items() if key == name]
+
+
+def candidates(headers: Iterable[str], role: str) -> list[str]:
+    """The headers that bear the best name for `role`. More than one is an ambiguity."""
+    named = named_for(headers, role)
+    return [header for header in named if header_key(header) == header_key(named[0])]
+
+
+def find_column(headers: Iterable[str], role: str, table: str) -> str | None:
+    found = candidates(headers, role)
+    if len(found) > 1:
+        raise MilcoreError(f"{table}: columns {listing(found)} could each be '{role}'. Rename all but one.")
+    return found[0] if found else None
+
+
+def other_columns(headers: Iterable[str], used: Iterable[str | None], reserved: set[str]) -> dict[str, str]:
+    """The columns to carry along as filters, each with a name that milcore's own columns do not have."""
+    taken = set(used)
+
+    def misleads(header: str) -> bool:
+        """Saved beside milcore's own columns, it would be their rival."""
+        return header_key(header) in ("label", "patient", "center", *TRUTH) and not header.endswith(CARRIED)
+
+    return {
+        header: header + CARRIED if header in reserved or misleads(header) else header
+        for header in headers
+        if header not in taken and not is_identifying(header)
+    }

@@ -1,0 +1,31 @@
+"""SPSS and Stata data files, with each coded value as its label."""
+
+import io
+import re
+
+import pandas as pd
+
+from milcore.errors import MilcoreError
+from milcore.tables.grids import SAVE_AGAIN, check_cell_count
+
+# Before Stata 13 a file opens on its version, its byte order and a 1.
+_SIGNATURES = {"SPSS": rb"\$FL[23]", "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"}
+
+
+def statistics_program(data: bytes) -> str | None:
+    return next((program for program, start in _SIGNATURES.items() if re.match(start, data)), None)
+
+
+def read_statistics_file(name: str, data: bytes, program: str, encoding: str | None) -> pd.DataFrame:
+    """Values that the file declares missing are missing."""
+    import pyreadstat
+
+    read = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
+    try:
+        _, about = read(io.BytesIO(data), metadataonly=True, encoding=encoding)
+        check_cell_count(name, (about.number_rows or 0) * (about.number_columns or 0))
+        return read(io.BytesIO(data), apply_value_formats=True, formats_as_category=False, encoding=encoding)[
+            0
+        ]
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+        raise MilcoreError(f"{name} is a damaged {program} data file ({error}). {SAVE_AGAIN}") from error

@@ -1,0 +1,164 @@
+"""The one reader of tables, whatever their format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from milcore.errors import MilcoreError
+from milcore.tables.cells import UNCOMPUTED, fold, without_missing
+from milcore.tables.delimited import read_delimited
+from milcore.tables.grids import MAX_TABLE_BYTES, CellGrid, check_cell_count, typed_text
+from milcore.tables.headers import header_key, known_roles
+from milcore.tables.layout import data_rows, fit_header, header_position, named_columns
+from milcore.tables.statistics_files import read_statistics_file, statistics_program
+from milcore.tables.thousands import without_thousands_marks
+from milcore.tables.workbooks import is_workbook, read_workbook
+from milcore.words import counted, listing
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The table from which a column was joined, and which of its rows each value is from."""
+
+    name: str
+    rows: Mapping[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    cells: pd.DataFrame
+    """All text, indexed by the row number that the user sees in the file."""
+    notes: tuple[str, ...]
+    """What was assumed or passed over."""
+    literal: bool = False
+    """Whether only a blank is missing, and `NA` a value like any other."""
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def headers(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def filled(self, column: str) -> pd.Series:
+        """The column's cells, with a blank for each that stands for "no value"."""
+        return self.cells[column] if self.literal else without_missing(self.cells[column])
+
+    def place(self, row: int, column: str) -> str:
+        origin = self.origins.get(column)
+        if origin is None:
+            return f"{self.name}, row {row}, column '{column}'"
+        if row in origin.rows:
+            return f"{origin.name}, row {origin.rows[row]}, column '{column}'"
+        return f"{self.name}, row {row}, which has no row in {origin.name}"
+
+    def find(self, name: str) -> str | None:
+        """The header that the user means by `name`."""
+        for same in (str,) if name.startswith("@") else (str, fold, header_key):
+            found = [header for header in self.headers if same(header) == same(name)]
+            if name and len(found) == 1:
+                return found[0]
+        return None
+
+    def column(self, name: str) -> str:
+        if header := self.find(name):
+            return header
+        raise MilcoreError(f"{self.name} has no column '{name}'. It has {listing(self.headers, limit=30)}.")
+
+    def require(self, column: str, faulty: pd.Series, fault: str) -> None:
+        self.check_computed(column)
+        if faulty.any():
+            rows = faulty.index[faulty]
+            others = f", as in {counted(len(rows) - 1, 'more row')}" if len(rows) > 1 else ""
+            raise MilcoreError(
+                f"{self.place(rows[0], column)}: {fault}{others}. Fill it in or remove the row."
+            )
+
+    def check_computed(self, column: str) -> None:
+        if column in self.cells and len(rows := self.cells.index[self.cells[column] == UNCOMPUTED]):
+            raise MilcoreError(
+                f"{self.place(rows[0], column)} is a formula that was saved without its result. Open the "
+                "workbook in Excel or LibreOffice, and save it again."
+            )
+
+
+class SeveralSheetsError(MilcoreError):
+    def __init__(self, name: str, sheets: list[str]) -> None:
+        super().__init__(
+            f"{name}: the sheets {listing(sheets)} could each be the table. Save the one you mean as a file "
+            "of its own, or join them into one."
+        )
+        self.sheets = sheets
+
+
+def read_table(
+    path: str | Path, data: bytes | None = None, *, sheet: str | None = None, encoding: str | None = None
+) -> Table:
+    """Read text, a workbook or an SPSS or Stata file, going by the content.
+
+    With `data`, `path` only names the table.
+    """
+    path = Path(path)
+    data = _read_bytes(path) if data is None else data
+    if len(data) > MAX_TABLE_BYTES:
+        raise MilcoreError(f"{path.name} is over {MAX_TABLE_BYTES // 2**20} MB, the limit for a table.")
+    if program := statistics_program(data):
+        frame = read_statistics_file(path.name, data, program, encoding)
+        return replace(frame_table(frame, path), literal=False)
+    grids = (
+        read_workbook(path.name, data) if is_workbook(data) else [read_delimited(path.name, data, encoding)]
+    )
+    grid = _choose_sheet(path.name, grids, sheet)
+    start = header_position(grid.rows)
+    header = grid.rows[start][1]
+    body, passed_over = data_rows(grid.rows[start + 1 :], header)
+    if not body:
+        raise MilcoreError(f"{path.name} has a header but no rows of data. Check that it was saved whole.")
+    check_cell_count(path.name, len(body) * max(len(cells) for _, cells in grid.rows))
+    if grid.separator:
+        header = fit_header(path.name, header, body, grid.separator)
+    cells = named_columns(header, body)
+    cells, rewritten = without_thousands_marks(cells) if grid.separator else (cells, [])
+    return Table(path, cells, (*grid.notes, *(f"{path.name}, {note}" for note in (*passed_over, *rewritten))))
+
+
+def frame_table(frame: pd.DataFrame, path: Path) -> Table:
+    """Rows count from 1, and `path` only names the table."""
+    if frame.empty:
+        raise MilcoreError(f"{path.name} has no rows of data.")
+    check_cell_count(path.name, frame.size)
+    rows = enumerate(frame.itertuples(index=False, name=None), start=1)
+    body = [(line, list(map(typed_text, values))) for line, values in rows]
+    return Table(path, named_columns(list(map(typed_text, frame.columns)), body), (), literal=True)
+
+
+def _read_bytes(path: Path) -> bytes:
+    if path.is_dir():
+        raise MilcoreError(f"{path} is a folder. Give a table: a CSV file or a workbook.")
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_TABLE_BYTES + 1)
+    except OSError as error:
+        raise MilcoreError(f"Cannot open the table {path}: {error.strerror}. Check the path.") from error
+
+
+def _choose_sheet(name: str, grids: list[CellGrid], sheet: str | None) -> CellGrid:
+    grids = [grid for grid in grids if any(any(cells) for _, cells in grid.rows)]
+    if not grids:
+        raise MilcoreError(f"{name} is empty. It needs a row of column names and rows of data.")
+    if sheet is not None:
+        named = [grid for grid in grids if fold(grid.sheet) == fold(sheet)]
+        if not named:
+            sheets = listing(grid.sheet for grid in grids if grid.sheet) or "none"
+            raise MilcoreError(f"{name} has no sheet '{sheet}' with data. It has {sheets}.")
+        return named[0]
+    scores = [known_roles(grid.rows[header_position(grid.rows)][1]) for grid in grids]
+    rivals = [grid for grid, score in zip(grids, scores, strict=True) if score >= min(max(scores), 2)]
+    if len(rivals) > 1:
+        raise SeveralSheetsError(name, [grid.sheet for grid in rivals])
+    return rivals[0]

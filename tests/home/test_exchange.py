@@ -1,0 +1,220 @@
+import hashlib
+import io
+import json
+import pickle
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+from safetensors.numpy import load
+
+import milcore
+from milcore import locations
+from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.recalibration import fit_for_saving
+from milcore.cases.review.reviews import reviews, write_note
+from milcore.errors import MilcoreError
+from milcore.home.exchange import import_study, prepare_export
+from milcore.home.exchange.contents import INDEX
+from milcore.imaging import Source
+from milcore.study import ImageLibrary, Study, list_studies
+from milcore.study.recalibrations import recalibrations_of, save_recalibration
+from tests.cohort.files import zipped
+from tests.running import milcore_command, milcore_json
+
+
+@pytest.fixture
+def move_to(tmp_path, monkeypatch):
+    return lambda home: monkeypatch.setenv("MILCORE_HOME", str(tmp_path / home))
+
+
+@pytest.fixture
+def study(tiny_study, tmp_path, move_to):
+    """A copy, in a home of its own, that names patients and paths wherever a study can."""
+    move_to("sender")
+    folder = shutil.copytree(tiny_study.folder, locations.user_studies() / "ours")
+    images = ImageLibrary(tiny_study).folder
+    (folder / "image-folder.txt").write_text(str(images))
+    manifest = json.loads((folder / "study.json").read_bytes())
+    manifest["left_out"] = ["images/Jane_Doe_report.dcm: It holds no picture."]
+    manifest["warnings"] = ["Patients 'P003' and 'P004' share an image.", "Only 12 events."]
+    manifest["recipe"]["where"] = {"patient": ["P001", "P002"]}
+    (folder / "study.json").write_text(json.dumps(manifest))
+    with (folder / "README.md").open("a") as card:
+        card.write(f"\n- P003\\_0.png is odd.\n- From {images}.\n- Credit is due to the hospital.\n")
+    return Study(folder)
+
+
+@pytest.fixture(scope="module")
+def model(tiny_study):
+    return members(prepare_export(tiny_study, model_only=True).zipped())
+
+
+def members(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def recalibrate(study, kind, name):
+    save_recalibration(study, fit_for_saving(PredictionSet.from_study(study), study, kind, name=name))
+
+
+def test_a_model_only_file_holds_no_id_path_or_value_of_a_patient(study, tiny_settings, tmp_path):
+    recalibrate(study, "intercept", "Leuven")
+    write_note(study, "P003", "Seen in clinic")
+    file = milcore.export_study(study, tmp_path / "model.zip", model_only=True, recalibrations=["Leuven"])
+    held = members(file.read_bytes())
+    texts = b"\n".join(
+        [*map(str.encode, held), *(data for name, data in held.items() if "safet" not in name)]
+    )
+    everything = b"\n".join([texts, *held.values()])
+
+    # Four given bytes turn up by chance among a few megabytes of weights, so those are searched by header.
+    headers = [
+        data[: 8 + int.from_bytes(data[:8], "little")] for name, data in held.items() if "safet" in name
+    ]
+    assert not [id_ for id_ in study.bags["patient"] if id_.encode() in b"".join([texts, *headers])]
+    private = [
+        *(path.rpartition("/")[2] for path in study.images["path"]),
+        *study.images["digest"],
+        *study.images["fingerprint"],
+        *(f"{risk:.10g}" for risk in study.predictions["probability"] if 0.001 < risk < 0.999),
+        str(tmp_path.parent),
+        "Jane_Doe",
+        "Seen in clinic",
+    ]
+    assert [text for text in private if text.encode() in everything] == []
+    arrays = [
+        a
+        for name, data in held.items()
+        if name.startswith("study/") and "safet" in name
+        for a in load(data).values()
+    ]
+    assert not [a.shape for a in arrays if {len(study.images), len(study.bags)} & set(a.shape)]
+    assert b"Only 12 events" in held["study/study.json"]
+    assert b"Credit is due" in held["study/README.md"]
+    assert b"were left out" in held["study/README.md"]
+
+
+def test_a_model_scores_in_another_home_as_it_did_without_the_senders_encoder_file(study, move_to, tmp_path):
+    recalibrate(study, "intercept", "Leuven")
+    sent = recalibrations_of(study).usable
+    case = [ImageLibrary(study).locate(path) for path in study.images["path"][1:3]]
+    file = milcore.export_study(study, tmp_path / "model.zip", model_only=True, recalibrations=["leuven"])
+    move_to("recipient")
+    received = milcore.import_study(file)
+    assert received.manifest.recipe.encoder_weights.startswith(str(locations.home()))
+    assert milcore.predict(received, case).probabilities == milcore.predict(study, case).probabilities
+    assert recalibrations_of(received).usable == sent
+    with pytest.raises(MilcoreError, match="model only"):
+        milcore.evaluate(received)
+    again = members(prepare_export(received).zipped())
+    assert again["study/summary.json"] == members(file.read_bytes())["study/summary.json"]
+
+
+def test_a_whole_study_travels_with_its_reviews_and_replaces_nothing(study, move_to, tmp_path, capsys):
+    write_note(study, "P003", "Seen in clinic")
+    recalibrate(study, "intercept", "Leuven")
+    file = tmp_path / "whole.zip"
+    said = milcore_json(capsys, "export", "ours", "--out", file, "--reviews")
+    assert [part["title"] for part in said["parts"] if part["patient_data"]] == [
+        "Cohort",
+        "Predictions",
+        "Reviews",
+    ]
+    assert str(tmp_path.parent).encode() not in members(file.read_bytes())["study/study.json"]
+    assert "never overwrites" in milcore_command(capsys, "export", "ours", "--out", file)[2]
+    sent = reviews(study)
+
+    move_to("recipient")
+    recalibrate(study, "isotonic", "Leuven")
+    assert "Nothing was imported" in milcore_command(capsys, "import", file, "--dry-run")[1]
+    code, _, warned = milcore_command(capsys, "import", file)
+    received = milcore.open_study("ours")
+    assert (code, received.folder.parent) == (0, locations.user_studies())
+    assert received.predictions.equals(study.predictions)
+    assert np.array_equal(received.embeddings, study.embeddings)
+    assert reviews(received) == sent
+    assert "it was kept" in warned
+    assert [each.kind for each in recalibrations_of(received).usable] == ["isotonic"]
+    code, _, refused = milcore_command(capsys, "import", file)
+    assert (code, "already a study named 'ours'" in refused) == (1, True)
+
+
+def test_a_model_only_file_takes_nothing_that_is_about_single_patients(study, tmp_path):
+    recalibrate(study, "isotonic", "Leuven")
+    for options, message in [({"recalibrations": ["Leuven"]}, "isotonic"), ({"reviews": True}, "Reviews")]:
+        with pytest.raises(MilcoreError, match=message):
+            milcore.export_study(study, tmp_path / "model.zip", model_only=True, **options)
+    assert not list(tmp_path.glob("*.zip*"))
+
+
+def test_a_shipped_study_is_imported_beside_itself(move_to, tmp_path):
+    move_to("home")
+    file = milcore.export_study("simulated-cornea", tmp_path / "cornea.zip")
+    assert milcore.import_study(file).name == "simulated-cornea-copy"
+
+
+def repacked(files, changes, *, reindex=True):
+    files = {name: data for name, data in (files | changes).items() if data is not None}
+    if reindex:
+        digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items() if name != INDEX}
+        files[INDEX] = json.dumps(json.loads(files[INDEX]) | {"sha256": digests})
+    return Source.from_bytes("received.zip", zipped(files))
+
+
+def manifest_with(model, **changes):
+    return {"study/study.json": json.dumps(json.loads(model["study/study.json"]) | changes).encode()}
+
+
+FAULTS = {
+    "an escaping member": (lambda m: repacked(m, {"../outside.txt": b"x"}), "no part of"),
+    "an escape from the weights": (
+        lambda m: repacked(m, {"study/weights/../../x.safetensors": b""}),
+        "no part of",
+    ),
+    "code": (lambda m: repacked(m, {"study/run.py": b"pass"}), "no part of"),
+    "a folder to read": (lambda m: repacked(m, {"study/image-folder.txt": b".."}), "no part of"),
+    "patients in a model": (lambda m: repacked(m, {"study/bags.csv": b"bag\n"}), "no part of"),
+    "a pickle as weights": (lambda m: repacked(m, {"study/atlas.safetensors": pickle.dumps({})}), "damaged"),
+    "a changed member": (lambda m: repacked(m, {"study/README.md": b"x"}, reindex=False), "has changed"),
+    "a lost member": (lambda m: repacked(m, {"study/README.md": None}, reindex=False), "lacks"),
+    "lost weights": (lambda m: repacked(m, {"study/weights/gated-1.safetensors": None}), "missing"),
+    "another encoder": (lambda m: repacked(m, {"encoder.safetensors": b"x"}), "not the encoder"),
+    "a path for an id": (lambda m: repacked(m, manifest_with(m, data_sha256="../x")), "not written by"),
+    "a newer study": (lambda m: repacked(m, manifest_with(m, format=99)), "newer milcore"),
+    "a newer file": (lambda m: repacked(m, {INDEX: b'{"format": 99}'}), "newer milcore"),
+    "bad recalibrations": (lambda m: repacked(m, {"recalibrations.json": b"{"}), "damaged"),
+    "scans": (lambda m: Source.from_bytes("received.zip", zipped({"a.png": b""})), "no exported study"),
+    "a cut file": (lambda m: Source.from_bytes("received.zip", zipped(m)[:5000]), "cut short"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_faulty_file_is_refused_by_name_and_leaves_nothing(model, fault, move_to, tmp_path):
+    move_to("recipient")
+    make, message = FAULTS[fault]
+    with pytest.raises(MilcoreError, match=f"received.zip.*{message}"):
+        import_study(make(model), "received")
+    assert "received" not in list_studies()
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_a_file_over_the_limits_is_refused_unread(model, move_to, monkeypatch):
+    move_to("recipient")
+    monkeypatch.setattr("milcore.imaging.limits.MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(MilcoreError, match="over the limit"):
+        import_study(repacked(model, {}))
+    assert not locations.home().exists()
+
+
+def test_a_path_in_a_received_recipe_is_never_followed(model, move_to, tmp_path):
+    move_to("recipient")
+    recipe = json.loads(model["study/study.json"])["recipe"] | {"encoder_weights": str(tmp_path / "x.pth")}
+    study = import_study(
+        repacked(model, manifest_with(model, recipe=recipe) | {"encoder.safetensors": None})
+    ).study
+    assert study.manifest.recipe.encoder_weights.startswith(str(locations.home() / "encoders"))
+    with pytest.raises(MilcoreError, match="copy the file to"):
+        milcore.predict(study, locations.bundle() / "docs/screenshots/case.webp")

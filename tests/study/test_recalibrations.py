@@ -1,0 +1,132 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+
+from milcore.analysis.prediction_set import PredictionSet, open_dataset
+from milcore.analysis.recalibration import fit_for_saving
+from milcore.errors import MilcoreError
+from milcore.stats.estimate import UndefinedError
+from milcore.study.recalibrations import (
+    dump_recalibrations,
+    find_recalibration,
+    forget_recalibration,
+    load_recalibrations,
+    recalibrations_of,
+    save_recalibration,
+)
+from tests.analysis.studies import made_up_study
+from tests.analysis.tables import dataset_of, simulated_table
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("MILCORE_HOME", str(tmp_path))
+    (tmp_path / "recalibrations").mkdir()
+
+
+@pytest.fixture
+def study(tmp_path):
+    return made_up_study(tmp_path / "source", "vit")
+
+
+def fitted(study, kind="logistic", **options):
+    return fit_for_saving(PredictionSet.from_study(study), study, kind, **options)
+
+
+def test_they_come_back_by_centre_and_are_found_by_name(study):
+    local, general = fitted(study, "isotonic", name="Zürich"), fitted(study)
+    for each in (local, fitted(study, "intercept"), general):
+        save_recalibration(study, each)
+    assert recalibrations_of(study).usable == (general, local)
+    assert "300 cases with 100 events from source (cross-validation)" in general.description
+    assert [find_recalibration(study, name) for name in ("zürich", "all")] == [local, general]
+    assert load_recalibrations(dump_recalibrations([local]), "export") == [local]
+    forget_recalibration(study, general)
+    with pytest.raises(MilcoreError, match=r"no saved recalibration 'all'\. It has 'Zürich'"):
+        find_recalibration(study, "all")
+
+
+def test_a_map_is_applied_at_the_stage_where_it_was_fitted(study):
+    saved, by_fold = fitted(study), np.array([0.1, 0.7])
+
+    def line(method, risks):
+        return expit(saved.methods[method].intercept + saved.methods[method].slope * logit(risks))
+
+    middle = expit(logit(by_fold).mean())
+    assert saved.recalibrate("gated", middle, by_fold)[0] == pytest.approx(line("gated", middle))
+    each_first = saved.recalibrate("instance-mean", 0.4, by_fold)[0]
+    assert each_first == pytest.approx(line("instance-mean", by_fold).mean())
+    average_first = replace(saved, averaged=True).recalibrate("instance-mean", 0.4, by_fold)[0]
+    assert average_first == pytest.approx(line("instance-mean", 0.4))
+    assert saved.recalibrate("abmil", 0.4, by_fold)[0] == 0.4
+
+
+def test_only_the_models_that_score_new_cases_can_be_recalibrated_for_them():
+    dataset = open_dataset("simulated-ovarian")
+    with pytest.raises(UndefinedError, match="score no new case"):
+        fit_for_saving(dataset, dataset.study, "intercept", centres=["Centre C"], validation="loco")
+    saved = fit_for_saving(dataset, dataset.study, "intercept", centres=["Centre C"])
+    rows = dataset.predictions.query("center == 'Centre C' and validation == 'kfold' and method == 'gated'")
+    assert (saved.centre, saved.n) == ("Centre C", len(rows))
+    assert saved.apply("gated", rows["probability"]).mean() == pytest.approx(rows["label"].mean())
+
+
+def test_a_hospitals_fit_is_saved_for_the_source_studys_models(study, tmp_path):
+    source = {"id": "feed", "trained_on": study.manifest.id, "validations": ("external",)}
+    hospital = made_up_study(tmp_path / "hospital", "vit", draw=1, manifest=source)
+    hospital.predictions["validation"] = "external"
+    with pytest.raises(UndefinedError, match="Name the hospital"):
+        fitted(hospital)
+    save_recalibration(hospital, fitted(hospital, name="Leuven"))
+    saved = find_recalibration(study, "Leuven")
+    assert (saved.source, saved.averaged) == ("hospital (external validation)", True)
+    assert recalibrations_of(hospital).usable == (saved,)
+
+
+def test_one_for_earlier_weights_is_listed_and_never_applied(study):
+    earlier = replace(fitted(study), build="earlier")
+    save_recalibration(study, earlier)
+    with pytest.raises(MilcoreError, match="earlier weights"):
+        find_recalibration(study, "all")
+    save_recalibration(study, present := fitted(study, "intercept"))
+    found = recalibrations_of(study)
+    assert (found.usable, found.outdated) == ((present,), (earlier,))
+
+
+def test_format_1_still_applies_and_says_that_its_source_is_unknown(study, tmp_path):
+    line = {"gated": {"kind": "intercept", "intercept": 1.0, "slope": 1.0, "raw": [], "mended": []}}
+    entry = {
+        "centre": "C",
+        "kind": "intercept",
+        "n": 90,
+        "events": 30,
+        "saved": "2026-01-01",
+        "methods": line,
+    }
+    path = tmp_path / "recalibrations" / f"{study.manifest.id}.json"
+    path.write_text(json.dumps({"format": 1, "recalibrations": [entry]}))
+    save_recalibration(study, fitted(study))
+    old = find_recalibration(study, "C")
+    assert old.apply("gated", [0.5]) == pytest.approx(expit(1))
+    assert "source is unknown" in old.description
+
+
+def test_a_handful_of_cases_cannot_be_saved(study):
+    table = dataset_of(simulated_table(15).drop(columns="probability_b").assign(method="gated"))
+    with pytest.raises(UndefinedError, match="at least 10 cases of each"):
+        fit_for_saving(table, study, "intercept", name="Here")
+
+
+@pytest.mark.parametrize(("content", "message"), [("{", "damaged"), ('{"format": 3}', "newer milcore")])
+def test_an_unreadable_file_is_reported_and_kept(study, tmp_path, content, message):
+    path = tmp_path / "recalibrations" / f"{study.manifest.id}.json"
+    path.write_text(content)
+    found = recalibrations_of(study)
+    assert found.usable == ()
+    assert message in found.problems[0]
+    with pytest.raises(MilcoreError, match=message):
+        save_recalibration(study, fitted(study))
+    assert path.read_text() == content
