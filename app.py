@@ -3,8 +3,9 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from milcore.ui import clicks, playback, preload, visitors
-from milcore.ui.sessions import SessionCloser
+from milcore.ui import playback, preload, visitors
+from milcore.ui.internals import clicks
+from milcore.ui.internals.sessions import SessionCloser
 
 PAGES = {
     "Review": [

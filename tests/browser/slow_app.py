@@ -4,7 +4,7 @@ import time
 
 import streamlit as st
 
-from milcore.ui import clicks
+from milcore.ui.internals import clicks
 
 
 def save_note():

@@ -9,9 +9,10 @@ from milcore.cohort import ColumnChoiceError, PredictionChoices
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
 from milcore.study import Study
-from milcore.ui import shell, uploads
+from milcore.ui import shell
 from milcore.ui.analysis import columns
 from milcore.ui.analysis.columns import UploadedTable
+from milcore.ui.internals import uploads
 from milcore.ui.text import plain
 from milcore.words import listing
 

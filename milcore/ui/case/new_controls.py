@@ -10,9 +10,10 @@ from milcore.errors import MilcoreError
 from milcore.mil.methods import headline_method
 from milcore.study import Study
 from milcore.study.recalibrations import find_recalibration, recalibrations_of
-from milcore.ui import shell, uploads
+from milcore.ui import shell
 from milcore.ui.case.upload import Upload, receive
 from milcore.ui.clinical import values_form
+from milcore.ui.internals import uploads
 from milcore.ui.text import plain
 from milcore.words import counted, shortened
 

@@ -18,7 +18,7 @@ from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.study import Study
 from milcore.ui.case import models
 from milcore.ui.case.pixels import Pixels, UploadedImages
-from milcore.ui.uploads import return_memory
+from milcore.ui.internals.uploads import return_memory
 from milcore.words import counted, natural_key
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from milcore.imaging import Source
 from milcore.study import Study
 from milcore.study.catalogue import as_name
 from milcore.ui import shell
+from milcore.ui.internals.uploads import drop_zone, return_memory
 from milcore.ui.text import plain
-from milcore.ui.uploads import drop_zone, return_memory
 from milcore.words import counted
 
 _MODEL, _WHOLE = "Model only", "Whole study"

@@ -8,9 +8,9 @@ from milcore.access import allowed_roots, check_folder, is_shared
 from milcore.cohort.archives import keep_zip, kept_folders, scans_home
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.imaging import Source
+from milcore.ui.internals.uploads import drop_zone, return_memory
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
-from milcore.ui.uploads import drop_zone, return_memory
 from milcore.words import counted
 
 _ZIP, _FOLDER = "Zip file", "Folder"

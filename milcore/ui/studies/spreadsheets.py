@@ -7,8 +7,8 @@ from milcore.imaging import Source
 from milcore.tables.grids import MAX_TABLE_BYTES
 from milcore.tables.table import SeveralSheetsError, Table, read_table
 from milcore.tables.workbooks import TABLE_SUFFIXES
+from milcore.ui.internals.uploads import drop_zone
 from milcore.ui.studies.draft import Draft
-from milcore.ui.uploads import drop_zone
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _MAX_OFFERED = 50

@@ -7,7 +7,7 @@ import pytest
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from milcore.locations import bundle
-from milcore.ui import sessions
+from milcore.ui.internals import sessions
 
 
 @pytest.mark.parametrize(("codes", "closed"), [([1001], True), ([1006], False), ([1001, 1006], False)])

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.runtime import get_instance
 
-from milcore.ui.uploads import return_memory
+from milcore.ui.internals.uploads import return_memory
 
 CLOSED_TAB_SECONDS = 20
 """A browser also says that it is going away when a link leaves the page, and Back may return to it."""
