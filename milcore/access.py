@@ -15,6 +15,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from milcore.atomic import make_folder
 from milcore.errors import MilcoreError
 from milcore.locations import home
 
@@ -111,7 +112,7 @@ def _key() -> bytes:
     path = home() / KEY_FILE
     with _key_lock:
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(path.parent)
             # A temporary file is readable by its owner alone, and the key appears whole or not at all.
             with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
                 file.write(secrets.token_bytes(KEY_BYTES))

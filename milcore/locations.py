@@ -11,7 +11,11 @@ HOME_VARIABLE = "MILCORE_HOME"
 def home() -> Path:
     """The folder for the user's studies, caches and reviews. `--home` works by setting the variable."""
     chosen = os.environ.get(HOME_VARIABLE)
-    return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_data_path("milcore", False)
+    return Path(chosen).expanduser().resolve() if chosen else default_home()
+
+
+def default_home() -> Path:
+    return platformdirs.user_data_path("milcore", False)
 
 
 def user_studies() -> Path:

@@ -15,6 +15,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from milcore.errors import MilcoreError
+from milcore.home.upkeep import tidy_home
 from milcore.locations import HOME_VARIABLE
 from milcore.progress import OnProgress, Progress
 
@@ -44,6 +45,7 @@ def _in_ascii(error: UnicodeError) -> tuple[str, int]:
 def _use_home(folder: Path | None) -> Path | None:
     if folder is not None:
         os.environ[HOME_VARIABLE] = str(folder.resolve())
+    tidy_home()
     return folder
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from milcore.atomic import make_folder
 from milcore.cli.console import AsJson, err, out, print_json
 from milcore.errors import MilcoreError, cause_and_cure
 
@@ -116,7 +117,7 @@ def _save(scan: "Scan", folder: Path) -> list[str]:
     stem = re.sub(r"[^\w-]+", "_", scan.name)[-60:]
     saved = []
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         for frame in scan.frames:
             path = _unused(folder, f"{stem}_{frame.index + 1:04d}")
             Image.fromarray(frame.pixels).save(path, compress_level=1)

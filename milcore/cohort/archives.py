@@ -2,16 +2,15 @@
 
 import hashlib
 import re
-import shutil
 import urllib.request
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 
 from milcore import locations
-from milcore.errors import MilcoreError
+from milcore.atomic import draft_in
+from milcore.errors import MilcoreError, cause_and_cure
 from milcore.imaging import Scan, Source, unpack
 
 _CHUNK = 2**18
@@ -50,16 +49,17 @@ def keep_zip(name: str, data: bytes) -> tuple[Path, list[Scan]]:
     """Unpack a zip, whole or not at all. Gives its folder, and the members left out with their reasons."""
     stem = re.sub(r"[^\w-]+", "-", PurePosixPath(name).stem).strip("-")[:40] or "scans"
     folder = scans_home() / f"{stem}-{hashlib.sha256(data).hexdigest()[:8]}"
-    draft = scans_home() / f".{uuid.uuid4().hex}"
     try:
-        left_out = unpack(Source.from_bytes(name, data), draft)
-        if not any(path.is_file() for path in draft.rglob("*")):
-            cause = f" {left_out[0].reason}" if left_out else " Zip the folder of scans again."
-            raise MilcoreError(f"{name} holds no file that can be unpacked.{cause}")
-        if not folder.exists():
-            draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        with draft_in(scans_home()) as draft:
+            unpacked = draft / folder.name
+            left_out = unpack(Source.from_bytes(name, data), unpacked)
+            if not any(path.is_file() for path in unpacked.rglob("*")):
+                cause = f" {left_out[0].reason}" if left_out else " Zip the folder of scans again."
+                raise MilcoreError(f"{name} holds no file that can be unpacked.{cause}")
+            if not folder.exists():
+                unpacked.rename(folder)
+    except OSError as error:
+        raise MilcoreError(f"{name} could not be unpacked into {folder}: {cause_and_cure(error)}") from error
     return folder, left_out
 
 

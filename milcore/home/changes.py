@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from milcore.atomic import remove_folder
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.home.dependents import jobs_reading, jobs_validating
-from milcore.home.disk import remove_folder
 from milcore.pipelines.jobs import Job, check_free, list_jobs
 from milcore.study.catalogue import forget_study, is_in_home, is_shipped, remember_study
 

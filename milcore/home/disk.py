@@ -1,12 +1,11 @@
 """What the parts of the home folder take on disk, and removing them."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 from milcore import locations
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.atomic import remove_folder
+from milcore.errors import MilcoreError
 from milcore.pipelines.jobs import list_jobs
 
 CACHE = "cache"
@@ -43,26 +42,6 @@ def clear_cache() -> None:
     if running := [job.name for job in list_jobs() if job.status().active]:
         raise MilcoreError(f"The job '{running[0]}' uses the cache. Wait for it to end, or cancel it.")
     remove_folder(locations.home() / CACHE)
-
-
-def remove_folder(folder: Path) -> None:
-    """It is first put out of sight, so that a file in use cannot leave half a study in the list."""
-    hidden = folder.with_name(f".removed-{uuid4().hex}")
-    try:
-        folder.rename(hidden)
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        raise MilcoreError(f"Could not delete {folder}: {cause_and_cure(error)} It is unchanged.") from error
-    try:
-        if hidden.is_symlink():
-            hidden.unlink()
-        else:
-            shutil.rmtree(hidden)
-    except OSError as error:
-        raise MilcoreError(
-            f"Some files could not be deleted ({error.strerror}). Delete {hidden} yourself."
-        ) from error
 
 
 def _file_size(path: Path) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+from milcore.atomic import make_folder
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.imaging import limits
 from milcore.imaging.formats import identify
@@ -94,7 +95,7 @@ def unpack(source: Source, folder: Path) -> list[Scan]:
 
 def _write_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(target.parent)
         file = target.open("xb")
     except (FileExistsError, NotADirectoryError):
         raise MilcoreError("Another file in the zip has the same name. Rename one of them.") from None

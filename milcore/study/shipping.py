@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from milcore.atomic import whole_folder
 from milcore.study import layout
 from milcore.study.folder import Study
 
@@ -16,11 +17,13 @@ def ship(built: Path, shipped: Path) -> None:
         if _same_images(old, new):
             manifest = new.manifest.model_copy(update={"earlier_ids": old.manifest.ids})
             (built / layout.MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        shutil.rmtree(shipped)
     notes = (shipped.parent / "notes" / f"{shipped.name}.md").read_text(encoding="utf-8")
     (built / layout.CARD).write_text(f"{new.card}\n{notes}", encoding="utf-8")
     (built / layout.IMAGE_FOLDER).unlink()
-    shutil.move(built, shipped)
+    with whole_folder(shipped, replace=True) as draft:
+        shutil.copytree(built, draft, dirs_exist_ok=True)
+        shutil.copymode(shipped.parent, draft)  # Unlike a user's study, it is there for every account.
+    shutil.rmtree(built)
 
 
 def _same_images(old: Study, new: Study) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import save
 
+from milcore.atomic import whole_folder
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import HeadOutput
@@ -47,18 +48,14 @@ def check_destination(folder: Path) -> None:
 def write_study(folder: Path, contents: StudyContents, card: Callable[[Study], str]) -> Study:
     """`card` writes the model card from the rest of the study."""
     check_destination(folder)
-    draft = folder.with_name(f".{folder.name}.draft")
     try:
-        shutil.rmtree(draft, ignore_errors=True)
-        (draft / layout.WEIGHTS).mkdir(parents=True)
-        _write_files(draft, contents)
-        (draft / layout.IMAGE_FOLDER).write_text(_relative(contents.image_folder, folder), encoding="utf-8")
-        (draft / layout.CARD).write_text(card(Study(draft, folder.name)), encoding="utf-8")
-        if folder.exists():
-            folder.rmdir()
-        draft.rename(folder)
+        with whole_folder(folder) as draft:
+            (draft / layout.WEIGHTS).mkdir()
+            _write_files(draft, contents)
+            images = _relative(contents.image_folder, folder)
+            (draft / layout.IMAGE_FOLDER).write_text(images, encoding="utf-8")
+            (draft / layout.CARD).write_text(card(Study(draft, folder.name)), encoding="utf-8")
     except OSError as error:
-        shutil.rmtree(draft, ignore_errors=True)
         raise MilcoreError(
             f"Could not write the study {folder}: {cause_and_cure(error)} Then run the same command again; "
             "the finished fits are kept."

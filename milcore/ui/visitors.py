@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 
 from milcore import access
 from milcore.access import ReaderPass
+from milcore.home.upkeep import tidy_home
 from milcore.ui.access_control import OWNER, ROLE_HEADER, AccessControl
 from milcore.ui.hosts import is_loopback
 
@@ -49,6 +50,7 @@ def reader_link(reader: ReaderPass) -> str:
 
 def _access_control(app: ASGIApp) -> AccessControl:
     _serving.set()
+    tidy_home()
     # Uvicorn's notes on each request hold addresses, and so tokens and case ids. Streamlit turns them
     # off, but they come back whenever it reads its settings again.
     for name in ("uvicorn.access", "uvicorn.error"):

@@ -20,7 +20,7 @@ from milcore.analysis.report.typesetting import latex_table, workbook
 from milcore.analysis.report.word import word_file
 from milcore.analysis.tables import as_text, csv_bytes, tidy_table, with_context
 from milcore.analysis.utility import net_benefit_table
-from milcore.atomic import write_atomically
+from milcore.atomic import replace_files, sweep
 from milcore.cohort.predictions.reading import COLUMNS
 from milcore.errors import MilcoreError
 from milcore.progress import OnProgress, Progress, ignore_progress
@@ -100,6 +100,7 @@ def check_folder(folder: Path) -> None:
 def write_files(files: Mapping[str, bytes], folder: Path) -> Path:
     """Replaces an earlier report in `folder`, and no other file. Returns the page's path."""
     check_folder(folder)
+    sweep()
     listing = folder / CONTENTS
     listed = listing.read_text(encoding="utf-8", errors="replace").splitlines() if listing.is_file() else []
     for name in files:
@@ -108,14 +109,10 @@ def write_files(files: Mapping[str, bytes], folder: Path) -> Path:
                 f"{folder / name} is not from an earlier report, and would be overwritten. Move it, or "
                 "choose another folder."
             )
-    # Listed first, so that a run which a full disk stops can be repeated.
-    write_atomically(listing, "\n".join(dict.fromkeys([*files, *listed])).encode())
-    for name, data in files.items():
-        write_atomically(folder / name, data)
-    for path in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
-        if (name := path.relative_to(folder).as_posix()) in listed and name not in files:
-            path.unlink()
-    write_atomically(listing, "\n".join(files).encode())
+    present = [*folder.glob("*"), *folder.glob("figures/*"), *folder.glob("tables/*")]
+    names = {path.relative_to(folder).as_posix() for path in present if path.is_file()}
+    earlier = [name for name in dict.fromkeys([PAGE, *listed, CONTENTS]) if name in names]
+    replace_files(folder, earlier, {PAGE: files[PAGE], **files, CONTENTS: "\n".join(files).encode()})
     return folder / PAGE
 
 

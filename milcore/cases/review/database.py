@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from milcore.atomic import make_private_file
 from milcore.cases.review.schema import MIGRATIONS
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.locations import home
@@ -45,7 +46,7 @@ def now() -> str:
 def _transaction(begin: str) -> Iterator[sqlite3.Connection]:
     path = database_path()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_private_file(path)
         with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
             # The rollback journal, unlike a write-ahead log, leaves one file to back up and works on a

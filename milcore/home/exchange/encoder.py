@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from milcore import locations
+from milcore.atomic import make_folder
 from milcore.errors import MilcoreError
 from milcore.mil.encoders import WEIGHTS_FILE, supplied_weights
 from milcore.study import Study, layout
@@ -45,7 +46,7 @@ def adopt(study: Study, received: Path) -> None:
     # Named by their hash, they can replace no other weights.
     place = locations.home() / "encoders" / f"{study.manifest.encoder.weights_sha256}.safetensors"
     if received.is_file() and not place.exists():
-        place.parent.mkdir(exist_ok=True)
+        make_folder(place.parent)
         checked(received, study).rename(place)
     document = naming(json.loads(manifest.read_bytes()), str(place))
     manifest.write_text(json.dumps(document, indent=2), encoding="utf-8")

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
-from uuid import uuid4
 
 from milcore.analysis.aggregates import SUMMARY, summarise
+from milcore.atomic import draft_in
 from milcore.cases.review.exchange import export_reviews
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.home.exchange import encoder
@@ -56,15 +56,11 @@ class Export:
     def save(self, path: Path) -> None:
         if path.exists():
             raise MilcoreError(f"{path} already exists, and milcore never overwrites it. Choose another.")
-        draft = path.with_name(f".{path.name}.{uuid4().hex}")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as stream:
+            with draft_in(path.parent) as draft:
+                with (draft / path.name).open("wb") as stream:
                     self._write(stream)
-                draft.rename(path)
-            finally:
-                draft.unlink(missing_ok=True)
+                (draft / path.name).rename(path)
         except OSError as error:
             raise MilcoreError(f"Could not write {path}: {cause_and_cure(error)}") from error
 

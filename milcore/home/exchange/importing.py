@@ -5,10 +5,9 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from milcore import locations
 from milcore.analysis.aggregates import summarise
+from milcore.atomic import draft_in
 from milcore.cases.review.exchange import import_reviews
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.home.exchange import encoder
@@ -60,9 +59,8 @@ def import_study(source: Source, name: str | None = None) -> Imported:
     index, contents = _read_index(source)
     folder = check_free(proposed_name(contents) if name is None else name)
     try:
-        locations.user_studies().mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".import-", dir=locations.user_studies()) as temporary:
-            return _install(source, index, Path(temporary), folder)
+        with draft_in(folder.parent) as draft:
+            return _install(source, index, draft, folder)
     except OSError as error:
         raise MilcoreError(f"Could not import into {folder}: {cause_and_cure(error)}") from error
 

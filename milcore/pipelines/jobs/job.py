@@ -3,11 +3,11 @@
 Nothing is kept in the app's memory, and no process id is stored: an id may be another program's by tomorrow.
 """
 
-import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from milcore import locations
-from milcore.atomic import write_atomically
+from milcore.atomic import remove_folder, replace_files, write_atomically
 from milcore.cohort import Cohort
 from milcore.cohort.saving import cohort_table, saved_choices
 from milcore.errors import MilcoreError
@@ -146,8 +146,8 @@ class Job:
         if self.status().active:
             raise MilcoreError(f"'{self.name}' is still running. Cancel it first.")
         unfinished = [path for study in self.studies for path in study.parent.glob(f".{study.name}.*")]
-        for folder in (self.folder, *unfinished):
-            shutil.rmtree(folder, ignore_errors=True)
+        for folder in (*unfinished, self.folder):
+            remove_folder(folder)
 
 
 def training_job(name: str, cohort: Cohort, recipes: Mapping[str, Recipe]) -> Job:
@@ -162,10 +162,11 @@ def validation_job(name: str, cohort: Cohort, study: Study) -> Job:
 
 def list_jobs() -> list[Job]:
     """A finished job goes once any of its studies has gone, so that it neither shows nor holds a name."""
-    jobs = [Job(folder) for folder in sorted(_jobs_home().glob("*")) if folder.is_dir()]
+    jobs = [Job(folder) for folder in sorted(_jobs_home().glob("[!.]*")) if folder.is_dir()]
     stale = [job for job in jobs if job.saved_studies != job.studies and job.status().state == "finished"]
     for job in stale:
-        job.discard()
+        with suppress(MilcoreError):
+            job.discard()
     return [job for job in jobs if job not in stale]
 
 
@@ -191,8 +192,11 @@ def _create(name: str, cohort: Cohort, recipes: Mapping[str, Recipe], validates:
         flow=cohort.flow,
         table=cohort.table,
     )
-    write_atomically(job.table, cohort_table(cohort, cohort.root))
-    write_atomically(job.folder / "job.json", plan.model_dump_json(indent=2).encode())
+    files = {
+        "job.json": plan.model_dump_json(indent=2).encode(),
+        job.table.name: cohort_table(cohort, cohort.root),
+    }
+    replace_files(job.folder, [], files)
     return job
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from milcore.atomic import make_private_file
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
 from milcore.locations import home
@@ -35,7 +36,7 @@ def cached_features(bags: Iterable[Bag], backbone: Backbone) -> Iterator[np.ndar
     path = cache_file(backbone)
     frames = (f for bag in bags for i in bag.instances for f in zip(i.digests, i.prepared, strict=True))
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_private_file(path)
         with closing(sqlite3.connect(path, timeout=60)) as cache:
             cache.execute("CREATE TABLE IF NOT EXISTS features (digest TEXT PRIMARY KEY, vector BLOB)")
             yield from _through(cache, frames, backbone)

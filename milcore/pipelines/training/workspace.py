@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from milcore.atomic import write_atomically
+from milcore.atomic import make_folder, write_atomically
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.study.writer import check_destination
 
@@ -30,7 +30,7 @@ class Workspace:
         check_destination(self.study_folder)
         with ExitStack() as stack:
             try:
-                self.folder.mkdir(parents=True, exist_ok=True)
+                make_folder(self.folder)
                 stack.callback(self._remove_if_empty)
                 stack.enter_context(FileLock(self._lock, timeout=0))
             except Timeout:
