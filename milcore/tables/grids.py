@@ -10,6 +10,8 @@ from milcore.tables.cells import tidy
 
 MAX_TABLE_BYTES = 200 * 2**20
 MAX_CELLS = 20_000_000
+MEMORY_PER_BYTE = 200
+"""What a native reader may take for each byte of a file, which may be compressed."""
 HEADER_SEARCH_ROWS = 50
 SAVE_AGAIN = "Save it as CSV or as an Excel workbook (.xlsx)."
 

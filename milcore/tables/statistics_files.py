@@ -6,7 +6,8 @@ import re
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.tables.grids import SAVE_AGAIN, check_cell_count
+from milcore.isolation import ReaderError, isolated
+from milcore.tables.grids import MEMORY_PER_BYTE, SAVE_AGAIN, check_cell_count
 
 # Before Stata 13 a file opens on its version, its byte order and a 1.
 _SIGNATURES = {"SPSS": rb"\$FL[23]", "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"}
@@ -18,14 +19,17 @@ def statistics_program(data: bytes) -> str | None:
 
 def read_statistics_file(name: str, data: bytes, program: str, encoding: str | None) -> pd.DataFrame:
     """Values that the file declares missing are missing."""
+    try:
+        return isolated(_read, name, data, program, encoding, memory=MEMORY_PER_BYTE * len(data))
+    except ReaderError as error:
+        raise MilcoreError(f"{name} is a damaged {program} data file ({error}). {SAVE_AGAIN}") from None
+
+
+def _read(name: str, data: bytes, program: str, encoding: str | None) -> pd.DataFrame:
     import pyreadstat
 
     read = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
-    try:
-        _, about = read(io.BytesIO(data), metadataonly=True, encoding=encoding)
-        check_cell_count(name, (about.number_rows or 0) * (about.number_columns or 0))
-        return read(io.BytesIO(data), apply_value_formats=True, formats_as_category=False, encoding=encoding)[
-            0
-        ]
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
-        raise MilcoreError(f"{name} is a damaged {program} data file ({error}). {SAVE_AGAIN}") from error
+    _, about = read(io.BytesIO(data), metadataonly=True, encoding=encoding)
+    check_cell_count(name, (about.number_rows or 0) * (about.number_columns or 0))
+    frame, _ = read(io.BytesIO(data), apply_value_formats=True, formats_as_category=False, encoding=encoding)
+    return frame

@@ -6,11 +6,14 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from typing import Any
+from xml.parsers import expat
 
 from milcore.errors import MilcoreError
+from milcore.isolation import isolated
 from milcore.tables.cells import UNCOMPUTED
 from milcore.tables.grids import (
     MAX_TABLE_BYTES,
+    MEMORY_PER_BYTE,
     SAVE_AGAIN,
     CellGrid,
     check_cell_count,
@@ -22,6 +25,7 @@ from milcore.words import listing
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".sav", ".zsav", ".dta")
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_OLD_EXCEL_COLUMNS = 256
 _FORMULA = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"([^>]*)><f\b[^>]*?(?:/>|>[^<]*</f>)(?:<v>([^<]*)</v>)?')
 _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|(General|[0#@])|([-/ ])|(.)')
 
@@ -35,6 +39,7 @@ def is_workbook(data: bytes) -> bool:
 
 def read_workbook(name: str, data: bytes) -> list[CellGrid]:
     """One grid for each visible sheet."""
+    merged: dict[str, list[_Span]] = {}
     try:
         if data.startswith(_ZIP):
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -43,28 +48,59 @@ def read_workbook(name: str, data: bytes) -> list[CellGrid]:
                 if "xl/workbook.xml" in archive.namelist():
                     stale = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
                     return _xlsx(name, data, never_calculated=bool(stale))
-        return _other_workbook(name, data)
-    except (MilcoreError, KeyboardInterrupt, SystemExit):
+                if "content.xml" in archive.namelist():
+                    merged = _merged_in_ods(archive.read("content.xml"))
+        return isolated(_other_workbook, name, data, merged, memory=MEMORY_PER_BYTE * len(data))
+    except MilcoreError:
         raise
-    # openpyxl lets the errors of its zip and XML readers through, and calamine's panics are no Exception.
-    except BaseException as error:
+    except Exception as error:  # openpyxl lets the errors of its zip and XML readers through
         raise MilcoreError(f"{name} is not a workbook, has a password or is damaged. {SAVE_AGAIN}") from error
 
 
-def _other_workbook(name: str, data: bytes) -> list[CellGrid]:
+def _other_workbook(name: str, data: bytes, merged: dict[str, list[_Span]]) -> list[CellGrid]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     grids = []
-    for each in workbook.sheets_metadata:
-        if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet:
-            sheet = workbook.get_sheet_by_name(each.name)
+    for about in workbook.sheets_metadata:
+        if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
+            sheet = workbook.get_sheet_by_name(about.name)
+            if data.startswith(_OLD_EXCEL) and sheet.total_width >= _OLD_EXCEL_COLUMNS:
+                raise ValueError("more columns than the format has")
             check_cell_count(name, (sheet.total_height + 1) * (sheet.total_width + 1))
             rows = [list(map(typed_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-            merged = sheet.merged_cell_ranges or []
-            _fill_merged(rows, [(left, top, end) for (top, left), (end, right) in merged if left == right])
-            grids.append(CellGrid(list(enumerate(rows, start=1)), each.name))
+            ranges = sheet.merged_cell_ranges or []
+            spans = [(left, top, end) for (top, left), (end, right) in ranges if left == right]
+            _fill_merged(rows, merged.get(about.name, spans))
+            grids.append(CellGrid(list(enumerate(rows, start=1)), about.name))
     return grids
+
+
+def _merged_in_ods(xml: bytes) -> dict[str, list[_Span]]:
+    """List the cells that are merged downwards, by sheet. calamine does so only for Excel's formats."""
+    sheets: dict[str, list[_Span]] = {}
+    spans: list[_Span] = []
+    row = next_row = column = 0
+
+    def enter(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal spans, row, next_row, column
+
+        def count(what: str) -> int:
+            return int(attributes.get(f"table:number-{what}", 1))
+
+        if tag == "table:table":
+            spans, next_row = sheets.setdefault(attributes.get("table:name", ""), []), 0
+        elif tag == "table:table-row":
+            row, next_row, column = next_row, next_row + count("rows-repeated"), 0
+        elif tag in ("table:table-cell", "table:covered-table-cell"):
+            if count("rows-spanned") > 1 and count("columns-spanned") == 1:
+                spans.append((column, row, row + count("rows-spanned") - 1))
+            column += count("columns-repeated")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = enter
+    parser.Parse(xml, True)
+    return sheets
 
 
 def _xlsx(name: str, data: bytes, *, never_calculated: bool) -> list[CellGrid]:

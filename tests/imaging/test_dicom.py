@@ -12,7 +12,6 @@ from pydicom import uid
 
 from milcore.errors import MilcoreError
 from milcore.imaging import Source, mixed_patient_warning, patient_id, read, read_frame
-from milcore.imaging.dicom import gdcm_process
 from tests.imaging.builders import (
     BIRTH_DATE,
     NAME,
@@ -146,12 +145,9 @@ def test_jpeg_2000():
     assert np.array_equal(shown(compressed([frame], 32, 32, syntax=uid.JPEG2000Lossless)), speckle(32, 32))
 
 
-def test_lossless_jpeg_is_still_read_after_its_decoder_has_died():
+def test_lossless_jpeg_is_still_read_after_a_damaged_frame():
     source = compressed([LOSSLESS_JPEG] * 2, 2, 2, syntax=uid.JPEGLosslessSV1)
     assert [frame.pixels.tolist() for frame in read(source).frames] == [[[128, 128], [128, 128]]] * 2
-    worker = gdcm_process._worker()
-    worker.kill()
-    worker.wait()
     assert read(compressed([LOSSLESS_JPEG[:20]], 2, 2, syntax=uid.JPEGLosslessSV1)).outcome == "error"
     assert read(source).outcome == "image"
 

@@ -2,7 +2,7 @@
 
 import io
 import struct
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -11,7 +11,8 @@ from pydicom.pixels import as_pixel_options, get_decoder
 from pydicom.pixels.utils import get_expected_length
 
 from milcore.errors import MilcoreError
-from milcore.imaging.dicom import codestream, gdcm_process
+from milcore.imaging.dicom import codestream
+from milcore.isolation import isolated
 
 CUT_SHORT = "The file is cut short, as after a broken transfer. Export or copy it again."
 KEYWORDS = {0x0010: "PixelData", 0x0008: "FloatPixelData", 0x0009: "DoubleFloatPixelData"}
@@ -82,11 +83,16 @@ class Compressed:
             # pydicom turns 12-bit lossy JPEG away by its name. GDCM goes by the frame's own markers.
             syntax = uid.JPEGLossless
         if syntax in GDCM_SYNTAXES or (syntax in PILLOW_SYNTAXES and deep and colour):
-            return gdcm_process.decode(frame, syntax, options)
+            # GDCM aborts on some damaged frames.
+            pixels = options["rows"] * options["columns"]
+            return isolated(_decode, frame, syntax, "gdcm", options, memory=32 * pixels)
         if syntax in LOSSY_JPEG and colour:
             return codestream.decode_lossy_colour(frame, options["photometric_interpretation"])
-        plugin = "pillow" if syntax in PILLOW_SYNTAXES else ""
-        return get_decoder(syntax).as_array(encapsulate([frame]), decoding_plugin=plugin, **options)[0]
+        return _decode(frame, syntax, "pillow" if syntax in PILLOW_SYNTAXES else "", options)
+
+
+def _decode(frame: bytes, syntax: uid.UID, plugin: str, options: dict[str, Any]) -> np.ndarray:
+    return get_decoder(syntax).as_array(encapsulate([frame]), decoding_plugin=plugin, **options)[0]
 
 
 def open_pixel_data(header: Dataset, stream: BinaryIO) -> Compressed | Uncompressed:
@@ -135,11 +141,18 @@ def _check_length(header: Dataset, length: int, *, available: int) -> None:
     # Bytes after the last row do no harm. A further column would shear the picture.
     more_columns = excess % a_column == 0 and excess % a_row != 0
     is_padding = 0 < excess < min(MAX_PADDING, a_row * header.Rows / 8) and not more_columns
-    if excess not in (0, 1) and not is_padding:
+    if excess in (0, 1) or is_padding:
+        return
+    # Philips states the third dimension only in a private element.
+    if "Philips3D" in header.private_creators(0x3001):
         raise MilcoreError(
-            f"The pixel data are {length / expected:.3g} times the size in the header ({length:,} bytes, not "
-            f"{expected:,}), as after a faulty conversion. Export the scan again from the scanner or archive."
+            "This is a Philips 3D/4D volume (Cartesian DICOM), which milcore cannot read. "
+            "Export 2D clips or stills from the scanner or from QLAB."
         )
+    raise MilcoreError(
+        f"The pixel data are {length / expected:.3g} times the size in the header ({length:,} bytes, not "
+        f"{expected:,}), as after a faulty conversion. Export the scan again from the scanner or archive."
+    )
 
 
 def _list_fragments(stream: BinaryIO) -> list[Fragment]:
