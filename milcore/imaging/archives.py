@@ -1,7 +1,7 @@
 """Zip files, judged by their index before anything is unpacked."""
 
+import copy
 import re
-import shutil
 import stat
 import zipfile
 import zlib
@@ -20,6 +20,7 @@ from milcore.imaging.zip_names import decode_names
 from milcore.words import natural_key
 
 ENCRYPTED = 0x1
+DEFLATE64 = 9  # the method with which Windows Explorer zips over 2 GB
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
 DAMAGED_MEMBER = "The zip's copy of this file is damaged. Make or copy the zip again."
 
@@ -62,9 +63,7 @@ def members(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     _check_member(member)
     try:
-        with archive.open(member) as stream:
-            # Asking for the stated size bounds the memory used, even if the index lies.
-            return stream.read(member.file_size)
+        return b"".join(_unpacked(archive, member))
     except DAMAGE:
         raise MilcoreError(DAMAGED_MEMBER) from None
     except MemoryError:
@@ -100,13 +99,35 @@ def _write_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Pat
     except (FileExistsError, NotADirectoryError):
         raise MilcoreError("Another file in the zip has the same name. Rename one of them.") from None
     try:
-        with file, archive.open(member) as stream:
-            shutil.copyfileobj(stream, file)
+        with file:
+            file.writelines(_unpacked(archive, member))
     except DAMAGE as error:
         target.unlink()
         if isinstance(error, OSError):
             raise
         raise MilcoreError(DAMAGED_MEMBER) from None
+
+
+def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """Yield a member in small parts, which bounds the memory used even if the index lies."""
+    if member.compress_type != DEFLATE64:
+        with archive.open(member) as stream:
+            yield from iter(lambda: stream.read(limits.MEGABYTE), b"")
+        return
+    from inflate64 import Inflater
+
+    packed = copy.copy(member)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+    del packed.CRC  # it is that of the unpacked bytes
+    inflater, size, checksum = Inflater(), 0, 0
+    with archive.open(packed) as stream:
+        # A byte can unpack to some 30 kB.
+        while size <= member.file_size and (chunk := stream.read(2048)):
+            part = inflater.inflate(chunk)
+            size, checksum = size + len(part), zlib.crc32(part, checksum)
+            yield part
+    if (size, checksum) != (member.file_size, member.CRC):
+        raise zipfile.BadZipFile
 
 
 def _check_member(member: zipfile.ZipInfo) -> None:
@@ -119,7 +140,7 @@ def _check_member(member: zipfile.ZipInfo) -> None:
     if member.flag_bits & ENCRYPTED:
         raise MilcoreError("The zip has a password. Unpack it first, and give the files themselves.")
     # Python unpacks the other methods without any bound on memory.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, DEFLATE64):
         raise MilcoreError(
             "The zip uses an unusual compression method. Unpack it first, or zip it as Deflate."
         )

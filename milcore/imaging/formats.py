@@ -9,7 +9,7 @@ from milcore.imaging.source import Source
 Format = Literal["dicom", "picture", "video", "zip", "unread"]
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp")
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".wmv", ".mkv", ".webm", ".mpg", ".mpeg", ".mts")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".wmv", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts")
 IMAGE_SUFFIXES = frozenset({".dcm", ".dicom", *PICTURE_SUFFIXES, *VIDEO_SUFFIXES})
 SIGNATURE_BYTES = 400
 
@@ -19,7 +19,7 @@ SIGNATURES: tuple[tuple[Format, bytes], ...] = (
     ("picture", rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM.{4}\0{4}|GIF8[79]a|RIFF.{4}WEBP"),
     ("video", rb"RIFF.{4}AVI |.{4}(ftyp(?!M4A)|moov|mdat|wide)|\x30\x26\xb2\x75|\x1a\x45\xdf\xa3"),
     # MPEG's programme streams, and its transport streams with packets of 188 or 192 bytes.
-    ("video", rb"\0\0\x01[\xba\xb3]|G[@-_].{186}G[\0-\x1f@-_].{186}G|.{4}G@\0.{189}G.{191}G"),
+    ("video", rb"\0\0\x01[\xba\xb3]|G[@-_].{186}G[\0-\x1f@-_].{186}G|.{4}G[@-_].{190}G.{191}G"),
     ("zip", rb"PK(\x03\x04|\x05\x06)"),
     # Without a preamble, a data set opens on an early element of group 0002 or 0008, in either byte order.
     ("dicom", rb"[\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20][A-Z]{2}"),

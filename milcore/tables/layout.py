@@ -2,15 +2,22 @@
 
 import re
 from collections import Counter
+from itertools import zip_longest
 
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.tables.cells import fold
+from milcore.tables.cells import fold, number
 from milcore.tables.grids import HEADER_SEARCH_ROWS, Row
 from milcore.tables.headers import known_roles
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|count|summe|gesamt)\b:?")
+# In brackets, a ratio such as U/mL or yes/no, a legend such as 0 = no, or a usual unit.
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|(?!n/a)(x ?)?(10\^?\d+|[a-zμ]+)(/[a-zμ]+\d?)+|0/1|\d+ ?=.*[,;/].*=.*"
+    r"|(in )?(%|°c?|deg(rees)?|[μmckdf]?[mlgs]\d?|mmhg|bpm|k?pa|points|score|n"
+    r"|years?|yrs?|y|jahre|ans|months?|weeks?|days?|hours?|h|min)"
+)
 _RULE = re.compile(r"[-=_:+*`\s]*")
 
 
@@ -27,6 +34,23 @@ def header_position(rows: list[Row]) -> int:
     # A value such as "malignant" is also a column name, but not one among others, and it recurs.
     recurs = any(set(rows[best][1]) & set(rows[other][1]) - {""} for other in filled if other > best)
     return best if roles[best] > 1 or (roles[best] and best in wide and not recurs) else wide[0]
+
+
+def with_units(header: list[str], rows: list[Row]) -> tuple[list[str], list[Row], list[str]]:
+    """Join a row of units under the header to the names above it. Gives the header, the rest, and a note."""
+    (line, cells), *below = rows or [(0, [])]
+    # A name that is merged over both rows stands in both.
+    pairs = list(zip_longest(header, cells, fillvalue=""))
+    units = {place: cell for place, (name, cell) in enumerate(pairs) if cell not in ("", name)}
+    values = [row[place] for _, row in below for place in units if place < len(row)]
+    are_units = all(_UNIT.fullmatch(fold(unit)) and pairs[place][0] for place, unit in units.items())
+    if not are_units or set(values) & set(units.values()) or all(number(value) is None for value in values):
+        return header, rows, []
+    names = [
+        f"{name} ({units[place].strip('()[]')})" if place in units else name
+        for place, name in enumerate(header)
+    ]
+    return names, below, [f"row {line} holds units, which were added to the columns' names."]
 
 
 def data_rows(rows: list[Row], header: list[str]) -> tuple[list[Row], list[str]]:

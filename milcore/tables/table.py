@@ -11,7 +11,7 @@ from milcore.tables.cells import UNCOMPUTED, fold, without_missing
 from milcore.tables.delimited import read_delimited
 from milcore.tables.grids import MAX_TABLE_BYTES, CellGrid, check_cell_count, typed_text
 from milcore.tables.headers import header_key, known_roles
-from milcore.tables.layout import data_rows, fit_header, header_position, named_columns
+from milcore.tables.layout import data_rows, fit_header, header_position, named_columns, with_units
 from milcore.tables.statistics_files import read_statistics_file, statistics_program
 from milcore.tables.thousands import without_thousands_marks
 from milcore.tables.workbooks import is_workbook, read_workbook
@@ -117,6 +117,7 @@ def read_table(
     start = header_position(grid.rows)
     header = grid.rows[start][1]
     body, passed_over = data_rows(grid.rows[start + 1 :], header)
+    header, body, on_units = with_units(header, body)
     if not body:
         raise MilcoreError(f"{path.name} has a header but no rows of data. Check that it was saved whole.")
     check_cell_count(path.name, len(body) * max(len(cells) for _, cells in grid.rows))
@@ -124,7 +125,8 @@ def read_table(
         header = fit_header(path.name, header, body, grid.separator)
     cells = named_columns(header, body)
     cells, rewritten = without_thousands_marks(cells) if grid.separator else (cells, [])
-    return Table(path, cells, (*grid.notes, *(f"{path.name}, {note}" for note in (*passed_over, *rewritten))))
+    notes = (f"{path.name}, {note}" for note in (*on_units, *passed_over, *rewritten))
+    return Table(path, cells, (*grid.notes, *notes))
 
 
 def frame_table(frame: pd.DataFrame, path: Path) -> Table:

@@ -1,4 +1,3 @@
-import shutil
 import stat
 import zipfile
 
@@ -7,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milcore.errors import MilcoreError
-from milcore.imaging import Source, read_all, unpack
+from milcore.imaging import Source, archives, read_all, unpack
 from tests.imaging.builders import encoded, flat, speckle, zipped
 
 PNG = encoded(flat(9))
@@ -95,11 +94,11 @@ def test_unpacking_never_overwrites(tmp_path):
 
 
 def test_a_full_disk_leaves_no_half_file(tmp_path, monkeypatch):
-    def fill(_, file):
-        file.write(b"half")
+    def fill(*_):
+        yield b"half"
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(shutil, "copyfileobj", fill)
+    monkeypatch.setattr(archives, "_unpacked", fill)
     with pytest.raises(MilcoreError, match=r"export\.zip.*No space left"):
         unpack(zipped({"a.png": PNG}), tmp_path)
     assert not list(tmp_path.iterdir())

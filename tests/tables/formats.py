@@ -28,7 +28,13 @@ def old_stata_file(rows):
 
 
 def open_document(rows):
+    """A tuple is a value and the rows that it is merged over. None is a cell that a merged one covers."""
+
     def cell(value):
+        if value is None:
+            return "<table:covered-table-cell/>"
+        if isinstance(value, tuple):
+            return cell(value[0]).replace(">", f' table:number-rows-spanned="{value[1]}">', 1)
         kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
         text = f"<text:p>{escape(str(value))}</text:p>"
         return f"<table:table-cell office:value-type={kind}>{text}</table:table-cell>"

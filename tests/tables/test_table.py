@@ -1,6 +1,7 @@
 import contextlib
 import csv
 import io
+import struct
 
 import pandas as pd
 import pytest
@@ -225,6 +226,52 @@ def test_a_workbook_reads_as_excel_shows_it():
 
     data = workbook({"Data": [["patient", "image"], [7, "a"], [None, "b"], [8.0, "c"]]}, edit)
     assert read_table("t.xlsx", data).cells["patient"].tolist() == ["007", "007", "8"]
+
+
+def test_a_merged_cell_in_an_open_document_fills_its_rows():
+    rows = [["image", "patient", "label"], ["a", ("P7", 3), (1, 2)], ["b", None, None], ["c", None, 0]]
+    cells = read_table("t.ods", open_document([*rows, ["d", "P8", 1]])).cells
+    assert cells["patient"].tolist() == ["P7", "P7", "P7", "P8"]
+    assert cells["label"].tolist() == ["1", "1", "0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("second_row", "names"),
+    [
+        (",,years,U/mL", ["Age (years)", "CA125 (U/mL)"]),
+        ("patient,label,[y],(kU/L)", ["Age (y)", "CA125 (kU/L)"]),
+        (",,,µg/l", ["Age", "CA125 (µg/l)"]),
+        ("P0,1,years,U/mL", None),
+        (",,n/a,", None),
+        (",,54,", None),
+    ],
+)
+def test_a_row_of_units_joins_the_header_and_a_row_of_data_stays(second_row, names):
+    table = read_table("t.csv", f"patient,label,Age,CA125\n{second_row}\nP1,0,50,33\nP2,1,57,135\n".encode())
+    assert table.headers == ["patient", "label", *(names or ["Age", "CA125"])]
+    assert table.cells.index.tolist() == ([3, 4] if names else [2, 3, 4])
+
+
+@pytest.mark.parametrize("name", ["units_row.xlsx", "units_row_merged.xlsx"])
+def test_the_reference_workbooks_with_units(shared, name):
+    folder = shared / "reference" / "clinical"
+    cohort = read_cohort(folder / name, images=folder / "img")
+    assert (len(cohort.bags), cohort.bags["label"].sum()) == (60, 30)
+    assert any("row 2 holds units" in note for note in cohort.notes)
+
+
+def test_a_file_that_crashes_its_reader_is_called_damaged_and_the_next_is_read(shared):
+    with pytest.raises(MilcoreError, match=r"^damaged\.sav is a damaged SPSS"):
+        read_table(shared / "reference" / "clinical" / "damaged.sav")
+    assert len(read_table("t.sav", saved("SPSS data", COHORT)).cells) == 3
+
+
+@pytest.mark.parametrize("last_row", [2, 60_000])
+def test_an_old_workbook_with_a_cell_in_column_65280_is_called_damaged(last_row):
+    last_cell = struct.pack("<3Hd", 2, 1, 0, 0.75)
+    sound = old_workbook([["label", "probability"], [0, 0.25], [1, 0.75]])
+    with pytest.raises(MilcoreError, match="damaged"):
+        read_table("t.xls", sound.replace(last_cell, struct.pack("<3Hd", last_row, 65_279, 0, 0.75)))
 
 
 def test_two_sheets_that_could_be_the_table_must_be_told_apart():
