@@ -108,11 +108,6 @@ class Study:
         )
 
     @property
-    def atlas(self) -> FeatureSpace:
-        """The name that `feature_space` has in milcore 0.1."""
-        return self.feature_space
-
-    @property
     def embeddings(self) -> np.ndarray:
         """(images, dimensions): each row of `images` in the feature space."""
         return self._outputs["embeddings"]

@@ -1,9 +1,9 @@
-"""The reviews and reader studies that the release stored, also on a shipped study that has been rebuilt."""
+"""The reviews and reader studies that a release stored, also on a shipped study that has been rebuilt."""
 
 import pytest
 
 import milcore
-from milcore.access import ReaderPass
+from milcore.access import ReaderPass, verify_reader
 from milcore.analysis.percent import format_risk
 from milcore.cases.readers import organising
 from milcore.cases.readers.participant import Answer, Participant, ReaderTask
@@ -13,31 +13,38 @@ from milcore.cases.review import reviews
 from milcore.cases.review.exchange import export_reviews, import_reviews
 from milcore.cases.review.wording import describe
 from milcore.study import ImageLibrary
-from tests.release.fixtures import EXPECTED
+from tests.release.fixtures import since
+
+each_study = pytest.mark.parametrize("name", ["frozen", "simulated-ovarian"])
 
 
-@pytest.mark.parametrize(("name", "used"), EXPECTED["used"].items())
-def test_a_review_shows_with_the_risk_that_was_judged(root, monkeypatch, name, used):
+@pytest.fixture
+def used(expected, name):
+    return expected["used"][name]
+
+
+@each_study
+def test_a_review_shows_with_the_risk_that_was_judged(another_home, name, used):
     study, bag = milcore.open_study(name), used["bag"]
     saved = reviews.review(study, bag)
     [verdict], [note] = saved.verdicts, saved.notes
     assert (verdict.value, verdict.author, note.value, saved.flagged) == ("disagree", "R1", "A note.", (0,))
     words = describe(verdict, study.manifest.label_names)
     assert format_risk(used["judged_risk"]) in words
-    is_rebuilt = study.scores(bag).probability("instance-mean") != pytest.approx(
-        used["judged_risk"], abs=1e-5
-    )
+    risk = study.scores(bag).probability("instance-mean")
+    is_rebuilt = used.get("build", study.manifest.build) != study.manifest.build
+    is_rebuilt |= risk != pytest.approx(used["judged_risk"], abs=1e-5)
     assert ("an earlier build" in words) == is_rebuilt
     status = reviews.statuses(study, "instance-mean", "kfold")[bag]
     assert status == f"{'Verdict on another call' if is_rebuilt else 'Disagree'}, flagged, note"
 
     exported = export_reviews(study)
-    monkeypatch.setenv("MILCORE_HOME", str(root / "another-home"))
+    another_home()
     import_reviews(study, exported)
     assert reviews.review(study, bag) == saved
 
 
-@pytest.mark.parametrize(("name", "used"), EXPECTED["used"].items())
+@each_study
 def test_an_unfinished_reader_study_goes_on_with_its_own_risks(root, name, used):
     [trial] = reader_studies(milcore.open_study(name))
     participant = Participant(ReaderPass(used["reader_study"], used["reader_keys"][1]))
@@ -54,3 +61,30 @@ def test_an_unfinished_reader_study_goes_on_with_its_own_risks(root, name, used)
     table = responses(trial.id)
     assert table["rating"].tolist() == [8, 9, 3, 9] * 2 + [3, 9, 7]
     assert table["model_risk"].iloc[-1] == advice.risk
+
+
+@since("1fd13d1")
+@each_study
+def test_readers_links_still_open_their_parts_unless_they_were_removed(root, used):
+    *links, removed = map(verify_reader, used["reader_tokens"])
+    assert [(Participant(link).name, Participant(link).finished) for link in links] == [("R1", 4), ("R2", 1)]
+    with pytest.raises(milcore.MilcoreError, match="no longer works"):
+        Participant(removed)
+
+
+@since("1fd13d1")
+def test_a_closed_reader_study_keeps_its_answers(root, expected):
+    [trial], then = reader_studies(milcore.open_study("clinical")), expected["clinical"]
+    assert trial.closed
+    assert trial.id == then["reader_study"]
+    assert responses(trial.id)[list(then["answers"])].to_dict("list") == then["answers"]
+
+
+@since("1fd13d1")
+def test_reviews_that_the_release_exported_are_imported_once(root, another_home):
+    study = milcore.open_study("clinical")
+    saved = reviews.review(study, "P003")
+    assert [(change.value, change.author) for change in saved.history] == [("agree", "R1"), ("A note.", "R2")]
+    another_home()
+    assert [import_reviews(study, (root / "reviews.json").read_bytes()) for _ in range(2)] == [2, 0]
+    assert reviews.review(study, "P003") == saved
