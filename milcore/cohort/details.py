@@ -15,6 +15,7 @@ from milcore.cohort.problems import Problem
 from milcore.errors import MilcoreError
 from milcore.tables.cells import as_filter, degrees, identity
 from milcore.tables.headers import CARRIED, candidates, find_column, header_key, other_columns
+from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import Table
 from milcore.words import listing
 
@@ -49,8 +50,14 @@ def file_details(
     return details
 
 
+def identifiers(details: Table, patients: pd.Series, columns: Columns) -> list[str]:
+    """Find the columns that identify patients, among those that play no part."""
+    parts = {columns.patient, columns.label, columns.center, columns.image, *(columns.more_images or ())}
+    return [header for header in identifying_columns(details.cells, patients) if header not in parts]
+
+
 def bags_and_images(
-    files: pd.DataFrame, details: Table, columns: Columns, choices: ImportChoices, *, keep_label: bool
+    files: pd.DataFrame, details: Table, columns: Columns, choices: ImportChoices, *, dropped: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The two tables of a `Cohort`. A column describes bags if it never varies within one."""
     files = files.iloc[pd.factorize(files["bag"])[0].argsort(kind="stable")]
@@ -64,7 +71,7 @@ def bags_and_images(
         files = files.assign(angle=own.pop("angle").map(degrees).astype(float).fillna(files["angle"]))
 
     used = [columns.patient, columns.image, columns.center, columns.angle, *(columns.more_images or ())]
-    used += [roles["angle"], None if keep_label else columns.label]
+    used += [roles["angle"], *dropped]
     used += [name for name in roles.values() if name and header_key(name) in _ONLY_A_ROLE]
     # A column such as `eye` that helps to tell bags apart is still a useful filter.
     used += [name for name in columns.bag or () if name in candidates(details.headers, "bag")]

@@ -9,7 +9,7 @@ import pandas as pd
 from milcore.cohort.choices import Columns, ImportChoices
 from milcore.cohort.columns import settle_columns
 from milcore.cohort.consistency import consistent_files
-from milcore.cohort.details import bags_and_images, file_details
+from milcore.cohort.details import bags_and_images, file_details, identifiers
 from milcore.cohort.flow import BY_CHOICE, Flow
 from milcore.cohort.gathering import gather_tables
 from milcore.cohort.labels import read_labels
@@ -21,6 +21,7 @@ from milcore.cohort.problems import Problem, briefly
 from milcore.cohort.remarks import column_remarks
 from milcore.cohort.rows import faults, named_rows
 from milcore.errors import MilcoreError
+from milcore.tables.identifiers import dropped_note
 from milcore.tables.table import Table
 from milcore.words import listing
 
@@ -99,8 +100,12 @@ def import_cohort(
 
     details = file_details(table, files, pattern, tables.per_image, folder, problems)
     names = labels.named(choices.negative_name, choices.positive_name)
-    keep_label = labels.grouped and not choices.any_positive
-    bags, images = bags_and_images(fit, details, columns, choices, keep_label=keep_label)
+    dropped = identifiers(details, files["patient"], columns)
+    if unkept := [header for header in dropped if header not in (columns.bag or ())]:
+        problems.append(Problem("identifying-column", f"{table.name}: {dropped_note(unkept)}", "note"))
+    if choices.any_positive or not labels.grouped:
+        dropped.append(str(columns.label))
+    bags, images = bags_and_images(fit, details, columns, choices, dropped=dropped)
     notes = briefly([problem for problem in problems if problem.severity != "error"])
     cohort = Cohort(bags, images, folder.root, table.path, names, flow, notes)
     for column, values in choices.where.items() if len(bags) else ():

@@ -7,7 +7,7 @@ from milcore.cohort.choices import FROM_FILE_NAME, Columns, ImportChoices
 from milcore.cohort.columns import DERIVED
 from milcore.cohort.matching.file_cells import names_files
 from milcore.cohort.problems import Problem
-from milcore.tables.headers import is_identifying
+from milcore.tables.identifiers import is_personal
 from milcore.tables.table import Table
 from milcore.words import listing
 
@@ -32,7 +32,11 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
             "masks, give `--image` once for each column of files."
         )
         yield Problem("unused-file-column", message, "note")
-    yield from _identifying(table, {columns.patient, columns.center, columns.label, *(columns.bag or ())})
+    for header in filter(is_personal, filter(None, (columns.patient, *(columns.bag or ())))):
+        message = (
+            f"{table.name}: '{header}' may identify patients, and would show on every page. Use pseudonyms."
+        )
+        yield Problem("identifying-column", message, "warning")
     if chosen.patient is None and columns.patient in DERIVED and not chosen.pattern:
         source = "start of each file name" if columns.patient == FROM_FILE_NAME else "folder of each file"
         message = (
@@ -51,15 +55,3 @@ def _rival_outcomes(table: Table) -> Iterator[Problem]:
             "assumed here. Choose with `--label COLUMN`."
         )
         yield Problem("ambiguous-outcome", message, "warning" if is_plainly_first(rivals) else "error")
-
-
-def _identifying(table: Table, shown: set[str | None]) -> Iterator[Problem]:
-    identifying = list(filter(is_identifying, table.headers))
-    for header in (header for header in identifying if header in shown):
-        message = (
-            f"{table.name}: '{header}' may identify patients, and would show on every page. Use pseudonyms."
-        )
-        yield Problem("identifying-column", message, "warning")
-    if private := [header for header in identifying if header not in shown]:
-        message = f"{table.name}: {listing(private)} may identify patients, and will not be kept."
-        yield Problem("identifying-column", message, "note")

@@ -41,11 +41,8 @@ CARRIED = " (table)"
 _ROLES = {name: role for role, names in SYNONYMS.items() for name in names}
 # Cells hold these words too, so they are no sign of a header row.
 _NAMES = SYNONYMS | {"side": ("imageside", "eye", "side", "laterality"), "view": ("imageview", "view")}
-_IDENTIFYING = re.compile(
-    r"(patient|pat|subject|first|last|family|given|full|maiden|middle|sur|fore|vor|nach)?s?names?|(pr[eé])?nom"
-    r"|initials|dob|.*(birthdate|birthday|dateofbirth|geburtsdatum|datedenaissance|geboortedatum).*"
-    r"|(home|street|patient)?address|(tele)?phone(number)?|e?mail(address)?|ssn|nhs(no|number)|mrn"
-)
+# `Hospital #` has the key of a centre, but numbers the patient.
+_PLAYS_NO_PART = re.compile(rf"{re.escape(CARRIED)}$|(?i:^hospital ?(#|\((no|number)))")
 
 
 def header_key(header: str) -> str:
@@ -67,14 +64,9 @@ def is_further_probability(header: str) -> bool:
     return re.match(r"probability[_ .\-]+[^\s(\[%]", fold(header)) is not None
 
 
-def is_identifying(header: str) -> bool:
-    """Whether the column seems to hold names, birth dates or contact details."""
-    return _IDENTIFYING.fullmatch(header_key(header)) is not None
-
-
 def named_for(headers: Iterable[str], role: str) -> list[str]:
     """The headers that bear any name for `role`, the best first."""
-    keys = {header: header_key(header) for header in headers if not header.endswith(CARRIED)}
+    keys = {header: header_key(header) for header in headers if not _PLAYS_NO_PART.search(header)}
     return [header for name in _NAMES[role] for header, key in keys.items() if key == name]
 
 
@@ -102,5 +94,5 @@ def other_columns(headers: Iterable[str], used: Iterable[str | None], reserved: 
     return {
         header: header + CARRIED if header in reserved or misleads(header) else header
         for header in headers
-        if header not in taken and not is_identifying(header)
+        if header not in taken
     }

@@ -15,6 +15,7 @@ from milcore.cohort.predictions.risks import implausible_risks, read_risks
 from milcore.errors import MilcoreError
 from milcore.tables.cells import as_filter, fold, is_rounded, one_spelling
 from milcore.tables.headers import find_column, other_columns
+from milcore.tables.identifiers import dropped_note, identifying_columns
 from milcore.tables.table import Table, frame_table, read_table
 from milcore.words import counted, listing
 
@@ -70,9 +71,12 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     notes += (
         note for header in risks for note in implausible_risks(table, label, outcome, header, risks[header])
     )
+    used = [label, *risks, *roles.values()]
+    if dropped := [name for name in identifying_columns(table.cells, cases["patient"]) if name not in used]:
+        notes.append(f"{table.name}: {dropped_note(dropped)}")
     notes.append(f"{table.name}: the outcome is column '{label}', and the risk {listing(risks, limit=30)}.")
     cases = _with_unique_ids(cases)
-    for header, name in other_columns(table.headers, [label, *risks, *roles.values()], set(COLUMNS)).items():
+    for header, name in other_columns(table.headers, [*used, *dropped], set(COLUMNS)).items():
         cases[name] = as_filter(table.filled(header))
     per_method = [
         cases.assign(method=_method_names(cases["method"], header, found.headers), probability=values)

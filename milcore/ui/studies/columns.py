@@ -11,7 +11,7 @@ from milcore.cohort.gathering import gather_tables
 from milcore.cohort.importing import Import, import_cohort
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.study import Study
-from milcore.tables.headers import is_identifying
+from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import Table
 from milcore.ui.studies.cures import with_cures
 from milcore.ui.studies.draft import Draft
@@ -81,11 +81,12 @@ def _import(draft: Draft, slot: str, files: ChosenFiles, choices: ImportChoices)
 
 
 def _show_rows(table: Table) -> None:
-    shown = [header for header in table.headers if not is_identifying(header)]
+    patient = propose_columns(table).patient
+    hidden = set(identifying_columns(table.cells, table.cells.get(patient))) - {patient}
     st.caption(
         " ".join(map(with_cures, [f"{table.name} has {counted(len(table.cells), 'row')}.", *table.notes]))
     )
-    st.dataframe(table.cells[shown].head(_PREVIEW_ROWS), hide_index=True)
+    st.dataframe(table.cells.drop(columns=list(hidden)).head(_PREVIEW_ROWS), hide_index=True)
 
 
 def _column(
