@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from milcore.analysis.comparators import score_series
 from milcore.analysis.comparison import paired
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series, grouped
+from milcore.mil.clinical.models import terms_of
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import CLINICAL_METHODS, METHODS, headline_method, method_title
 from milcore.stats.added_value import benefits, bootstrap_mean, coefficient_test
@@ -36,7 +38,7 @@ def added_values(
         if model is None:
             continue
         if clinical := clinical_series(members):
-            found.append(beyond_clinical(model, *clinical, act_at=act_at, resamples=resamples))
+            found.append(beyond_clinical(dataset, model, *clinical, act_at=act_at, resamples=resamples))
         for score in scores:
             # The selected cases may all lack the score.
             with suppress(UndefinedError):
@@ -58,6 +60,7 @@ def image_series(dataset: PredictionSet, series: Sequence[Series]) -> Series | N
 
 
 def beyond_clinical(
+    dataset: PredictionSet,
     model: Series,
     clinical: Series,
     combined: Series | None = None,
@@ -65,8 +68,17 @@ def beyond_clinical(
     act_at: float = 0.1,
     resamples: int = RESAMPLES,
 ) -> AddedValue:
+    """Test the images given the variables' own terms, which only a study knows.
+
+    Given just the clinical model's logit, images that echo a variable win back what the penalty took.
+    """
     sides = _on_shared_cases([clinical, model, *filter(None, [combined])])
-    return _added_value(sides, clipped_logit(sides[0].rows["probability"]), None, model, act_at, resamples)
+    rows, risks = sides[0].rows, sides[0].rows["probability"].to_numpy()
+    if dataset.study and (models := dataset.study.manifest.clinical):
+        terms = terms_of(models.variables, rows, risks)[:, :-1]
+        return _added_value(sides, terms, None, model, act_at, resamples)
+    result = _added_value(sides, clipped_logit(risks), None, model, act_at, resamples)
+    return replace(result, given_risk_only=True)
 
 
 def beyond_score(

@@ -46,10 +46,17 @@ class AddedValue:
     gains: tuple[AddedValueRow, ...]
     """The first is the one that answers the question."""
     test: CoefficientTest
+    given_risk_only: bool = False
+    """A table holds the clinical model's risks, but does not say which variables made them."""
 
     @property
     def known(self) -> str:
         return self.score.title if self.score else "the clinical variables"
+
+    @property
+    def given(self) -> str:
+        """What the test held fixed."""
+        return "the clinical model's risk" if self.given_risk_only else self.known
 
     @property
     def sentence(self) -> str:
@@ -66,7 +73,7 @@ class AddedValue:
             elif (gain.lower or 0) > 0:
                 verdict = f"Adding {model} to {self.known} tells the cases apart better"
             else:
-                verdict = f"There is information in {model} beyond {self.known}, but no clear gain in ranking"
+                verdict = f"There is information in {model} beyond {self.given}, but no clear gain in ranking"
             return (
                 f"{verdict}: on {cases} the AUROC goes from {before} to {after}, a change of "
                 f"{format_estimate(gain)}."
@@ -91,7 +98,7 @@ class AddedValue:
             return f"Whether anything is added to {self.known} cannot be tested. {coefficient.reason}"
         verdict = "there is further information" if self.test.adds else "no further information is shown"
         return (
-            f"Given {self.known}, {verdict} in {model}: the coefficient of the logit is "
+            f"Given {self.given}, {verdict} in {model}: the coefficient of the logit is "
             f"{format_estimate(coefficient, 2)}, {_p(self.test.p_value)}."
         )
 
@@ -105,6 +112,16 @@ class AddedValue:
             f"{format_threshold(self.act_at)}. All cases are pooled, and the 95% intervals come from "
             "resampling the patients in pairs. Gains are estimated; only the coefficient is tested."
         )
+        if self.given_risk_only:
+            notes.append(
+                "A table does not say which variables its clinical model used, so the test is given that "
+                "model's risk alone. A model that only echoes one of the variables can pass it."
+            )
+        if self.test.firth:
+            notes.append(
+                "The test's regression is Firth's, because the cases are few for its terms, or because the "
+                "terms separate the outcomes."
+            )
         if self.test.p_value != self.test.plain_p_value:
             notes.append(
                 "The coefficient's standard error is multiplied by √2, because cross-validated risks depend "

@@ -1,4 +1,4 @@
-"""Unpenalised logistic regression, for many resamples at once."""
+"""Logistic regression, for one sample or for many resamples at once."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from milcore.stats.estimate import UndefinedError
 from milcore.stats.sample import Sample
 
 MOST_STEPS = 60
+_MOST_FIRTH_ROUNDS = 500
 SETTLED = 1e-5
 """Newton's method converges quadratically: after a step this small, about its square remains."""
 NO_CONVERGENCE = "The fit does not converge: the risks all but separate the two outcomes."
@@ -75,17 +76,57 @@ class LogisticFit:
         return design @ self.coefficients, np.sqrt(np.vecdot(design @ self.covariance, design).clip(0))
 
 
-def fit(sample: Sample, design: np.ndarray, *, offset: np.ndarray | float = 0.0) -> LogisticFit:
-    """The covariance is R's `glm`'s; where patients own several bags, it is the sandwich by patient."""
+def fit(
+    sample: Sample, design: np.ndarray, *, offset: np.ndarray | float = 0.0, sandwich: bool = False
+) -> LogisticFit:
+    """Maximise the likelihood.
+
+    The covariance is R's `glm`'s. It is the sandwich by patient on request, or if patients own several bags.
+    """
     start = np.zeros(design.shape[1])
     (beta,) = solve(design, sample.once, (sample.labels @ design)[None], start=start, offset=offset)
     if np.isnan(beta).any():
         raise UndefinedError(NO_CONVERGENCE)
-    fitted = expit(design @ beta + offset)
-    covariance = np.linalg.pinv((design.T * fitted * (1 - fitted)) @ design, hermitian=True)
+    covariance, influences = _spread(sample, design, expit(design @ beta + offset))
     patients = sample.patient_count
-    if 1 < patients < sample.n:
-        scores = np.zeros((patients, len(beta)))
-        np.add.at(scores, sample.patients, design * (sample.labels - fitted)[:, None])
-        covariance = covariance @ scores.T @ scores @ covariance * patients / (patients - 1)
+    if patients > 1 and (sandwich or patients < sample.n):
+        summed = _by_patient(sample, influences)
+        covariance = summed.T @ summed * patients / (patients - 1)
     return LogisticFit(beta, covariance)
+
+
+def fit_firth(sample: Sample, design: np.ndarray) -> LogisticFit:
+    """Maximise Firth's penalised likelihood, which is finite under separation and less biased in few cases.
+
+    It is the plain fit with each bag's leverage added to it, half as an event and half as none. Where
+    patients own several bags, the penalty grows with their number, so that repeats cannot outweigh it. Many
+    terms leave residuals too small for a sandwich, so the errors then grow by the design effect instead: the
+    ratio of the sandwich by patient to that by bag.
+    """
+    beta = np.zeros(design.shape[1])
+    for _ in range(_MOST_FIRTH_ROUNDS):
+        fitted, previous = expit(design @ beta), beta
+        leverages = (np.linalg.qr(design * np.sqrt(fitted * (1 - fitted))[:, None]).Q ** 2).sum(axis=1)
+        leverages *= sample.n / sample.patient_count
+        event_sums = (sample.labels + leverages / 2) @ design
+        (beta,) = solve(design, sample.once + leverages, event_sums[None], start=previous)
+        if np.isnan(beta).any():
+            break
+        if np.abs(design @ (beta - previous)).max() < SETTLED:
+            covariance, influences = _spread(sample, design, expit(design @ beta))
+            by_patient = np.linalg.norm(_by_patient(sample, influences), axis=0)
+            widening = np.maximum(by_patient / np.linalg.norm(influences, axis=0), 1)
+            return LogisticFit(beta, covariance * np.outer(widening, widening))
+    raise UndefinedError(NO_CONVERGENCE)
+
+
+def _spread(sample: Sample, design: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the inverse of the information, and each bag's influence on the coefficients (bags, terms)."""
+    covariance = np.linalg.pinv((design.T * fitted * (1 - fitted)) @ design, hermitian=True)
+    return covariance, design @ covariance * (sample.labels - fitted)[:, None]
+
+
+def _by_patient(sample: Sample, per_bag: np.ndarray) -> np.ndarray:
+    sums = np.zeros((sample.patient_count, per_bag.shape[1]))
+    np.add.at(sums, sample.patients, per_bag)
+    return sums

@@ -90,6 +90,10 @@ def _comparing(results: Sequence[AddedValue]) -> str:
         "Added value was tested once, by Wald's test of the model's held-out logit in a logistic regression "
         "that also held what was already known.",
     ]
+    if any(not (result.score or result.given_risk_only) for result in results):
+        sentences.append("Each clinical variable entered that regression with its own terms.")
+    if any(result.test.firth for result in results):
+        sentences.append("With few events for each term, or under separation, the regression was Firth's.")
     if widened:
         sentences.append("For cross-validated risks, its standard error was multiplied by √2.")
     sentences.append(

@@ -37,7 +37,7 @@ def choose_comparison(view: View) -> AddedValue | None:
             return None
         if known == _CLINICAL:
             act_at, _ = choose_act_at(view.dataset)
-            return view.cached(beyond_clinical, images, *clinical, act_at=act_at)
+            return view.cached(beyond_clinical, view.dataset, images, *clinical, act_at=act_at)
         score = choose_cutoff(view.dataset, view.cached, str(known))
         model = _choose_model(series, images)
         act_at, _ = choose_act_at(view.dataset)

@@ -3,15 +3,18 @@ import json
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from benchmarks.added_value import rejection_rates
+from benchmarks.added_value import SCENARIOS, simulate
 from milcore.analysis.added_value import added_values
 from milcore.analysis.comparators import existing_score, score_columns, score_series
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import split_series
 from milcore.errors import MilcoreError
+from milcore.stats.added_value import coefficient_test
+from milcore.stats.sample import Sample
 from tests.mil.clinical.patients import GRADES, cases
 from tests.ui.test_analysis_pages import texts_of
 
@@ -63,7 +66,7 @@ def test_images_that_add_nothing_are_not_said_to():
         dataset(probability_images=NOISE, probability_clinical=CLINICAL, probability_combined=blend)
     )
     assert result.sentence.startswith("It is not shown")
-    assert "no further information" in result.test_sentence
+    assert result.test_sentence.startswith("Given the clinical model's risk, no further information")
 
 
 def test_a_score_is_compared_on_the_cases_that_have_it_by_ranking_and_at_its_own_cut_off():
@@ -118,8 +121,48 @@ def test_the_page_asks_for_a_score_and_follows_the_choices():
 
 def test_where_images_add_nothing_the_test_keeps_to_one_false_alarm_in_twenty():
     """Within three binomial standard errors. The plain test does not, once the risks are cross-validated."""
-    locked, _ = rejection_rates("locked", runs=600)
-    allowed, plain = rejection_rates("noise", runs=400)
-    assert locked == pytest.approx(0.05, abs=0.027)
-    assert allowed == pytest.approx(0.05, abs=0.033)
-    assert plain > 0.083
+    locked = [test.p_value < 0.05 for test, _ in simulate(SCENARIOS["Locked, 3 variables"], runs=600)]
+    noise = [test for test, _ in simulate(SCENARIOS["3 variables, images of noise"], runs=400)]
+    assert np.mean(locked) == pytest.approx(0.05, abs=0.027)
+    assert np.mean([test.p_value < 0.05 for test in noise]) == pytest.approx(0.05, abs=0.033)
+    assert np.mean([test.plain_p_value < 0.05 for test in noise]) > 0.083
+
+
+@pytest.mark.parametrize("name", ["20 variables", "Locked, 20 variables, 60 patients with 3 bags"])
+def test_images_that_echo_one_of_many_variables_are_not_said_to_add(name):
+    tests = simulate(SCENARIOS[name], runs=100)
+    given_terms, given_logit = np.mean([[test.adds for test in pair] for pair in tests], axis=0)
+    assert given_terms <= 0.07 < 0.25 < given_logit
+
+
+def test_images_that_do_add_are_found_among_many_variables():
+    assert (
+        sum(test.adds for test, _ in simulate(SCENARIOS["Images add, locked, 20 variables"], runs=20)) >= 18
+    )
+
+
+def test_terms_give_the_test_of_glm_whatever_is_redundant_or_missing():
+    y, age = TABLE["label"], np.random.default_rng(2).normal(50, 10, size=400)
+    gaps = np.where(TABLE.index < 30, np.nan, age)
+    terms = np.column_stack([GRADE, gaps, 5 - GRADE, np.full(400, 0.1), np.full(400, np.nan)])
+    test = coefficient_test(Sample.of(y, IMAGES), terms, cross_validated=False)
+    design = np.column_stack([GRADE, np.nan_to_num(gaps, nan=np.nanmean(gaps)), logit(IMAGES)])
+    fit = sm.Logit(y.to_numpy(), sm.add_constant(design)).fit(disp=0)
+    assert not test.firth
+    assert (test.coefficient.estimate, test.coefficient.se) == pytest.approx((fit.params[-1], fit.bse[-1]))
+
+
+def test_a_separating_term_gives_the_maximum_of_firths_penalised_likelihood():
+    y = TABLE["label"].to_numpy()
+    only_events = y * (TABLE.index < 20)
+    design = sm.add_constant(np.column_stack([only_events, logit(IMAGES)]))
+    model = sm.Logit(y, design)
+    best = minimize(lambda b: -model.loglike(b) - np.linalg.slogdet(-model.hessian(b))[1] / 2, np.zeros(3))
+    test = coefficient_test(Sample.of(y, IMAGES), only_events, cross_validated=False)
+    assert test.firth and test.coefficient.estimate == pytest.approx(best.x[-1], abs=1e-4)
+
+
+def test_too_many_terms_for_the_patients_give_a_reason():
+    terms = np.random.default_rng(0).normal(size=(30, 20))
+    test = coefficient_test(Sample.of(TABLE["label"][:30], IMAGES[:30]), terms, cross_validated=False)
+    assert test.p_value is None and "two patients for each term" in test.coefficient.reason

@@ -10,14 +10,17 @@ from sklearn.metrics import roc_auc_score
 from streamlit.testing.v1 import AppTest
 
 import milcore
+from milcore.analysis.added_value import added_values
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import fit_for_saving
+from milcore.analysis.series import split_series
 from milcore.cohort import read_cohort
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import load_recipe
 from milcore.pipelines.training.covariates import read_covariates
 from milcore.pipelines.training.ready_made import cross_validate_features
 from milcore.progress import ignore_progress
+from milcore.stats.added_value import coefficient_test
 from milcore.study.recalibrations import save_recalibration
 from tests.mil.clinical.patients import cases
 from tests.running import milcore_command, milcore_json
@@ -147,6 +150,17 @@ def test_an_external_validation_scores_as_new_cases_are(study, table):
     first = external.predictions[external.predictions["id"] == "P000"]
     assert dict(zip(first["method"], first["probability"], strict=True)) == pytest.approx(alone, abs=1e-4)
     assert_reproducible(external)
+
+
+def test_added_value_is_given_the_variables_themselves_in_any_subset(study):
+    dataset = PredictionSet.from_study(study)
+    series = [each.where(each.rows["patient"] != "P001") for each in split_series(dataset.predictions)]
+    result, images = added_values(dataset, series, resamples=20)[0], series[0]
+    ages = pd.to_numeric(images.rows["age"], errors="coerce")
+    terms = np.column_stack([ages, images.rows["ascites"] == "Yes"])
+    expected = coefficient_test(images.sample, terms, cross_validated=True)
+    assert result.test.p_value == pytest.approx(expected.p_value)
+    assert result.test_sentence.startswith("Given the clinical variables,")
 
 
 def test_both_methods_show_on_the_analysis_pages(study, monkeypatch):
