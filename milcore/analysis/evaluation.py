@@ -20,7 +20,7 @@ from milcore.stats.sample import Sample
 
 Summary = Literal["pooled", "fold-mean"]
 Intervals = Literal["bootstrap", "formula"]
-"""`formula` gives DeLong's interval for the AUROC and Wald's for the slope and intercepts, as R prints."""
+"""`formula` gives DeLong's interval for the AUROC and Wald's for the slope and intercepts."""
 
 FEW_EVENTS = 20
 ALL_MEASURES = tuple(MEASURES)

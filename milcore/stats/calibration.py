@@ -1,6 +1,7 @@
 """Logistic calibration: logit P(event) = intercept + slope × logit(risk).
 
-The intercept in the large is the intercept with the slope fixed at 1.
+The intercept in the large is the intercept with the slope fixed at 1. Its model-based error holds only if
+the slope truly is 1, and is too small below that, so it takes the sandwich error.
 """
 
 from collections.abc import Callable
@@ -28,7 +29,7 @@ def fit_line(sample: Sample) -> logistic.LogisticFit:
 def fit_shift(sample: Sample) -> logistic.LogisticFit:
     if sample.rarer_outcome == 0:
         raise UndefinedError(ONE_OUTCOME)
-    return logistic.fit(sample, np.ones((sample.n, 1)), offset=sample.logits)
+    return logistic.fit(sample, np.ones((sample.n, 1)), offset=sample.logits, sandwich=True)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from sklearn.metrics import roc_auc_score
 
 from milcore.analysis.breakdown import break_down, breakdown_table, read_breakdown
@@ -35,7 +36,13 @@ def test_the_heart_table_gives_rs_pooled_values_and_paired_test(shared):
     assert {group.name: group.series.sample.n for group in breakdown.groups} == {
         k: v["n"] for k, v in r["centers"].items()
     }
-    for measure, pooled in breakdown.pooled.items():
+    for group in breakdown.groups:
+        sample, shift = group.series.sample, group.metrics["intercept_in_the_large"]
+        model = sm.GLM(sample.labels, np.ones(sample.n), sm.families.Binomial(), offset=sample.logits)
+        sandwich = model.fit(cov_type="cluster", cov_kwds={"groups": sample.patients})
+        assert (shift.estimate, shift.se) == pytest.approx((sandwich.params[0], sandwich.bse[0]), abs=1e-5)
+    for measure in ("auroc", "slope"):
+        pooled = breakdown.pooled[measure]
         theirs = r["pooled"][measure].get("back_transformed", r["pooled"][measure])
         assert [pooled.prediction.lower, pooled.prediction.upper] == pytest.approx(
             theirs["pi_hksj"], abs=1e-5

@@ -69,6 +69,9 @@ def test_standard_errors_are_by_patient(eyes):
     ours = logistic_calibration(sample)
     # For clusters, statsmodels adds a factor of (n − 1) / (n − 2) to the variance.
     assert [ours.intercept.se, ours.slope.se] == pytest.approx(theirs, rel=1e-3 if clustered else 1e-6)
+    by_patient = {"cov_type": "cluster", "cov_kwds": {"groups": sample.patients}}
+    shift = glm(sample.labels, np.ones(sample.n), sample.logits, **by_patient)
+    assert ours.intercept_in_the_large.se == pytest.approx(shift.bse[0], rel=1e-6)
 
 
 def test_curves_and_youden():

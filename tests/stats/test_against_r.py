@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from milcore.stats import delong
+from milcore.stats import delong, logistic
 from milcore.stats.bins import bin_edges, calibration_error, reliability_bins
 from milcore.stats.calibration import logistic_calibration
 from milcore.stats.classification import confusion, decision_curve
 from milcore.stats.discrimination import youden_threshold
+from milcore.stats.estimate import wald
 from milcore.stats.flexible import Spline
 from milcore.stats.measures import CURVE_ERRORS, Measurer
 from milcore.stats.pooling import pool, pool_aurocs, with_logit_interval
@@ -74,11 +75,17 @@ def test_delong(load, part):
     assert (on_logit.lower, on_logit.upper) == near((r["logit_lower"], r["logit_upper"]), CLOSED_FORM)
 
 
+def as_glm(sample):
+    """The three coefficients with `glm`'s errors. The verdicts take the sandwich for the last."""
+    shift = logistic.fit(sample, np.ones((sample.n, 1)), offset=sample.logits)
+    return vars(logistic_calibration(sample)) | {"intercept_in_the_large": wald(*shift.predict(np.ones(1)))}
+
+
 @pytest.mark.parametrize("part", EVERY_PART)
 def test_logistic_calibration(load, part):
     sample, r = load(*part)
     points = Measurer(sample).points(list(COEFFICIENTS))
-    for name, ours in vars(logistic_calibration(sample)).items():
+    for name, ours in as_glm(sample).items():
         theirs = r["calibration"][COEFFICIENTS[name]]
         assert [ours.estimate, points[name].estimate] == near([theirs["estimate"]] * 2, FIT)
         assert (ours.se, ours.lower, ours.upper) == near(
@@ -169,9 +176,7 @@ def test_pooling(load, measure, intervals, se, mean, prediction):
     if measure == "auroc":
         pooled = pool_aurocs([delong.auroc(sample) for sample in samples], intervals=intervals)
     else:
-        pooled = pool(
-            [getattr(logistic_calibration(sample), measure) for sample in samples], intervals=intervals
-        )
+        pooled = pool([as_glm(sample)[measure] for sample in samples], intervals=intervals)
     shown = r.get("back_transformed", r)
     assert (pooled.mean.estimate, pooled.tau2, pooled.k) == near((shown["estimate"], r["tau2"], r["k"]), FIT)
     assert (pooled.mean.se, pooled.mean.lower, pooled.mean.upper) == near((r[se], *shown[mean]), BAND)

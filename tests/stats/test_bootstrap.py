@@ -43,9 +43,6 @@ def test_intervals_cover_the_truth_about_95_times_in_100(eyes):
             for name, result in results.items():
                 hits.setdefault((kind, name), []).append(result.lower <= truth[name] <= result.upper)
     coverage = {key: np.mean(each) for key, each in hits.items()}
-    if eyes == 1:
-        # R's Wald interval for this intercept assumes a slope of 1, and is too narrow at 0.7.
-        assert coverage.pop(("formula", "intercept_in_the_large")) < 0.95
     assert coverage == pytest.approx(dict.fromkeys(coverage, 0.95), abs=THREE_STANDARD_ERRORS)
 
 

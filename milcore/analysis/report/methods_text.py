@@ -136,7 +136,7 @@ def _statistics(scope: Scope) -> str:
         "calibration error (ECE; ten bins of equal width), and the mean (ICI), median (E50), 90th "
         "percentile (E90) and maximum (Emax) distance from the lowess curve.",
         "Whether risks were calibrated was judged from Wald's intervals for the pooled slope and intercept "
-        "in the large.",
+        "in the large, the latter with a sandwich standard error.",
         f"Clinical utility was assessed by decision curve analysis, and tabulated at {_acting(scope)}.",
         interval_sentence(scope),
     ]

@@ -146,8 +146,8 @@ def choose_act_at(dataset: PredictionSet) -> tuple[float, bool]:
 def choose_intervals() -> Intervals:
     titles: dict[Intervals, str] = {"bootstrap": "Bootstrap", "formula": "DeLong and Wald"}
     explanation = (
-        "DeLong's and Wald's are what R prints for the AUROC, slope and intercepts. Other measures keep "
-        "the bootstrap."
+        "DeLong's and Wald's are what R prints for the AUROC, slope and intercepts, with the sandwich "
+        "error for the intercept in the large. Other measures keep the bootstrap."
     )
     return choose("Intervals", titles, key="intervals", help=explanation, width=170)
 
