@@ -19,7 +19,7 @@ _NEXT_STUDY = "_next_study"
 def apply_style() -> None:
     st.set_page_config(page_icon=ASSETS / "mark.svg", layout="wide", initial_sidebar_state=250)
     st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "mark.svg"), size="large")
-    st.html(ASSETS / "app.css")
+    st.html(ASSETS.with_name("internals") / "frame.css")
     st.html(ASSETS.with_name("analysis") / "analysis.css")
 
 

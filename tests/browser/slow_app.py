@@ -26,6 +26,11 @@ def main():
         time.sleep(1.5)
     if st.button("Save", key="save"):
         done.append("save")
+    age = st.text_input("Age")
+    time.sleep(0.5 if age else 0)
+    st.download_button("Download", lambda: age, on_click="ignore", help="With a tooltip, as in the app")
+    for name in st.session_state.setdefault("files", ["a", "b", "c"]):
+        st.button("Remove", key=name, on_click=st.session_state["files"].remove, args=(name,))
     st.text(f"Done: {' '.join(done)}. Other: {other}")
 
 

@@ -13,7 +13,9 @@ pytestmark = pytest.mark.browser
 SLOW_APP = Path(__file__).with_name("slow_app.py")
 
 
-def test_no_input_is_lost_to_the_next_one_or_to_a_restart(page, home):
+def test_no_input_is_lost_to_the_next_one_or_to_a_restart(new_page, home):
+    page = new_page(has_touch=True)
+
     def press(name, **options):
         page.get_by_role("button", name=name).click(**options)
 
@@ -33,6 +35,23 @@ def test_no_input_is_lost_to_the_next_one_or_to_a_restart(page, home):
         press("Train", delay=600)
         expect(page.get_by_text("Done: shadow next save train.")).to_be_visible()
         settle(page)
+
+        button = page.get_by_role("button", name="Download")
+        for age, act in (("31", button.click), ("72", button.tap)):
+            page.get_by_label("Age", exact=True).fill(age)
+            with page.expect_download() as download:
+                act()
+            assert download.value.path().read_text() == age
+            settle(page)
+
+        removals = page.get_by_role("button", name="Remove")
+        removals.first.click()
+        expect(removals).to_have_count(2)
+        settle(page)
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        settle(page)
+        expect(removals).to_have_count(2)
 
     with running_app(home, script=SLOW_APP, port=urlsplit(app.url).port):
         await_reconnection(page)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
-from urllib.parse import urlencode
 
 import streamlit as st
 
@@ -12,6 +11,7 @@ from milcore.cases.first_case import first_case
 from milcore.cases.worklist import Place, Worklist
 from milcore.mil.methods import headline_method
 from milcore.study import Study
+from milcore.ui.internals import clicks
 from milcore.ui.text import plain
 from milcore.words import in_words
 
@@ -63,19 +63,9 @@ def step(study: Study, place: Place, by: int) -> None:
 
 
 def complete_address(address: Address) -> None:
-    """Write into an empty address what it stands for. Streamlit would add a step to the browser's history for
-    this, and the Back button could never get past it."""
+    """Write into an empty address what it stands for."""
     if _asked() == Address():
-        st.html(
-            f"""<script>{{
-            const address = new URL(location);
-            const wanted = new URLSearchParams("{urlencode(address.parameters, doseq=True)}");
-            for (const key of wanted.keys()) address.searchParams.delete(key);
-            for (const [key, value] of wanted) address.searchParams.append(key, value);
-            history.replaceState(history.state, "", address);
-            }}</script>""",
-            unsafe_allow_javascript=True,
-        )
+        clicks.complete_address(address.parameters)
 
 
 def _asked() -> Address:

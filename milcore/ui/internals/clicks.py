@@ -1,18 +1,24 @@
-"""Keeping Streamlit from losing what a user has just done. It would, in three ways:
+"""Keeping Streamlit from losing what a user has just done. It would, in four ways:
 
 - Each input stops the run that carries the one before, even in the middle of its callback, or before the
   script has reached the button that was pressed. `InputsInTurn` makes the later input wait.
+- A download holds what its button was drawn with, before the field in focus was committed. `InputsInTurn`
+  waits for the button to be drawn again, and asks for that file. This needs `data` to be a callable.
 - Pressing a button takes the focus from a text box, which starts a redraw. If that moves the button before it
   is released, there is no click. The script in clicks.js sends nothing while the pointer is down.
 - A restarted server knows no callbacks until it has drawn the page once, so `keep_clicks` has it do that.
 
-It also adds up to four steps to the browser's history for one change of page, which defeats Back. The script
-in history.js keeps to one for each click or key.
+`runner.fastReruns = false` prevents none of these: a run is then interrupted at the same points.
+
+Streamlit also adds up to four steps to the browser's history for one change of page, which defeats Back. The
+script in history.js keeps to one for each click or key.
 """
 
 import asyncio
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 import streamlit as st
 from starlette.middleware import Middleware
@@ -32,11 +38,24 @@ def middleware() -> list[Middleware]:
 
 def keep_clicks() -> None:
     """Call once on every page, before anything that varies."""
-    st.html("<style>:has(> .st-key-keep-clicks) { display: none; }</style>")
     with st.container(key="keep-clicks"):
         st.html(f"<script>{_SCRIPT}</script>", unsafe_allow_javascript=True)
         # A browser that reconnects asks for a run only if the page has a timer.
         st.fragment(_nothing, run_every=24 * 3600)()
+
+
+def complete_address(parameters: Mapping[str, str | Sequence[str]]) -> None:
+    """Write into the address without the step in the browser's history that Streamlit would add."""
+    st.html(
+        f"""<script>{{
+        const address = new URL(location);
+        const wanted = new URLSearchParams("{urlencode(parameters, doseq=True)}");
+        for (const key of wanted.keys()) address.searchParams.delete(key);
+        for (const [key, value] of wanted) address.searchParams.append(key, value);
+        history.replaceState(history.state, "", address);
+        }}</script>""",
+        unsafe_allow_javascript=True,
+    )
 
 
 def _nothing() -> None:
@@ -51,41 +70,78 @@ class InputsInTurn:
         if scope["type"] != "websocket":
             await self.app(scope, receive, send)
             return
-        latest: _Input | None = None
+        connection = _Connection()
 
         async def receive_in_turn() -> Message:
-            nonlocal latest
             message = await receive()
             request = BackMsg.FromString(message.get("bytes") or b"")
+            download = request.backend_operation_request.deferred_file
             if request.HasField("rerun_script") and not request.rerun_script.is_auto_rerun:
-                if latest:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(latest.handled.wait(), LONGEST_WAIT_SECONDS)
-                latest = _Input(request.rerun_script)
+                await connection.admit(request.rerun_script)
+            elif download.file_id:
+                download.file_id = await connection.current_file(download.file_id)
+                return {**message, "bytes": request.SerializeToString()}
             return message
 
         async def send_and_watch(message: Message) -> None:
-            if latest and not latest.handled.is_set() and message.get("bytes"):
-                latest.watch(message["bytes"])
+            if message.get("bytes"):
+                connection.watch(message["bytes"])
             await send(message)
 
         await self.app(scope, receive_in_turn, send_and_watch)
 
 
-class _Input:
-    """Handled once its run has begun to draw, which is after the callbacks, and has drawn any button that
-    was pressed. The rest of a slow page is not waited for."""
+class _Connection:
+    """How far one browser's latest input has got."""
 
-    def __init__(self, request: ClientState) -> None:
-        self.handled = asyncio.Event()
+    def __init__(self) -> None:
+        self._begun, self._handled, self._redrawn = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._begun.set()
+        self._handled.set()
+        self._is_running = False
+        self._pressed: set[bytes] = set()
+        self._buttons: dict[str, str] = {}
+        """Each download's button, by the id of its file, which is new in every run."""
+        self._files: dict[str, str] = {}
+        """By button, the files drawn since the latest input."""
+
+    async def admit(self, request: ClientState) -> None:
+        """Wait until the input before is handled: its run has begun to draw, which is after the callbacks,
+        and has drawn any button that was pressed. The rest of a slow page is not waited for."""
+        await _wait_briefly(self._handled)
         self._pressed = {state.id.encode() for state in request.widget_states.widgets if state.trigger_value}
-        self._has_begun = False
+        self._begun.clear()
+        self._handled.clear()
+        self._files.clear()
+
+    async def current_file(self, file_id: str) -> str:
+        """Return the id of the file that the same button holds after the latest input."""
+        button = self._buttons.get(file_id, "")
+        await _wait_briefly(self._begun)
+        while self._is_running and button not in self._files:
+            self._redrawn.clear()
+            await self._redrawn.wait()
+        return self._files.get(button, file_id)
 
     def watch(self, sent: bytes) -> None:
-        kind = ForwardMsg.FromString(sent).WhichOneof("type")
+        message = ForwardMsg.FromString(sent)
+        kind, button = message.WhichOneof("type"), message.delta.new_element.download_button
+        if button.deferred_file_id:
+            self._buttons[button.deferred_file_id] = button.id
         if kind == "new_session":  # Streamlit's name for the start of every run.
-            self._has_begun = True
-        elif self._has_begun and kind in ("delta", "script_finished"):
-            self._pressed = {button for button in self._pressed if button not in sent}
+            self._is_running = True
+            self._begun.set()
+        elif kind == "script_finished":
+            self._is_running = message.script_finished == ForwardMsg.FINISHED_EARLY_FOR_RERUN
+        if self._begun.is_set() and kind in ("delta", "script_finished"):
+            if button.deferred_file_id:
+                self._files[button.id] = button.deferred_file_id
+            self._pressed = {pressed for pressed in self._pressed if pressed not in sent}
             if kind == "script_finished" or not self._pressed:
-                self.handled.set()
+                self._handled.set()
+        self._redrawn.set()
+
+
+async def _wait_briefly(event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), LONGEST_WAIT_SECONDS)

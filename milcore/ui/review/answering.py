@@ -51,11 +51,9 @@ def is_reading() -> bool:
 
 
 def top_bar(participant: Participant, window: Window, step: ReaderTask | None) -> None:
-    # With no sidebar, the logo would lie on the title.
-    st.html('<style>[data-testid="stHeaderLogo"] { display: none; }</style>')
     protocol = participant.reader_study.protocol
     title, progress = st.columns([5, 2], vertical_alignment="center", gap="medium")
-    with title.container(gap=None):
+    with title.container(gap=None, key="reader-title"):
         lead = f"Reader: {plain(participant.name)} · For research use only. Not a medical device."
         shell.heading(plain(protocol.title), lead, simulated=protocol.simulated)
     with progress.container(horizontal=True, vertical_alignment="center", wrap=False):

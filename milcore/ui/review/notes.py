@@ -13,15 +13,6 @@ from milcore.ui.text import plain
 
 AUTHOR_KEY = "review-author"
 _JUST_SET = "review-note-just-set"
-# Escape would close the popover and drop an unsent note with it. Leaving the box first saves the note.
-_ESCAPE_SAVES = """<script>
-window.milcoreNoteEscape ??= (event) => {
-  if (event.key !== "Escape" || !event.target.matches("[class*=st-key-review-note] textarea")) return;
-  event.stopPropagation();
-  event.target.blur();
-};
-window.addEventListener("keydown", window.milcoreNoteEscape, true);
-</script>"""
 
 
 @dataclass
@@ -69,7 +60,6 @@ def note_box(study: Study, bag: str, notes: tuple[Change, ...]) -> bool:
         on_change=lambda: own.save(st.session_state[key]),
         placeholder="Saved when you leave this box. No patient names.",
     )  # fmt: skip
-    st.html(_ESCAPE_SAVES, unsafe_allow_javascript=True)
     # After a restart the browser brings back a text, perhaps longer now, of which this session knows nothing.
     if own.saved_key is None and (same := [note for note in notes if text.strip().startswith(note.value)]):
         own.take_over(same[-1])

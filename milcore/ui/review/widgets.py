@@ -8,14 +8,9 @@ import streamlit as st
 
 from milcore.analysis.tables import csv_bytes
 
-# Only the browser can tell that the server has gone, and Streamlit marks the page when it has.
-_ONLY_WHEN_OFFLINE = """<style>
-[data-test-connection-state="CONNECTED"] :has(> [class*="st-key-offline-"]) { display: none; }
-</style>"""
-
 
 def offline_notice(key: str, what: str) -> None:
-    st.html(_ONLY_WHEN_OFFLINE)
+    """Draw an error that frame.css hides while the server can be reached."""
     st.container(key=f"offline-{key}").error(
         f"Not saved yet: {what}. The server cannot be reached. Keep this page open until it is back.",
         icon=":material/cloud_off:",
