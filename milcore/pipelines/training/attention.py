@@ -27,8 +27,6 @@ STRENGTHS = (1.0, 2.0, 4.0)
 # The unit of V along c is scaled down by this much, which keeps it in the linear range of tanh.
 _LINEAR_RANGE = 0.02
 _TOLERANCE = 3e-3
-# Costs this close are equal. Bags of one image fit every strength alike, and rounding must not choose.
-_TIE = 1e-4
 # Learning starts with the classifier at an optimum, where Adam's usual epsilon would turn the sign of what
 # the solver left of the gradient into a full step.
 _NEGLIGIBLE_GRADIENT = 0.1
@@ -47,6 +45,10 @@ class AttentionFitter:
         self.batch = Batch.of(torch.from_numpy(points).double(), torch.from_numpy(sizes))
         self.labels = torch.from_numpy(folds.labels).double()[:, None]
         self.weights = torch.from_numpy(folds.subsets * folds.weights).T
+        # Bags of one image fit every strength and epoch alike. Offered a choice, the solver's error makes it.
+        can_choose = sizes.max() > 1
+        self.strengths = STRENGTHS if can_choose else STRENGTHS[:1]
+        self.epochs = recipe.epochs if can_choose else 1
 
     @torch.enable_grad()
     def fit(self, pooling: Pooling) -> Learned:
@@ -80,9 +82,9 @@ class AttentionFitter:
         return replace(start, models=models.detach().numpy().copy(), shrinkage=shrinkage)
 
     def _path(self, pooling: Pooling) -> Iterator[Candidate]:
-        """For each penalty in turn, the best of the strengths, and among equals the weakest."""
+        """Yield the best of the strengths for each penalty in turn."""
         count, bags = self.weights.shape[1], np.ones(len(self.labels), dtype=int)
-        strengths = torch.tensor(STRENGTHS).double().repeat_interleave(count)
+        strengths = torch.tensor(self.strengths).double().repeat_interleave(count)
         models = torch.zeros(len(strengths), self.batch.instances.shape[1] + 1).double()
         # Under the strongest penalties the evidence is so faint that attention would be uniform again.
         for variance in PRIOR_VARIANCES[2:]:
@@ -90,10 +92,9 @@ class AttentionFitter:
             logits = self._logits(pooling, models, strengths).T.split(count)
             candidates = [
                 Candidate(variance, own.numpy(), self.folds.shrinkage(held.numpy(), bags), strength)
-                for own, held, strength in zip(models.split(count), logits, STRENGTHS, strict=True)
+                for own, held, strength in zip(models.split(count), logits, self.strengths, strict=True)
             ]
-            least = min(candidate.cost for candidate in candidates)
-            yield next(candidate for candidate in candidates if candidate.cost <= least + _TIE)
+            yield min(candidates, key=lambda candidate: candidate.cost)
 
     def _solve(self, pooling: Pooling, start: Tensor, strengths: Tensor, variance: float) -> Tensor:
         """As in `Regressions`, each coefficient is scaled by its rough curvature."""
@@ -121,7 +122,7 @@ class AttentionFitter:
             [models, *others], self.recipe.learning_rate, eps=_NEGLIGIBLE_GRADIENT, foreach=True
         )
         best, best_epoch = None, 0
-        for epoch in range(self.recipe.epochs + 1):
+        for epoch in range(self.epochs + 1):
             learned = torch.stack([network(self.batch.instances) for network in networks], dim=1)
             logits = self._logits(pooling, models, start.strength, learned)
             candidate = self._judged(start, models, logits)

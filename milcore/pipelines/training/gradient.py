@@ -124,4 +124,5 @@ def _merit(model: BagModel, data: TrainingSet, tuning: np.ndarray, recipe: Recip
     labels = data.labels[tuning]
     risks = probabilities(method, apply(model, data, tuning, recipe), data.sizes[tuning])
     precision = average_precision_score(labels, risks) if recipe.early_stopping == "auprc" else 0.0
-    return precision, -log_loss(labels, risks)
+    # Two rankings of equal AUPRC add up different fractions, and so differ in the last bit.
+    return round(precision, 12), -log_loss(labels, risks)

@@ -17,6 +17,7 @@ from milcore.pipelines.training.attention import STRENGTHS, AttentionFitter
 from milcore.pipelines.training.inner_folds import InnerFolds
 from milcore.pipelines.training.ridge import RidgeFitter
 from milcore.pipelines.training.shrinkage import Shrinkage
+from milcore.pipelines.training.training_set import TrainingSet
 from tests.pipelines.training.test_fitting import witness_bags
 
 TRAIN, TEST = np.arange(120), np.arange(120, 240)
@@ -66,6 +67,27 @@ def test_a_hospital_of_single_images_gives_the_weakest_attention_whatever_the_ro
     folds = InnerFolds.of(labels, TRAIN, np.ones(len(labels)), seed)
     fitter = AttentionFitter(points, np.ones_like(labels), folds, Recipe(epochs=1))
     assert {candidate.strength for candidate in fitter._path(poolings.Attention())} == {min(STRENGTHS)}
+
+
+@pytest.mark.parametrize(
+    ("bags", "largest", "shift"),
+    [(40, 1, 0.5), (30, 4, 0), (24, 4, 8), (6, 3, 1)],
+    ids=["single images", "no signal", "separable", "six patients"],
+)
+@torch.no_grad()
+def test_the_last_bit_of_the_features_makes_no_choice(bags, largest, shift):
+    """Where the inner folds have little to go on, another processor must still give the same model."""
+    random = np.random.default_rng(0)
+    sizes, everyone = np.append(random.integers(1, largest + 1, bags), [4] * 10), np.arange(bags + 10)
+    features = random.normal(size=(sizes.sum(), 60)).astype(np.float32)
+    features[np.cumsum(sizes) - sizes, :3] += shift * (everyone % 2)[:, None]
+    nudged = np.nextafter(features, random.choice([-np.inf, np.inf], features.shape).astype(np.float32))
+    risks = []
+    for source in (features, nudged):
+        data = TrainingSet(source, np.full(len(source), np.nan), sizes, everyone % 2, everyone)
+        fitter, new = RidgeFitter(data, everyone[:bags], Recipe()), data.batch(everyone[bags:])
+        risks.append([fitter.fit(name).head(new).logits.sigmoid() for name in HEADS])
+    np.testing.assert_allclose(*risks, atol=1e-3)
 
 
 def test_a_new_pooling_is_fitted_by_its_own_equation(data, fitter, monkeypatch):

@@ -1,5 +1,7 @@
 """The optimisers, on ready-made features."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import milcore
 from milcore.mil.recipe import Recipe
-from milcore.pipelines.training import ridge
+from milcore.pipelines.training import gradient, ridge
 from milcore.pipelines.training.subspace import image_rows, principal_axes
 from milcore.pipelines.training.training_set import TrainingSet, packed
 
@@ -127,3 +129,19 @@ def test_rounding_errors_in_the_features_do_not_steer_attention():
     before = cross_validate(data, settings)["probability"]
     data.source[:] = np.nextafter(data.source, np.float32(np.inf))
     np.testing.assert_allclose(cross_validate(data, settings)["probability"], before, atol=1e-3)
+
+
+def test_equal_auprcs_leave_the_choice_of_epoch_to_the_log_loss(monkeypatch):
+    """The events rank 1, 3 and 9, or 1, 4 and 6. Either way the average precision is two thirds."""
+    risks, merits = np.linspace(0.9, 0.1, 12), []
+    monkeypatch.setattr(gradient, "apply", lambda *_: None)
+    monkeypatch.setattr(gradient, "probabilities", lambda *_: risks)
+    model, recipe = (
+        SimpleNamespace(head=SimpleNamespace(name="gated")),
+        Recipe(early_stopping="auprc", **ADAMW),
+    )
+    for ranks in ([1, 3, 9], [1, 4, 6]):
+        data = SimpleNamespace(labels=np.isin(np.arange(1, 13), ranks).astype(int), sizes=np.ones(12))
+        merits.append(gradient._merit(model, data, np.arange(12), recipe))
+    assert merits[0][0] == merits[1][0] == pytest.approx(2 / 3)
+    assert merits[1] > merits[0]
