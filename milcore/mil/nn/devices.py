@@ -1,18 +1,22 @@
 """Where networks run: on the device that MILCORE_DEVICE names, else on the fastest that there is."""
 
+import math
 import os
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import torch
 
 from milcore.errors import MilcoreError
+from milcore.parallel import R, T, in_parallel
 
 VARIABLE = "MILCORE_DEVICE"
 
 _MPS_LOCK = threading.RLock()
+_THREADS_LOCK = threading.Lock()
 _MOST_TEAMS = 4
 
 
@@ -57,19 +61,29 @@ def exclusive_use() -> AbstractContextManager[object]:
     return _MPS_LOCK if best_device().type == "mps" else nullcontext()
 
 
-@contextmanager
-def teams(device: torch.device) -> Iterator[int]:
-    """Shares out torch's threads, and gives the number of passes to run side by side.
+def passes_in_parallel(function: Callable[[T], R], items: Iterable[T], device: torch.device) -> Iterator[R]:
+    """Run passes of a network side by side, each on its share of torch's threads.
 
     The threads of one pass wait for each other at every layer, so all stall while one core decodes a file.
     """
-    threads = torch.get_num_threads()
-    count = min(threads, _MOST_TEAMS) if device.type == "cpu" else 1
-    torch.set_num_threads(-(-threads // count))
-    try:
-        yield count
-    finally:
-        torch.set_num_threads(threads)
+    with _THREADS_LOCK:
+        threads = torch.get_num_threads()
+    teams = min(threads, _MOST_TEAMS) if device.type == "cpu" else 1
+    share = partial(_set_own_threads, math.ceil(threads / teams))
+    return in_parallel(function, items, workers=teams, initializer=share)
+
+
+def _set_own_threads(count: int) -> None:
+    """Set torch's thread count for a new thread alone.
+
+    torch keeps a count for each thread, and copies the last one set to every thread that starts later. So a
+    passing thread sets the usual count again.
+    """
+    with _THREADS_LOCK:
+        restoring = threading.Thread(target=torch.set_num_threads, args=[torch.get_num_threads()])
+        torch.set_num_threads(count)
+        restoring.start()
+        restoring.join()
 
 
 def describe_device() -> str:

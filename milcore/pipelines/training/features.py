@@ -15,9 +15,8 @@ from milcore.atomic import make_private_file
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
 from milcore.locations import home
-from milcore.mil.nn.devices import teams
+from milcore.mil.nn.devices import passes_in_parallel
 from milcore.mil.nn.model import Backbone
-from milcore.parallel import in_parallel
 
 _CACHE_VERSION = 2
 _FRAMES_PER_STEP = {"cpu": 4, "cuda": 64, "mps": 32}
@@ -85,12 +84,11 @@ def _through(
         vectors = own.backbone.encode(np.stack(list(step.missing.values())), step=size).numpy().astype("<f4")
         return step.digests, dict(zip(step.missing, map(bytes, vectors), strict=True))
 
-    with teams(backbone.mean.device) as workers:
-        for digests, vectors in in_parallel(encode, steps(), workers=workers):
-            with cache:
-                cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", vectors.items())
-            under_way.difference_update(vectors)
-            yield from (np.frombuffer(stored(digest)[0], "<f4") for digest in digests)
+    for digests, vectors in passes_in_parallel(encode, steps(), backbone.mean.device):
+        with cache:
+            cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", vectors.items())
+        under_way.difference_update(vectors)
+        yield from (np.frombuffer(stored(digest)[0], "<f4") for digest in digests)
 
 
 def _twin(backbone: Backbone) -> Backbone:

@@ -1,5 +1,6 @@
 """Encoding through the cache, with several passes side by side."""
 
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ from milcore.imaging import digest
 from milcore.mil.nn.model import Backbone
 from milcore.pipelines.training.features import cached_features
 from tests.mil.nn.test_transformers import MLP, VIT, published, start
+from tests.threads import thread_counts
 
 PICTURES = np.random.default_rng(0).integers(256, size=(30, 64, 64, 3), dtype=np.uint8)
 
@@ -47,11 +49,27 @@ def test_each_frame_gets_its_own_features_and_none_is_encoded_twice(backbone, mo
     assert sum(counts) == len(np.union1d(*runs))
 
 
-def test_torch_gets_its_threads_back_even_when_reading_fails(backbone):
-    def failing():
-        yield from bags_of(PICTURES)
+def test_encoding_leaves_the_thread_counts_alone_even_when_sessions_overlap_and_fail(backbone, monkeypatch):
+    before, encode, shares = thread_counts(), Backbone.encode, set()
+    assert before["torch"] == before["torch in a new thread"] == 3
+
+    def counting(self, prepared, **options):
+        shares.add(torch.get_num_threads())
+        return encode(self, prepared, **options)
+
+    def failing(pictures):
+        yield from bags_of(pictures)
         raise ValueError("cut short")
 
-    with pytest.raises(ValueError, match="cut short"):
-        list(cached_features(failing(), backbone))
-    assert torch.get_num_threads() == 3
+    monkeypatch.setattr(Backbone, "encode", counting)
+    encodings = [cached_features(failing(pictures), backbone) for pictures in (PICTURES, 255 - PICTURES)]
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        sessions = list(zip((first, second), encodings, strict=True))
+        for session, encoding in sessions:
+            session.submit(next, encoding).result()
+        assert thread_counts() == before
+        for session, encoding in sessions:
+            with pytest.raises(ValueError, match="cut short"):
+                session.submit(list, encoding).result()
+            assert session.submit(thread_counts).result() == before
+    assert (thread_counts(), shares) == (before, {1})
