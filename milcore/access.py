@@ -1,4 +1,4 @@
-"""Who may use a shared app, and which of the server's folders it may read.
+"""Who may use the app, and which of the server's folders it may read when it is shared.
 
 The settings are environment variables, so they hold however the app was started, and in its training jobs.
 """
@@ -8,14 +8,13 @@ import hmac
 import json
 import os
 import secrets
-import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from milcore.atomic import make_folder
+from milcore.atomic import write_atomically
 from milcore.errors import MilcoreError
 from milcore.locations import home
 
@@ -23,6 +22,8 @@ TOKEN_VARIABLE = "MILCORE_TOKEN"
 URL_VARIABLE = "MILCORE_URL"
 ROOTS_VARIABLE = "MILCORE_ROOTS"
 SHORTEST_TOKEN = 16
+OWNER_TOKEN_FILE = "owner.token"
+SHARED_TOKEN_FILE = "shared.token"
 KEY_FILE = "reader-links.key"
 KEY_BYTES = 32
 
@@ -33,8 +34,20 @@ def is_shared() -> bool:
     return bool(os.environ.get(TOKEN_VARIABLE) or os.environ.get(URL_VARIABLE))
 
 
+def owner_token() -> str:
+    """Return the token of the app when it is not shared. It is kept in the home folder, across restarts."""
+    path = home() / OWNER_TOKEN_FILE
+    with suppress(OSError, ValueError):
+        if len(kept := path.read_text(encoding="ascii").strip()) >= SHORTEST_TOKEN:
+            return kept
+    token = secrets.token_urlsafe(32)
+    with suppress(MilcoreError):  # With a read-only home folder it lasts for this run.
+        write_atomically(path, f"{token}\n".encode(), private=True)
+    return token
+
+
 def access_token() -> str:
-    """The token that opens the whole app. Asking for it makes one if none is set, and so starts sharing."""
+    """Return the token of a shared app. Asking for it makes one if none is set, and so starts sharing."""
     token = os.environ[TOKEN_VARIABLE] = os.environ.get(TOKEN_VARIABLE) or secrets.token_urlsafe(32)
     if len(token) < SHORTEST_TOKEN:
         raise MilcoreError(
@@ -112,11 +125,7 @@ def _key() -> bytes:
     path = home() / KEY_FILE
     with _key_lock:
         if not path.exists():
-            make_folder(path.parent)
-            # A temporary file is readable by its owner alone, and the key appears whole or not at all.
-            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-                file.write(secrets.token_bytes(KEY_BYTES))
-            Path(file.name).replace(path)
+            write_atomically(path, secrets.token_bytes(KEY_BYTES), private=True)
         key = path.read_bytes()
     if len(key) != KEY_BYTES:
         raise MilcoreError(f"{path} is damaged. Delete it, and send each reader a new link.")

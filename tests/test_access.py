@@ -41,6 +41,14 @@ def test_a_shared_app_without_roots_reads_no_folder(root, monkeypatch):
         access.check_folder(".")
 
 
+def test_the_owners_token_is_private_and_an_emptied_one_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("MILCORE_HOME", str(tmp_path))
+    token, file = access.owner_token(), tmp_path / access.OWNER_TOKEN_FILE
+    assert access.owner_token() == token and stat.S_IMODE(file.stat().st_mode) == 0o600
+    file.write_text("\n")
+    assert access.owner_token() not in ("", token)
+
+
 def test_bad_settings_are_refused(monkeypatch):
     monkeypatch.setenv(access.TOKEN_VARIABLE, "1234")
     monkeypatch.setenv(access.URL_VARIABLE, "milcore.example.org")

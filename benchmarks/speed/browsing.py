@@ -15,7 +15,7 @@ from benchmarks.speed import cohorts
 from benchmarks.speed.chromium import chromium, errors_on, new_page, settled, shown
 from benchmarks.speed.measuring import Row, faster, seconds
 from benchmarks.speed.release import RELEASE, unpack_release
-from tests.browser.driving import running_app
+from tests.browser.driving import running_app, sign_in
 
 STARTS, ROUNDS, CASES, LOOK_MS = 5, 2, 30, 1500
 PAGES = {
@@ -39,7 +39,7 @@ def first_case(browser: Browser, home: Path) -> float:
     with new_page(browser) as page:
         start = time.perf_counter()
         with running_app(home) as app:
-            page.goto(app.url)
+            sign_in(page).goto(app.url)
             shown(page)
             return time.perf_counter() - start
 

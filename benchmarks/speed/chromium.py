@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from tests.browser.driving import sign_in
+
 # `settled` gives the time from the user's last key or click to the page's last change, once the script has
 # finished and the page has been still for half a second. `shown` waits for a new case's image.
 _STOPWATCH = """
@@ -50,7 +52,7 @@ def new_page(browser: Browser) -> Page:
     page = browser.new_page(viewport={"width": 1366, "height": 800})
     page.set_default_timeout(120_000)
     page.add_init_script(f"{{{_STOPWATCH}}}")
-    return page
+    return sign_in(page)
 
 
 def settled(page: Page) -> float:

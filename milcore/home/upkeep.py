@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from milcore import atomic, locations
+from milcore import access, atomic, locations
 
 _HEX = "[0-9a-f]"
 # `--home` may name a folder that the user also fills, so milcore's own entries are known by their form.
@@ -67,7 +67,8 @@ def _tighten_home(home: Path) -> None:
             _tighten(entry)
         if own and own >= set(part.glob("[!.]*")):
             _tighten(part)
-    _tighten(home / "reviews.sqlite3")
+    for name in ("reviews.sqlite3", access.KEY_FILE, access.OWNER_TOKEN_FILE):
+        _tighten(home / name)
     if home == locations.default_home():
         _tighten(home)
 

@@ -19,7 +19,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from milcore import access
-from milcore.ui import hosts
+from milcore.ui import accounts, hosts
 
 # Set here on every request, whatever the browser sent: `OWNER`, or a reader's token.
 ROLE_HEADER = "x-milcore-role"
@@ -30,20 +30,27 @@ OPEN_TO_READERS = re.compile(
     r"/([\w-]*|favicon\.png|manifest\.json|static/.*|clip-frames/.*"
     r"|_stcore/(health|host-config|stream|bidi-components/.*))"
 )
+_OWNER_COOKIE_SECONDS = 30 * 24 * 3600
 PAGE = Template((Path(__file__).parent / "assets" / "sign_in.html").read_text(encoding="utf-8"))
 
 
 class AccessControl:
     def __init__(
-        self, app: ASGIApp, *, address: str, base_path: str = "", on_start: Callable[[], None] = lambda: None
+        self,
+        app: ASGIApp,
+        *,
+        address: str,
+        base_path: str = "",
+        on_start: Callable[[str], None] = lambda token: None,
     ) -> None:
         self.app, self.address, self.base_path, self.on_start = app, address, base_path, on_start
-        if access.is_shared() or not hosts.is_loopback(address):
-            access.access_token()
+        # Collaborators never get the owner's token: it would outlast the sharing, and its limits on folders.
+        shared = access.is_shared() or not hosts.is_loopback(address)
+        self.token = access.access_token() if shared else access.owner_token()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            self.on_start()
+            self.on_start(self.token)
             await self.app(scope, receive, send)
             return
         request = HTTPConnection(scope)
@@ -59,8 +66,8 @@ class AccessControl:
     def _share_if_reached_from_outside(self, scope: Scope) -> None:
         """Another ASGI server may listen on an address that Streamlit's settings know nothing of."""
         if not access.is_shared() and not hosts.is_loopback((scope.get("server") or [""])[0]):
-            access.access_token()
-            self.on_start()
+            self.token = access.access_token()
+            self.on_start(self.token)
 
     def _refuse_foreign(self, request: HTTPConnection) -> Response | None:
         unexpected_proxy = hosts.came_through_proxy(request) and not access.is_shared()
@@ -77,18 +84,32 @@ class AccessControl:
     def _admit(self, request: HTTPConnection) -> Scope | Response:
         if link := READER_PATH.fullmatch(request.scope["path"].removeprefix(self.base_path)):
             return self._admit_reader(request, link["token"], link["rest"])
-        if not access.is_shared():
-            return _as_role(request.scope, OWNER)
         offered = request.query_params.get("token")
-        if offered is not None and _is_token(offered.strip()):
-            return (
-                _as_role(request.scope, OWNER) if request.scope["type"] == "websocket" else _sign_in(request)
+        right = _same((offered or "").strip(), self.token)
+        if not (right or self._is_known(request)):
+            return _ask_for_token(request, wrong=offered is not None)
+        if offered is None or request.scope["type"] == "websocket":
+            return _as_role(request.scope, OWNER)
+        response = _redirect_without_token(request)
+        if right:
+            response.set_cookie(
+                _cookie_name(request),
+                _cookie_value(self.token),
+                max_age=None if access.is_shared() else _OWNER_COOKIE_SECONDS,
+                secure=request.scope["scheme"] == "https",
+                httponly=True,
+                samesite="lax",
             )
+        return response
+
+    def _is_known(self, request: HTTPConnection) -> bool:
         bearer = request.headers.get("authorization", "").partition(" ")[2]
         cookie = request.cookies.get(_cookie_name(request), "")
-        if _is_token(bearer) or hmac.compare_digest(cookie.encode(), _cookie_value().encode()):
-            return _as_role(request.scope, OWNER)
-        return _ask_for_token(request, wrong=offered is not None)
+        if _same(bearer, self.token) or _same(cookie, _cookie_value(self.token)):
+            return True
+        # When the app is shared, the owner's account may be running a proxy or a blinded reader's browser.
+        ends = request.scope.get("client"), request.scope.get("server")
+        return not access.is_shared() and accounts.is_own_connection(*ends)
 
     def _admit_reader(self, request: HTTPConnection, token: str, rest: str | None) -> Scope | Response:
         if access.verify_reader(token) is None:
@@ -112,8 +133,8 @@ def _as_role(scope: Scope, role: str) -> Scope:
     return {**scope, "headers": [*headers, (ROLE_HEADER.encode(), role.encode())]}
 
 
-def _is_token(offered: str) -> bool:
-    return hmac.compare_digest(offered.encode(), access.access_token().encode())
+def _same(offered: str, secret: str) -> bool:
+    return hmac.compare_digest(offered.encode(), secret.encode())
 
 
 def _cookie_name(request: HTTPConnection) -> str:
@@ -121,22 +142,18 @@ def _cookie_name(request: HTTPConnection) -> str:
     return "milcore-" + re.sub(r"\W", "-", request.headers["host"])
 
 
-def _cookie_value() -> str:
-    return hashlib.sha256(access.access_token().encode()).hexdigest()
+def _cookie_value(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def _other_parameters(request: HTTPConnection) -> list[tuple[str, str]]:
     return [(name, value) for name, value in request.query_params.multi_items() if name != "token"]
 
 
-def _sign_in(request: HTTPConnection) -> Response:
-    """Swap the token for a cookie, and take it out of the address bar."""
+def _redirect_without_token(request: HTTPConnection) -> Response:
     # One leading slash, or a browser would read the path as another host.
     path, query = "/" + quote(request.scope["path"].lstrip("/")), urlencode(_other_parameters(request))
-    response = RedirectResponse(f"{path}?{query}" if query else path, status_code=303)
-    secure = request.scope["scheme"] == "https"
-    response.set_cookie(_cookie_name(request), _cookie_value(), httponly=True, samesite="lax", secure=secure)
-    return response
+    return RedirectResponse(f"{path}?{query}" if query else path, status_code=303)
 
 
 def _ask_for_token(request: HTTPConnection, *, wrong: bool) -> Response:
@@ -150,10 +167,15 @@ def _ask_for_token(request: HTTPConnection, *, wrong: bool) -> Response:
         "<button>Open milcore</button></form>"
     )
     problem = "That token is not the right one. " if wrong else ""
+    readers = " If you are a reader, use the link you were sent."
+    if access.is_shared():
+        advice = "The token is printed where the app was started."
+        return _page(401, "This app is shared", problem + advice + readers, form)
     advice = (
-        "The token is printed where the app was started. If you are a reader, use the link you were sent."
+        "Open the link that was printed where the app was started, or paste the token here. It is kept in "
+        f"<code>{access.OWNER_TOKEN_FILE}</code>, in the home folder that <code>milcore doctor</code> names."
     )
-    return _page(401, "This app is shared", problem + advice, form)
+    return _page(401, "This app is private", problem + advice + readers, form)
 
 
 def _page(status: int, title: str, text: str, form: str = "") -> Response:

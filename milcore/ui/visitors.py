@@ -1,9 +1,11 @@
 """What stands between the network and the app, and who it let in."""
 
+import html
 import logging
 import socket
 import threading
 import webbrowser
+from contextlib import suppress
 from urllib.parse import quote, urlsplit
 
 import streamlit as st
@@ -13,11 +15,16 @@ from starlette.types import ASGIApp
 
 from milcore import access
 from milcore.access import ReaderPass
+from milcore.atomic import write_atomically
+from milcore.errors import MilcoreError
 from milcore.home.upkeep import tidy_home
+from milcore.locations import home
+from milcore.ui import accounts
 from milcore.ui.access_control import OWNER, ROLE_HEADER, AccessControl
 from milcore.ui.hosts import is_loopback
 
 EVERY_ADDRESS = ("", "0.0.0.0", "::")
+LAUNCH_PAGE = "open-milcore.html"
 
 _serving = threading.Event()
 
@@ -75,21 +82,44 @@ def _own_url() -> str:
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}{_base_path()}"
 
 
-def _announce() -> None:
+def _announce(token: str) -> None:
     url = access.public_url() or _own_url()
-    if not access.is_shared():
-        print(
-            f"\nmilcore is running at {url}, for this computer only. Press Ctrl+C to stop it.\n", flush=True
-        )
+    link = f"{url}/?token={quote(token)}"
+    shown = _without_token(url, token) if accounts.others_can_read_output() else link
+    if access.is_shared():
+        roots = ", ".join(map(str, access.allowed_roots() or ())) or "none (see --root)"
+        lines = [
+            "milcore is shared. Anyone with this address can see every study:",
+            f"  {shown}",
+            f"Server folders it may read: {roots}.",
+        ]
+        if not url.startswith("https") and not is_loopback(urlsplit(url).hostname or ""):
+            lines.append(
+                "This connection is not encrypted. Put TLS in front of it before showing patient data."
+            )
+    else:
+        lines = ["milcore is running, for you only. Press Ctrl+C to stop it.", f"  {shown}"]
         if not st.get_option("server.headless"):
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        return
-    roots = ", ".join(map(str, access.allowed_roots() or ())) or "none (see --root)"
-    lines = [
-        "milcore is shared. Anyone with this address can see every study:",
-        f"  {url}/?token={quote(access.access_token())}",
-        f"Server folders it may read: {roots}.",
-    ]
-    if not url.startswith("https") and not is_loopback(urlsplit(url).hostname or ""):
-        lines.append("This connection is not encrypted. Put TLS in front of it before showing patient data.")
+            threading.Thread(target=webbrowser.open, args=[_launch_address(url, link)], daemon=True).start()
     print("", *lines, "", sep="\n", flush=True)
+
+
+def _without_token(url: str, token: str) -> str:
+    """Say where the token is, for a log that must not hold it."""
+    path = home() / (access.SHARED_TOKEN_FILE if access.is_shared() else access.OWNER_TOKEN_FILE)
+    if access.is_shared():
+        with suppress(MilcoreError):
+            write_atomically(path, f"{token}\n".encode(), private=True)
+    return f"{url} (others may read this log, so the token is in {path})"
+
+
+def _launch_address(url: str, link: str) -> str:
+    """Return an address for the browser's command line, which every account can see, so without the token."""
+    # Linux needs no token from the owner, and its sandboxed browsers cannot read the home folder.
+    if not accounts.can_identify_visitors():
+        target = html.escape(link)
+        page = f'<meta http-equiv="refresh" content="0; url={target}"><a href="{target}">Open milcore</a>'
+        with suppress(MilcoreError):
+            write_atomically(home() / LAUNCH_PAGE, page.encode(), private=True)
+            return (home() / LAUNCH_PAGE).as_uri()
+    return url

@@ -7,8 +7,15 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+
+from milcore.access import OWNER_TOKEN_FILE, TOKEN_VARIABLE
+from milcore.ui.accounts import can_identify_visitors
 
 PATIENCE_MS = 60_000
+
+_private_apps = {}
+"""The home folder of each app that is running unshared, by its address."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +36,27 @@ def running_app(home, *, port=None, env=None, script=None, cwd=None):
         command = [sys.executable, "-m", "streamlit", "run", str(script), *options]
     variables = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"} | (env or {})
     process = subprocess.Popen(command, env=variables, cwd=cwd, stdout=subprocess.DEVNULL)
+    url = f"http://127.0.0.1:{port}"
     try:
         _wait_for(port, process)
-        yield RunningApp(f"http://127.0.0.1:{port}", process)
+        if not (script or TOKEN_VARIABLE in variables):
+            _private_apps[url] = Path(home)
+        yield RunningApp(url, process)
     finally:
+        _private_apps.pop(url, None)
         process.kill()
         process.wait()
+
+
+def sign_in(page):
+    """Present the owner's token to the running apps, on a system that cannot recognise their owner."""
+    if can_identify_visitors():
+        return page
+    for url, home in _private_apps.items():
+        page.request.get(f"{url}/_stcore/health")  # Once it answers, it has written its token.
+        if (token := home / OWNER_TOKEN_FILE).exists():
+            page.request.get(f"{url}/_stcore/health", params={"token": token.read_text().strip()})
+    return page
 
 
 def settle(page):
@@ -55,7 +77,7 @@ def await_reconnection(page):
 
 
 def visit(page, url):
-    page.goto(url)
+    sign_in(page).goto(url)
     settle(page)
 
 

@@ -1,11 +1,14 @@
 """What leaves the browser, and what a visitor to a shared app can reach. Every server is on loopback."""
 
+import os
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from milcore.access import TOKEN_VARIABLE, ReaderPass, reader_token
+from milcore.access import TOKEN_VARIABLE, ReaderPass, owner_token, reader_token
 from tests.browser.driving import running_app, settle, visit
 from tests.browser.network import watch_hosts
 
@@ -29,6 +32,27 @@ def test_a_shared_app_asks_for_its_token_and_then_follows_the_deep_link(page, sh
     settle(page)
     expect(page.get_by_role("heading", name="Studies", exact=True)).to_be_visible()
     assert TOKEN not in page.url
+
+
+def test_the_owners_link_opens_the_app_and_leaves_no_token_in_the_address(page, app_url):
+    page.request.get(app_url)
+    visit(page, f"{app_url}/studies?token={owner_token()}")
+    expect(page.get_by_role("heading", name="Studies", exact=True)).to_be_visible()
+    assert owner_token() not in page.url + page.evaluate("document.cookie")
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.getuid(), reason="needs root, to act as another account")
+def test_another_account_needs_the_owners_token(app_url):
+    # The account is changed after the imports, since it may not be allowed to read this Python.
+    script = (
+        "import encodings.idna, http.client, os, sys; os.setuid(12345)\n"
+        "for path in sys.argv[2:]:\n"
+        "    server = http.client.HTTPConnection(sys.argv[1]); server.request('GET', path)\n"
+        "    print(server.getresponse().status)"
+    )
+    paths = ["/", "/media/scan.png", "/?token=wrong", f"/?token={owner_token()}"]
+    printed = subprocess.check_output([sys.executable, "-c", script, urlsplit(app_url).netloc, *paths])
+    assert printed.split() == [b"401", b"401", b"401", b"303"]
 
 
 def test_a_readers_link_opens_no_other_page(page, shared_url):

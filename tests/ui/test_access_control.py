@@ -14,7 +14,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from milcore import access
 from milcore.access import ReaderPass
-from milcore.ui import visitors
+from milcore.ui import accounts, visitors
 from milcore.ui.access_control import OWNER, ROLE_HEADER, AccessControl
 
 LOCAL = "127.0.0.1:8501"
@@ -54,6 +54,11 @@ def guarded(monkeypatch):
     return visitors.middleware()[0].cls
 
 
+@pytest.fixture
+def same_account(monkeypatch):
+    monkeypatch.setattr(accounts, "is_own_connection", lambda client, server: True)
+
+
 def visitor(address="127.0.0.1", *, reached=LOCAL, **options):
     return TestClient(
         AccessControl(echo, address=address, **options), f"http://{reached}", follow_redirects=False
@@ -76,9 +81,19 @@ def reach(client, method, path, **headers):
 
 @pytest.mark.parametrize(("method", "path"), EVERYTHING)
 class TestEveryKindOfRequest:
-    def test_loopback_needs_no_token(self, method, path):
-        assert reach(visitor(), method, path, origin=f"http://{LOCAL}") == {"path": path, "roles": [OWNER]}
+    def test_loopback_demands_the_owners_token(self, method, path):
+        assert reach(visitor(), method, path) is None
+        assert reach(visitor(), method, f"{path}?token=", authorization="Bearer ") is None
+        seen = reach(visitor(), method, path, authorization=f"Bearer {access.owner_token()}")
+        assert seen == {"path": path, "roles": [OWNER]}
+        assert access.allowed_roots() is None
 
+    @pytest.mark.usefixtures("same_account")
+    def test_the_same_account_needs_no_token_until_the_app_is_shared(self, method, path):
+        assert reach(visitor(), method, path, origin=f"http://{LOCAL}") == {"path": path, "roles": [OWNER]}
+        assert reach(visitor("0.0.0.0"), method, path, authorization=f"Bearer {access.owner_token()}") is None
+
+    @pytest.mark.usefixtures("same_account")
     def test_foreign_hosts_and_origins_are_refused(self, method, path):
         for host in ("other.test", "localhost.other.test", "127.0.0.1.other.test:8501", "a@localhost", ""):
             assert reach(visitor(), method, path, host=host) is None
@@ -99,7 +114,7 @@ class TestEveryKindOfRequest:
 
 
 @pytest.mark.parametrize("host", ["localhost:8501", "LOCALHOST", "[::1]:8501"])
-def test_every_name_of_loopback(host):
+def test_every_name_of_loopback(host, same_account):
     assert reach(visitor(), "GET", "/", host=host)
 
 
@@ -119,6 +134,24 @@ def test_the_token_becomes_a_cookie_and_leaves_the_address():
     assert all(reach(client, method, path) for method, path in EVERYTHING)
 
 
+def test_the_owner_stays_signed_in_across_restarts_until_the_token_is_deleted(home):
+    client, restarted = visitor(), visitor()
+    refusal = client.get("/").text
+    assert access.OWNER_TOKEN_FILE in refusal and access.owner_token() not in refusal
+    assert "Max-Age" in client.get(f"/?token={access.owner_token()}").headers["set-cookie"]
+    restarted.cookies = client.cookies
+    assert all(reach(restarted, method, path) for method, path in EVERYTHING)
+    (home / access.OWNER_TOKEN_FILE).unlink()
+    renewed = visitor()
+    renewed.cookies = client.cookies
+    assert renewed.get("/").status_code == 401
+
+
+def test_an_old_token_leaves_the_address_too_and_earns_no_cookie(same_account):
+    response = visitor().get("/cases?token=old")
+    assert response.headers["location"] == "/cases" and "set-cookie" not in response.headers
+
+
 def test_signing_in_never_leads_to_another_host():
     response = visitor("0.0.0.0").get(f"http://{LOCAL}//other.test/?token={access.access_token()}")
     assert response.headers["location"] == "/other.test/"
@@ -128,7 +161,7 @@ def test_the_sign_in_form_keeps_a_deep_link_as_text():
     assert 'name="case" value="&quot;&gt;&lt;b&gt;"' in visitor("0.0.0.0").get('/?case="><b>').text
 
 
-def test_a_proxy_must_be_declared_and_then_needs_the_token():
+def test_a_proxy_must_be_declared_and_then_needs_the_token(same_account):
     forwarded = {"x-forwarded-for": "192.0.2.9"}
     assert reach(visitor(), "GET", "/", **forwarded) is None
     os.environ[access.URL_VARIABLE] = "https://milcore.test"
@@ -162,7 +195,7 @@ def test_under_a_base_path():
     assert reach(client, "GET", f"{link}/media/scan.png") is None
 
 
-def test_scans_are_not_cached_or_lent_to_other_sites():
+def test_scans_are_not_cached_or_lent_to_other_sites(same_account):
     headers = visitor().get("/media/scan.png").headers
     assert "no-store" in headers["cache-control"]
     assert headers["cross-origin-resource-policy"] == "same-origin"
@@ -179,7 +212,7 @@ def test_addresses_stay_out_of_the_servers_log(guarded, monkeypatch, caplog):
     assert caplog.messages == ["trouble"]
 
 
-def test_a_large_upload_stays_in_memory(guarded, monkeypatch):
+def test_a_large_upload_stays_in_memory(guarded, same_account, monkeypatch):
     async def receive_upload(scope, receive, send):
         async with Request(scope, receive).form() as form:
             await JSONResponse(form["scan"].size)(scope, receive, send)

@@ -40,9 +40,9 @@ def who_is_blinded() -> None:
     else:
         st.warning(
             "**The app is not shared, so blinding rests on trust.** The links work on this computer only, "
-            "and a reader who opens the app's main address can see outcomes and risks. To enforce blinding, "
-            "start it with `milcore app --host 0.0.0.0`, or with `MILCORE_TOKEN` set, and give readers only "
-            "their links.",
+            "and a reader who uses your account can open the app and see outcomes and risks. To enforce "
+            "blinding, start it with `milcore app --host 0.0.0.0`, or with `MILCORE_TOKEN` set, and give "
+            "readers only their links.",
             icon=":material/visibility:",
         )
 
