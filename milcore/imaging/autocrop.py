@@ -120,10 +120,10 @@ def _tissue_and_writing(signal: np.ndarray) -> tuple[Box | None, list[Box]]:
 
     tissue = Box.around(_boxes(solid_stats[is_core]) + _boxes(stats[is_tissue]))
     marks[marks] = is_writing[inked]
-    return tissue, _words(marks, width)
+    return tissue, find_words(marks, width)
 
 
-def _words(marks: np.ndarray, gap: int) -> list[Box]:
+def find_words(marks: np.ndarray, gap: int) -> list[Box]:
     """Upright strokes in a row. A caliper, a tick or a sliver of bright tissue is no reason to crop."""
     joined = cv2.morphologyEx(marks.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((1, gap), np.uint8))
     count, labels, stats, _ = cv2.connectedComponentsWithStats(joined)

@@ -21,6 +21,8 @@ from milcore.errors import MilcoreError
 from milcore.ui.access_control import ROLE_HEADER
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from milcore.imaging import Source
 
 RUN_FRAMES = 64
@@ -37,6 +39,8 @@ class Clip:
     frame_rate: float | None
     is_allowed: Callable[[], bool] = lambda: True
     """Asked before each run of frames."""
+    surround: "np.ndarray | None" = None
+    """Given for a blinded reader, who gets every frame with its surround blacked out."""
     token: str = field(init=False, repr=False, default_factory=secrets.token_urlsafe)
     role: str | None = field(
         init=False, repr=False, default_factory=lambda: st.context.headers.get(ROLE_HEADER)
@@ -64,18 +68,20 @@ def _respond(request: Request) -> Response:
     clip = _clips.get(token)
     if not (clip and clip.role == request.headers.get(ROLE_HEADER) and clip.is_allowed()):
         return Response(status_code=404)
-    frames = _encoded(clip.source, start, still=kind == "still")
+    frames = _encoded(clip, start, still=kind == "still")
     return StreamingResponse(frames, headers=_HEADERS, media_type="application/octet-stream")
 
 
-def _encoded(source: "Source", start: int, *, still: bool) -> Iterator[bytes]:
+def _encoded(clip: Clip, start: int, *, still: bool) -> Iterator[bytes]:
     """Each picture follows its length, in four bytes."""
     from milcore.imaging import play
+    from milcore.imaging.surround import black_out
     from milcore.ui.viewer.picture import jpeg_bytes, png_bytes
 
     count, encode = (1, png_bytes) if still else (RUN_FRAMES, jpeg_bytes)
     # The error would name the file, which a reader must not see. The player reports frames that fail to come.
-    with suppress(MilcoreError), closing(play(source, start)) as frames:
+    with suppress(MilcoreError), closing(play(clip.source, start)) as frames:
         for frame in islice(frames, count):
-            picture = encode(frame.pixels)
+            shown = frame if clip.surround is None else black_out(frame, clip.surround)
+            picture = encode(shown.pixels)
             yield len(picture).to_bytes(4) + picture

@@ -134,7 +134,9 @@ def _open(participant: Participant, position: int, study: Study) -> _OpenCase:
     for image in participant.images(position, shell.image_library(study)):
         clip = None
         if image.clip:
-            clip = Clip(image.clip, image.frame_count, image.frame_rate, participant.may_see_images)
+            clip = Clip(
+                image.clip, image.frame_count, image.frame_rate, participant.may_see_images, image.surround
+            )
         tiles.append(Tile(angle=image.frame.angle, clip=clip))
         pictures.append(replace(Picture.of(image.frame), note="" if image.is_verified else "Unverified"))
     return _OpenCase(position, tiles, pictures, participant.clinical_values(position, study))
