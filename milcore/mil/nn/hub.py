@@ -8,22 +8,18 @@ import truststore
 from huggingface_hub import errors
 
 from milcore.errors import MilcoreError
+from milcore.mil.encoders import cached_copies, revision_of
 
 
 class NotInRepository(MilcoreError):
     """The repository was reached, and has no such file."""
 
 
-def cached(repository: str, file: str) -> Path | None:
-    """The copy on this machine. Makes no request."""
-    found = huggingface_hub.try_to_load_from_cache(repository, file)
-    return Path(found) if isinstance(found, str) else None
-
-
 def fetch(repository: str, file: str, *, offline_cure: str) -> Path:
-    """The copy on this machine, else a download."""
+    """Return the file at the repository's pinned revision, if it has one, downloading it only once."""
+    revision = revision_of(repository)
     try:
-        known = huggingface_hub.try_to_load_from_cache(repository, file)
+        known = huggingface_hub.try_to_load_from_cache(repository, file, revision=revision)
         if isinstance(known, str):
             return Path(known)
         if known is not None:  # the cache remembers that there is none
@@ -31,10 +27,12 @@ def fetch(repository: str, file: str, *, offline_cure: str) -> Path:
         huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
         # A hospital's proxy signs with a certificate that only the system knows.
         truststore.inject_into_ssl()
-        return Path(huggingface_hub.hf_hub_download(repository, file))
+        return Path(huggingface_hub.hf_hub_download(repository, file, revision=revision))
     except MilcoreError:
         raise
     except Exception as error:  # The hub client's errors share no base class.
+        if earlier := cached_copies(repository, file):  # Offline, a copy of another revision serves.
+            return earlier[0]
         raise _explained(error, repository, file, offline_cure) from error
 
 

@@ -9,7 +9,13 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from milcore.errors import MilcoreError
-from milcore.mil.encoders import WEIGHTS_FILE, supplied_weights, without_hub_prefix
+from milcore.mil.encoders import (
+    WEIGHTS_FILE,
+    cached_copies,
+    revision_of,
+    supplied_weights,
+    without_hub_prefix,
+)
 from milcore.mil.nn import hub
 from milcore.mil.nn.architectures import LOCAL, ON_TIMM, timm_name
 from milcore.mil.nn.conversion import converted, is_pickled
@@ -68,14 +74,11 @@ def repository(encoder: str) -> str:
     return config.hf_hub_id
 
 
-def local_weights(encoder: str) -> Path | None:
-    """The weights, if they are already on this machine. Makes no request."""
-    supplied = supplied_weights(encoder)
-    return supplied if supplied.is_file() else hub.cached(repository(encoder), WEIGHTS_FILE)
+def find_weights(encoder: str, named_file: str | None = None, *, sha256: str | None = None) -> Path:
+    """Return the file that a recipe names, else one on this machine, else a download.
 
-
-def find_weights(encoder: str, named_file: str | None = None) -> Path:
-    """The file that a recipe names, else one on this machine, else a download."""
+    `sha256` is that of a study's weights, which may have been downloaded before their revision was pinned.
+    """
     supplied = supplied_weights(encoder)
     if named_file:
         for path in (Path(named_file), supplied):
@@ -88,10 +91,11 @@ def find_weights(encoder: str, named_file: str | None = None) -> Path:
     if supplied.is_file():
         return supplied
     source = repository(encoder)
-    cure = (
-        f"Or, on a connected machine, save https://huggingface.co/{source}/resolve/main/{WEIGHTS_FILE} "
-        f"and copy it to {supplied}."
-    )
+    for copy in cached_copies(source, WEIGHTS_FILE):
+        if sha256 and revision_of(source) not in ("main", copy.parent.name) and file_hash(copy) == sha256:
+            return copy
+    address = f"https://huggingface.co/{source}/resolve/{revision_of(source)}/{WEIGHTS_FILE}"
+    cure = f"Or, on a connected machine, save {address} and copy it to {supplied}."
     try:
         return hub.fetch(source, WEIGHTS_FILE, offline_cure=cure)
     except hub.NotInRepository as error:

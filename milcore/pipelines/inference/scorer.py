@@ -152,8 +152,8 @@ class Scorer:
         encoder = Encoder(self.recipe, stored.config, stored.version)
         if self.recipe.stores_encoder:
             return encoder
-        encoder.load(find_weights(self.recipe.encoder, self.recipe.encoder_weights))
         expected = stored.weights_sha256
+        encoder.load(find_weights(self.recipe.encoder, self.recipe.encoder_weights, sha256=expected))
         if encoder.weights_hash != expected:
             place = self.recipe.encoder_weights or supplied_weights(self.recipe.encoder)
             raise MilcoreError(

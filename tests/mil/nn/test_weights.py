@@ -5,6 +5,7 @@ import json
 import ssl
 from datetime import date
 from types import SimpleNamespace
+from unittest import mock
 
 import huggingface_hub
 import pytest
@@ -14,7 +15,7 @@ from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
 
 from milcore import MilcoreError
-from milcore.mil.encoders import is_downloaded, supplied_weights
+from milcore.mil.encoders import REVISIONS, SHORT_LIST, WEIGHTS_FILE, is_downloaded, supplied_weights
 from milcore.mil.nn import weights
 from milcore.mil.nn.encoder import Encoder
 from milcore.mil.recipe import load_recipe
@@ -158,7 +159,7 @@ def test_a_checkpoint_has_its_own_normalisation(tmp_path):
 def download(monkeypatch, tmp_path):
     """Puts a function in the place of the hub, on a machine that has downloaded nothing."""
     monkeypatch.setenv("MILCORE_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments, revision: None)
     monkeypatch.setattr("truststore.inject_into_ssl", lambda: None)
     return lambda function: monkeypatch.setattr(huggingface_hub, "hf_hub_download", function)
 
@@ -170,10 +171,40 @@ def test_a_timm_repository_brings_its_architecture_and_normalisation(download, t
     config["pretrained_cfg"]["mean"] = [0.25, 0.25, 0.25]
     config["model_args"]["checkpoint_path"] = "another.pth"
     (tmp_path / "scans" / "config.json").write_text(json.dumps(config))
-    download(lambda repository, file: tmp_path / repository.removeprefix("lab/") / file)
+    download(lambda repository, file, revision: tmp_path / repository.removeprefix("lab/") / file)
     encoder = start(name)
     torch.testing.assert_close(encoder(IMAGES), network(IMAGES))
     assert encoder.pixel_statistics[0].tolist() == [0.25] * 3
+
+
+def test_every_encoder_on_offer_is_pinned():
+    assert {weights.repository(choice.name) for choice in SHORT_LIST} == set(REVISIONS)
+
+
+def test_the_pinned_revision_is_fetched_and_earlier_downloads_go_on_working(monkeypatch, tmp_path):
+    name, cache = "facebook/dinov2-small", tmp_path / "models--facebook--dinov2-small"
+
+    def store(repository, file, revision):
+        (cache / "snapshots" / revision).mkdir(parents=True)
+        (path := cache / "snapshots" / revision / file).write_text(revision)
+        return path
+
+    earlier = store(name, WEIGHTS_FILE, "0" * 40)
+    (cache / "refs").mkdir()
+    (cache / "refs" / "main").write_text("0" * 40)
+    download = mock.Mock(side_effect=ConnectionError)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr("truststore.inject_into_ssl", lambda: None)
+    assert is_downloaded(name) and weights.find_weights(name) == earlier
+
+    download.side_effect = store
+    assert weights.find_weights(name, sha256="another").read_text() == REVISIONS[name]
+    download.reset_mock()
+    assert weights.find_weights(name, sha256=weights.file_hash(earlier)) == earlier
+    earlier.unlink()
+    assert is_downloaded(name) and weights.find_weights(name).read_text() == REVISIONS[name]
+    download.assert_not_called()
 
 
 def refusal(kind, status):
@@ -193,7 +224,7 @@ def refusal(kind, status):
     ],
 )
 def test_each_failed_download_has_its_own_cure(download, error, cure):
-    def fail(*arguments):
+    def fail(*arguments, revision):
         raise error
 
     download(fail)
@@ -202,7 +233,7 @@ def test_each_failed_download_has_its_own_cure(download, error, cure):
 
 
 def test_a_failed_download_says_where_to_put_the_file_and_that_works(download, tmp_path):
-    def offline(*arguments):
+    def offline(*arguments, revision):
         raise ConnectionError
 
     download(offline)
