@@ -81,7 +81,7 @@ def result(files: upload.Upload) -> None:
     case = controls.with_method(controls.with_values(new.without(pixels.left_out), files))
     cohort = None if study.manifest.model_only else navigation.worklist_of(study, Address(method=case.method))
     with tools:
-        case = controls.with_recalibration(case)
+        case = controls.with_recalibration(case, files)
         actions(files)
         controls.offer_saving(files, case, cohort)
     view.show_case(

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.evaluation import Evaluation, evaluate_series
+from milcore.analysis.measures import MEASURES, Quantity
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.selection import narrow
 from milcore.analysis.series import Series, split_series
+from milcore.analysis.tables import footnotes
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.methods import validation_title
 from milcore.stats.estimate import UndefinedError
-from milcore.stats.measures import Measurer
-from milcore.stats.recalibration import KIND_TITLES, Kind, fit_recalibration, patient_folds  # noqa: F401
+from milcore.stats.recalibration import KIND_TITLES, Kind, fit_recalibration, patient_folds
 from milcore.study.recalibrations import SavedRecalibration
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ CROSS_FITTING_NOTE = (
 
 
 def cross_fitted(series: Series, kind: Kind) -> Series:
-    """Each fold's risks, mended by a fit to the other folds. A mere score stays as it is."""
+    """Recalibrate each fold's risks by a fit to the other folds. A mere score stays as it is."""
     if not series.is_risk:
         return series
     folds = _folds(series)
@@ -41,35 +42,14 @@ def cross_fitted(series: Series, kind: Kind) -> Series:
     for fold in np.unique(folds):
         held_out = folds == fold
         try:
-            mend = fit_recalibration(series.where(~held_out).sample, kind)
+            fit = fit_recalibration(series.where(~held_out).sample, kind)
         except UndefinedError as error:
             raise UndefinedError(f"Recalibration fails once a fold is held out. {error}") from error
-        risks[held_out], thresholds[held_out] = mend.apply(risks[held_out]), mend.apply(thresholds[held_out])
+        risks[held_out], thresholds[held_out] = fit.apply(risks[held_out]), fit.apply(thresholds[held_out])
     rows = series.rows.assign(probability=risks)
     # Thresholds tuned fold by fold belong to the raw scale, and move with it. A fixed one stays.
     rows = rows.assign(threshold=thresholds) if np.ptp(series.thresholds) else rows
     return replace(series, rows=rows, is_recalibrated=True)
-
-
-def harm_warning(raw: Series, mended: Mapping[Kind, Series], kind: Kind) -> str:
-    """Empty unless the cross-fitted log loss of this `kind` is above that of the raw risks."""
-    if kind not in mended or (after := _log_loss(mended[kind])) <= (before := _log_loss(raw)):
-        return ""
-    if kind == "intercept" or "intercept" not in mended:
-        advice = "Keep the raw risks."
-    elif _log_loss(mended["intercept"]) < before:
-        advice = "Try the intercept update, which needs fewer cases and does help here."
-    else:
-        advice = "The intercept update needs fewer cases, but does not help here either. Keep the raw risks."
-    return (
-        "This recalibration makes the risks worse on held-out cases: the log loss rises from "
-        f"{before:.3f} to {after:.3f}. {advice}"
-    )
-
-
-def _log_loss(series: Series) -> float:
-    """Rounded as it is shown, so that a warning never rests on a gap that cannot be seen."""
-    return round(Measurer(series.sample).points(["log_loss"])["log_loss"].estimate or 0, 3)
 
 
 def _folds(series: Series) -> np.ndarray:
@@ -81,23 +61,71 @@ def _folds(series: Series) -> np.ndarray:
     return patient_folds(series.sample)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Judgement:
-    before: Evaluation
-    after: Evaluation
-    """Of the cross-fitted risks. Both hold the measures `JUDGED_BY`."""
-    warning: str
-    """Why it is not advised. Empty if it is."""
+    """One method's raw risks beside their cross-fitted recalibration of each kind."""
+
+    recalibrated: Mapping[Kind, Series]
+    """A kind that cannot be fitted is absent, and `failures` says why."""
+    evaluations: Mapping[str, Evaluation]
+    """The measures `JUDGED_BY`, under "Raw" and each kind's title."""
+    failures: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"Risks": title}
+            | {MEASURES[name].title: Quantity(value) for name, value in result.metrics.items()}
+            for title, result in self.evaluations.items()
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        caveats = footnotes(list(self.evaluations.values()), list(self.evaluations))
+        return [*caveats, *self.failures, CROSS_FITTING_NOTE]
+
+    def advises(self, kind: Kind) -> bool:
+        return kind in self.recalibrated and not self.warning(kind)
+
+    def warning(self, kind: Kind) -> str:
+        """Empty unless the log loss of this `kind` is above that of the raw risks."""
+        # Rounded as they are shown, so that a warning never rests on a gap that cannot be seen.
+        losses = {
+            title: round(result.metrics["log_loss"].estimate or 0, 3)
+            for title, result in self.evaluations.items()
+        }
+        before = losses["Raw"]
+        if (after := losses.get(KIND_TITLES[kind], before)) <= before:
+            return ""
+        helps = losses.get(KIND_TITLES["intercept"], before) < before
+        advice = (
+            "Try the intercept update, which needs fewer cases and helps here."
+            if helps
+            else "Keep the raw risks."
+        )
+        return (
+            "This recalibration makes the risks worse on held-out cases: the log loss rises from "
+            f"{before:.3f} to {after:.3f}. {advice}"
+        )
 
 
-def judge_recalibration(raw: Series, kind: Kind) -> Judgement:
-    mended = {each: cross_fitted(raw, each) for each in dict.fromkeys((kind, "intercept"))}
-    before, after = (evaluate_series(s, measures=JUDGED_BY, intervals="formula") for s in (raw, mended[kind]))
-    return Judgement(before, after, harm_warning(raw, mended, kind))
+def judge_recalibration(raw: Series) -> Judgement:
+    recalibrated, failures = {}, []
+    for kind, title in KIND_TITLES.items():
+        try:
+            recalibrated[kind] = cross_fitted(raw, kind)
+        except UndefinedError as error:
+            failures.append(f"{title}: {error}")
+    candidates = {"Raw": raw} | {KIND_TITLES[kind]: series for kind, series in recalibrated.items()}
+    evaluations = {
+        title: evaluate_series(series, measures=JUDGED_BY, intervals="formula")
+        for title, series in candidates.items()
+    }
+    return Judgement(recalibrated, evaluations, tuple(failures))
 
 
-def cases_for_saving(
-    dataset: PredictionSet, study: "Study", *, centres: Sequence[str] = (), validation: str | None = None
+def _cases_for_saving(
+    dataset: PredictionSet, study: "Study", centres: Sequence[str], validation: str | None
 ) -> list[Series]:
     """The raw risks, by method, that a recalibration of `study` for new cases may be fitted to.
 
@@ -135,13 +163,16 @@ def fit_for_saving(
     *,
     name: str | None = None,
     centres: Sequence[str] = (),
+    folds: Sequence[object] = (),
     validation: str | None = None,
 ) -> SavedRecalibration:
-    """One map for each of the study's methods, fitted to all of `cases_for_saving`.
+    """Fit one map for each of the study's methods, to all of the selected cases.
 
     `name` is the centre or hospital that it is for; by default the chosen `centres`, or else all.
     """
-    series = cases_for_saving(dataset, study, centres=centres, validation=validation)
+    series = _cases_for_saving(dataset, study, centres, validation)
+    if folds:
+        raise UndefinedError("New cases are scored by the models of all folds. Clear Folds to save a fit.")
     sample, validation = series[0].sample, series[0].validation
     averaged = validation in ("external", "")
     centre = (", ".join(centres) if name is None else name).strip()
@@ -157,7 +188,7 @@ def fit_for_saving(
         try:
             methods[each.method] = fit_recalibration(each.sample, kind)
         except UndefinedError as error:
-            raise UndefinedError(f"{each.title}: {error} Nothing was saved.") from error
+            raise UndefinedError(f"{each.title}: {error} It cannot be saved.") from error
     source = (
         f"{dataset.name} ({validation_title(validation).lower()})" if dataset.study else "an uploaded table"
     )

@@ -11,7 +11,6 @@ from milcore.imaging import Source
 from milcore.mil.clinical import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, method_title
 from milcore.study import Study
-from milcore.study.recalibrations import find_recalibration
 from milcore.words import in_words
 
 
@@ -69,7 +68,8 @@ def predict(
         study: A study, its folder or its name.
         paths: One case's files, folders and zips, or just one of them.
         values: The case's clinical variables, such as `{"age": 57}`, for a study that has covariates.
-        recalibration: A saved one's centre, or "all" for the one for all centres. By default, risks are raw.
+        recalibration: A saved one's centre, "all" for the one for all centres, or "none" for raw risks. By
+            default, as in the app: what a saved case was saved with, or else the one for all centres.
     """
     opened = opened_study(study)
     models = opened.manifest.clinical
@@ -79,14 +79,18 @@ def predict(
             f"with --set covariates={','.join(values)}."
         )
     given = models.named(values or {}) if models else {}
-    saved = None if recalibration is None else find_recalibration(opened, recalibration)
-    from milcore.pipelines.inference.new_case import read_case, score_case
+    from milcore.pipelines.inference.case_files import CaseFiles
+
+    named = [paths] if isinstance(paths, str | PathLike) else paths
+    files = CaseFiles.of(Source.from_path(Path(path)) for path in named)
+    choice = files.recalibration(opened, recalibration)
+    from milcore.pipelines.inference.new_case import read_files, score_case
     from milcore.pipelines.inference.scorer import Scorer
 
-    files = [paths] if isinstance(paths, str | PathLike) else paths
-    bag = read_case(opened, [Source.from_path(Path(path)) for path in files])
+    bag, saved = read_files(opened, files), choice.recalibration
     case = score_case(Scorer(opened), bag)
-    scores, warnings = case.scores, [warning.message for warning in case.warnings]
+    scores = case.scores
+    warnings = [*(warning.message for warning in case.warnings), *choice.warnings, *choice.notes]
     raw = {
         method: (scores.probability(method), scores.fold_probabilities(method)) for method in scores.methods
     }

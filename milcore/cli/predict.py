@@ -35,7 +35,10 @@ def predict(
     ] = None,
     recalibration: Annotated[
         str | None,
-        typer.Option(metavar="CENTRE", help="Use the recalibration saved for this centre, or 'all'."),
+        typer.Option(
+            metavar="CENTRE",
+            help="A saved one's centre, 'all', or 'none' for raw risks.",
+        ),
     ] = None,
     folder: Annotated[
         Path | None, typer.Option("--out", help="With a table: where to save; the home folder by default.")
@@ -45,11 +48,12 @@ def predict(
 ) -> None:
     """Score files as one case, or validate the study's locked models on a cohort table."""
     from milcore.cohort import ImportChoices
+    from milcore.study.recalibrations import RAW
     from milcore.tables.workbooks import TABLE_SUFFIXES
 
     opened = milcore.open_study(study)
     if len(paths) == 1 and paths[0].suffix.lower() in TABLE_SUFFIXES:
-        if values or recalibration:
+        if values or recalibration not in (None, RAW):
             raise MilcoreError(
                 "--value and --recalibration apply to one case. A cohort table gives its values in its "
                 "columns, and is scored with raw risks. Leave them out."
@@ -114,7 +118,8 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
     risks = Table("Method", f"Risk of {study.manifest.label_names[1]}", "Fold models", box=box.SIMPLE_HEAD)
     for method, risk in prediction.probabilities.items():
         folds = prediction.fold_probabilities[method]
-        risks.add_row(method_title(method), f"{risk:.1%}", f"{min(folds):.1%} to {max(folds):.1%}")
+        raw = f" (raw {prediction.raw_probabilities[method]:.1%})" if prediction.recalibration else ""
+        risks.add_row(method_title(method), f"{risk:.1%}{raw}", f"{min(folds):.1%} to {max(folds):.1%}")
     # One image has all of the attention by definition, which says nothing.
     heads = list(prediction.images[0].attention)[:1] if len(prediction.images) > 1 else []
     headers = [f"Attention ({method_title(head)})" for head in heads]
@@ -124,6 +129,7 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
     out.print(risks)
     if prediction.recalibration:
         out.print(f"These risks are recalibrated. {prediction.recalibration}")
+        out.print("For raw risks, add --recalibration none.")
     if prediction.values:
         values = Table("Variable", "Value", "Odds against the average patient's", box=box.SIMPLE_HEAD)
         for value in prediction.values:

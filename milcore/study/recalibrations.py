@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from milcore.study import Study
 
 FORMAT = 2
-ALL_CENTRES = "All centres"
+RAW = "none"
+"""Asks for raw risks, in place of a centre's name."""
 UNKNOWN_SOURCE = (
     "Its source is unknown: an earlier milcore saved it, and may have fitted it to other models than those "
     "that score new cases. Save it again to be sure."
@@ -49,33 +50,46 @@ class SavedRecalibration:
 
     @property
     def title(self) -> str:
-        return self.centre or ALL_CENTRES
+        return self.centre or "All centres"
+
+    @property
+    def place(self) -> str:
+        """The title, within a sentence."""
+        return self.centre or "all centres"
 
     @property
     def description(self) -> str:
         source = f" from {self.source}" if self.source else ""
-        text = (
-            f"{KIND_TITLES[self.kind]} recalibration for {self.centre or 'all centres'}, fitted to "
-            f"{self.n:,} cases with {self.events:,} events{source}, and saved on {self.saved.isoformat()}."
-        )
+        text = f"{self._opening}{source}, and saved on {self.saved.isoformat()}."
         return text if self.source else f"{text} {UNKNOWN_SOURCE}"
+
+    @property
+    def _opening(self) -> str:
+        return (
+            f"{KIND_TITLES[self.kind]} recalibration for {self.place}, fitted to {self.n:,} cases with "
+            f"{self.events:,} events"
+        )
+
+    def is_described_by(self, text: str) -> bool:
+        """Saved cases name their recalibration by its description, which opens alike in every release."""
+        return text.startswith(self._opening) and f"saved on {self.saved.isoformat()}" in text
 
     def apply(self, method: str, risks: ArrayLike) -> np.ndarray:
         """The method's map, on risks or on a tuned threshold. A method that it lacks stays raw."""
-        mend = self.methods.get(method)
-        return mend.apply(risks) if mend else np.asarray(risks, dtype=float)
+        fit = self.methods.get(method)
+        return fit.apply(risks) if fit else np.asarray(risks, dtype=float)
 
     def recalibrate(self, method: str, risk: float, by_fold: ArrayLike) -> tuple[float, np.ndarray]:
         """A new case's risk and its fold models' risks, from the raw ones.
 
         The map is applied at the stage where it was fitted: before the fold models are averaged, or after.
         """
-        mended = self.apply(method, by_fold)
+        folds = self.apply(method, by_fold)
         if self.averaged or method not in self.methods:
-            return float(self.apply(method, [risk])[0]), mended
+            return float(self.apply(method, [risk])[0]), folds
         if method not in METHODS:  # The clinical models average their logits.
-            return float(expit(clipped_logit(mended).mean())), mended
-        return float(METHODS[method].pooling.average(mended)), mended
+            return float(expit(clipped_logit(folds).mean())), folds
+        return float(METHODS[method].pooling.average(folds)), folds
 
 
 @dataclass(frozen=True)
@@ -86,6 +100,18 @@ class StudyRecalibrations:
     """Fitted to earlier builds of the study. They are listed, and never applied."""
     problems: tuple[str, ...]
     """A message for each file that cannot be read."""
+    default: SavedRecalibration | None
+    """What a new case gets unasked: the one for all centres, if its source is known. An external validation
+    has none, since that one was fitted at other hospitals."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The recalibration that a new case gets, and what its user must be told."""
+
+    recalibration: SavedRecalibration | None
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class _File(BaseModel):
@@ -103,57 +129,86 @@ def recalibrations_of(study: "Study") -> StudyRecalibrations:
         except MilcoreError as error:
             problems.append(str(error))
             continue
-        for each in stored:
-            if each.build == study.manifest.build:
-                usable.setdefault(each.centre, each)
+        for saved in stored:
+            if saved.build == study.manifest.build:
+                usable.setdefault(saved.centre, saved)
             else:
-                outdated.append(each)
-    return StudyRecalibrations(tuple(usable[c] for c in sorted(usable)), tuple(outdated), tuple(problems))
+                outdated.append(saved)
+    general = usable.get("")
+    default = general if general and general.source and not study.manifest.trained_on else None
+    by_centre = tuple(usable[centre] for centre in sorted(usable))
+    return StudyRecalibrations(by_centre, tuple(outdated), tuple(problems), default)
+
+
+def choose_recalibration(study: "Study", asked: str | None, saved_with: str | None = None) -> Choice:
+    """Decide what a new case gets: the one asked for, else the one that it was saved with, else the default.
+
+    `asked` is a name for `find_recalibration`, or `RAW`. `saved_with` is a description, or `RAW`.
+    """
+    if asked == RAW:
+        return Choice(None)
+    found = recalibrations_of(study)
+    chosen, warnings = found.default, found.problems
+    if asked:
+        chosen = find_recalibration(study, asked)
+    elif saved_with:
+        chosen = next((saved for saved in found.usable if saved.is_described_by(saved_with)), None)
+        if not chosen and saved_with != RAW:
+            warnings += (f"The case was saved with one that is not here. {saved_with}",)
+    if chosen:
+        return Choice(chosen, warnings)
+    notes: tuple[str, ...] = ()
+    if found.usable:
+        titles = listing(saved.title for saved in found.usable)
+        notes = (f"The risks are raw. A saved recalibration applies to this case only if chosen: {titles}.",)
+    elif found.outdated:
+        notes = ("A saved recalibration is not applied: it was fitted to earlier weights of this study.",)
+    return Choice(None, tuple(f"The risks are not recalibrated. {warning}" for warning in warnings), notes)
 
 
 def find_recalibration(study: "Study", name: str) -> SavedRecalibration:
-    """By its centre's name in any case of letters, or "all" for the one saved for all centres."""
+    """Find one by its centre's name in any case of letters, or by "all" for the one for all centres."""
     found, wanted = recalibrations_of(study), name.strip().casefold()
 
-    def named(candidates: Sequence[SavedRecalibration]) -> list[SavedRecalibration]:
-        exact = [each for each in candidates if each.title == name]
-        return exact or [
-            e for e in candidates if wanted in (e.title.casefold(), e.centre.casefold() or "all")
-        ]
+    def is_named(saved: SavedRecalibration) -> bool:
+        return wanted in (saved.title.casefold(), saved.centre.casefold() or "all")
 
-    if matches := named(found.usable):
-        return matches[0]
+    if matches := list(filter(is_named, found.usable)):
+        return max(matches, key=lambda saved: saved.title == name)
     if found.problems:
         raise MilcoreError(found.problems[0])
-    cure = "Save one on the Calibration page, under Recalibration."
-    if named(found.outdated):
+    hint = "Save one on the Calibration page, under Recalibration."
+    if any(map(is_named, found.outdated)):
         raise MilcoreError(
-            f"The recalibration '{name}' was fitted to earlier weights of {study.name}. {cure}"
+            f"The recalibration '{name}' was fitted to earlier weights of {study.name}. {hint}"
         )
     if found.usable:
-        cure = f"It has {listing(each.title for each in found.usable)}."
-    raise MilcoreError(f"{study.name} has no saved recalibration '{name}'. {cure}")
+        hint = f"It has {listing(saved.title for saved in found.usable)}."
+    raise MilcoreError(f"{study.name} has no saved recalibration '{name}'. {hint}")
 
 
 def save_recalibration(study: "Study", recalibration: SavedRecalibration) -> None:
-    """It replaces an earlier one for the same centre and weights.
+    """Replace the one that the study lists for the same centre and weights, or else add this.
 
-    An external validation shares its source study's weights, so both then have it.
+    An external validation shares its source study's weights, so a new one is filed where both find it.
     """
-    study_id, place = _ids(study)[0], (recalibration.centre, recalibration.build)
-    others = [each for each in _read(study, study_id) if (each.centre, each.build) != place]
+    place = (recalibration.centre, recalibration.build)
+    files = {study_id: _read(study, study_id) for study_id in _ids(study)}
+    holders = (key for key, stored in files.items() if place in [(old.centre, old.build) for old in stored])
+    study_id = next(holders, study.manifest.trained_on or study.manifest.id)
+    others = [saved for saved in files[study_id] if (saved.centre, saved.build) != place]
     write_atomically(_path(study_id), dump_recalibrations([*others, recalibration]))
 
 
 def forget_recalibration(study: "Study", recalibration: SavedRecalibration) -> None:
-    place = (recalibration.centre, recalibration.build)
     for study_id in _ids(study):
         try:
             stored = _read(study, study_id)
         except MilcoreError:
             continue  # It was never listed from there.
-        if len(kept := [each for each in stored if (each.centre, each.build) != place]) < len(stored):
-            write_atomically(_path(study_id), dump_recalibrations(kept))
+        if recalibration in stored:
+            stored.remove(recalibration)
+            write_atomically(_path(study_id), dump_recalibrations(stored))
 
 
 def dump_recalibrations(recalibrations: Sequence[SavedRecalibration]) -> bytes:
@@ -194,8 +249,8 @@ def _damaged(place: object) -> MilcoreError:
 
 
 def _ids(study: "Study") -> list[str]:
-    """Under which its recalibrations are filed. New ones go under the first."""
-    return list(dict.fromkeys(filter(None, (study.manifest.trained_on, *study.manifest.ids))))
+    """Under which its recalibrations are filed. An external validation's own come before its source's."""
+    return list(dict.fromkeys(filter(None, (*study.manifest.ids, study.manifest.trained_on))))
 
 
 def _path(study_id: str) -> Path:

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from milcore.analysis.recalibration import cross_fitted, harm_warning, judge_recalibration
+from milcore.analysis.evaluation import evaluate_series
+from milcore.analysis.recalibration import JUDGED_BY, Judgement, cross_fitted, judge_recalibration
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.measures import Measurer
 from milcore.stats.recalibration import KIND_TITLES
@@ -68,15 +69,32 @@ def test_a_recalibration_that_does_harm_is_warned_of():
         series_of(table.assign(probability=expit(logit(table["probability"]) + shift)))[0]
         for shift in (0, 1, -1)
     )
-    mended = {"intercept": helpful, "logistic": harmful}
-    assert harm_warning(raw, mended, "intercept") == harm_warning(raw, mended, "isotonic") == ""
-    assert "Try the intercept update" in harm_warning(raw, mended, "logistic")
-    for kind in mended:
-        assert harm_warning(raw, dict.fromkeys(mended, harmful), kind).endswith("Keep the raw risks.")
+
+    def judged(intercept, logistic):
+        candidates = {"Raw": raw, "Intercept update": intercept, "Logistic": logistic}
+        evaluations = {
+            title: evaluate_series(series, measures=JUDGED_BY, resamples=10)
+            for title, series in candidates.items()
+        }
+        return Judgement({"intercept": intercept, "logistic": logistic}, evaluations, ())
+
+    mixed = judged(helpful, harmful)
+    assert [kind for kind in KIND_TITLES if mixed.advises(kind)] == ["intercept"]
+    assert mixed.warning("intercept") == mixed.warning("isotonic") == ""
+    assert "Try the intercept update" in mixed.warning("logistic")
+    for kind in ("intercept", "logistic"):
+        assert judged(harmful, harmful).warning(kind).endswith("Keep the raw risks.")
 
 
 def test_a_judgement_sets_cross_fitted_risks_beside_the_raw():
-    judged = judge_recalibration(series_of(simulated_table(2000, intercept=1, slope=1))[0], "intercept")
-    assert judged.before.metrics["oe_ratio"].lower > 1
-    assert judged.after.metrics["oe_ratio"].estimate == pytest.approx(1, abs=0.01)
-    assert judged.warning == ""
+    judged = judge_recalibration(series_of(simulated_table(2000, intercept=1, slope=1))[0])
+    assert judged.table["Risks"].tolist() == ["Raw", *KIND_TITLES.values()]
+    assert judged.evaluations["Raw"].metrics["oe_ratio"].lower > 1
+    assert judged.evaluations["Intercept update"].metrics["oe_ratio"].estimate == pytest.approx(1, abs=0.01)
+    assert judged.advises("intercept")
+
+
+def test_a_kind_that_cannot_be_fitted_is_named_and_not_advised():
+    judged = judge_recalibration(series_of(simulated_table(slope=-1))[0])
+    assert not judged.advises("logistic")
+    assert any(note.startswith("Logistic: ") and "reverse" in note for note in judged.notes)

@@ -101,7 +101,7 @@ def test_a_zip_then_a_folder_make_one_recalibrated_case_that_can_be_saved(
         page.keyboard.press("Escape")
 
         page.get_by_label("Count image 3").uncheck()
-        smaller = milcore.predict(tiny_study, files[:2])
+        smaller = milcore.predict(tiny_study, files[:2], recalibration="none")
         mended = mend.apply(smaller.fold_probabilities["instance-mean"]).mean()
         expect(page.locator(".risk-card")).to_contain_text("With 2 of 3 images")
         expect(page.locator(".risk-card")).to_contain_text(saved.description)
@@ -123,6 +123,15 @@ def test_a_zip_then_a_folder_make_one_recalibrated_case_that_can_be_saved(
         expect(page.locator(".risk")).to_have_text(format_risk(mended))
         expect(page.get_by_text("was left out")).to_have_count(0)
         expect(page.get_by_text("Saved from the study 'tiny'")).to_be_visible()
+        reopened = milcore.predict(tiny_study, tmp_path / "saved.zip")
+        assert reopened.probabilities["instance-mean"] == pytest.approx(mended, abs=1e-4)
+
+        raw = format_risk(smaller.probabilities["instance-mean"])
+        expect(page.locator(".risk-card")).to_contain_text(f"The raw risk is {raw}.")
+        settle(page)
+        page.get_by_role("combobox", name="Recalibration").click()
+        page.get_by_role("option", name="Not recalibrated").click()
+        expect(page.locator(".risk")).to_have_text(raw)
     finally:
         forget_recalibration(tiny_study, saved)
 

@@ -4,6 +4,7 @@ import io
 import json
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from zipfile import ZipFile
 
 import numpy as np
@@ -11,6 +12,7 @@ import pydicom
 import pytest
 from PIL import Image
 
+from milcore import predict
 from milcore.cases import saving
 from milcore.cases.new import NewCase
 from milcore.cases.worklist import Worklist
@@ -20,10 +22,10 @@ from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.pipelines.inference.new_case import read_case, score_case
 from milcore.pipelines.inference.saved import MIXTURES, RECORD, REPORT
 from milcore.pipelines.inference.scorer import Scorer
-from milcore.stats.recalibration import fit_recalibration
+from milcore.stats.recalibration import Recalibration, fit_recalibration
 from milcore.stats.sample import Sample
 from milcore.study import Study
-from milcore.study.recalibrations import SavedRecalibration
+from milcore.study.recalibrations import SavedRecalibration, forget_recalibration, save_recalibration
 from tests.imaging.builders import NAME, dicom, encoded, oct_scan, saved, speckle, ultrasound_region, zipped
 
 REGION = ultrasound_region((8, 12, 59, 47))
@@ -115,6 +117,21 @@ def test_what_is_saved_follows_the_ticks_and_the_recalibration(scorer):
     smaller = replace(opened(scorer, CLIP).case, recalibration=recalibration)
     assert record["risks"] == pytest.approx(risks_of(smaller), abs=1e-5)
     assert (len(record["images"]), record["recalibration"]) == (1, recalibration.description)
+
+
+def test_a_saved_case_opens_with_the_recalibration_that_it_was_saved_with(scorer, tmp_path, request):
+    study, new = scorer.study, opened(scorer, COLOUR)
+    for centre, shift in (("", 1.0), ("Leuven", -1.0)):
+        maps = {"instance-mean": Recalibration("intercept", shift)}
+        fit = SavedRecalibration(
+            centre, "intercept", 20, 9, date.today(), maps, study.manifest.build, "a test"
+        )
+        save_recalibration(study, fit)
+        request.addfinalizer(partial(forget_recalibration, study, fit))
+    for recalibration in (fit, None):
+        shown = replace(new.case, recalibration=recalibration)
+        (tmp_path / "case.zip").write_bytes(saving.zipped(new, shown, None))
+        assert predict(study, tmp_path / "case.zip").probabilities == pytest.approx(risks_of(shown), abs=1e-5)
 
 
 def test_saving_does_not_hide_that_patients_may_be_mixed(scorer):

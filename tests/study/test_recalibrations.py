@@ -10,6 +10,8 @@ from milcore.analysis.recalibration import fit_for_saving
 from milcore.errors import MilcoreError
 from milcore.stats.estimate import UndefinedError
 from milcore.study.recalibrations import (
+    RAW,
+    choose_recalibration,
     dump_recalibrations,
     find_recalibration,
     forget_recalibration,
@@ -96,22 +98,60 @@ def test_one_for_earlier_weights_is_listed_and_never_applied(study):
     assert (found.usable, found.outdated) == ((present,), (earlier,))
 
 
-def test_format_1_still_applies_and_says_that_its_source_is_unknown(study, tmp_path):
+def write_format_1(study, home, centre):
     line = {"gated": {"kind": "intercept", "intercept": 1.0, "slope": 1.0, "raw": [], "mended": []}}
-    entry = {
-        "centre": "C",
-        "kind": "intercept",
-        "n": 90,
-        "events": 30,
-        "saved": "2026-01-01",
-        "methods": line,
-    }
-    path = tmp_path / "recalibrations" / f"{study.manifest.id}.json"
-    path.write_text(json.dumps({"format": 1, "recalibrations": [entry]}))
-    save_recalibration(study, fitted(study))
-    old = find_recalibration(study, "C")
+    entry = {"centre": centre, "kind": "intercept", "n": 90, "events": 30, "saved": "2026-01-01"}
+    path = home / "recalibrations" / f"{study.manifest.id}.json"
+    path.write_text(json.dumps({"format": 1, "recalibrations": [entry | {"methods": line}]}))
+
+
+def test_format_1_applies_only_when_chosen_and_says_that_its_source_is_unknown(study, tmp_path):
+    write_format_1(study, tmp_path, "")
+    save_recalibration(study, fitted(study, name="C"))
+    unasked = choose_recalibration(study, None)
+    assert unasked.recalibration is None and "only if chosen" in unasked.notes[0]
+    old = choose_recalibration(study, "all").recalibration
     assert old.apply("gated", [0.5]) == pytest.approx(expit(1))
     assert "source is unknown" in old.description
+    as_first_written = (
+        "Intercept update recalibration for all centres, fitted to 90 cases with 30 events and saved on "
+        "2026-01-01."
+    )
+    assert choose_recalibration(study, None, as_first_written).recalibration == old
+
+
+def test_a_case_gets_what_is_asked_then_what_it_was_saved_with_then_the_one_for_all_centres(study):
+    general, local = fitted(study), fitted(study, name="C")
+    save_recalibration(study, local)
+    assert choose_recalibration(study, None).recalibration is None
+    save_recalibration(study, general)
+    for asked, saved_with, expected in [
+        (None, None, general),
+        ("c", None, local),
+        (RAW, local.description, None),
+        ("all", local.description, general),
+        (None, local.description, local),
+        (None, RAW, None),
+    ]:
+        choice = choose_recalibration(study, asked, saved_with)
+        assert (choice.recalibration, choice.warnings) == (expected, ())
+    forget_recalibration(study, local)
+    lost = choose_recalibration(study, None, local.description)
+    assert lost.recalibration is None and local.description in lost.warnings[0]
+
+
+def test_a_validations_own_fit_is_not_displaced_by_its_sources(study, tmp_path):
+    hospital = made_up_study(
+        tmp_path / "hospital", "vit", manifest={"id": "feed", "trained_on": study.manifest.id}
+    )
+    save_recalibration(study, general := fitted(study))
+    assert choose_recalibration(hospital, None).recalibration is None
+    write_format_1(hospital, tmp_path, "")
+    assert find_recalibration(hospital, "all").n == 90
+    save_recalibration(hospital, newer := fitted(study, "intercept"))
+    assert find_recalibration(hospital, "all") == newer
+    forget_recalibration(hospital, newer)
+    assert recalibrations_of(study).usable == (general,)
 
 
 def test_a_handful_of_cases_cannot_be_saved(study):
@@ -127,6 +167,7 @@ def test_an_unreadable_file_is_reported_and_kept(study, tmp_path, content, messa
     found = recalibrations_of(study)
     assert found.usable == ()
     assert message in found.problems[0]
+    assert message in choose_recalibration(study, None).warnings[0]
     with pytest.raises(MilcoreError, match=message):
         save_recalibration(study, fitted(study))
     assert path.read_text() == content

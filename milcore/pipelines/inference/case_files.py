@@ -11,6 +11,8 @@ from milcore.imaging import Scan, Source
 from milcore.imaging.bags import BagFile, given_files
 from milcore.imaging.bags.from_files import Offered
 from milcore.pipelines.inference import saved
+from milcore.study import Study
+from milcore.study.recalibrations import RAW, Choice, choose_recalibration
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class CaseFiles:
     def values(self) -> dict[str, str]:
         """The clinical values that were saved with them."""
         return {name: value for record in self.records for name, value in record.values.items()}
+
+    def recalibration(self, study: Study, asked: str | None) -> Choice:
+        """Choose theirs. A case that these weights saved opens as it was saved, unless asked otherwise."""
+        own = (record.recalibration or RAW for record in self.records if record.is_from(study.manifest))
+        return choose_recalibration(study, asked, next(own, None))
 
     def adding(self, sources: Iterable[Source]) -> Self:
         """A file that is there already is not added again. Another of the same name gets a number before it,

@@ -68,14 +68,11 @@ def origin(record: saved.SavedCase) -> str:
 
 
 def _on_records(study: Study, records: Sequence[saved.SavedCase]) -> Iterable[BagWarning]:
-    manifest = study.manifest
     for kind, message in saved.MIXTURES.items():
         if any(kind in record.mixtures for record in records):
             yield BagWarning(kind, message)
-    # Format 1 knew an external validation by its own id, although it has its source's weights.
-    same_weights = (manifest.build, manifest.id if manifest.trained_on else None)
     for record in records:
-        if record.build not in same_weights:
+        if not record.is_from(study.manifest):
             now = (
                 "This study has been trained again since"
                 if record.study == study.name

@@ -11,6 +11,7 @@ from milcore.errors import MilcoreError
 from milcore.imaging import Box, Frame, Scan, Side, Source, digest
 from milcore.imaging.scan import MAX_ASPECT, MAX_RATE
 from milcore.mil.methods import headline_method
+from milcore.study import Manifest
 
 RECORD = "milcore-case.json"
 REPORT = "milcore-case-report.html"
@@ -66,6 +67,10 @@ class SavedCase(BaseModel):
     warnings: tuple[str, ...]
     mixtures: tuple[Mixture, ...]
     images: list[SavedImage]
+
+    def is_from(self, manifest: Manifest) -> bool:
+        """Whether these very weights scored it. Format 1 knew an external validation by its own id."""
+        return self.build in (manifest.build, manifest.id if manifest.trained_on else None)
 
     @property
     def has_copies(self) -> bool:

@@ -9,16 +9,16 @@ from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
 from milcore.mil.methods import headline_method
 from milcore.study import Study
-from milcore.study.recalibrations import find_recalibration, recalibrations_of
+from milcore.study.recalibrations import RAW, Choice, recalibrations_of
 from milcore.ui import shell
 from milcore.ui.case.upload import Upload, receive
+from milcore.ui.choices import choose
 from milcore.ui.clinical import values_form
 from milcore.ui.internals import uploads
 from milcore.ui.text import plain
 from milcore.words import counted, shortened
 
 _WAYS = ("Files or a zip", "A folder")
-_RAW = "none"
 _MOST_LISTED = 60
 
 
@@ -82,32 +82,23 @@ def choose_method(method: str) -> None:
     st.query_params["method"] = method
 
 
-def with_recalibration(case: Case) -> Case:
-    """One saved for all centres applies unless it is switched off; a centre's own must be chosen."""
-    study, found = case.study, recalibrations_of(case.study)
-    problems = list(found.problems)
-    chosen = next((each for each in found.usable if not each.centre), None)
-    if asked := _choice("recalibration", study.name):
-        try:
-            chosen = None if asked == _RAW else find_recalibration(study, asked)
-        except MilcoreError as error:
-            chosen, problems = None, list(dict.fromkeys([*problems, str(error)]))
-    if found.usable:
-        titles = {_RAW: "Not recalibrated"}
-        titles |= {each.title: f"Recalibrated: {shortened(each.title, 40)}" for each in found.usable}
-        st.session_state["new-case-mend"] = chosen.title if chosen else _RAW
-        st.selectbox(
-            "Recalibration", list(titles), format_func=titles.__getitem__, key="new-case-mend",
-            on_change=lambda: st.query_params.update(recalibration=st.session_state["new-case-mend"]),
+def with_recalibration(case: Case, upload: Upload) -> Case:
+    study = case.study
+    try:
+        choice = upload.files.recalibration(study, _choice("recalibration", study.name))
+    except MilcoreError as error:
+        choice = Choice(None, (f"The risks are not recalibrated. {error}",))
+    chosen = choice.recalibration
+    if usable := recalibrations_of(study).usable:
+        titles = {RAW: "Not recalibrated"}
+        titles |= {saved.title: f"Recalibrated: {shortened(saved.title, 40)}" for saved in usable}
+        choose(
+            "Recalibration", titles, chosen.title if chosen else RAW, key="new-case-recalibration",
+            on_change=lambda title: st.query_params.update(recalibration=title),
             label_visibility="collapsed", width=200,
         )  # fmt: skip
-    notes = []
-    if found.outdated and not found.usable:
-        notes.append("A saved recalibration is not applied: it was fitted to earlier weights of this study.")
-    warnings = [problem if chosen else f"The risks are not recalibrated. {problem}" for problem in problems]
-    return replace(
-        case, recalibration=chosen, warnings=(*case.warnings, *warnings), notes=(*case.notes, *notes)
-    )
+    warnings, notes = (*case.warnings, *choice.warnings), (*case.notes, *choice.notes)
+    return replace(case, recalibration=chosen, warnings=warnings, notes=notes)
 
 
 def offer_saving(upload: Upload, case: Case, worklist: Worklist | None) -> None:

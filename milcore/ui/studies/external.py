@@ -10,14 +10,21 @@ from milcore.analysis.case_mix import LARGE_DIFFERENCE, Difference, Level, case_
 from milcore.analysis.figures.external import risk_groups_figure
 from milcore.analysis.figures.grid import GREY
 from milcore.analysis.measures import MEASURES, Quantity, format_number
+from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.recalibration import RELIABLE_EVENTS, Judgement, fit_for_saving, judge_recalibration
+from milcore.analysis.series import Series, split_series
 from milcore.analysis.verdict import BASIS
 from milcore.errors import MilcoreError
 from milcore.home.dependents import source_of
 from milcore.mil.methods import ALL_METHODS, headline_method, method_title, validation_title
+from milcore.stats.estimate import UndefinedError
+from milcore.stats.recalibration import KIND_TITLES, Kind
 from milcore.study import Study, list_studies
 from milcore.ui import shell
 from milcore.ui.analysis import display
-from milcore.ui.studies import recalibrating, tabs
+from milcore.ui.choices import choose
+from milcore.ui.recalibrations import KIND_HELP, offer_saving
+from milcore.ui.studies import tabs
 from milcore.ui.studies.library import open_page
 from milcore.ui.text import plain
 from milcore.words import counted
@@ -68,7 +75,39 @@ def beside_the_original(name: str) -> None:
     st.subheader("Unfamiliar images")
     _unfamiliar(study, here)
     st.subheader("Recalibrate for this hospital")
-    recalibrating.offer(study, source or study, method)
+    _recalibrate(study, source or study, method)
+
+
+def _recalibrate(validation: Study, model: Study, method: str) -> None:
+    """`model` is the study under which new cases will be scored."""
+    dataset = PredictionSet.from_study(validation)
+    (series,) = split_series(dataset.predictions[dataset.predictions["method"] == method])
+    hospitals = series.by("center")
+    with st.container(horizontal=True):
+        name, centres = series.rows["center"].iloc[0] or validation.name, []
+        if len(hospitals) > 1:
+            name = choose(
+                "Hospital", list(hospitals), next(iter(hospitals)), key="hospital-to-recalibrate", width=240
+            )
+            series, centres = hospitals[name], [name]
+        usual: Kind = "logistic" if series.sample.rarer_outcome >= RELIABLE_EVENTS else "intercept"
+        kind = choose("Kind", KIND_TITLES, usual, key=f"kind-{validation.name}", help=KIND_HELP, width=240)
+    judgement = _judgement(series, validation.folder, series.digest)
+    display.table(judgement.table)
+    display.notes(judgement.notes)
+    if warning := judgement.warning(kind):
+        st.warning(plain(warning), icon=":material/warning:")
+    try:
+        fit = fit_for_saving(dataset, validation, kind, name=name, centres=centres)
+    except UndefinedError as error:
+        st.info(plain(error))
+    else:
+        offer_saving(model, fit, advised=judgement.advises(kind), verb="Recalibrate")
+
+
+@st.cache_resource(max_entries=32, show_spinner=False)
+def _judgement(_series: Series, folder: Path, digest: str) -> Judgement:
+    return judge_recalibration(_series)
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)

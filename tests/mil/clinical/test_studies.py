@@ -21,7 +21,7 @@ from milcore.pipelines.training.covariates import read_covariates
 from milcore.pipelines.training.ready_made import cross_validate_features
 from milcore.progress import ignore_progress
 from milcore.stats.added_value import coefficient_test
-from milcore.study.recalibrations import save_recalibration
+from milcore.study.recalibrations import forget_recalibration, save_recalibration
 from tests.mil.clinical.patients import cases
 from tests.running import milcore_command, milcore_json
 from tests.ui.test_analysis_pages import script
@@ -125,15 +125,22 @@ def test_predict_takes_values_and_says_what_is_amiss(study, table, capsys):
         milcore.predict("simulated-cornea", scan(table), values={"age": 57})
 
 
-def test_predict_applies_a_saved_recalibration(study, table):
+def test_predict_applies_a_saved_recalibration(study, table, request, capsys):
     saved = fit_for_saving(PredictionSet.from_study(study), study, "intercept")
     save_recalibration(study, saved)
+    request.addfinalizer(lambda: forget_recalibration(study, saved))
     values = {"age": 57, "ascites": True}
-    raw, mended = (milcore.predict(study, scan(table), values=values, recalibration=r) for r in (None, "all"))
+    raw, mended = (
+        milcore.predict(study, scan(table), values=values, recalibration=r) for r in ("none", None)
+    )
     assert mended.raw_probabilities == raw.probabilities != mended.probabilities
     expected = saved.apply("combined", [raw.probabilities["combined"]])[0]
     assert mended.probabilities["combined"] == pytest.approx(expected)
-    assert "for all centres" in mended.recalibration
+    assert "for all centres" in mended.recalibration and raw.recalibration is None
+    command = ("predict", study.folder, scan(table), "--value", "age=57", "--value", "ascites=yes")
+    for options, prediction in (((), mended), (("--recalibration", "none"), raw)):
+        shown = milcore_json(capsys, *command, *options)["methods"]["combined"]["probability"]
+        assert shown == pytest.approx(prediction.probabilities["combined"])
 
 
 def test_an_external_validation_scores_as_new_cases_are(study, table):
