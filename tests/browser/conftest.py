@@ -10,6 +10,21 @@ from tests.browser.driving import PATIENCE_MS, running_app
 
 expect.set_options(timeout=PATIENCE_MS)
 
+# An emulated GPU, and the web pages behind each window's address bar, cost a third of a page's first load.
+_UNUSED = "InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup"
+# Chromium heeds only the last list of features to disable, so this one repeats Playwright's.
+_OFF_IN_PLAYWRIGHT = (
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,MediaRouter,"
+    "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    "SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning"
+)
+FLAGS = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    f"--disable-features={_UNUSED},{_OFF_IN_PLAYWRIGHT}",
+]
+
 
 @pytest.fixture(scope="session")
 def browser():
@@ -19,7 +34,7 @@ def browser():
         reason = "needs Chromium on PATH, or its path in the CHROMIUM variable"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path)
+        chromium = playwright.chromium.launch(executable_path=path, args=FLAGS)
         yield chromium
         chromium.close()
 
