@@ -81,6 +81,7 @@ def _entry(scan: "Scan") -> dict[str, object]:
         "modality": scan.modality,
         "side": scan.side,
         "is_clip": scan.is_clip,
+        "is_mask": scan.is_mask,
         "frame_rate": scan.frame_rate,
         "blank_frames": scan.blank_frames,
         "aspect": first.aspect,
@@ -98,6 +99,8 @@ def _describe(scan: "Scan") -> str:
         facts.append(f"{len(scan.frames)} of {scan.total_frames:,} frames taken")
     if scan.is_clip:
         facts.append(f"a clip at {scan.frame_rate:.3g} frames a second" if scan.frame_rate else "a clip")
+    if scan.is_mask:
+        facts.append("a mask or a drawing, not a scan")
     if first.is_blank:
         facts.append("blank")
     elif scan.blank_frames:

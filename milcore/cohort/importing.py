@@ -107,7 +107,7 @@ def import_cohort(
         dropped.append(str(columns.label))
     bags, images = bags_and_images(fit, details, columns, choices, dropped=dropped)
     notes = briefly([problem for problem in problems if problem.severity != "error"])
-    cohort = Cohort(bags, images, folder.root, table.path, names, flow, notes)
+    cohort = Cohort(bags, images, folder.root, table.path, names, flow, notes, matches=files)
     for column, values in choices.where.items() if len(bags) else ():
         cohort = cohort.where(column, values)
     return Import(cohort, rows, files, tuple(problems), folder, choices, columns, tuple(details.headers))

@@ -31,6 +31,8 @@ class Cohort:
     """Who was in the table, and who was left out on the way here."""
     notes: tuple[str, ...] = ()
     """What the user should hear of how the table was read. It may name patients and files."""
+    matches: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    """As `Import.files`: which row of the table led to each file, and how."""
 
     def where(self, column: str, values: Iterable[str]) -> "Cohort":
         """The bags whose `column` holds one of `values`, whatever the case."""

@@ -19,6 +19,8 @@ class Problem:
     """An error costs the cohort a row or a file, or would make its results wrong."""
     leave_out: tuple[str, ...] = ()
     """Patients without whom the problem would be gone, where that is the user's decision."""
+    leave_out_files: tuple[str, ...] = ()
+    """Likewise, files."""
 
 
 def briefly(problems: Sequence[Problem]) -> tuple[str, ...]:
@@ -31,9 +33,9 @@ def briefly(problems: Sequence[Problem]) -> tuple[str, ...]:
     return tuple(message for messages in by_kind.values() for message in messages)
 
 
-def refuse_errors(problems: Sequence[Problem]) -> None:
+def refuse_errors(problems: Sequence[Problem], *hints: str) -> None:
     errors = [problem.message for problem in problems if problem.severity == "error"]
     if len(errors) > 3:
         errors[3:] = [f"And {counted(len(errors) - 3, 'more problem')}: `milcore check` lists them all."]
     if errors:
-        raise MilcoreError("\n".join(errors))
+        raise MilcoreError("\n".join([*errors, *hints]))

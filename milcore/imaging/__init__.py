@@ -1,7 +1,7 @@
 """Files to frames, and frames to what the model sees."""
 
 from milcore.imaging.archives import unpack
-from milcore.imaging.blank import is_blank
+from milcore.imaging.blank import is_blank, is_mask
 from milcore.imaging.containers import expand
 from milcore.imaging.files import (
     patient_id,
@@ -10,7 +10,6 @@ from milcore.imaging.files import (
     read_all,
     read_frame,
     read_frames,
-    read_listed,
     side,
 )
 from milcore.imaging.formats import unread_format
@@ -32,6 +31,7 @@ __all__ = [
     "digest",
     "expand",
     "is_blank",
+    "is_mask",
     "mixed_patient_warning",
     "patient_id",
     "play",
@@ -40,7 +40,6 @@ __all__ = [
     "read_all",
     "read_frame",
     "read_frames",
-    "read_listed",
     "side",
     "side_from_word",
     "unpack",

@@ -1,4 +1,4 @@
-"""The same picture twice, even if it was resized or saved again in another format.
+"""The same picture twice, even if it was resized, mirrored or saved again in another format.
 
 Comparing every pair closely would take days for a large cohort, so a short signature of the coarse layout
 picks a few neighbours of each picture, and only those have their fine texture compared. Two scans of one
@@ -9,16 +9,14 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
-from scipy.fft import dctn
 from scipy.ndimage import uniform_filter
 
-SIDE = 128
+from milcore.imaging.bags.fingerprints import SIDE, frequencies
+
 _TILE = 16
 _FREQUENCIES = 16
 _NEIGHBOURS = 4
@@ -27,31 +25,28 @@ _MIN_TEXTURE_AGREEMENT = 0.7  # in nine tiles of ten, which leaves room for cali
 _FLAT_GREY_LEVELS = 1.5
 _LOT = 256
 _DEALS = 16
+# Weighting by frequency keeps the fan, which all scans share, from drowning what lies in it.
+_WEIGHTS = np.hypot(*np.indices((_FREQUENCIES, _FREQUENCIES)))
+_FLIPS = ((), (1,), (0,), (0, 1))  # the axes that are reversed
+# Reversing an axis changes the sign of its odd frequencies, and nothing else.
+_SIGNS = np.array([(-1) ** np.indices(_WEIGHTS.shape)[list(axes)].sum(axis=0).ravel() for axes in _FLIPS])
 
 
 @dataclass(frozen=True, eq=False)
-class Fingerprint:
+class Signature:
     digest: bytes
     layout: np.ndarray
     """A unit vector of low spatial frequencies, or zeros for a blank picture."""
 
 
-def thumbnail(pixels: np.ndarray) -> np.ndarray:
-    grey = Image.fromarray(pixels).convert("L").resize((SIDE, SIDE), Image.Resampling.BOX)
-    return np.asarray(grey, dtype=np.float32)
-
-
-def fingerprint(pixels: np.ndarray) -> Fingerprint:
-    small = thumbnail(pixels)
-    # Weighting by frequency keeps the fan, which all scans share, from drowning what lies in it.
-    weights = np.hypot(*np.indices((_FREQUENCIES, _FREQUENCIES), dtype=np.float32))
-    layout = (dctn(small)[:_FREQUENCIES, :_FREQUENCIES] * weights).ravel()
-    layout = layout / max(np.linalg.norm(layout), 1.0) if np.ptp(small) > 2 else np.zeros_like(layout)
-    return Fingerprint(hashlib.sha256(pixels.tobytes()).digest()[:16], layout)
+def signature(thumbnail: np.ndarray) -> Signature:
+    layout = (frequencies(thumbnail, slice(_FREQUENCIES)) * _WEIGHTS).ravel().astype(np.float32)
+    return Signature(hashlib.sha256(thumbnail.tobytes()).digest(), layout / max(np.linalg.norm(layout), 1.0))
 
 
 def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
     """Whether two thumbnails have the same fine texture nearly everywhere."""
+    one, other = one.astype(np.float32), other.astype(np.float32)
     first, second = _texture(one), _texture(other)
     spreads = first.std(axis=1), second.std(axis=1)
     textured = np.maximum(*spreads) > _FLAT_GREY_LEVELS
@@ -69,18 +64,21 @@ def _texture(small: np.ndarray) -> np.ndarray:
     return tiles - tiles.mean(axis=1, keepdims=True)
 
 
-def duplicate_groups(prints: Sequence[Fingerprint], load: Callable[[int], np.ndarray]) -> list[list[int]]:
-    """The positions of pictures that are the same. `load` gives a picture's pixels again, by position."""
+def duplicate_groups(signatures: Sequence[Signature], load: Callable[[int], np.ndarray]) -> list[list[int]]:
+    """Group the positions of pictures that are the same. `load` gives a thumbnail, by position."""
     identical: dict[bytes, list[int]] = {}
-    for position, print_ in enumerate(prints):
-        identical.setdefault(print_.digest, []).append(position)
+    for position, known in enumerate(signatures):
+        identical.setdefault(known.digest, []).append(position)
     groups = list(identical.values())
     firsts = [group[0] for group in groups]
-    small = lru_cache(maxsize=1024)(lambda index: thumbnail(load(firsts[index])))
+    layouts = np.array([signatures[first].layout for first in firsts])
     sets = DisjointSet(range(len(groups)))
-    for one, other in _neighbours(np.array([prints[first].layout for first in firsts])):
-        if not sets.connected(one, other) and same_picture(small(one), small(other)):
-            sets.merge(one, other)
+    for one, other in _neighbours(np.abs(layouts)):
+        for flip in np.flatnonzero(_SIGNS @ (layouts[one] * layouts[other]) >= _MIN_LAYOUT_AGREEMENT):
+            if sets.connected(one, other):
+                break
+            if same_picture(load(firsts[one]), np.flip(load(firsts[other]), _FLIPS[flip])):
+                sets.merge(one, other)
     merged = (sorted(position for index in subset for position in groups[index]) for subset in sets.subsets())
     return sorted(group for group in merged if len(group) > 1)
 

@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from milcore.errors import MilcoreError
 from milcore.imaging import limits
+from milcore.imaging.blank import is_mask
 from milcore.imaging.containers import expand
 from milcore.imaging.formats import IMAGE_SUFFIXES, identify, unread_format
 from milcore.imaging.names import is_clutter
@@ -34,6 +35,8 @@ def read(source: Source, *, max_frames: int = DEFAULT_MAX_FRAMES, skip_blank: bo
     if scan.outcome == "image" and not scan.frames:
         subject = "The image is" if scan.total_frames == 1 else f"All {scan.total_frames:,} frames are"
         return replace(scan, outcome="skip", reason=f"{subject} blank: one flat colour, with no scan.")
+    if scan.frames and all(is_mask(frame.pixels) for frame in scan.frames):
+        return replace(scan, is_mask=True)
     return scan
 
 
@@ -47,17 +50,6 @@ def read_all(
     """Read one case's files, folders and zips: one scan for each file found."""
     for found in expand(sources, max_files=max_files):
         yield found if isinstance(found, Scan) else read(found, max_frames=max_frames, skip_blank=skip_blank)
-
-
-def read_listed(
-    root: Path, paths: Iterable[str], *, max_frames: int = DEFAULT_MAX_FRAMES, skip_blank: bool = False
-) -> Iterator[Scan]:
-    """The files that a cohort lists for one bag: a scan for each path, in their order."""
-    sources = [Source.from_path(root / path, name=path) for path in paths]
-    # A photograph is known for an OCT localiser only by the B-scans beside it.
-    set_aside = {found.name: found for found in expand(sources) if isinstance(found, Scan)}
-    for source in sources:
-        yield set_aside.get(source.name) or read(source, max_frames=max_frames, skip_blank=skip_blank)
 
 
 def read_frames(source: Source, indices: Iterable[int]) -> list[Frame]:
@@ -133,12 +125,12 @@ def _reason(error: Exception) -> str:
 def _decode(source: Source, sampling: FrameSampling) -> Scan:
     if is_clutter(source.name):
         return Scan.skipped(source.name, "A system file, not a scan.")
-    if source.path and source.path.exists() and not source.path.is_file():
+    if source.path and not source.path.is_file() and source.path.exists():
         raise MilcoreError("This is not a file. Name the images themselves.")
     limits.check_file_size(source.size())
-    if unread := unread_format(source):
-        return Scan(source.name, "error", unread.reason, unread_format=unread.name)
     match identify(source):
+        case "unread" if unread := unread_format(source):
+            return Scan(source.name, "error", unread.reason, unread_format=unread.name)
         case "picture":
             return read_picture(source, sampling)
         case "video":

@@ -31,17 +31,21 @@ EYE_PHOTOGRAPH = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(77\.1\.5\.[12567]|8[12]\.1
 
 
 def identify(source: Source) -> Format | None:
-    return "unread" if unread_format(source) else _readable(_start(source, SIGNATURE_BYTES))
+    start = _start(source, SIGNATURE_BYTES)
+    return "unread" if _unread(start, source.name) else _readable(start)
 
 
 def unread_format(source: Source) -> unread.UnreadFormat | None:
     """The format of a scan or picture that milcore cannot read. The bytes count before the name."""
-    start = _start(source, SIGNATURE_BYTES)
+    return _unread(_start(source, SIGNATURE_BYTES), source.name)
+
+
+def _unread(start: bytes, name: str) -> unread.UnreadFormat | None:
     readable = _readable(start)
     if readable in ("dicom", "picture"):
         return None
     # HEIC and AVIF open as an MP4 does.
-    return unread.by_signature(start) or (None if readable == "video" else unread.by_name(source.name))
+    return unread.by_signature(start) or (None if readable == "video" else unread.by_name(name))
 
 
 def _readable(start: bytes) -> Format | None:
@@ -61,7 +65,7 @@ def eye_role(source: Source) -> Literal["b-scan", "photograph"] | None:
 
 def _start(source: Source, length: int) -> bytes:
     # Opening a named pipe would wait for ever.
-    if source.path and source.path.exists() and not source.path.is_file():
+    if source.path and not source.path.is_file() and source.path.exists():
         return b""
     with source.open() as stream:
         return stream.read(length)

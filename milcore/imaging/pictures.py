@@ -73,7 +73,8 @@ def _aspect(page: Image.Image) -> float:
 
 
 def _render(page: Image.Image) -> np.ndarray:
-    page = ImageOps.exif_transpose(page)
+    if page.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        page = ImageOps.exif_transpose(page)
     if page.mode.startswith(("I", "F")):
         return tones.stretch(np.asarray(page))
     mode = "L" if page.mode in ("1", "L", "LA") else "RGB"

@@ -39,6 +39,8 @@ class FrameSampling:
         if 0 < stated < total and not self.skip_blank:
             total = stated  # those studies saw no frame past the count in the header
         count = total if radial else min(total, self.max_frames)
+        if count == total:
+            return list(range(total))
         return np.linspace(0, total - 1, count).round().astype(int).tolist()
 
     def take(self, indices: list[int], total: int, decode: Decode) -> tuple[tuple[Frame, ...], int]:

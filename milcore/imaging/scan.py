@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -47,7 +48,7 @@ class Frame:
     angle: float | None = None  # the meridian of a radial scan, in degrees from 0 up to 180
     aspect: float = 1.0  # a pixel's height over its width. For drawing only: the model sees a square
 
-    @property
+    @cached_property
     def is_blank(self) -> bool:
         """Whether the tissue region is one flat colour, whatever is written round it."""
         return is_blank((self.region or self.whole).cut(self.pixels))
@@ -75,6 +76,7 @@ class Scan:
     is_clip: bool = False  # its frames follow in time, unlike meridians, slices or pages
     frame_rate: float | None = None  # a clip's frames a second, if it says
     blank_frames: int = 0  # among those that were decoded
+    is_mask: bool = False  # every frame taken is painted shapes, with no tissue
     unread_format: str | None = None  # the name of a scan's format that milcore cannot read
 
     @classmethod

@@ -3,13 +3,14 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 
 import milcore
 from milcore.cohort import read_cohort
 from tests.cohort.files import speckle, write_dicom, write_scans, write_table
 from tests.imaging.builders import dicom
 from tests.running import milcore_command
+from tests.tiny import write_cohort
 
 Result = namedtuple("Result", "exit_code stdout stderr")
 
@@ -76,6 +77,7 @@ def test_every_fault_is_listed_at_once_and_the_rest_can_be_saved(run, tmp_path, 
         "spare.png",
         "more.zip",
         "blank.png",
+        "copy.jpg",
     }
     assert "unpack it first" in left_out["more.zip"]
     assert "damaged" in left_out["cut.png"]
@@ -176,4 +178,52 @@ def test_bus_uclm_imports_as_it_is_and_its_one_duplicate_patient_is_found(run, s
     assert [document[key] for key in ("patients", "images", "positive_bags")] == [38, 683, 17]
     (duplicate,) = messages(document, "duplicate-image")
     assert "'CHCO' and 'CHVI' share 4 images" in duplicate
-    assert read_cohort(tmp_path / "clean.csv").bags["label"].sum() == 17
+    saved = read_cohort(tmp_path / "clean.csv").bags
+    assert (len(saved), saved["label"].sum(), "CHCO" in set(saved["patient"])) == (37, 16, False)
+
+
+def painted(colour=255):
+    mask = Image.new("RGB", (96, 64))
+    ImageDraw.Draw(mask).ellipse((30, 15, 60, 40), colour)
+    return mask
+
+
+SPOILERS = {
+    "a copy": (lambda own: own, "Patients 'P000' and 'P001' share 1 image"),
+    "a mirrored copy": (ImageOps.mirror, "Patients 'P000' and 'P001' share 1 image"),
+    "a mask": (lambda _: painted(), "1 mask in the place of scans: 'images/P001_1.png'"),
+}
+
+
+@pytest.mark.parametrize("spoiler", SPOILERS)
+def test_what_check_calls_an_error_stops_every_door_and_the_saved_table_passes(
+    run, tmp_path, tiny_study, tiny_settings, spoiler
+):
+    table, out = write_cohort(tmp_path, patients=12, seed=3), tmp_path / "out"
+    spoil, words = SPOILERS[spoiler]
+    spoil(Image.open(tmp_path / "images/P000_0.png")).save(tmp_path / "images/P001_1.png")
+    checked = run(table, "--folds", 2, "--json", "--save", tmp_path / "clean.csv")
+    [error] = [p["message"] for p in json.loads(checked.stdout)["problems"] if p["severity"] == "error"]
+    assert checked.exit_code == 1
+    assert words in error
+
+    settings = tiny_settings | {"methods": "instance-mean", "validation": "kfold", "folds": 2}
+    for door in (
+        lambda: milcore.train(table, out, settings=settings),
+        lambda: milcore.sweep(table, out, settings=settings, grid={"seed": [0]}),
+        lambda: milcore.validate(tiny_study, table, out),
+    ):
+        with pytest.raises(milcore.MilcoreError) as refusal:
+            door()
+        assert str(refusal.value).startswith(error)
+        assert not list(out.rglob("study.json"))
+    validation = milcore.validate(tiny_study, tmp_path / "clean.csv", tmp_path / "validation")
+    assert len(validation.images) == 29
+
+
+def test_a_title_screen_costs_the_saved_table_its_files_and_no_patient(run, tmp_path, sound_rows):
+    for number in range(3):
+        Image.fromarray(speckle(1)).save(tmp_path / f"title{number}.png")
+    table = write_table(tmp_path, *sound_rows, *(f"P{n},X,{n % 2},title{n}.png" for n in range(3)))
+    assert "title screen" in run(table, "--save", tmp_path / "clean.csv").stdout
+    assert read_cohort(tmp_path / "clean.csv").images["path"].tolist() == [f"P{n}.png" for n in range(20)]

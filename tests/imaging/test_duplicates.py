@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from milcore.imaging.duplicates import Fingerprint, duplicate_groups, fingerprint
+from milcore.imaging.bags.fingerprints import thumbnail
+from milcore.imaging.duplicates import Signature, duplicate_groups, signature
 from tests.cohort.files import speckle
 
 
@@ -25,7 +26,8 @@ def resaved(pixels, side=256, **options):
 
 
 def groups(pictures):
-    return duplicate_groups(list(map(fingerprint, pictures)), pictures.__getitem__)
+    thumbnails = list(map(thumbnail, pictures))
+    return duplicate_groups(list(map(signature, thumbnails)), thumbnails.__getitem__)
 
 
 @pytest.mark.parametrize(
@@ -35,8 +37,14 @@ def groups(pictures):
 )
 def test_a_resaved_copy_is_found_among_similar_scans(options):
     pictures = [*map(scan, range(1, 9)), resaved(scan(3), **options)]
-    assert fingerprint(pictures[0]).layout @ fingerprint(pictures[1]).layout > 0.95
+    assert signature(thumbnail(pictures[0])).layout @ signature(thumbnail(pictures[1])).layout > 0.95
     assert groups(pictures) == [[2, 8]]
+
+
+@pytest.mark.parametrize("axes", [1, 0, (0, 1)])
+def test_a_mirrored_copy_is_found_though_resaved(axes):
+    copy = resaved(np.flip(scan(3), axes), format="JPEG", side=200)
+    assert groups([*map(scan, range(1, 9)), np.flip(scan(9), axes), copy]) == [[2, 9]]
 
 
 def test_a_copy_with_calipers_is_found():
@@ -49,8 +57,8 @@ def test_in_a_large_cohort_every_likely_pair_is_opened_again_and_no_other():
     layouts = np.random.default_rng(0).normal(size=(3000, 256)).astype(np.float32)
     layouts[-50:] = layouts[:50] + 0.25 * layouts[-50:]  # they agree by 0.97, less than real copies do
     layouts /= np.linalg.norm(layouts, axis=1, keepdims=True)
-    prints = [Fingerprint(str(position).encode(), layout) for position, layout in enumerate(layouts)]
-    opened, picture = [], scan(1)
+    prints = [Signature(str(position).encode(), layout) for position, layout in enumerate(layouts)]
+    opened, picture = [], thumbnail(scan(1))
     found = duplicate_groups(prints, lambda position: opened.append(position) or picture)
     assert found == [[n, 2950 + n] for n in range(50)]
     assert len(opened) == 100

@@ -2,20 +2,18 @@
 
 import os
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from milcore.cohort.audit.findings import file_findings, unread_formats
+from milcore.cohort.audit.findings import file_errors, file_warnings, unread_formats
 from milcore.cohort.audit.inspection import Inspection
 from milcore.cohort.importing import Import
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.model import Cohort
-from milcore.cohort.problems import Problem
-from milcore.errors import MilcoreError
+from milcore.cohort.problems import Problem, refuse_errors
 from milcore.imaging.unread import by_name
 from milcore.tables.headers import header_key
 from milcore.words import counted, listing
@@ -27,49 +25,60 @@ _EVENTS_PER_FOLD = 5
 @dataclass(frozen=True, eq=False)
 class Audit:
     cohort: Cohort
-    """What a study would be trained on."""
+    """What a study can be trained on: it lacks whatever an error is about."""
     problems: tuple[Problem, ...]
     """Errors first."""
     left_out: pd.DataFrame
     """`path` and `reason` of each file in the folder that is not in the cohort."""
 
 
-def audit(
-    imported: Import, inspection: Inspection, *, folds: int = FOLDS, leave_out: Collection[str] = ()
-) -> Audit:
-    """Judge an import by what its files turned out to hold. `leave_out` names patients to do without."""
-    leave_out = set(leave_out)
-    if unknown := leave_out - set(imported.files["patient"]):
-        raise MilcoreError(f"{imported.cohort.table.name} has no patient {listing(sorted(unknown))}.")
-    files = imported.files[imported.files["wanted"] & ~imported.files["patient"].isin(leave_out)]
-    files = files.drop_duplicates(["bag", "path"])
-    scans = [inspection.scans[path] for path in files["path"]]
-    files = files.assign(usable=np.array([scan.outcome == "image" for scan in scans], dtype=bool))
-    unread = {
-        path: scan.reason for path, scan in zip(files["path"], scans, strict=True) if scan.unread_format
-    }
-    cohort = imported.cohort.keeping(imported.cohort.images["path"].isin(files["path"]))
+def pass_gate(cohort: Cohort, inspection: Inspection) -> None:
+    """Refuse a cohort in whose files the audit finds an error. Training and validation both come here."""
+    errors = list(file_errors(cohort.table.name, _files_of(cohort), inspection))
+    refuse_errors(errors, "`milcore check` with `--save FILE` writes a table without these, to use instead.")
+
+
+def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Audit:
+    """Judge an import by what its files turned out to hold."""
+    files = imported.files[imported.files["wanted"]].drop_duplicates(["bag", "path"])
+    scans = {path: inspection.scans[path] for path in files["path"]}
+    unread = {path: scan.reason for path, scan in scans.items() if scan.unread_format}
+    cohort, table = imported.cohort, imported.cohort.table.name
+    # Only those among the cohort's own files cost it anything.
+    errors = list(file_errors(table, _files_of(cohort), inspection))
+    patients = {patient for error in errors for patient in error.leave_out}
+    copies = {*files["path"][files["patient"].isin(patients)]}
+    copies |= {path for error in errors for path in error.leave_out_files}
+    dropped = {}
     for kind, reason, paths in (
         ("blank-image", "Image is blank", inspection.blank),
         ("unread-format", "Image in a format that cannot be read", set(unread)),
-        ("unreadable-file", "Image could not be read", files["path"][~files["usable"]]),
+        ("unreadable-file", "Image could not be read", inspection.unusable),
+        ("mask", "Image is a mask, not a scan", {path for path, scan in scans.items() if scan.is_mask}),
+        ("duplicate-image", "Shares an image with another patient", copies),
     ):
         cohort = cohort.keeping(~cohort.images["path"].isin(paths), kind, reason)
+        dropped = {path: inspection.scans[path].reason or f"{reason}." for path in paths} | dropped
     unnamed = _unnamed_files(imported)
     unread |= {path: found.reason for path in unnamed if (found := imported.folder.unread_format(path))}
     are_eyes = header_key(imported.columns.side or "") == "eye"
     problems = [
         *imported.problems,
         *unread_formats(unread),
-        *file_findings(cohort.table.name, files, inspection, sides_are_eyes=are_eyes),
+        *file_errors(table, files, inspection),
+        *file_warnings(table, files, inspection, sides_are_eyes=are_eyes),
         *_events(cohort, folds),
         *_angles(cohort, inspection),
     ]
     problems.sort(key=lambda problem: ("error", "warning", "note").index(problem.severity))
-    reasons = _why_not_used(imported, inspection, cohort, leave_out)
+    reasons = _why_not_used(imported, cohort, dropped)
     reasons |= {path: unread.get(path) or _why_unnamed(path, imported) for path in unnamed}
     left_out = pd.DataFrame({"path": list(reasons), "reason": list(reasons.values())}, dtype=str)
     return Audit(cohort, tuple(problems), left_out)
+
+
+def _files_of(cohort: Cohort) -> pd.DataFrame:
+    return cohort.images[["bag", "path"]].merge(cohort.matches.drop_duplicates(["bag", "path"]))
 
 
 def _events(cohort: Cohort, folds: int) -> Iterator[Problem]:
@@ -108,21 +117,19 @@ def _angles(cohort: Cohort, inspection: Inspection) -> Iterator[Problem]:
         yield Problem("missing-angle", message, "warning")
 
 
-def _why_not_used(
-    imported: Import, inspection: Inspection, cohort: Cohort, leave_out: Collection[str]
-) -> dict[str, str]:
+def _why_not_used(imported: Import, cohort: Cohort, dropped: dict[str, str]) -> dict[str, str]:
     """By path, for the files that a row matched."""
     files, choices = imported.files, imported.choices
     filtered = ", or the filter excludes it" if choices.where else ""
     reasons = {}
     for file in files[~files["path"].isin(cohort.images["path"])].itertuples():
-        if file.patient in (*leave_out, *choices.leave_out):
+        if file.patient in choices.leave_out:
             reasons[file.path] = f"Patient '{file.patient}' is left out by choice."
         elif not file.wanted:
             reasons[file.path] = "It is left out by choice."
         else:
             unfit = f"The rows of its bag contradict each other or another bag's{filtered}."
-            reasons[file.path] = inspection.scans[file.path].reason or unfit
+            reasons[file.path] = dropped.get(file.path, unfit)
     return reasons
 
 

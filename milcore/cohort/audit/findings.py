@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 import pandas as pd
 
@@ -10,15 +11,24 @@ from milcore.cohort.problems import Problem
 from milcore.words import counted, listing
 
 
-def file_findings(
+def file_errors(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
+    """What no study may be trained or validated with. `files` are as `Import.files`."""
+    unusable = files["path"].isin(inspection.unusable)
+    yield from _unreadable(table, files[unusable], inspection)
+    yield from _masks(table, files, inspection)
+    for bag in files["bag"][unusable.groupby(files["bag"]).transform("all")].unique():
+        yield Problem("empty-bag", f"'{bag}' has no readable image. Export its scans again or remove it.")
+    yield from _copies(files, inspection)
+
+
+def file_warnings(
     table: str, files: pd.DataFrame, inspection: Inspection, *, sides_are_eyes: bool
 ) -> Iterator[Problem]:
-    """`files` are as `Import.files`, with `usable` for those that hold a scan."""
-    yield from _unusable(table, files, inspection)
-    yield from _empty_bags(files, files["usable"])
-    yield from _copies(files, inspection)
+    for file in files[files["path"].isin(inspection.blank)].itertuples():
+        message = f"{table}, row {file.row}: '{file.path}' is blank, and is left out. Export it again."
+        yield Problem("blank-image", message, "warning")
     yield from _dicom_ids(files, inspection)
-    usable = files[files["usable"]]
+    usable = files[~files["path"].isin(inspection.unusable)]
     yield from _blank_frames(usable, inspection)
     yield from _sides(table, usable, inspection, sides_are_eyes=sides_are_eyes)
     for path in usable["path"]:
@@ -35,15 +45,23 @@ def unread_formats(reasons: Mapping[str, str]) -> Iterator[Problem]:
         yield Problem("unread-format", f"Left out: {listing(paths, limit=1, width=200)}. {reason}", "warning")
 
 
-def _unusable(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
-    for file in files[~files["usable"]].itertuples():
-        scan, place = inspection.scans[file.path], f"{table}, row {file.row}: '{file.path}'"
+def _unreadable(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
+    for file in files[~files["path"].isin(inspection.blank)].itertuples():
+        scan = inspection.scans[file.path]
         # A report among a folder's scans is expected. One that a row names as its image is not.
-        is_fault = scan.outcome == "error" or file.by in ("path", "file name")
-        if file.path in inspection.blank:
-            yield Problem("blank-image", f"{place} is blank, and is left out. Export it again.", "warning")
-        elif is_fault and not scan.unread_format:
-            yield Problem("unreadable-file", f"{place} cannot be read. {scan.reason}")
+        if (scan.outcome == "error" or file.by in ("path", "file name")) and not scan.unread_format:
+            message = f"{table}, row {file.row}: '{file.path}' cannot be read. {scan.reason}"
+            yield Problem("unreadable-file", message)
+
+
+def _masks(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
+    if masks := tuple(path for path in files["path"].unique() if inspection.scans[path].is_mask):
+        message = (
+            f"{table} leads to {counted(len(masks), 'mask')} in the place of scans: "
+            f"{listing(masks, limit=3, width=200)}. A picture of a few flat colours shows no tissue, and may "
+            "give the outcome away. Move masks out of the folder, or name only the scans in the table."
+        )
+        yield Problem("mask", message, leave_out_files=masks)
 
 
 def _blank_frames(files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
@@ -78,32 +96,27 @@ def _sides(
         yield Problem("both-eyes", message, "warning")
 
 
-def _empty_bags(files: pd.DataFrame, usable: pd.Series) -> Iterator[Problem]:
-    for bag in files["bag"][~files["bag"].isin(files["bag"][usable])].unique():
-        yield Problem("empty-bag", f"'{bag}' has no readable image. Export its scans again or remove it.")
-
-
 def _copies(files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
     owner = dict(zip(files["path"], files["patient"], strict=True))
     sizes = files["patient"].value_counts()
     shared = defaultdict(list)
     for group in inspection.copies:
-        one_each = {owner[path]: path for path in reversed(group) if path in owner}
-        if len(one_each) > 1:
-            patients = tuple(sorted(one_each))
-            shared[patients].append([one_each[patient] for patient in patients])
+        if len(patients := tuple(sorted({owner[path] for path in group if path in owner}))) > 1:
+            shared[patients].append([path for path in group if path in owner])
     for patients, groups in shared.items():
+        one_each = [next(path for path in groups[0] if owner[path] == patient) for patient in patients]
         message = (
             f"Patients {listing(patients)} share {counted(len(groups), 'image')}: "
-            f"{listing(groups[0], limit=3, width=200)} are the same picture. A model would be tested on an "
-            "image that it was trained on. "
+            f"{listing(one_each, limit=3, width=200)} are the same picture, perhaps resized or mirrored. A "
+            "model would be tested on an image that it was trained on. "
         )
         if len(patients) == 2:
             smaller = min(reversed(patients), key=sizes.__getitem__)
-            cure = "Give them one id if they are one person, or leave one of them out."
-            yield Problem("duplicate-image", message + cure, leave_out=(smaller,))
+            hint = f"Give them one id if they are one person, or do without '{smaller}' (`--leave-out`)."
+            yield Problem("duplicate-image", message + hint, leave_out=(smaller,))
         else:
-            yield Problem("duplicate-image", message + "If it is a title screen, remove it from the folder.")
+            hint = "If it is a title screen, remove it from the folder."
+            yield Problem("duplicate-image", message + hint, leave_out_files=tuple(chain(*groups)))
 
 
 def _dicom_ids(files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:

@@ -1,76 +1,90 @@
-"""The slow half of an audit: every bag is read as training reads it. It does not depend on labels."""
+"""The slow half of an audit: what the bags hold, noted as they are read. It does not depend on labels."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
-from milcore.imaging import Preprocessing, Scan, Source, prepare, read_frame
+from milcore.imaging import Scan
 from milcore.imaging.bags import Bag, BagWarning, listed_files, read_bag
-from milcore.imaging.duplicates import SIDE, Fingerprint, duplicate_groups, fingerprint
+from milcore.imaging.bags.fingerprints import SIDE
+from milcore.imaging.bags.from_files import THUMBNAILS
+from milcore.imaging.duplicates import Signature, duplicate_groups, signature
 from milcore.parallel import in_parallel
 
-# Copies are sought among whole frames, which also spares the audit from finding each crop.
-_THUMBNAILS = Preprocessing(size=SIDE, crop="none", greyscale=True)
-# The audit has its own words for the other kinds, with a cure that suits a table.
+# The audit has its own words for the other kinds, with a remedy that suits a table.
 _PASSED_ON = ("duplicate", "look-alike")
+_THUMBNAIL_MEMORY = 2**28  # bytes, or 16,000 frames; past that they wait in a file that has no name
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Inspection:
-    scans: dict[str, Scan]
+    scans: dict[str, Scan] = field(default_factory=dict)
     """By path, without their pixels."""
-    blank: frozenset[str]
+    blank: set[str] = field(default_factory=set)
     """Files with nothing but blank frames, which training leaves out."""
-    angles: dict[str, tuple[float, ...]]
+    angles: dict[str, tuple[float, ...]] = field(default_factory=dict)
     """For files whose frames state their own angles."""
-    copies: tuple[tuple[str, ...], ...]
-    """Groups of files that hold the same picture."""
-    eyes: dict[str, str]
+    copies: tuple[tuple[str, ...], ...] = ()
+    """Groups of files that hold the same picture, or its mirror image."""
+    eyes: dict[str, str] = field(default_factory=dict)
     """`left` or `right`, for files that are known to be of an eye."""
-    warnings: dict[str, tuple[BagWarning, ...]]
+    warnings: dict[str, tuple[BagWarning, ...]] = field(default_factory=dict)
     """Those of a bag that are about one of its files, by that file. They go when it is left out."""
+
+    @property
+    def unusable(self) -> set[str]:
+        return {path for path, scan in self.scans.items() if scan.outcome != "image"}
+
+    def watching(self, bags: Iterable[Bag]) -> Iterator[Bag]:
+        """Pass the bags on, so that training needs no reading of its own. After the last, find the copies."""
+        paths: list[str] = []
+        signatures: list[Signature] = []
+        with SpooledTemporaryFile(_THUMBNAIL_MEMORY) as thumbnails:
+            for bag in bags:
+                self._note(bag)
+                for instance in bag.instances:
+                    for small in () if instance.blank or instance.scan.is_mask else instance.thumbnails:
+                        paths.append(instance.source.name)
+                        signatures.append(signature(small))
+                        thumbnails.write(small.tobytes())
+                yield bag
+
+            def load(position: int) -> np.ndarray:
+                thumbnails.seek(position * SIDE**2)
+                return np.frombuffer(thumbnails.read(SIDE**2), np.uint8).reshape(SIDE, SIDE)
+
+            groups = duplicate_groups(signatures, load)
+        files = (tuple(dict.fromkeys(paths[position] for position in group)) for group in groups)
+        self.copies = tuple(dict.fromkeys(group for group in files if len(group) > 1))
+
+    def _note(self, bag: Bag) -> None:
+        self.scans.update((scan.name, scan) for scan in bag.files)
+        self.blank.update(note.file for note in bag.notes if note.kind == "blank-file")
+        for warning in (warning for warning in bag.warnings if warning.kind in _PASSED_ON):
+            path = warning.file or bag.instances[warning.instances[0]].source.name
+            self.warnings[path] = (*self.warnings.get(path, ()), warning)
+        for instance in bag.instances:
+            path = instance.source.name
+            if eye := instance.eye:
+                self.eyes[path] = eye
+            if not np.isnan(instance.own_angle):
+                self.angles[path] = (*self.angles.get(path, ()), instance.own_angle)
 
 
 def inspect_files(
     root: Path, bags: Sequence[Sequence[str]], on_progress: Callable[[int, int], object] | None = None
 ) -> Inspection:
     """Read each bag's paths. `on_progress` is told how many files are done, and of how many."""
-    total, done = sum(map(len, bags)), 0
-    scans: dict[str, Scan] = {}
-    blank: set[str] = set()
-    angles: dict[str, tuple[float, ...]] = {}
-    eyes: dict[str, str] = {}
-    warnings: dict[str, tuple[BagWarning, ...]] = {}
-    frames: list[tuple[str, int]] = []
-    prints: list[Fingerprint] = []
 
     def read(paths: Sequence[str]) -> Bag:
-        return read_bag(listed_files(root, ({"path": path} for path in paths)), _THUMBNAILS)
+        return read_bag(listed_files(root, ({"path": path} for path in paths)), THUMBNAILS)
 
-    for paths, bag in zip(bags, in_parallel(read, bags), strict=True):
-        scans.update(zip(paths, bag.files, strict=True))
-        blank.update(note.file for note in bag.notes if note.kind == "blank-file")
-        for warning in (each for each in bag.warnings if each.kind in _PASSED_ON):
-            path = warning.file or bag.instances[warning.instances[0]].source.name
-            warnings[path] = (*warnings.get(path, ()), warning)
-        for instance in bag.instances:
-            path = instance.source.name
-            if instance.eye:
-                eyes[path] = instance.eye
-            if not np.isnan(instance.own_angle):
-                angles[path] = (*angles.get(path, ()), instance.own_angle)
-            frames += [(path, index) for index in instance.indices]
-            prints += map(fingerprint, instance.prepared)
-        done += len(paths)
+    inspection, total, done = Inspection(), sum(map(len, bags)), 0
+    for bag in inspection.watching(in_parallel(read, bags)):
+        done += len(bag.files)
         if on_progress:
             on_progress(done, total)
-
-    def load(position: int) -> np.ndarray:
-        path, index = frames[position]
-        return prepare(read_frame(Source.from_path(root / path, name=path), index), _THUMBNAILS)
-
-    groups = (tuple(dict.fromkeys(frames[i][0] for i in group)) for group in duplicate_groups(prints, load))
-    copies = tuple(dict.fromkeys(group for group in groups if len(group) > 1))
-    return Inspection(scans, frozenset(blank), angles, copies, eyes, warnings)
+    return inspection

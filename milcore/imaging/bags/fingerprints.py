@@ -9,18 +9,28 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from scipy.fft import dctn
 
-_SIDE = 128
+SIDE = 128
 _BAND = slice(24, 40)
 _MOST_DIFFERENT = 0.125
+_COSINES = 2 * np.cos(np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) * np.pi / SIDE)
+
+
+def thumbnail(pixels: np.ndarray) -> np.ndarray:
+    """The whole frame in grey, since the automatic crop of a copy may differ a little: (SIDE, SIDE)."""
+    return np.asarray(Image.fromarray(pixels).convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+
+
+def frequencies(small: np.ndarray, band: slice) -> np.ndarray:
+    """Compute one square of a thumbnail's discrete cosine transform, in a fraction of the whole's time."""
+    return _COSINES[band] @ small.astype(float) @ _COSINES[band].T
 
 
 def fingerprint(pixels: np.ndarray) -> str:
-    """Of the whole frame, since the automatic crop of a copy may differ a little."""
-    small = Image.fromarray(pixels).convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+    """The code of a frame, which is also that of its thumbnail."""
+    small = pixels if pixels.shape == (SIDE, SIDE) else thumbnail(pixels)
     # Rounding keeps the sign of a frequency that the picture lacks from being left to chance.
-    return np.packbits(dctn(np.asarray(small, float))[_BAND, _BAND].round() > 0).tobytes().hex()
+    return np.packbits(frequencies(small, _BAND).round() > 0).tobytes().hex()
 
 
 def same_pictures(these: Sequence[str], those: Sequence[str]) -> bool:

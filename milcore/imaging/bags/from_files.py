@@ -23,7 +23,7 @@ from milcore.imaging import (
     read_frames,
     side_from_word,
 )
-from milcore.imaging.bags.fingerprints import fingerprint
+from milcore.imaging.bags.fingerprints import SIDE, fingerprint, thumbnail
 from milcore.imaging.bags.model import Bag, BagFile, Instance
 from milcore.imaging.bags.warnings import BagWarning, Kind
 
@@ -31,6 +31,8 @@ MAX_BAG_PIXELS = 100_000_000
 """Of what the model sees of one bag: about 2,000 frames at 224 pixels, in 300 MB."""
 MAX_BAG_BYTES = 2 * limits.GIGABYTE
 """Of one bag's files that are held in memory, as uploads and the members of a zip are."""
+THUMBNAILS = Preprocessing(size=SIDE, crop="none")
+"""For a caller with no model: the thumbnails, which are made anyway, stand for what it would see."""
 
 Offered = BagFile | Scan
 """A scan stands for a file that is not to be read, and says why."""
@@ -118,6 +120,11 @@ def _read(
         crops = [(frame, crop_box(frame, preprocessing)) for frame in chosen]
         indices = tuple(frame.index for frame in chosen)
         name = scan.name if is_clip or scan.total_frames == 1 else f"{scan.name}, frame {indices[0] + 1}"
+        thumbnails = np.stack([thumbnail(frame.pixels) for frame in chosen])
+        if preprocessing is THUMBNAILS:
+            prepared = thumbnails[..., None]
+        else:
+            prepared = np.stack([prepare(replace(frame, region=box), preprocessing) for frame, box in crops])
         instances.append(
             Instance(
                 name=name,
@@ -125,10 +132,9 @@ def _read(
                 scan=bare,
                 is_clip=is_clip,
                 indices=indices,
-                prepared=np.stack(
-                    [prepare(replace(frame, region=box), preprocessing) for frame, box in crops]
-                ),
-                fingerprints=tuple(fingerprint(frame.pixels) for frame in chosen),
+                prepared=prepared,
+                thumbnails=thumbnails,
+                fingerprints=tuple(map(fingerprint, thumbnails)),
                 frames=partial(_frames_again, file.source, bare, indices, amend),
                 cropped=any(box != frame.whole for frame, box in crops),
                 blank=all(frame.is_blank for frame in chosen),

@@ -41,6 +41,8 @@ class Instance:
     """The scored frames' places in the file. A still has one."""
     prepared: np.ndarray = field(repr=False)
     """(frames, S, S, 3): what the model sees."""
+    thumbnails: np.ndarray = field(repr=False)
+    """Of the whole frames, by which copies are found."""
     fingerprints: tuple[str, ...] = field(repr=False)
     frames: Callable[[], list[Frame]] = field(repr=False)
     """Decodes the scored frames again, whole. Kept in memory, a case of clips would take gigabytes."""
@@ -120,7 +122,8 @@ class Bag:
 
     def _look_alikes(self) -> Iterator[BagWarning]:
         """Unlike exact copies these stay, since the two may differ in something small that matters."""
-        shown = [(place, self.instances[place]) for place in self.where(lambda each: not each.blank)]
+        places = self.where(lambda instance: not (instance.blank or instance.scan.is_mask))
+        shown = [(place, self.instances[place]) for place in places]
         copies = {
             later
             for (_, one), (later, other) in combinations(shown, 2)
@@ -139,6 +142,12 @@ class Bag:
                 f"Blank: {named(self.names, blank)}. Do not rely on the risk until blank frames are removed."
             )
             yield BagWarning("blank", message, blank)
+        if masks := self.where(lambda instance: instance.scan.is_mask):
+            message = (
+                f"A mask or a drawing, not a scan: {named(self.names, masks)}. Do not rely on the risk until "
+                "masks are removed."
+            )
+            yield BagWarning("mask", message, masks)
         by_file: dict[int, list[int]] = {}
         for place, instance in enumerate(self.instances):
             by_file.setdefault(id(instance.scan), []).append(place)

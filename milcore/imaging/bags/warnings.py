@@ -12,6 +12,7 @@ Kind = Literal[
     "duplicate",
     # Of the bag's instances.
     "blank",
+    "mask",
     "sampled",
     "turned",
     "several-patients",

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -10,16 +12,14 @@ import numpy as np
 import pandas as pd
 
 from milcore.cohort import Cohort
-from milcore.errors import MilcoreError
+from milcore.cohort.audit.checks import pass_gate
+from milcore.cohort.audit.inspection import Inspection
 from milcore.imaging import Preprocessing
 from milcore.imaging.bags import Bag, listed_files, read_bag
 from milcore.parallel import in_parallel
 from milcore.progress import OnProgress, Progress
 from milcore.study.instances import instance_row
 from milcore.study.layout import IMAGE_COLUMNS, RESERVED_IMAGE_COLUMNS
-from milcore.words import counted
-
-_PROBLEMS_SHOWN = 10
 
 
 class Inventory:
@@ -34,33 +34,30 @@ class Inventory:
     def read(self, stage: str, on_progress: OnProgress) -> Iterator[Bag]:
         """The bags in order, decoded a little ahead of their use, so that no file is opened twice.
 
-        After an unreadable file none is yielded, and the rest are read only to name every fault at once.
+        After the last, the audit's errors are raised. Once one is certain no bag is yielded, and the rest
+        are read only to name every fault at once.
         """
-        listed = self.cohort.images.reset_index(drop=True)
+        listed = self.cohort.images.to_dict("records")
         own = {name: f"{name} (table)" for name in RESERVED_IMAGE_COLUMNS}
-        groups = [(name, rows.index) for name, rows in listed.groupby("bag", sort=False)]
-        unreadable: list[str] = []
-        empty, done = [], 0
+        groups = [list(rows) for _, rows in groupby(listed, itemgetter("bag"))]
+        inspection, sound, done = Inspection(), True, 0
         on_progress(Progress(stage, 0, len(listed)))
-        bags = in_parallel(lambda group: self._read_bag(listed.iloc[group[1]]), groups)
-        for (name, _), (rows, bag) in zip(groups, bags, strict=True):
-            for file in (file for file in bag.files if file.outcome != "image"):
-                # A sound file in a format that milcore cannot read often lies beside its exported pictures.
-                harmless = file.outcome == "skip" or file.unread_format
-                (self.left_out if harmless else unreadable).append(f"{file.name}: {file.reason}")
+        bags = inspection.watching(in_parallel(self._read_bag, groups))
+        for bag, rows in zip(bags, groups, strict=True):
+            self.left_out += [f"{file.name}: {file.reason}" for file in bag.files if file.outcome != "image"]
             self.left_out += [note.message for note in bag.notes if note.kind == "duplicate"]
-            if not bag:
-                empty.append(name)
+            # A sound file in a format that milcore cannot read often lies beside its exported pictures.
+            if not bag or any(f.is_mask or (f.outcome == "error" and not f.unread_format) for f in bag.files):
+                sound = False
             by_path = {row["path"]: {own.get(key, key): row[key] for key in row} for row in rows}
             for instance in bag.instances:
                 row = instance_row(instance) | {"name": PurePosixPath(instance.name).name}
                 self._rows.append(by_path[instance.source.name] | row)
-            if not (unreadable or empty):
+            if sound:
                 yield bag
             done += len(rows)
             on_progress(Progress(stage, done, len(listed)))
-        self._refuse(unreadable, "unreadable file", "Replace each, or remove its row")
-        self._refuse(empty, "bag", "Add scans to each, or remove its rows", flaw=" with no scan")
+        pass_gate(self.cohort, inspection)
 
     def complete(self, on_progress: OnProgress) -> "Inventory":
         """For a caller who needs no pixels."""
@@ -94,12 +91,5 @@ class Inventory:
             "".join(t.to_csv(index=False, lineterminator="\n") for t in tables).encode()
         ).hexdigest()
 
-    def _read_bag(self, listed: pd.DataFrame) -> tuple[list[dict[str, Any]], Bag]:
-        rows = listed.to_dict("records")
-        return rows, read_bag(listed_files(self.cohort.root, rows), self.preprocessing)
-
-    def _refuse(self, items: list[str], noun: str, cure: str, *, flaw: str = "") -> None:
-        if items:
-            more = [f"and {len(items) - _PROBLEMS_SHOWN} more"] if len(items) > _PROBLEMS_SHOWN else []
-            problem = f"{self.cohort.table} has {counted(len(items), noun)}{flaw}. {cure}."
-            raise MilcoreError("\n  ".join([problem, *items[:_PROBLEMS_SHOWN], *more]))
+    def _read_bag(self, rows: list[dict[str, Any]]) -> Bag:
+        return read_bag(listed_files(self.cohort.root, rows), self.preprocessing)
