@@ -124,15 +124,6 @@ def with_context(table: pd.DataFrame, dataset: PredictionSet, selection: Selecti
     return table.assign(**context, data="simulated") if dataset.simulated else table.assign(**context)
 
 
-def csv_bytes(table: pd.DataFrame) -> bytes:
-    """For Excel: marked as UTF-8, and with no name from a user's table left to run as a formula."""
-
-    def defused(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell
-
-    return table.map(defused).to_csv(index=False).encode("utf-8-sig")
-
-
 def footnotes(results: Sequence[Evaluation], titles: Sequence[str] = ()) -> list[str]:
     """Each reason with the measures that it concerns and, unless it holds for all, the results' `titles`."""
     titles = titles or _titles(results)

@@ -1,8 +1,5 @@
 """A cohort as a clean table, which reads back with no choices to make."""
 
-import csv
-import io
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +7,7 @@ import pandas as pd
 from milcore.cohort.choices import NO_COLUMN, ImportChoices
 from milcore.cohort.labels import known_positives, outcomes
 from milcore.cohort.model import Cohort
+from milcore.tables.writing import csv_bytes
 
 TEMPLATE = """\
 patient,label,image,center,bag,angle,age
@@ -30,10 +28,7 @@ def cohort_table(cohort: Cohort, start: Path) -> bytes:
     rows["image"] = [_from(start, cohort.root / file) for file in rows.pop("path")]
     rows["angle"] = ["" if pd.isna(angle) else f"{angle:.10g}" for angle in rows["angle"]]
     first = ["patient", "bag", "center", "label", "image", "angle"]
-    rows = rows[[*first, *(name for name in rows.columns if name not in first)]]
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in [rows.columns, *rows.itertuples(index=False)])
-    return text.getvalue().encode("utf-8-sig")
+    return csv_bytes(rows[[*first, *(name for name in rows.columns if name not in first)]])
 
 
 def saved_choices(cohort: Cohort, start: Path) -> ImportChoices:
@@ -61,8 +56,3 @@ def saved_names(names: tuple[str, str]) -> tuple[str, str]:
 
 def _from(start: Path, file: Path) -> str:
     return (file.relative_to(start) if file.is_relative_to(start) else file).as_posix()
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. The reader removes the apostrophe."""
-    return f"'{cell}" if re.match(r"[=+@]|-(?![\d.]*$)", cell) else cell

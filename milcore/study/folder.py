@@ -17,7 +17,7 @@ from milcore.mil.scores import BagScores, HeadOutput
 from milcore.study import layout
 from milcore.study.feature_space import FeatureSpace
 from milcore.study.manifest import Manifest, damaged, read_manifest
-from milcore.study.upgrades import upgraded_images
+from milcore.study.upgrades import upgraded_cells, upgraded_images
 
 _NUMBERS = {"label": int, "frame": int, "angle": float, "probability": float, "threshold": float}
 
@@ -194,7 +194,7 @@ class Study:
             raise damaged(path, error) from error
         if missing := [column for column in required if column not in table]:
             raise damaged(path, f"it has no column {missing[0]}")
-        return table
+        return upgraded_cells(table, self.manifest.format)
 
 
 def _tensors(path: Path, prefix: str = "") -> dict[str, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from milcore.study import layout
+from milcore.tables.writing import as_written
 
 Document = dict[str, Any]
 
@@ -21,7 +22,11 @@ def _to_format_2(document: Document) -> Document:
     return document | {"encoder": encoder, "build": document.get("trained_on") or document["id"]}
 
 
-_STEPS: tuple[Callable[[Document], Document], ...] = (_to_format_2,)
+def _to_format_3(document: Document) -> Document:
+    return document
+
+
+_STEPS: tuple[Callable[[Document], Document], ...] = (_to_format_2, _to_format_3)
 """Step n takes format n to n + 1. To change the format, append a step; never edit one."""
 FORMAT = len(_STEPS) + 1
 
@@ -31,6 +36,11 @@ def upgraded(document: Document) -> Document:
     for step in _STEPS[document["format"] - 1 :]:
         document = step(document)
     return document
+
+
+def upgraded_cells(table: pd.DataFrame, stored_format: int) -> pd.DataFrame:
+    """Before format 3, text that opens like a formula was stored bare."""
+    return table if stored_format < 3 else as_written(table)
 
 
 def upgraded_images(table: pd.DataFrame, stored_format: int) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from milcore.study import layout
 from milcore.study.feature_space import FeatureSpace
 from milcore.study.folder import Study
 from milcore.study.manifest import Manifest
+from milcore.tables.writing import csv_bytes
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
     if contents.training_digests is not None:
         tables[layout.TRAINING_DIGESTS] = pd.DataFrame({"digest": sorted(contents.training_digests)})
     for name, table in tables.items():
-        table.to_csv(folder / name, index=False, lineterminator="\n", float_format="%.10g")
+        (folder / name).write_bytes(csv_bytes(table, encoding="utf-8", float_format="%.10g"))
 
     outputs = {"embeddings": contents.embeddings.astype(np.float16)}
     for (validation, head), output in contents.outputs.items():

@@ -19,13 +19,14 @@ from milcore.analysis.report.findings import measure
 from milcore.analysis.report.results import summary
 from milcore.analysis.selection import case_table, in_cell, narrow
 from milcore.analysis.series import split_series
-from milcore.analysis.tables import as_numbers, as_text, csv_bytes, footnotes, paper_table, tidy_table
+from milcore.analysis.tables import as_numbers, as_text, footnotes, paper_table, tidy_table
 from milcore.analysis.verdict import judge_calibration, read_coefficients
 from milcore.errors import MilcoreError
 from milcore.progress import ignore_progress
 from milcore.stats.estimate import Estimate, wald
 from milcore.stats.recalibration import fit_recalibration
 from milcore.stats.sample import Sample
+from milcore.tables.writing import csv_bytes
 from tests.analysis.studies import made_up_study
 from tests.analysis.tables import dataset_of, series_of, simulated_table
 from tests.running import milcore_command, milcore_json

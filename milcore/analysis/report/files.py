@@ -18,12 +18,13 @@ from milcore.analysis.report.scope import Scope
 from milcore.analysis.report.tripod import checklist_table
 from milcore.analysis.report.typesetting import latex_table, workbook
 from milcore.analysis.report.word import word_file
-from milcore.analysis.tables import as_text, csv_bytes, tidy_table, with_context
+from milcore.analysis.tables import as_text, tidy_table, with_context
 from milcore.analysis.utility import net_benefit_table
 from milcore.atomic import replace_files, sweep
 from milcore.cohort.predictions.reading import COLUMNS
 from milcore.errors import MilcoreError
 from milcore.progress import OnProgress, Progress, ignore_progress
+from milcore.tables.writing import csv_bytes
 
 PAGE = "report.html"
 WORD = "report.docx"

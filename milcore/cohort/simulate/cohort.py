@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from milcore.atomic import write_atomically
 from milcore.cohort.simulate.simulation import Simulation
 from milcore.errors import MilcoreError
+from milcore.tables.writing import csv_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +81,7 @@ def write_cohort(
             Image.fromarray(render(simulation, Path(name).stem)).save(folder / name, compress_level=1)
             if on_progress:
                 on_progress(done, len(table))
-        write_atomically(table_path, table.to_csv(index=False, lineterminator="\n").encode())
+        write_atomically(table_path, csv_bytes(table, encoding="utf-8"))
     except OSError as error:
         raise MilcoreError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
     return table_path

@@ -22,7 +22,6 @@ from milcore.analysis.tables import (
     IF_CALIBRATED,
     IF_CALIBRATED_MEANING,
     as_numbers,
-    csv_bytes,
     footnotes,
     in_sections,
     keeping,
@@ -31,6 +30,7 @@ from milcore.analysis.tables import (
 )
 from milcore.cases.address import case_links
 from milcore.mil.methods import headline_method
+from milcore.tables.writing import csv_bytes
 from milcore.ui.analysis.view import View
 from milcore.ui.text import plain
 from milcore.words import counted

@@ -6,7 +6,7 @@ from datetime import datetime
 import pandas as pd
 import streamlit as st
 
-from milcore.analysis.tables import csv_bytes
+from milcore.tables.writing import csv_bytes
 
 
 def offline_notice(key: str, what: str) -> None:

@@ -13,12 +13,12 @@ from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from milcore.analysis.tables import csv_bytes
 from milcore.cases.readers import organising
 from milcore.cases.readers import results as tables
 from milcore.cases.readers.responses import finished_cases, rating, responses
 from milcore.cases.readers.results import analyse, headline
 from milcore.cases.readers.statistics import paired_proportions
+from milcore.tables.writing import csv_bytes
 from tests.cases.review.readings import bags_of, read, start
 
 CHANGE = ("aided", "unaided")

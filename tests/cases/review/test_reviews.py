@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from streamlit.testing.v1 import AppTest
 
 from milcore.analysis.percent import format_risk
-from milcore.analysis.tables import csv_bytes
 from milcore.cases.review import reviews
 from milcore.cases.review.dependants import dependants
 from milcore.cases.review.exchange import export_reviews, import_reviews
 from milcore.cases.review.history import Call
 from milcore.cases.review.tables import history_table, review_table
 from milcore.errors import MilcoreError
+from milcore.tables.writing import csv_bytes
 from tests.cases.review.readings import call_of, copy_study, rebuilt, start
 
 BAG = "P003"  # It has four images.

@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image, ImageOps
 from safetensors.numpy import load_file
 
 import milcore
@@ -124,7 +125,7 @@ def test_a_killed_run_resumes_to_the_same_result_unless_something_changed(
         train("killed", learning_rate=0.1)
     image = table.parent / "images" / "P000_0.png"
     original = image.read_bytes()
-    shutil.copy(table.parent / "images" / "P001_0.png", image)
+    ImageOps.invert(Image.open(image)).save(image)
     with pytest.raises(MilcoreError, match="changed since: the data"):
         train("killed")
     image.write_bytes(original)
@@ -142,7 +143,7 @@ def test_unreadable_files_are_all_named_at_once(tiny_settings, tmp_path, capsys)
         capsys, "train", table, "--out", tmp_path / "study", settings=tiny_settings
     )
     assert code == 1
-    assert all(text in err for text in ("cohort.csv has 2 unreadable files", "P004_0.png", "P030_1.png"))
+    assert all(text in err for text in ("cohort.csv, row ", "cannot be read", "P004_0.png", "P030_1.png"))
 
 
 def test_an_existing_folder_is_never_overwritten(tiny_cohort):
