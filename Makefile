@@ -3,15 +3,19 @@ BIN := .venv/bin
 comma := ,
 # The joined public breast cohort; docs/results.md says how it was assembled.
 BREAST ?= ../shared/data/breast-ultrasound/cohort.csv
+# Two test processes of one thread each: the models in the tests are too small to gain from more.
+WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test lint bench bounds install breast-ultrasound simulated-ovarian simulated-cornea
+.PHONY: run test test-fast lint bench bounds install breast-ultrasound simulated-ovarian simulated-cornea
 
 run: .venv/.runs
 	$(BIN)/milcore app
 
-# Two processes of one thread each: the models in the tests are too small to gain from more.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(WORKERS)
+
+test-fast: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(WORKERS) -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .
@@ -35,7 +39,7 @@ bounds: install
 	$(BIN)/uv pip install --python build/oldest --only-binary :all: --resolution lowest-direct -r requirements.txt
 	$(BIN)/uv pip install --python build/oldest --editable . \
 		av httpx httpx2 hypothesis playwright psutil pytest pytest-xdist statsmodels
-	OMP_NUM_THREADS=1 build/oldest/bin/python -m pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 build/oldest/bin/python -m pytest $(WORKERS)
 
 install: .venv/.installed
 

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -11,6 +12,21 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+# With torch, pandas and Streamlit loaded, each full collection walks a million objects that never go.
+gc.set_threshold(50_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark what trains, downloads or runs a page as slow. Start on those files, to even out the workers."""
+    for item in items:
+        is_marked = any(map(item.get_closest_marker, ("browser", "network")))
+        if is_marked or "tiny_settings" in item.fixturenames or hasattr(item.module, "AppTest"):
+            item.add_marker("slow")
+    browser, slow = ({item.path for item in items if item.get_closest_marker(m)} for m in ("browser", "slow"))
+    items.sort(key=lambda item: (item.path not in browser, item.path not in slow))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -145,6 +145,7 @@ def test_a_study_is_evaluated_on_its_stored_predictions():
         )
 
 
+@pytest.mark.slow
 def test_the_command_prints_nulls_with_reasons_and_loads_no_torch(tmp_path):
     table = tmp_path / "risks.csv"
     table.write_text("label,probability\n0,0.1\n0,0.2\n1,0.8\n1,0.9\n")

@@ -110,6 +110,7 @@ def test_the_first_case_is_the_one_whose_attention_tells_its_images_apart(tiny_s
     assert first_case(Worklist(study, "kfold", "instance-mean")) == "P010"
 
 
+@pytest.mark.slow
 def test_browsing_never_imports_torch():
     script = """
 import sys

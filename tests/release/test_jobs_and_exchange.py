@@ -5,6 +5,8 @@ from milcore.cases.review import reviews
 from milcore.pipelines.jobs import list_jobs, worker
 from tests.release.fixtures import CLOSE, since
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_job_that_the_release_left_unfinished_is_resumed(root, expected):
     jobs = list_jobs()

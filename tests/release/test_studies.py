@@ -42,6 +42,7 @@ def test_a_moved_folder_of_scans_is_still_remembered(root):
     assert ImageLibrary(milcore.open_study("frozen")).folder == root / "cohort"
 
 
+@pytest.mark.slow
 def test_a_recipe_file_means_what_it_meant_and_gives_the_same_id(root):
     earlier = milcore.open_study("frozen").manifest
     settings = {"preprocessing.version": earlier.recipe.preprocessing.version}

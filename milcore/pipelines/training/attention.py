@@ -145,7 +145,7 @@ class AttentionFitter:
     def _network(self, pooling: Pooling, direction: Tensor) -> AttentionNetwork:
         """It adds nothing at first. Its units lie near the classifier's direction, so that few bags suffice
         to learn how an instance's weight should depend on its evidence."""
-        torch.manual_seed(self.recipe.seed)
+        torch.default_generator.manual_seed(self.recipe.seed)
         network = AttentionNetwork(len(direction), self.recipe.attention_width, gated=pooling.gated).double()
         network.project.weight += torch.randn(len(network.project.weight), 1) * direction
         network.score.weight.zero_()

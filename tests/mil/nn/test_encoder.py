@@ -13,6 +13,7 @@ def recipe_for(encoder, **settings):
     return load_recipe("ovarian-ultrasound", {"encoder": encoder, "preprocessing.size": 64} | settings)
 
 
+@pytest.mark.network
 @pytest.mark.parametrize(
     ("name", "size"), [("facebook/dinov2-small", 518), ("google/vit-base-patch16-224", 224)]
 )
@@ -27,6 +28,7 @@ def test_renamed_weights_give_the_output_of_transformers(name, size):
     torch.testing.assert_close(encoder(image), expected, atol=2e-3, rtol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "frozen", "trained"),
     [

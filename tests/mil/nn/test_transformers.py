@@ -10,6 +10,7 @@ from milcore import MilcoreError
 from milcore.mil.nn.encoder import Encoder
 from milcore.mil.recipe import load_recipe
 
+pytestmark = pytest.mark.slow
 IMAGES = torch.rand(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 VIT = {
     "hidden_size": 32,

@@ -7,6 +7,7 @@ from milcore.pipelines.inference.heatmap import GRID, heat_map
 from milcore.pipelines.inference.scorer import Scorer
 from tests.tiny import write_cohort, write_encoder
 
+pytestmark = pytest.mark.slow
 SIZE = 128
 
 

@@ -69,6 +69,7 @@ def test_a_hospital_of_single_images_gives_the_weakest_attention_whatever_the_ro
     assert {candidate.strength for candidate in fitter._path(poolings.Attention())} == {min(STRENGTHS)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bags", "largest", "shift"),
     [(40, 1, 0.5), (30, 4, 0), (24, 4, 8), (6, 3, 1)],

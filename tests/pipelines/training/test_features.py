@@ -13,6 +13,7 @@ from milcore.pipelines.training.features import cached_features
 from tests.mil.nn.test_transformers import MLP, VIT, published, start
 from tests.threads import thread_counts
 
+pytestmark = pytest.mark.slow
 PICTURES = np.random.default_rng(0).integers(256, size=(30, 64, 64, 3), dtype=np.uint8)
 
 

@@ -14,6 +14,7 @@ from milcore.pipelines.training import gradient, ridge
 from milcore.pipelines.training.subspace import image_rows, principal_axes
 from milcore.pipelines.training.training_set import TrainingSet, packed
 
+pytestmark = pytest.mark.slow
 QUICK = {"folds": 3, "epochs": 40}
 ADAMW = {"optimiser": "adamw", "learning_rate": 0.02, "hidden": [8], "epochs": 6, "folds": 3}
 

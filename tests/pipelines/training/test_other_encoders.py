@@ -17,6 +17,7 @@ from tests.mil.nn.test_weights import NARROW
 from tests.pipelines.inference.test_heatmap import hottest_square, marked_and_plain
 from tests.tiny import write_cohort
 
+pytestmark = pytest.mark.slow
 QUICK = {
     "preprocessing.size": 128,
     "folds": 2,
