@@ -7,11 +7,11 @@ import pandas as pd
 
 from milcore.analysis.measures import PValue, Quantity, format_estimate, format_number
 from milcore.analysis.percent import format_threshold
-from milcore.mil.clinical.description import is_rads
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import METHODS
 from milcore.stats.added_value import CoefficientTest
 from milcore.stats.estimate import Estimate, undefined
+from milcore.tables.codes import is_rads
 from milcore.words import counted
 
 TITLES = {"auroc": "AUROC", "brier": "Brier", "net_benefit": "Net benefit"}

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
 
 from milcore.analysis.aggregates import ColumnSummary, StudySummary, summarise_column
-from milcore.mil.clinical.columns import matching
+from milcore.tables.names import matching
+from milcore.tables.numbers import AmbiguousError
 
 LARGE_DIFFERENCE = 0.5
 """Half a standard deviation."""
@@ -61,8 +63,9 @@ def case_mix(
     for column in original.columns:
         name = matching(column.variable.name, list(bags.columns))
         # Read as the original's was, so that both have the same units and categories.
-        if name and (other := summarise_column(column.variable, bags[name])):
-            found += _differences(column, other)
+        with suppress(AmbiguousError):
+            if name and (other := summarise_column(column.variable, column.variable.aligned(bags[name]))):
+                found += _differences(column, other)
     return found
 
 

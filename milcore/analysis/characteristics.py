@@ -9,13 +9,22 @@ import pandas as pd
 
 from milcore.analysis.prediction_set import BAG_SIZE, PredictionSet
 from milcore.analysis.series import Series
-from milcore.mil.clinical import Variable, candidates, understand
-from milcore.mil.clinical.columns import matching
+from milcore.errors import MilcoreError
+from milcore.mil.clinical.columns import FEWEST_PATIENTS, MOST_CATEGORIES, clinical_columns, column_named
 from milcore.mil.recipe import Recipe
+from milcore.tables.column import Column
+from milcore.tables.identifiers import is_personal
+from milcore.tables.names import matching
+from milcore.tables.numbers import AmbiguousError
+from milcore.words import listing
 
 MOST_VARIABLES = 20
-# The median of a record number or a date of birth would be some patient's own.
-_IDENTIFIES = re.compile(r"(?<![a-z])(id|mrn|nr|no|number|accession|name|date|dob|birth\w*|zip)(?![a-z])|id$")
+_DATE_OR_PLACE = re.compile(r"(?<![a-z])(date|dob|zip|year of birth|birth.?year)(?![a-z])", re.IGNORECASE)
+_NUMBERING = re.compile(
+    r"(?<![a-z])((pat|patient|study|case|record|subject|image|exam)?id|mrn|nr|no|number|accession)(?![a-z])"
+    r"|(?-i:[a-z]I[Dd]$)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,47 +35,69 @@ class Characteristics:
 
 
 def characteristics(dataset: PredictionSet, cases: Series) -> Characteristics:
-    """The columns that the study uses come first."""
+    """Describe the columns, first those that the study uses. The notes name any that is left out."""
     recipe = dataset.study.manifest.recipe if dataset.study else Recipe()
     everyone = dataset.predictions.drop_duplicates("id").drop(columns=BAG_SIZE, errors="ignore")
-    usable = candidates(everyone)
-    used = [found for name in (*recipe.covariates, *recipe.comparators) if (found := matching(name, usable))]
-    others = [name for name in usable if name not in used and not _IDENTIFIES.search(name.casefold())]
-    room = max(MOST_VARIABLES - len(used), 0)
-    models = dataset.study.manifest.clinical if dataset.study else None
-    known = {each.name: each for each in models.variables} if models else {}
-    variables = [known.get(each.name, each) for each in understand(everyone, [*used, *others[:room]])]
-
+    names = clinical_columns(everyone)
+    used = [found for name in (*recipe.covariates, *recipe.comparators) if (found := matching(name, names))]
     labels = cases.rows["label"].to_numpy()
     groups = {"All": labels >= 0} | {name: labels == k for k, name in enumerate(dataset.label_names)}
-    rows = [row for variable in variables for row in _rows(variable, cases.rows[variable.name], groups)]
-    headings = ["Characteristic", *(f"{name} (n = {members.sum():,})" for name, members in groups.items())]
+    rows: list[list[str]] = []
     notes = ["Percentages of a category are among the cases that have a value."]
-    if len(others) > room:
-        notes.append(f"{len(others) - room:,} further columns are not shown.")
+    left_out: dict[str, list[str]] = {}
+    shown = 0
+    for name in dict.fromkeys([*used, *names]):
+        column = _describable(everyone, name, recipe, is_used=name in used)
+        if isinstance(column, Column) and shown >= MOST_VARIABLES and name not in used:
+            column = "for want of room"
+        if isinstance(column, str):
+            left_out.setdefault(column, []).append(name)
+            continue
+        selected = Column(column.coding, cases.rows[name])
+        rows += _rows(selected, _counted_values(column, everyone["patient"].to_numpy()), groups)
+        notes += selected.notes()
+        shown += 1
+    notes += [f"Not shown, {why}: {listing(columns, limit=30)}." for why, columns in left_out.items()]
+    headings = ["Characteristic", *(f"{name} (n = {members.sum():,})" for name, members in groups.items())]
     return Characteristics(pd.DataFrame(rows, columns=headings), tuple(notes))
 
 
-def _rows(variable: Variable, cells: pd.Series, groups: dict[str, np.ndarray]) -> Iterator[list[str]]:
-    values = variable.read_all(cells.fillna(""))
-    numbers = np.array([value.number for value in values], dtype=float)
-    missing = np.isnan(numbers)
-    if variable.kind == "number":
-        name = f"{variable.name}, {variable.unit}" if variable.unit else variable.name
-        yield [
-            f"{name}: median (quartiles)",
-            *(_quartiles(numbers[each & ~missing]) for each in groups.values()),
-        ]
+def _describable(everyone: pd.DataFrame, name: str, recipe: Recipe, *, is_used: bool) -> Column | str:
+    """Read a column, or say why it is not shown."""
+    try:
+        column = column_named(everyone, name, order=recipe.order, categorical=recipe.categorical)
+    except AmbiguousError:
+        return "since their units or numbers can be read in two ways"
+    except MilcoreError:
+        return "being empty, dates or free text"
+    # The median of a record number or a date of birth would be some patient's own.
+    is_numbering = _NUMBERING.search(name) and everyone[name].nunique() > everyone["patient"].nunique() / 2
+    if not is_used and (is_numbering or is_personal(name) or _DATE_OR_PLACE.search(name)):
+        return "since they may identify patients"
+    return "being empty, dates or free text" if len(column.coding.levels) > MOST_CATEGORIES else column
+
+
+def _counted_values(column: Column, patients: np.ndarray) -> list[str] | None:
+    """List the values that get a row each, or None for a measurement. Rare words could point to a patient."""
+    if column.is_continuous:
+        return None
+    fewest = FEWEST_PATIENTS if column.coding.kind == "category" else 1
+    return [shown for shown, held in column.groups().items() if len(set(patients[held])) >= fewest]
+
+
+def _rows(column: Column, values: list[str] | None, groups: dict[str, np.ndarray]) -> Iterator[list[str]]:
+    name, unit, known = column.coding.name, column.coding.unit, ~np.isnan(column.numbers)
+    if values is None:
+        quartiles = (_quartiles(column.numbers[group & known]) for group in groups.values())
+        yield [f"{name}{f', {unit}' if unit else ''}: median (quartiles)", *quartiles]
     else:
-        other = np.array([value.status == "unreadable" for value in values], dtype=bool)
-        missing &= ~other
-        levels = {level: numbers == place for place, level in enumerate(variable.levels)}
-        for level, members in (levels | {"any other": other} if other.any() else levels).items():
-            yield [
-                f"{variable.name}: {level}",
-                *(_share(members[each & ~missing]) for each in groups.values()),
-            ]
-    yield [f"{variable.name}: missing", *(_share(missing[each]) for each in groups.values())]
+        shown = np.array([value.shown for value in column.values])
+        held = {value: shown == value for value in values}
+        if (other := known & ~np.isin(shown, values)).any():
+            held["any other"] = other
+        for value, members in held.items():
+            yield [f"{name}: {value}", *(_share(members[group & known]) for group in groups.values())]
+    yield [f"{name}: missing", *(_share(~known[group]) for group in groups.values())]
 
 
 def _quartiles(numbers: np.ndarray) -> str:

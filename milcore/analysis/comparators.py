@@ -1,5 +1,6 @@
 """Existing scores beside a model: any column of a study or a table, with no retraining."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,40 +10,58 @@ import pandas as pd
 from milcore.analysis.prediction_set import BAG_SIZE, PredictionSet
 from milcore.analysis.series import Series
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import candidates
-from milcore.mil.clinical.columns import matching
+from milcore.mil.clinical.columns import clinical_columns
 from milcore.mil.clinical.scores import Score, read_score
 from milcore.mil.recipe import Recipe
 from milcore.stats.estimate import UndefinedError
+from milcore.tables.names import matching, split_option
+from milcore.tables.numbers import AmbiguousError
 
 _COLOURS = ("#6B7785", "#44AA99", "#B5A642", "#AA4499")
 
 
 def score_columns(dataset: PredictionSet) -> dict[str, str]:
-    """The columns that can rank the cases, with their titles. The study's own comparators come first."""
+    """List the columns that can rank the cases, with their titles. The study's own comparators come first."""
     found = {}
-    for column in dict.fromkeys([*default_scores(dataset), *candidates(_cases(dataset))]):
+    for column in dict.fromkeys([*_in_recipe(dataset), *clinical_columns(_cases(dataset))]):
         with suppress(MilcoreError):
             found[column] = existing_score(dataset, column).title
     return found
 
 
+def refused_scores(dataset: PredictionSet, *, only_defaults: bool = False) -> dict[str, str]:
+    """Give the cause for each column that is ambiguous, and for each comparator that cannot be read."""
+    defaults, found = _in_recipe(dataset), {}
+    for column in defaults if only_defaults else clinical_columns(_cases(dataset)):
+        try:
+            existing_score(dataset, column)
+        except MilcoreError as error:
+            if column in defaults or isinstance(error, AmbiguousError):
+                found[column] = str(error)
+    return found
+
+
 def default_scores(dataset: PredictionSet) -> tuple[str, ...]:
-    """The recipe's comparators. The cohort of an external validation need not have them."""
-    names = dataset.study.manifest.recipe.comparators if dataset.study else ()
-    return tuple(column for name in names if (column := matching(name, list(dataset.predictions.columns))))
+    """List the recipe's comparators. The cohort of an external validation may lack one, or leave it empty."""
+    refused = refused_scores(dataset, only_defaults=True)
+    return tuple(column for column in _in_recipe(dataset) if column not in refused)
 
 
 def existing_score(dataset: PredictionSet, name: str, cutoff: str | None = None) -> Score:
-    """Read from all cases, so that narrowing the selection changes neither its order nor its cut-off."""
-    recipe = dataset.study.manifest.recipe if dataset.study else Recipe()
+    """Read it from all cases, so that narrowing the selection changes neither its order nor its cut-off.
+
+    `name` may end in the cut-off, as in `birads=4a` or `karnofsky<=70`.
+    """
+    recipe, cases = dataset.study.manifest.recipe if dataset.study else Recipe(), _cases(dataset)
+    if not cutoff and name not in cases:
+        name, cutoff = split_option(re.sub(r"(?<!=)(?=[<>≤≥]=?[^=<>)\]]+$)", "=", name, count=1), list(cases))
     cutoffs = {name: cutoff} if cutoff else recipe.cutoffs
-    return read_score(_cases(dataset), name, dataset.label_names, order=recipe.order, cutoffs=cutoffs)
+    return read_score(cases, name, dataset.label_names, order=recipe.order, cutoffs=cutoffs)
 
 
 def score_series(model: Series, score: Score, *, number: int = 0) -> Series:
     """The score for those of the model's cases that have it. `number` picks its colour."""
-    values = score.on_unit_scale(score.variable.numbers(model.rows[score.variable.name].fillna("")))
+    values = score.on_unit_scale(score.values(model.rows[score.variable.name]))
     rows = model.rows.assign(method=score.title, probability=values).drop(
         columns="threshold", errors="ignore"
     )
@@ -58,6 +77,11 @@ def score_series(model: Series, score: Score, *, number: int = 0) -> Series:
         threshold=model.threshold if score.cutoff is None else None,
         is_risk=score.is_risk,
     )
+
+
+def _in_recipe(dataset: PredictionSet) -> list[str]:
+    names = dataset.study.manifest.recipe.comparators if dataset.study else ()
+    return [column for name in names if (column := matching(name, list(dataset.predictions.columns)))]
 
 
 def _cases(dataset: PredictionSet) -> pd.DataFrame:

@@ -4,7 +4,8 @@ Subgroups are not draws from a population of groups, as centres are, so nothing 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,17 +16,17 @@ from milcore.analysis.breakdown import Group, few_events_note
 from milcore.analysis.evaluation import replicates_within
 from milcore.analysis.measures import MEASURES, Quantity
 from milcore.analysis.selection import fold_title
-from milcore.analysis.series import NOT_RECORDED, Series
+from milcore.analysis.series import NOT_RECORDED, Series, natural_order
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.errors import MilcoreError
 from milcore.stats.bootstrap import RESAMPLES, percentile_interval
 from milcore.stats.estimate import LEVEL, Estimate
+from milcore.tables.column import Coding, Column, read_column
+from milcore.tables.names import matching, split_option
+from milcore.tables.numbers import AmbiguousError, either_way, measurement
 from milcore.words import counted, in_words, listing
 
 SUBGROUP_MEASURES = ("auroc", "slope", "intercept_in_the_large", "sensitivity", "specificity")
-MOST_GROUPS = 60
-MOST_EXACT_VALUES = 6
-"""A numeric column with more values than this is cut."""
 _NOT_GROUPS = {"id", "patient", "center", "method", "validation", "label", "probability", "threshold"}
 _SOCIODEMOGRAPHIC = re.compile(r"(age|sex|gender|ethnicity|race)(?![a-z])", re.IGNORECASE)
 _CLAIMS = {
@@ -55,33 +56,78 @@ def column_title(column: str) -> str:
 
 
 def subgroup_columns(series: Series) -> list[str]:
-    """The columns that split it into a readable number of groups, the fold last."""
-    rows = series.rows
-    counts = {name: rows[name].nunique() for name in rows if name not in _NOT_GROUPS}
-    usable = [
-        name for name, count in counts.items() if count > 1 and (count <= MOST_GROUPS or is_cut(series, name))
-    ]
+    """List the columns that split it into a readable number of groups, the fold last.
+
+    An ambiguous column is among them, so that choosing it says what is wrong.
+    """
+    usable = []
+    for name in series.rows.columns.difference(list(_NOT_GROUPS), sort=False):
+        try:
+            ranks = _column(series, name).ranks
+        except AmbiguousError:
+            usable.append(name)
+        except MilcoreError:
+            continue
+        else:
+            usable += [name] if len(np.unique(ranks)) > 1 else []
     return sorted(usable, key=lambda name: name == "fold")
 
 
 def usual_subgroups(series: Series) -> list[str]:
-    """Those that a reviewer asks for, where the table has them."""
-    return [name for name in subgroup_columns(series) if _SOCIODEMOGRAPHIC.match(name)]
+    """List those that a reviewer asks for, where the table has them and they can be read."""
+    usual = []
+    for name in filter(_SOCIODEMOGRAPHIC.match, subgroup_columns(series)):
+        with suppress(AmbiguousError):
+            usual.append(_column(series, name).coding.name)
+    return usual
 
 
 def is_cut(series: Series, column: str) -> bool:
-    numbers = _numbers(series, column)
-    return numbers is not None and numbers.nunique() > MOST_EXACT_VALUES
+    with suppress(MilcoreError):
+        return _column(series, column).is_continuous
+    return False
 
 
 def parse_cut_points(text: str) -> tuple[float, ...]:
-    words = text.replace(",", " ").replace(";", " ").split()
-    numbers = pd.to_numeric(pd.Series(words, dtype=str), errors="coerce").astype(float)
-    if not np.isfinite(numbers).all():
+    """Read `50,65`, `2.5, 5` or `2,5; 5`. Where something else separates them, a comma is a decimal mark."""
+    words = [word for word in re.split(r"[,;]?\s+|;|,$", text.strip()) if word]
+    if len(words) == 1 and ";" not in text:
+        words = _split_at_commas(words[0])
+    read = [found for word in words if (found := measurement(word)) and not (found.unit or found.limit)]
+    if len(read) < len(words):
         raise MilcoreError(
             f"The cut-points {listing([text])} are not all numbers. Write them as 2.5, 50, 65."
         )
-    return tuple(sorted(set(numbers)))
+    for found in read:
+        if found.reads_either_way and ("," in found.digits or found.digits.endswith("0")):
+            raise AmbiguousError(f"The cut-point {either_way(found)}")
+    return tuple(sorted({found.value for found in read}))
+
+
+def _split_at_commas(word: str) -> list[str]:
+    """Tell a list such as `50,65` from one number such as `12,5` or `0,25`."""
+    if not (pair := re.fullmatch(r"(\d+),(\d+)", word)):
+        return word.split(",")
+    first, second = pair.groups()
+    if first == "0" or second[0] == "0" or int(second) <= int(first) or (len(first), len(second)) == (1, 3):
+        return [word]
+    if len(first) == 1 and not second.endswith("0"):
+        raise AmbiguousError(
+            f"'{word}' may be one cut-point or two. Write {first}.{second} for one, or "
+            f"{first}; {second} for two."
+        )
+    return [first, second]
+
+
+def named_cut_points(
+    subgroups: Mapping[str, Sequence[float]], columns: Sequence[str]
+) -> dict[str, Sequence[float]]:
+    """Put cut-points under the columns' own names. A name may end in them, as in `age=50,65`."""
+    named = {}
+    for text, cuts in subgroups.items():
+        name, typed = split_option(text, columns)
+        named[matching(name, columns) or name] = parse_cut_points(typed) if typed else cuts
+    return named
 
 
 def analyse_subgroups(
@@ -92,8 +138,14 @@ def analyse_subgroups(
     All groups share one bootstrap of the patients, so a patient may have a case in several.
     """
     patients = pd.Index(np.sort(series.rows["patient"].unique()))
+    if column not in (columns := subgroup_columns(series)):
+        raise MilcoreError(
+            f"These cases cannot be split by '{column}'. Choose from {listing(columns, limit=30)}."
+        )
+    read = _column(series, column)
     groups, replicates = [], {}
-    for name, part in _split(series, column, cuts).items():
+    for name, members in _split(read, cuts).items():
+        part = series.where(members)
         points, replicates[name] = replicates_within(part, patients, SUBGROUP_MEASURES, resamples)
         intervals = {m: percentile_interval(points[m].estimate or 0, r) for m, r in replicates[name].items()}
         groups.append(Group(name, part, points | intervals))
@@ -112,7 +164,7 @@ def analyse_subgroups(
     strict = {(g.name, m): difference(g, m, 1 - (1 - LEVEL) / len(judged)) for g, m in judged}
     differences = {group.name: {m: difference(group, m) for m in SUBGROUP_MEASURES} for group in others}
     sentence = _sentence(column_title(column), reference.name, strict)
-    return Subgroups(column, groups, reference, differences, sentence, _notes(groups))
+    return Subgroups(column, groups, reference, differences, sentence, (*read.notes(), *_notes(groups)))
 
 
 def _enough(group: Group, measure: str) -> bool:
@@ -145,44 +197,49 @@ def _notes(groups: list[Group]) -> tuple[str, ...]:
     return (*(f"{', '.join(names)}: {why}" for why, names in concerned.items()), *few_events_note(groups))
 
 
-def _numbers(series: Series, column: str) -> pd.Series | None:
-    cells = series.rows[column]
-    numbers = pd.to_numeric(cells, errors="coerce")
-    return numbers if column != "fold" and (np.isfinite(numbers) | (cells == "")).all() else None
+def _column(series: Series, name: str) -> Column:
+    cells = series.rows[name]
+    if name == "fold":  # A fold is named by a number or by a centre, and either is only a name.
+        folds = tuple(natural_order(set(cells) - {""}))
+        return Column(Coding(name=name, kind="category", levels=folds), cells)
+    return read_column(cells)
 
 
-def _split(series: Series, column: str, cuts: Sequence[float]) -> dict[str, Series]:
-    if column not in (columns := subgroup_columns(series)):
-        raise MilcoreError(
-            f"These cases cannot be split by '{column}'. Choose from {listing(columns, limit=30)}."
-        )
-    numbers = _numbers(series, column)
-    if numbers is None and cuts:
-        raise MilcoreError(f"'{column}' does not hold numbers, so it takes no cut-points.")
-    if numbers is None or not (cuts or is_cut(series, column)):
-        return {
-            fold_title(name) if column == "fold" else name: part for name, part in series.by(column).items()
-        }
-    lowest, highest = numbers.min(), numbers.max()
+def _split(column: Column, cuts: Sequence[float]) -> dict[str, np.ndarray]:
+    name = column.coding.name
+    if cuts and column.coding.kind != "number":
+        raise MilcoreError(f"'{name}' does not hold numbers, so it takes no cut-points.")
+    groups = _bands(column, sorted(set(cuts))) if cuts or column.is_continuous else column.groups()
+    if name == "fold":
+        groups = {fold_title(fold): members for fold, members in groups.items()}
+    groups[NOT_RECORDED] = np.isnan(column.ranks)
+    return {title: members for title, members in groups.items() if members.any()}
+
+
+def _bands(column: Column, cuts: list[float]) -> dict[str, np.ndarray]:
+    name, ranks = column.coding.name, column.ranks
+    lowest, highest = np.nanmin(ranks), np.nanmax(ranks)
+    for cut in cuts:
+        if not lowest < cut <= highest:
+            raise MilcoreError(
+                f"The cut-point {cut:g} leaves no case on one side: '{name}' runs from {lowest:g} to "
+                f"{highest:g} here. Choose one between them."
+            )
+        for value in column.values:
+            if value.limit and (value.rank >= cut) == (value.limit in "<≤"):
+                raise AmbiguousError(
+                    f"'{name}' holds {value.shown}, which may lie on either side of {cut:g}. Choose another "
+                    "cut-point."
+                )
     # Where half of the cases share the lowest value, the median would leave one side empty.
-    cuts = sorted(set(cuts)) or [max(numbers.quantile(0.5, "higher"), numbers[numbers > lowest].min())]
-    if outside := [cut for cut in cuts if not lowest < cut <= highest]:
-        raise MilcoreError(
-            f"The cut-point {outside[0]:g} leaves no case on one side: '{column}' runs from {lowest:g} to "
-            f"{highest:g} here. Choose one between them."
-        )
-    names = [
+    cuts = cuts or [max(np.nanquantile(ranks, 0.5, method="higher"), ranks[ranks > lowest].min())]
+    titles = [
         f"under {cuts[0]:g}",
         *(f"{a:g} to under {b:g}" for a, b in pairwise(cuts)),
         f"{cuts[-1]:g} or more",
     ]
-    spans = zip(names, pairwise([-np.inf, *cuts, np.inf]), strict=True)
-    masks = {name: numbers.between(*span, inclusive="left") for name, span in spans}
-    return {
-        name: series.where(mask)
-        for name, mask in (masks | {NOT_RECORDED: numbers.isna()}).items()
-        if mask.any()
-    }
+    spans = zip(titles, pairwise([-np.inf, *cuts, np.inf]), strict=True)
+    return {title: (start <= ranks) & (ranks < end) for title, (start, end) in spans}
 
 
 def subgroup_table(result: Subgroups) -> pd.DataFrame:

@@ -71,7 +71,7 @@ def report(
         subgroups: Columns with their cut-points, as in `{"sex": [], "age": [50, 65]}`. By default age, sex
             and the like, where they are recorded.
         comparators: Columns of existing scores with their cut-offs, as in `{"birads": "4a", "adnex": None}`.
-            By default, those that a study's recipe names.
+            Where lower is worse, give `"<=70"` or `"lower"`. By default, those that a study's recipe names.
         label: A table's column of true outcomes, where its name leaves that unclear.
         probability: Its column of risks, or several for several methods.
         positive: The outcome that its risks are for.
@@ -81,6 +81,7 @@ def report(
     dataset = _dataset(source, choices, label=label, probability=probability, positive=positive)
     from milcore.analysis.report import Scope, report_files, write_files
     from milcore.analysis.report.files import check_folder
+    from milcore.analysis.subgroups import named_cut_points
 
     check_folder(Path(out))
     scores = scores_of(dataset, comparators)
@@ -92,7 +93,7 @@ def report(
         lead=lead,
         act_at=act_at,
         resamples=resamples,
-        subgroups=subgroups,
+        subgroups=subgroups and named_cut_points(subgroups, list(dataset.predictions.columns)),
         scores=scores,
     )
     return write_files(report_files(scope, on_progress), Path(out))

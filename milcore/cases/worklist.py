@@ -1,16 +1,18 @@
 """A study's cases as a list to search, filter and sort."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from milcore.cases import subset
 from milcore.cases.query import OWN_COLUMN, SHORTCUTS, Query
+from milcore.errors import MilcoreError
 from milcore.stats.classification import is_positive
 from milcore.study import Study, layout
+from milcore.tables.column import read_column
 from milcore.words import natural_key
 
 _MOST_CHOICES = 12
@@ -146,12 +148,12 @@ class Worklist:
 
     @cached_property
     def _numeric(self) -> dict[str, pd.Series]:
-        parsed = {name: pd.to_numeric(text, errors="coerce") for name, text in self.columns.items()}
-        return {
-            name: values
-            for name, values in parsed.items()
-            if (np.isfinite(values) == (self.columns[name] != "")).all()
-        }
+        found = {}
+        for name, cells in self.columns.items():
+            with suppress(MilcoreError):
+                if (column := read_column(cells)).coding.kind == "number":
+                    found[str(name)] = pd.Series(column.numbers, cells.index)
+        return found
 
     @cached_property
     def _searchable(self) -> pd.Series:

@@ -61,12 +61,14 @@ def print_json(document: object) -> None:
 
 
 def parse_settings(pairs: list[str] | None, flag: str = "--set") -> dict[str, str]:
+    from milcore.tables.names import split_option
+
     settings = {}
     for pair in pairs or []:
-        key, equals, value = pair.partition("=")
-        if not equals:
+        key, value = split_option(pair)
+        if value is None:
             raise MilcoreError(f"'{flag} {pair}' has no value. Write it as KEY=VALUE, such as {flag} seed=1.")
-        settings[key.strip()] = value.strip()
+        settings[key] = value
     return settings
 
 

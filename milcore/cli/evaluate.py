@@ -20,14 +20,15 @@ Comparators = Annotated[
     list[str] | None,
     typer.Option(
         metavar="COLUMN[=CUTOFF]",
-        help="A score to set beside the model, such as birads=4a. Repeatable. Default: the study's.",
+        help="A score to set beside the model, such as birads=4a or, where lower is worse, 'karnofsky<=70' "
+        "or karnofsky=lower. Repeatable. Default: the study's.",
     ),
 ]
 
 
 def parse_comparators(texts: list[str] | None) -> dict[str, str | None] | None:
-    pairs = (text.partition("=") for text in texts or ())
-    return {column.strip(): cutoff.strip() or None for column, _, cutoff in pairs} or None
+    """Leave each `COLUMN=CUTOFF` whole: only the table's own names tell where to split it."""
+    return dict.fromkeys(texts) if texts else None
 
 
 @with_prediction_options
@@ -60,6 +61,7 @@ def evaluate(
     from milcore.analysis.added_value import added_values
     from milcore.analysis.answers import Conclusion
     from milcore.analysis.beside import scores_of, with_scores
+    from milcore.analysis.comparators import refused_scores
     from milcore.analysis.evaluation import evaluate_series
     from milcore.analysis.prediction_set import open_dataset
     from milcore.analysis.series import split_series
@@ -76,7 +78,12 @@ def evaluate(
     added = added_values(
         dataset, own, scores=scores, act_at=default_threshold(dataset.predictions), resamples=resamples
     )
-    notes = [*dataset.cautions(), *filter(None, [dataset.columns_used]), *(score.note for score in scores)]
+    notes = [
+        *dataset.cautions(),
+        *filter(None, [dataset.columns_used]),
+        *(score.reading() for score in scores),
+    ]
+    notes += refused_scores(dataset, only_defaults=True).values()
     if as_json:
         described = {
             s: asdict(r) | {"calibration": judge_calibration(s).sentence} for s, r in results.items()

@@ -74,15 +74,20 @@ def predict(
             "--out, --positive and the other options for reading a table apply to a cohort table. Leave them "
             "out to score one case."
         )
-    prediction = milcore.predict(opened, paths, values=_values(values or []), recalibration=recalibration)
+    prediction = milcore.predict(
+        opened, paths, values=_values(values or [], opened), recalibration=recalibration
+    )
     return print_json(_case_document(prediction)) if as_json else _print_case(prediction, opened)
 
 
-def _values(pairs: list[str]) -> dict[str, str]:
+def _values(pairs: list[str], study: "milcore.Study") -> dict[str, str]:
+    from milcore.tables.names import split_option
+
+    names = study.manifest.clinical.names if study.manifest.clinical else ()
     values: dict[str, str] = {}
     for pair in pairs:
-        name, equals, value = (part.strip() for part in pair.partition("="))
-        if not equals or name in values:
+        name, value = split_option(pair, names)
+        if value is None or name in values:
             raise MilcoreError(
                 f"'--value {pair}' will not do. Give each variable once, as in --value age=57."
             )

@@ -46,10 +46,7 @@ def report(
     choices: "PredictionChoices | None" = None,
 ) -> None:
     """Write a printable report, with vector figures, tables and a methods text."""
-    from milcore.analysis.subgroups import parse_cut_points
-
-    pairs = (each.partition("=") for each in subgroup or ())
-    subgroups = {column.strip(): parse_cut_points(cuts) for column, _, cuts in pairs} or None
+    subgroups = dict.fromkeys(subgroup, ()) if subgroup else None
     with console.progress_bars() as show:
         page = milcore.report(
             study_or_table, folder, lead=lead, threshold=threshold, act_at=act_at, summary=summary,

@@ -45,7 +45,9 @@ def is_plainly_first(candidates: Sequence[str]) -> bool:
 def holds_fractions(cells: pd.Series) -> bool:
     """Whether a column holds measurements or risks rather than classes."""
     values = pd.Series(cells.unique(), dtype=str)
-    return values.str.fullmatch(r"[+-]?\d*[.,]\d*[1-9]\d*([eE][+-]?\d+)?").sum() > max(len(values) / 2, 1)
+    return values.str.fullmatch(r"[+-]?\d*[.,]\d*[1-9]\d*([eE][+-]?\d+)?|[\d.,]+ ?%").sum() > max(
+        len(values) / 2, 1
+    )
 
 
 def _is_rival(table: Table, first: str, other: str) -> bool:

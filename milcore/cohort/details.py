@@ -78,7 +78,7 @@ def bags_and_images(
     names = other_columns(details.headers, used, {*BAG_COLUMNS, *_IMAGE_COLUMNS, "image", "image_label"})
     of_bags, of_images = {}, {}
     for header, name in names.items():
-        cells = as_filter(details.filled(header))
+        cells = details.carried(header)
         if (cells.groupby(files["bag"]).nunique() == 1).all():
             of_bags[name] = cells
         elif name not in ("view", "side"):

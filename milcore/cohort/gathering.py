@@ -1,6 +1,6 @@
 """A cohort's tables, made ready for its columns to be chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
@@ -8,7 +8,11 @@ from milcore.cohort.columns import patient_cells, propose_columns, settle_column
 from milcore.cohort.joining import Further, join_by_patient
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.problems import Problem
-from milcore.tables.missing import blank_codes, check_codes, suspected_codes
+from milcore.errors import MilcoreError
+from milcore.tables.column import read_column
+from milcore.tables.identifiers import is_personal
+from milcore.tables.missing import blank_codes, check_codes
+from milcore.tables.numbers import AmbiguousError
 from milcore.tables.redcap import gather_records
 from milcore.tables.table import Table, read_table
 
@@ -36,7 +40,7 @@ def gather_tables(table: Table, choices: ImportChoices, joined: Sequence[Table] 
         table.find(choices.image or "") or proposed.image,
     ]
     table = blank_codes(table, choices.missing, ids)
-    suspects = list(suspected_codes(table, ids).items())
+    carried = [(table, [*ids, proposed.label, proposed.center, proposed.angle])]
     problems = [Problem("table-note", note, "note") for note in table.notes]
     pattern = Pattern.parse(choices.pattern) if choices.pattern else None
     per_image = []
@@ -47,22 +51,34 @@ def gather_tables(table: Table, choices: ImportChoices, joined: Sequence[Table] 
         found = Further.of(_records(other, None, None), join, str(columns.patient), patients)
         ids = [found.patient, found.file]
         further = Further(blank_codes(found.table, choices.missing, ids), found.patient, found.file)
-        suspects += suspected_codes(further.table, ids).items()
+        carried.append((further.table, ids))
         problems += [Problem("table-note", note, "note") for note in further.table.notes]
         waits = further.file or (pattern and further.shares(pattern.fields, but_not=table.headers))
         if wider := not waits and join_by_patient(table, patients, further, "row", problems):
             table = wider
         else:
             per_image.append(further)
-    for column, code in suspects:
-        message = (
-            f"Column '{column}' holds {code}, far from its other values. If that stands for a missing value, "
-            f"say so with `--missing {code}`."
-        )
-        problems.append(Problem("missing-value-code", message, "warning"))
-    return Tables(
-        table, tuple(per_image), tuple(f"{column}={code}" for column, code in suspects), tuple(problems)
-    )
+    codes = [code for part, spared in carried for code in _read_columns(part, spared, problems)]
+    return Tables(table, tuple(per_image), tuple(codes), tuple(problems))
+
+
+def _read_columns(table: Table, spared: Sequence[str | None], problems: list[Problem]) -> Iterator[str]:
+    """Report how the further columns will be read, and yield their codes for a missing value."""
+    for header in (header for header in table.headers if header not in spared and not is_personal(header)):
+        try:
+            column = read_column(table.carried(header))
+        except AmbiguousError as error:
+            message = f"{table.name}: {error} Until then, it cannot be analysed."
+            problems.append(Problem("ambiguous-column", message, "warning"))
+        except MilcoreError:  # such as free text, which is only carried along
+            pass
+        else:
+            codes = column.coding.missing_codes
+            yield from (f"{header}={code:g}" for code in codes)
+            if codes or any(value.status == "unreadable" for value in column.values):
+                message = f"{table.name}: {' '.join(column.notes(quoting=True))}"
+                kind = "missing-value-code" if codes else "cells-set-aside"
+                problems.append(Problem(kind, message, "warning" if codes else "note"))
 
 
 def _records(table: Table, image: str | None, label: str | None) -> Table:

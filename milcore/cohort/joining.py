@@ -177,11 +177,12 @@ def _coverage(other: Table, key: str, found: pd.Series, unused: list[int], noun:
 
 def _beside(table: Table, other: Table, rows: pd.Series, keys: set[str | None]) -> Table:
     cells = table.cells.copy()
-    origins, sources = dict(table.origins), rows.dropna().to_dict()
+    origins, coded, sources = dict(table.origins), dict(table.coded), rows.dropna().to_dict()
     for header in (header for header in other.headers if header not in keys):
         values = rows.map(other.cells[header]).fillna("").astype(str)
         if header in cells and (values[rows.notna()] == cells[header][rows.notna()]).all():
             continue
         name = f"{header} ({other.path.stem})" if header in cells else header
         cells[name], origins[name] = values, Origin(other.name, sources)
-    return replace(table, cells=cells, origins=origins)
+        coded |= {name: other.coded[header]} if header in other.coded else {}
+    return replace(table, cells=cells, origins=origins, coded=coded)

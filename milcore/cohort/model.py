@@ -9,7 +9,10 @@ import pandas as pd
 from milcore.cohort.flow import BY_CHOICE, Flow
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold
+from milcore.tables.column import read_column
 from milcore.tables.headers import CARRIED
+from milcore.tables.names import rejoined, split_option
+from milcore.tables.numbers import AmbiguousError
 from milcore.words import listing
 
 
@@ -35,23 +38,34 @@ class Cohort:
     """As `Import.files`: which row of the table led to each file, and how."""
 
     def where(self, column: str, values: Iterable[str]) -> "Cohort":
-        """The bags whose `column` holds one of `values`, whatever the case."""
+        """Keep the bags whose `column` holds one of `values`, however they are spelled."""
         names = {fold(name.removesuffix(CARRIED)): name for name in self.bags.columns}
         names |= {fold(name): name for name in self.bags.columns}
+        wanted = [values] if isinstance(values, str) else [str(value) for value in values]
+        if fold(column) not in names and wanted:
+            column, first = split_option(f"{column}={wanted[0]}", names)
+            wanted[0] = first or ""
         if fold(column) not in names:
             raise MilcoreError(
                 f"{self.table.name} has no column '{column}' with one value per bag. "
                 f"Filter on one of {listing(self.bags.columns, limit=30)}."
             )
-        cells = self.bags[names[fold(column)]].astype(str)
-        wanted = [values] if isinstance(values, str) else [str(value) for value in values]
+        name = names[fold(column)]
+        cells = self.bags[name].astype(str)
+        wanted = list(rejoined(wanted, set(cells)))
         chosen = cells.map(fold).isin({fold(value) for value in wanted})
+        if name not in ("patient", "bag"):  # where 7 and 007 may be two
+            try:
+                chosen |= read_column(cells).holds(wanted)
+            except AmbiguousError as error:
+                raise MilcoreError(f"{self.table.name}: {error}") from error
+            except MilcoreError:  # such as free text, which matches as it is written
+                pass
         if not chosen.any():
             raise MilcoreError(
                 f"No bag of {self.table.name} has {listing(wanted)} in column '{column}'. "
                 f"It holds {listing(cells.unique())}."
             )
-        name = names[fold(column)]
         kept = " or ".join(cells[chosen].unique())
         reason = "Not among those selected" if name in ("patient", "bag") else f"'{name}' is not {kept}"
         return self.keeping(self.images["bag"].isin(self.bags["bag"][chosen]), "filter", reason)

@@ -1,6 +1,6 @@
 """A recipe: every setting of a training run. Each study keeps its own copy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from difflib import get_close_matches
 from pathlib import Path
@@ -23,6 +23,7 @@ from pydantic import (
 from milcore.errors import MilcoreError
 from milcore.imaging import Preprocessing
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, HeadName
+from milcore.tables.names import split_list, split_option
 
 BUILT_IN = Path(__file__).parent / "recipes"
 
@@ -44,9 +45,9 @@ _ALWAYS_IN_ID = frozenset(
 T = TypeVar("T")
 
 
-def _split_commas(value: object) -> object:
+def _split_commas(value: object) -> Sequence[object]:
     if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
+        return split_list(value)
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -262,8 +263,12 @@ def _upgraded(values: dict[str, Any], path: Path) -> dict[str, Any]:
 
 def _validated(values: dict[str, Any], settings: Mapping[str, object], origin: str) -> Recipe:
     values = deepcopy(values)
+    listed = (_split_commas(settings.get(key, values.get(key, ()))) for key in ("covariates", "comparators"))
+    columns = [str(name) for names in listed for name in names]
     for key, value in settings.items():
         group, _, inner = key.partition(".")
+        if group in ("order", "cutoffs") and inner and isinstance(value, str):
+            inner, value = split_option(f"{inner}={value}", [inner, *columns])
         if inner and isinstance(values.setdefault(group, {}), dict):
             values[group][inner] = value
         else:

@@ -49,7 +49,9 @@ def is_missing(cell: str) -> bool:
 
 
 def without_missing(cells: pd.Series) -> pd.Series:
-    return cells.mask(cells.str.lower().isin(_MISSING), "")
+    """Blank the cells that stand for "no value". Beside `+`, a `-` is a finding."""
+    findings = {"-"} if cells.isin(["+", "++"]).any() else set()
+    return cells.mask(cells.str.lower().isin(_MISSING - findings), "")
 
 
 def is_rounded(cell: str) -> bool:

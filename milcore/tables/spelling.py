@@ -1,107 +1,121 @@
-"""How people type clinical values: numbers with units, grades, words for yes and for "not known"."""
+"""How people type categories: words for yes and for "not known", grades, bands and words of degree."""
 
+import math
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal
 
-from milcore.tables.cells import fold, is_missing, number
+from milcore.tables.cells import fold, is_missing
+from milcore.tables.numbers import measurement, unit_key
 
-Grouping = Literal["", ",", "."]
-"""The mark between thousands."""
+Rank = tuple[float, float | str]
 
 # "None" is not here: it is a finding, as in "ascites: none".
 _NOT_KNOWN = re.compile(
-    r"(not|un|no) ?(available|applicable|known|recorded|reported|done|measured|assessed|stated|data)"
-    r"|missing|unk|n[./]?d\.?|k\.? ?a\.?|n\.a|-+|\?+"
+    r"(not|un|no) ?(available|applicable|known|recorded|reported|done|measured|assessed|stated|data|asked"
+    r"|information|answer(ed)?|specified|documented|performed|tested|evaluated)"
+    r"|asked but unknown|do(n'?t| not) know|refused|pending|missing|unbekannt|onbekend|inconnu"
+    r"|unk|nask|asku|navu?|n[./]?[dk]\.?|k\.? ?a\.?|n\.a|-+|\?+|##user_missing_\d+##"
 )
-_MEASUREMENT = re.compile(r"([<>≤≥]=?)? ?([+\-−]?[.,]?\d[\d., ']*(?:e[+-]?\d+)?) ?([^\d\s.,+\-–:/]\S*)?")
+_CODED = re.compile(r"(-?\d+(?:\.\d+)?)(?: ?[=:] ?|[.)] | [-–] )([^\W\d].*)|(-?\d+(?:\.\d+)?) = (.+)")
 _ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5, "vi": 6}
 # `Scanner 2` and `Site 3` are numbered, but not ranked.
-_SCALE = r"\D*rads|\D*grade|\D*stage|figo|class|category|score|[cp]?[tn]|g"
+_SCALE = r"\D*rads|\D*grade|\D*stage|figo|class|category|score|ecog|asa|nyha|tr|lr|[cp]?[tn]|g"
 _GRADE = re.compile(rf"(?:({_SCALE})[ -]?)?(\d{{1,2}}|iv|vi?|i{{1,3}}) ?([a-d]\d?)?")
-_BAND = re.compile(r"([<≤])? ?[>≥]?=? ?(\d+(?:\.\d+)?) ?(?:\+|(?:-|–|to) ?\d+(?:\.\d+)?)?(?: ?[a-z]+)?")
-_DEGREES = (
-    ("none", "no", "absent", "never", "normal"),
-    ("minimal", "trace", "very low"),
-    ("mild", "low", "small", "slight", "former"),
-    ("moderate", "intermediate", "medium"),
-    ("severe", "high", "large", "marked", "current"),
-    ("very high", "very severe"),
+_RANGE = re.compile(r"(\d[\d.,]*) ?[a-z%]* ?(?:-|–|to) ?<?(.+)")
+_LIMITS_IN_WORDS = (
+    (r"(?:under|below|less than) (.*)", r"<\1"),
+    (r"(?:over|above|more than) (.*)", r">\1"),
+    (r"(.*) (?:or|and) (?:more|over|above|older)", r">=\1"),
 )
-_DEGREE = {word: place for place, words in enumerate(_DEGREES) for word in words}
+_NOTHING = "none|no|absent|never|negative|neg|-"
+# Each runs from low to high. The first that has all of a column's words is its scale.
+_DEGREES = (
+    ("very low", "low|decreased|reduced|small", "normal", "high|elevated|raised|increased|large",
+     "very high"),
+    (f"{_NOTHING}|normal", "minimal|trace|very low", "mild|low|small|slight|weak|former",
+     "moderate|intermediate|medium", "severe|high|large|marked|strong|current", "very high|very severe"),
+    (_NOTHING, "+/-|+-|±|(+)|trace", "+", "++", "+++", "++++"),
+)  # fmt: skip
+_STEPS = [{word: step for step, words in enumerate(scale) for word in words.split("|")} for scale in _DEGREES]
 _SYNONYMS = (
-    {"no": ("n", "false", "0", "absent", "nein", "non"), "yes": ("y", "true", "1", "present", "ja", "oui")},
+    {
+        "no": ("n", "false", "0", "absent", "unchecked", "nein", "non", "nee"),
+        "yes": ("y", "true", "1", "present", "checked", "ja", "oui"),
+    },
     {"negative": ("neg",), "positive": ("pos",)},
     {"female": ("f", "w", "woman"), "male": ("m", "man")},
 )
-_FAMILIES = [{word: usual for usual, words in each.items() for word in (usual, *words)} for each in _SYNONYMS]
+_FAMILIES = [{word: usual for usual, words in pair.items() for word in (usual, *words)} for pair in _SYNONYMS]
 
 
 def not_known(cell: str) -> bool:
-    text = fold(cell)
-    return is_missing(text) or _NOT_KNOWN.fullmatch(text) is not None
+    """Tell whether the cell says "no value", as `n/a`, `Not asked (NASK)` and `9 = unknown` do."""
+    text = fold(code_and_label(cell)[1])
+    return is_missing(text) or _NOT_KNOWN.fullmatch(re.sub(r"(?<=\w) \(\w+\)$", "", text)) is not None
+
+
+def code_and_label(cell: str) -> tuple[str, str]:
+    """Split `2 = Minimal flow`. Any other cell is its own code and its own label."""
+    found = _CODED.fullmatch(cell)
+    return (found[1] or found[3], found[2] or found[4]) if found else (cell, cell)
 
 
 def key(cell: str) -> str:
-    """The form in which `4A`, `4 a` and `4a.` compare equal, as do `2` and `2.0`."""
+    """Return the form in which `4A`, `4 a` and `4a.` compare equal, as do `2` and `2.0`."""
     text = re.sub(r"^(\d+)[.,]0+$", r"\1", fold(cell).rstrip("."))
     return re.sub(r"(?<=\d) (?=[a-d]$)", "", text)
 
 
 def synonyms(keys: Collection[str]) -> dict[str, str]:
-    """The usual word for each spelling, if all of these are words for one pair such as yes and no."""
+    """Map each spelling to the usual word, if all of these are words for one pair such as yes and no."""
     return next((family for family in _FAMILIES if family.keys() >= set(keys)), {})
 
 
-@dataclass(frozen=True)
-class Measurement:
-    value: float
-    unit: str
-    limit: bool
-    """Typed as `<5` or `>1000`."""
-
-
-def measurement(cell: str, grouping: Grouping = "") -> Measurement | None:
-    found = _MEASUREMENT.fullmatch(fold(cell))
-    if not found:
-        return None
-    digits = found[2].strip()
-    for mark in filter(None, (" ", "'", grouping)):
-        if _grouped(digits, mark):
-            digits = digits.replace(mark, "")
-    value = number(digits)
-    if value is None or abs(value) > 1e100:
-        return None
-    return Measurement(value, found[3] or "", bool(found[1]))
-
-
-def thousands_mark(cells: Collection[str]) -> Grouping:
-    """`1,200` alone is ambiguous. The rest of its column tells which mark is the decimal one."""
-    typed = [found[2].strip() for cell in cells if (found := _MEASUREMENT.fullmatch(fold(cell)))]
-    comma, point = (any(mark in text and not _grouped(text, mark) for text in typed) for mark in ",.")
-    if comma:
-        return "" if point else "."
-    return "," if point or not all("," in text for text in typed) else ""
-
-
-def _grouped(digits: str, mark: str) -> bool:
-    return re.fullmatch(rf"[+\-−]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+((?![{mark}])[.,]\d+)?", digits) is not None
-
-
 def grade(text: str) -> tuple[int, str] | None:
-    """`bi-rads 4a` is (4, "a"), and `iiic` is (3, "c")."""
-    found = _GRADE.fullmatch(text)
+    """Read `bi-rads 4a` as (4, "a"), and `iiic` as (3, "c")."""
+    found = _GRADE.fullmatch(code_and_label(text)[0])
     return (_ROMAN.get(found[2]) or int(found[2]), found[3] or "") if found else None
 
 
-def evident_order(keys: Collection[str]) -> list[str] | None:
-    """From low to high, for words of degree, grades such as `4a` or `T2`, and bands such as `40-49`."""
-    if all(text in _DEGREE for text in keys):
-        return sorted(keys, key=_DEGREE.__getitem__)
-    grades = {text: found for text in keys if (found := grade(text))}
-    scales = {scale[1] for text in grades if (scale := _GRADE.fullmatch(text))} - {None}
-    if len(grades) == len(keys) and len(scales) <= 1:
-        return sorted(keys, key=grades.__getitem__)
-    bands = {text: (float(band[2]), not band[1]) for text in keys if (band := _BAND.fullmatch(text))}
-    return sorted(keys, key=bands.__getitem__) if len(bands) == len(keys) else None
+def ranks(keys: Collection[str]) -> dict[str, Rank]:
+    """Place the keys on the one scale that they evidently share, if any. Spellings of one level tie."""
+    return _degrees(keys) or _grades(keys) or _bands(keys)
+
+
+def _degrees(keys: Collection[str]) -> dict[str, Rank]:
+    # In "no flow" and "minimal flow", the last word only names what is graded.
+    nouns = {text.rpartition(" ")[2] for text in keys}
+    words = {text: text.rpartition(" ")[0] if len(nouns) == 1 < len(keys) else text for text in keys}
+    for steps in _STEPS:
+        if steps.keys() >= set(words.values()):
+            return {text: (steps[word], 0) for text, word in words.items()}
+    return {}
+
+
+def _grades(keys: Collection[str]) -> dict[str, Rank]:
+    grades: dict[str, Rank] = {text: found for text in keys if (found := grade(text))}
+    scales = {re.sub(r"\W", "", found[1]) for text in keys if (found := _GRADE.fullmatch(text)) and found[1]}
+    return grades if len(grades) == len(keys) and len(scales) <= 1 else {}
+
+
+def _bands(keys: Collection[str]) -> dict[str, Rank]:
+    """Rank the likes of `none`, `<2,5`, `2,5-5`, `6` and `over 10 cm` by their two ends."""
+    bands: dict[str, Rank] = {}
+    units = set()
+    for text in keys:
+        if text in _NOTHING.split("|"):
+            bands[text] = -math.inf, -math.inf
+            continue
+        typed = code_and_label(text)[0]
+        for words, signs in _LIMITS_IN_WORDS:
+            typed = re.sub(f"^{words}$", signs, typed)
+        ends = found.groups() if (found := _RANGE.fullmatch(typed)) else (typed, typed)
+        low, high = (measurement(end, "," if "," in end else ".") for end in ends)
+        if not (low and high):
+            return {}
+        units.add(unit_key(high.unit))
+        bands[text] = (
+            -math.inf if low.limit in ("<", "≤") else low.value,
+            math.inf if high.limit in (">", "≥") else high.value,
+        )
+    return bands if len(units - {""}) <= 1 else {}

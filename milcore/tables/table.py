@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.tables.cells import UNCOMPUTED, fold, without_missing
+from milcore.tables.cells import UNCOMPUTED, as_filter, fold, without_missing
 from milcore.tables.delimited import read_delimited
 from milcore.tables.grids import MAX_TABLE_BYTES, CellGrid, check_cell_count, typed_text
 from milcore.tables.headers import header_key, known_roles
 from milcore.tables.layout import data_rows, fit_header, header_position, named_columns, with_units
+from milcore.tables.numbers import with_marks_settled
 from milcore.tables.statistics_files import read_statistics_file, statistics_program
-from milcore.tables.thousands import without_thousands_marks
 from milcore.tables.workbooks import is_workbook, read_workbook
 from milcore.words import counted, listing
 
@@ -36,6 +36,8 @@ class Table:
     literal: bool = False
     """Whether only a blank is missing, and `NA` a value like any other."""
     origins: Mapping[str, Origin] = field(default_factory=dict)
+    coded: Mapping[str, dict[str, str]] = field(default_factory=dict)
+    """By column and label, a cell that keeps the code which ranks that label, such as `2 = mild`."""
 
     @property
     def name(self) -> str:
@@ -48,6 +50,11 @@ class Table:
     def filled(self, column: str) -> pd.Series:
         """The column's cells, with a blank for each that stands for "no value"."""
         return self.cells[column] if self.literal else without_missing(self.cells[column])
+
+    def carried(self, column: str) -> pd.Series:
+        """The cells of a column that describes the cases, as a study keeps them."""
+        cells = self.filled(column)
+        return as_filter(cells.replace(self.coded[column]) if column in self.coded else cells).rename(column)
 
     def place(self, row: int, column: str) -> str:
         origin = self.origins.get(column)
@@ -108,8 +115,8 @@ def read_table(
     if len(data) > MAX_TABLE_BYTES:
         raise MilcoreError(f"{path.name} is over {MAX_TABLE_BYTES // 2**20} MB, the limit for a table.")
     if program := statistics_program(data):
-        frame = read_statistics_file(path.name, data, program, encoding)
-        return replace(frame_table(frame, path), literal=False)
+        frame, coded = read_statistics_file(path.name, data, program, encoding)
+        return replace(frame_table(frame, path), literal=False, coded=coded)
     grids = (
         read_workbook(path.name, data) if is_workbook(data) else [read_delimited(path.name, data, encoding)]
     )
@@ -124,7 +131,7 @@ def read_table(
     if grid.separator:
         header = fit_header(path.name, header, body, grid.separator)
     cells = named_columns(header, body)
-    cells, rewritten = without_thousands_marks(cells) if grid.separator else (cells, [])
+    cells, rewritten = with_marks_settled(cells) if grid.separator else (cells, [])
     notes = (f"{path.name}, {note}" for note in (*on_units, *passed_over, *rewritten))
     return Table(path, cells, (*grid.notes, *notes))
 

@@ -168,6 +168,8 @@ def _put(row: list[str], column: int, text: str) -> None:
 
 def _cell_text(cell: Any) -> str:
     is_number = type(cell.value) in (int, float)
+    if is_number and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or ""):
+        return f"{100 * cell.value:.15g}%"
     text = typed_text(float(cell.value) if is_number else cell.value)
     is_count = is_number and text.isdigit()
     return _as_id(text, cell.number_format or "") if is_count and cell.number_format != "General" else text

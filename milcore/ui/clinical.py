@@ -53,9 +53,13 @@ def _field(variable: Variable, text: str, key: str) -> str | None:
         # Text, since a number field refuses a decimal comma in some browsers and not in others.
         label = f"{plain(variable.name)} :gray[({plain(variable.seen)})]"
         hint = "In brackets, the range that the model was trained on."
-        return st.text_input(label, text, key=key, placeholder="Not known", help=hint, width=200)
+        with st.container(width=200):
+            typed = st.text_input(label, text, key=key, placeholder="Not known", help=hint)
+            if refusal := variable.refusal(typed):
+                st.error(f"{plain(refusal)} Until then it counts as missing.")
+        return None if refusal else typed
     value = variable.read(text)
-    index = int(value.number) if value.status == "ok" else None
+    index = int(value.number) if value.status in ("ok", "out of range") else None
     return st.selectbox(
         plain(variable.name), variable.levels, index, key=key, placeholder="Not known", width=200
     )

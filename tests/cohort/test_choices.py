@@ -144,7 +144,7 @@ def test_a_join_takes_the_column_that_is_named_and_keeps_both_of_two_namesakes(t
 
 
 def test_missing_value_codes_are_suspected_and_then_blank(table):
-    assert "'spo2' holds -99" in messages(import_from(table, ImportChoices()), "missing-value-code")[0]
+    assert "'spo2', 1 cell ('-99')" in messages(import_from(table, ImportChoices()), "missing-value-code")[0]
     cohort = read_cohort(table, missing=["-99.0,7", "age=61"])
     assert cohort.bags[["patient", "age", "spo2"]].values.tolist() == [
         ["3", "", "97"],

@@ -66,7 +66,7 @@ def test_names_and_birth_dates_are_not_carried_along():
     ("lines", "message"),
     [
         (["label,probability", "1,0.5", "0,35"], "row 3, column 'probability'.*percentages"),
-        (["label,probability", "1,0.5%", "0,0.7%"], "row 2.*is a percentage"),
+        (["label,probability", "1,0.5%", "0,0.7"], "row 3.*has no %"),
         (["label,probability (%)", "1,0.5", "0,0.7"], "headed as percentages"),
         (["label,probability", "1,2.2", "0,−0.8"], "logits"),
         (["label,probability", *["1,0.5"] * 30, "0,5"], "row 32.*unlike the rest"),

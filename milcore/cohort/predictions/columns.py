@@ -8,8 +8,9 @@ import pandas as pd
 
 from milcore.cohort.candidates import ColumnChoiceError
 from milcore.cohort.labels import Labels, known_positives, outcome_key
-from milcore.tables.cells import fold, number
+from milcore.tables.cells import fold
 from milcore.tables.headers import header_key, is_further_probability, named_for
+from milcore.tables.numbers import fraction
 from milcore.tables.table import Table
 from milcore.words import listing
 
@@ -29,7 +30,7 @@ def possible_risks(table: Table) -> dict[str, pd.Series]:
     found = {}
     for header in table.headers:
         cells = table.filled(header).head(_SAMPLED_ROWS)
-        values = cells[cells != ""].map(number).astype(float)
+        values = cells[cells != ""].map(fraction).astype(float)
         if values.between(0, 1).all() and not values.isin([0, 1]).all():
             found[header] = values
     return found

@@ -13,9 +13,10 @@ from milcore.cohort.labels import Labels, outcomes, read_labels
 from milcore.cohort.predictions.columns import RiskColumns, find_risks, possible_risks
 from milcore.cohort.predictions.risks import implausible_risks, read_risks
 from milcore.errors import MilcoreError
-from milcore.tables.cells import as_filter, fold, is_rounded, one_spelling
+from milcore.tables.cells import fold, is_rounded, one_spelling
 from milcore.tables.headers import find_column, other_columns
 from milcore.tables.identifiers import dropped_note, identifying_columns
+from milcore.tables.numbers import fraction
 from milcore.tables.table import Table, frame_table, read_table
 from milcore.words import counted, listing
 
@@ -77,7 +78,9 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     notes.append(f"{table.name}: the outcome is column '{label}', and the risk {listing(risks, limit=30)}.")
     cases = _with_unique_ids(cases)
     for header, name in other_columns(table.headers, [*used, *dropped], set(COLUMNS)).items():
-        cases[name] = as_filter(table.filled(header))
+        cases[name] = table.carried(header)
+    if "threshold" in cases:
+        cases["threshold"] = cases["threshold"].map(lambda cell: str(fraction(cell) or cell))
     per_method = [
         cases.assign(method=_method_names(cases["method"], header, found.headers), probability=values)
         for header, values in risks.items()

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.tables.cells import fold, number
 from milcore.tables.headers import header_key
+from milcore.tables.numbers import fraction
 from milcore.tables.table import Table
 from milcore.words import listing
 
@@ -17,10 +17,16 @@ _HIGHEST_SCORE = 10
 def read_risks(table: Table, column: str) -> pd.Series:
     cells = table.filled(column)
     table.require(column, cells == "", "the probability is missing")
-    values = cells.map(number).astype(float)
+    values = cells.map(fraction).astype(float)
+    if 0 < cells.str.endswith("%").sum() < values.gt(0).sum() and values.notna().all():
+        row = cells.index[~cells.str.endswith("%") & (values > 0)][0]
+        raise MilcoreError(
+            f"{table.place(row, column)}: {listing([cells[row]])} has no %, though other risks have. Write "
+            "them all alike."
+        )
     faulty = ~values.between(0, 1)
     if not faulty.any():
-        if "%" in column:
+        if "%" in column and not cells.str.endswith("%").all():
             raise MilcoreError(
                 f"{table.name}: column '{column}' is headed as percentages, but no value is over 1. Divide "
                 "them by 100 if they are percentages, and take the % out of the heading."
@@ -37,9 +43,7 @@ def read_risks(table: Table, column: str) -> pd.Series:
 
 def _cause(cell: str, values: pd.Series) -> str:
     """Why a value is no probability, judged from its whole column."""
-    if fold(cell).endswith("%"):
-        return "is a percentage. Give probabilities from 0 to 1: format the column as plain numbers."
-    if number(cell) is None:
+    if fraction(cell) is None:
         return "is not a number. Give a probability from 0 to 1, such as 0.25."
     if (~values.between(0, 1)).mean() < 0.05:
         return "is not between 0 and 1, unlike the rest of the column. Correct it."

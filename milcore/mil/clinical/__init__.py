@@ -4,14 +4,14 @@ from milcore.mil.clinical.case import ClinicalCase, ClinicalStep
 from milcore.mil.clinical.columns import candidates, understand
 from milcore.mil.clinical.description import Description, describe
 from milcore.mil.clinical.models import ClinicalModels
-from milcore.mil.clinical.variable import Value, Variable
+from milcore.mil.clinical.variable import CaseValue, Variable
 
 __all__ = [
+    "CaseValue",
     "ClinicalCase",
     "ClinicalModels",
     "ClinicalStep",
     "Description",
-    "Value",
     "Variable",
     "candidates",
     "describe",

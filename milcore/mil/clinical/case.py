@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from milcore.mil.clinical.variable import Value
+from milcore.mil.clinical.variable import CaseValue
 from milcore.words import in_words
 
 
@@ -36,7 +36,7 @@ class ClinicalStep:
 class ClinicalCase:
     """Fold models' logits are averaged, so that the contributions still add up."""
 
-    values: tuple[Value, ...]
+    values: tuple[CaseValue, ...]
     parts: Mapping[str, np.ndarray]
     """By method, (fold models, parts): the bias, each variable's contribution, and last the images'."""
 
@@ -48,8 +48,8 @@ class ClinicalCase:
     @property
     def notes_in_brief(self) -> str:
         """As one text, in which the missing values share a sentence."""
-        missing = [value.variable.name for value in self.values if value.status == "missing"]
-        notes = [note for value in self.values if value.status != "missing" and (note := value.note)]
+        missing = [value.variable.name for value in self.values if value.is_blank]
+        notes = [note for value in self.values if not value.is_blank and (note := value.note)]
         if missing:
             notes.append(f"The training patients' average stands in for the missing {in_words(missing)}.")
         return " ".join(notes)

@@ -1,6 +1,5 @@
-"""From a table's columns, as people typed them, to variables. The outcome has no say in this."""
+"""From a table's columns to the variables that a model takes and stores."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 
@@ -9,29 +8,34 @@ import pandas as pd
 
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.variable import Variable
-from milcore.tables import spelling
-from milcore.tables.cells import fold
-from milcore.words import listing, natural_key
+from milcore.tables.column import Column, read_column
+from milcore.tables.names import matching
+from milcore.tables.numbers import AmbiguousError
+from milcore.words import listing
 
 MOST_CATEGORIES = 20
 FEWEST_PATIENTS = 3
 """A rarer category teaches nothing, and its name in a stored model could point to a patient."""
 _NOT_VARIABLES = {"bag", "id", "patient", "label", "validation", "fold", "method", "probability", "threshold"}
-_MOSTLY = 0.8
 _SKEWED = 2
-_MISSING_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
 
 
-def candidates(cases: pd.DataFrame) -> list[str]:
-    """The columns that can serve as a variable."""
+def clinical_columns(cases: pd.DataFrame) -> list[str]:
+    """List the columns that describe the patient, and not the study."""
+    return [name for name in cases.columns if name not in _NOT_VARIABLES and name != "center"]
+
+
+def candidates(cases: pd.DataFrame, *, ambiguous: bool = False) -> list[str]:
+    """List the columns that can serve as a variable and, if asked, those that could but for an ambiguity."""
     usable = []
-    for name in cases.columns:
+    for name in clinical_columns(cases):
         try:
             understand(cases, [name])
-        except MilcoreError:
-            continue
+        except MilcoreError as error:
+            if not (ambiguous and isinstance(error, AmbiguousError)):
+                continue
         usable.append(name)
-    return [name for name in usable if name != "center"]
+    return usable
 
 
 def understand(
@@ -41,26 +45,28 @@ def understand(
     order: Mapping[str, Sequence[str]] | None = None,
     categorical: Collection[str] = (),
 ) -> tuple[Variable, ...]:
-    """`cases` has a row per bag, with `patient`. `order` states a column's categories from low to high;
-    `categorical` names columns whose values have no order, though they may look as if they had."""
-    orders = order or {}
-    return tuple(
-        _variable(
-            cases, name, orders.get(matching(name, orders) or ""), unordered=bool(matching(name, categorical))
-        )
-        for name in dict.fromkeys(column_named(cases, name) for name in names)
-    )
+    """Make a variable of each named column. `cases` has a row per bag, with `patient`."""
+    variables = {}
+    for name in names:
+        column = column_named(cases, name, order=order, categorical=categorical)
+        is_stated = matching(column.coding.name, order or {}) is not None
+        variables[column.coding.name] = _storable(column, cases["patient"].to_numpy(), is_stated=is_stated)
+    return tuple(variables.values())
 
 
-def column_named(cases: pd.DataFrame, name: str) -> str:
-    """Whatever the case, the spaces and the punctuation: `birads` finds `BI-RADS`."""
+def column_named(
+    cases: pd.DataFrame,
+    name: str,
+    *,
+    order: Mapping[str, Sequence[str]] | None = None,
+    categorical: Collection[str] = (),
+) -> Column:
+    """Find and read a column. `order` and `categorical` are the recipe's keys of those names."""
     offered = [column for column in cases.columns if column not in _NOT_VARIABLES]
-    if name in offered:
-        return name
     if found := matching(name, offered):
-        return found
-    close = get_close_matches(name, offered, n=1)
-    others = [column for column in offered if column != "center"]
+        stated = (order or {}).get(matching(found, order or {}) or "", ())
+        return read_column(cases[found], order=stated, categorical=bool(matching(found, categorical)))
+    close, others = get_close_matches(name, offered, n=1), clinical_columns(cases)
     choice = f"Choose from {listing(others, limit=30)}." if others else "Add it to the table."
     raise MilcoreError(
         f"The table has no column {listing([name])} with one clinical value for each case. "
@@ -68,121 +74,54 @@ def column_named(cases: pd.DataFrame, name: str) -> str:
     )
 
 
-def matching(name: str, names: Collection[str]) -> str | None:
-    def bare(text: str) -> str:
-        return "".join(filter(str.isalnum, fold(text))) or text
-
-    return name if name in names else next((each for each in names if bare(each) == bare(name)), None)
-
-
-def _variable(cases: pd.DataFrame, name: str, order: Sequence[str] | None, *, unordered: bool) -> Variable:
-    cells = cases[name].fillna("").astype(str).str.strip()
-    cells = cells[~cells.isin([cell for cell in set(cells) if spelling.not_known(cell)])]
-    if cells.empty:
-        raise MilcoreError(f"The column '{name}' has no values. Fill it in, or choose another.")
-    keys = cells.map({cell: spelling.key(cell) for cell in set(cells)})
-    distinct = list(keys.unique())
-    if order:
-        variable = _stated(name, order, cells)
-    elif not (unordered or spelling.synonyms(distinct)) and _holds_numbers(cells, distinct):
-        variable = _number(name, cells)
-    else:
-        variable = _categories(name, cells, keys, cases["patient"][cells.index], unordered=unordered)
-    if pd.Series(variable.numbers(cells)).nunique() < 2:
-        raise MilcoreError(
-            f"The column '{name}' cannot tell cases apart: it needs two different numbers, or two "
-            f"categories with {FEWEST_PATIENTS} or more patients each. Choose another."
-        )
-    return variable
-
-
-def _stated(name: str, order: Sequence[str], cells: pd.Series) -> Variable:
-    if len(set(map(spelling.key, order))) < len(order):
-        raise MilcoreError(f"The order given for '{name}' names a category twice. Name each once.")
-    variable = Variable(name=name, kind="ordered", levels=tuple(order))
-    strays = cells[np.isnan(variable.numbers(cells))]
-    if len(strays) > (1 - _MOSTLY) * len(cells):
-        raise MilcoreError(
-            f"The order given for '{name}' leaves out {listing(strays.unique())}. Name every category, from "
-            f"low to high, as in order.{name}=low,medium,high."
-        )
-    return variable
-
-
-def _holds_numbers(cells: pd.Series, keys: list[str]) -> bool:
-    if all(map(spelling.grade, keys)) and not all(text.isdigit() for text in keys):
-        return False
-    grouping = spelling.thousands_mark(keys)
-    read = {cell: spelling.measurement(cell, grouping) for cell in set(cells)}
-    # A few values that are mostly limits, such as <50 and >=50, are bands.
-    if len(keys) <= MOST_CATEGORIES and all(found and found.limit for found in read.values()):
-        return False
-    return cells.map(read).notna().mean() >= _MOSTLY
-
-
-def _number(name: str, cells: pd.Series) -> Variable:
-    grouping = spelling.thousands_mark(set(cells))
-    read = {cell: spelling.measurement(cell, grouping) for cell in set(cells)}
-    found = [each for cell in cells if (each := read[cell])]
-    units = Counter(each.unit for each in found if each.unit).most_common()
-    if len(units) > 1 and units[1][1] > 1:
-        raise MilcoreError(
-            f"The column '{name}' mixes {listing(unit for unit, _ in units)} after its numbers. Give every "
-            f"value in one unit or, if these are categories, state their order with order.{name}=…"
-        )
-    # A single cell's letters are more likely a slip than the column's unit.
-    unit = units[0][0] if units and units[0][1] > 1 else ""
-    values = np.array([each.value for each in found if not unit or each.unit in ("", unit)])
-    codes = tuple(code for code in _MISSING_CODES if _is_code(code, values))
-    values = values[~np.isin(values, codes)]
-    low, high = _rounded_outward(values.min(), values.max())
-    spread = values.std() or 1
-    skewness = np.mean(((values - values.mean()) / spread) ** 3)
+def whole_variable(column: Column) -> Variable:
+    """Make a variable with every level and the whole range, which is therefore not to be stored."""
+    if column.coding.kind != "number":
+        return Variable(**column.coding.model_dump())
+    numbers = column.numbers[~np.isnan(column.numbers)]
+    low, high = _rounded_outward(numbers.min(), numbers.max())
+    skewness = np.mean(((numbers - numbers.mean()) / (numbers.std() or 1)) ** 3)
     return Variable(
-        name=name,
-        kind="number",
-        low=low,
-        high=high,
-        unit=unit,
-        grouping=grouping if max(high, -low) >= 1000 else "",
-        missing_codes=codes,
-        skewed=bool(low >= 0 and skewness > _SKEWED),
+        **column.coding.model_dump(), low=low, high=high, skewed=bool(low >= 0 and skewness > _SKEWED)
     )
 
 
-def _is_code(code: float, values: np.ndarray) -> bool:
-    """Whether a number such as 999 lies so far from the rest that it must stand for "missing"."""
-    rest = values[~np.isin(values, _MISSING_CODES)]
-    if code not in values or len(rest) < _MOSTLY * len(values) / 2:
-        return False
-    return bool(rest.min() >= 0 if code < 0 else code > 5 * np.abs(rest).max())
+def _storable(column: Column, patients: np.ndarray, *, is_stated: bool) -> Variable:
+    """Leave out what only one or two patients hold: rare levels, and the ends of a number's range."""
+    variable = whole_variable(column)
+    if len(variable.levels) > MOST_CATEGORIES:
+        raise MilcoreError(
+            f"The column '{variable.name}' holds {len(variable.levels):,} different texts, so it is neither "
+            f"a number nor a category. Group them into at most {MOST_CATEGORIES} categories, or choose "
+            "another column."
+        )
+    by_patient = pd.Series(column.numbers).dropna().groupby(patients[~np.isnan(column.numbers)])
+    if variable.kind == "number":
+        depth = min(FEWEST_PATIENTS, by_patient.ngroups // 5) or 1
+        low, high = by_patient.min().nsmallest(depth).max(), by_patient.max().nlargest(depth).min()
+        varies = low < high
+        low, high = _rounded_outward(low, high) if varies else (low, high)
+        variable = variable.model_copy(update={"low": low, "high": high})
+    elif is_stated:
+        varies = pd.Series(column.numbers).nunique() > 1
+    else:
+        common = [name for name, held in column.groups().items() if len({*patients[held]}) >= FEWEST_PATIENTS]
+        varies = len(common) > 1
+        changes = {"levels": tuple(common), "joins_neighbour": variable.kind == "ordered"}
+        variable = variable.model_copy(update=changes)
+    if not varies:
+        raise MilcoreError(
+            f"The column '{variable.name}' cannot tell cases apart: it needs two different values with "
+            f"{FEWEST_PATIENTS} or more patients on each side. Choose another."
+        )
+    return variable
 
 
 def _rounded_outward(low: float, high: float) -> tuple[float, float]:
-    """The extremes are two patients' own values. Steps of 1, 2 or 5 near a tenth of the range hide them."""
+    """Round to steps of 1, 2 or 5 near a tenth of the range, so that neither end is a patient's own value."""
     tenth = (high - low) / 10 or 1
     power = 10 ** np.floor(np.log10(tenth))
     step = max(factor * power for factor in (1, 2, 5) if factor * power <= tenth * (1 + 1e-9))
     digits = 1 - int(np.log10(power))
     lower, upper = np.floor(low / step) * step, np.ceil(high / step) * step
     return min(round(float(lower), digits), float(low)), max(round(float(upper), digits), float(high))
-
-
-def _categories(
-    name: str, cells: pd.Series, keys: pd.Series, patients: pd.Series, *, unordered: bool
-) -> Variable:
-    family = spelling.synonyms(set(keys))
-    keys = keys.map(family) if family else keys
-    if keys.nunique() > MOST_CATEGORIES:
-        raise MilcoreError(
-            f"The column '{name}' holds {keys.nunique():,} different texts, such as "
-            f"{listing(cells.unique()[:2])}, so it is neither a number nor a category. Group them into at "
-            f"most {MOST_CATEGORIES} categories, or choose another column."
-        )
-    spelled = {text: text if family else group.mode()[0] for text, group in cells.groupby(keys)}
-    if not (unordered or family) and (order := spelling.evident_order(spelled)):
-        once = {spelling.grade(text) or text: spelled[text] for text in reversed(order)}
-        return Variable(name=name, kind="ordered", levels=tuple(reversed(once.values())))
-    sizes = patients.groupby(keys).nunique()
-    common = sorted(sizes.index[sizes >= FEWEST_PATIENTS], key=natural_key)
-    return Variable(name=name, kind="category", levels=tuple(spelled[text] for text in common))

@@ -1,6 +1,5 @@
 """How each column was understood, and the reasons to doubt it as a predictor."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,10 +8,12 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from milcore.mil.clinical.columns import FEWEST_PATIENTS
-from milcore.mil.clinical.variable import Value, Variable
+from milcore.mil.clinical.variable import Variable
 from milcore.stats.discrimination import Ranking
 from milcore.stats.sample import Sample
 from milcore.tables import spelling
+from milcore.tables.codes import is_rads
+from milcore.tables.column import Column, Value
 from milcore.words import counted, listing
 
 GIVES_AWAY = 0.98
@@ -38,7 +39,7 @@ class Description:
 
 
 def describe(cases: pd.DataFrame, variables: Sequence[Variable]) -> tuple[Description, ...]:
-    """`cases` has a row per bag, with `label`, `center` and the variables' columns."""
+    """`cases` has a row per bag, with `patient`, `label`, `center` and the variables' columns."""
     return tuple(_described(cases, variable) for variable in variables)
 
 
@@ -55,38 +56,27 @@ def description_table(descriptions: Sequence[Description]) -> pd.DataFrame:
 
 
 def _described(cases: pd.DataFrame, variable: Variable) -> Description:
-    cells = cases[variable.name].fillna("").astype(str)
-    values = variable.read_all(cells)
-    numbers = np.array([value.number for value in values], dtype=float)
-    missing = np.isnan(numbers)
+    column = Column(variable, cases[variable.name])
+    missing = np.isnan(column.numbers)
     warnings = (
-        *_gives_away(variable, numbers[~missing], cases["label"].to_numpy()[~missing]),
+        *_gives_away(variable, column.numbers[~missing], cases["label"].to_numpy()[~missing]),
         *_marked_by_missingness(variable, missing, cases),
-        *_beyond_the_scale(variable, values),
-        *_unusable(variable, values),
+        *_proven_cancer(variable, column.values),
+        *_unusable(variable, column.values, cases["patient"]),
     )
-    remarks = tuple(_remarks(variable, cells, values))
-    return Description(variable, len(cells), int(missing.sum()), remarks, warnings)
+    return Description(
+        variable, len(missing), int(missing.sum()), tuple(_remarks(variable, column)), warnings
+    )
 
 
-def _remarks(variable: Variable, cells: pd.Series, values: list[Value]) -> Iterator[str]:
-    statuses = np.array([value.status for value in values])
-    if len(words := cells[(statuses == "missing") & (cells != "")].unique()):
-        yield f"Read as missing: {listing(words)}."
-    if len(strays := cells[statuses == "unreadable"].unique()):
-        why = {
-            "number": "Not a number",
-            "ordered": "Not in the order",
-            "category": f"Under {FEWEST_PATIENTS} patients in training",
-        }
-        yield f"{why[variable.kind]}, so treated as missing: {listing(strays)}."
-    if variable.kind != "number":
-        return
-    read = {cell: spelling.measurement(cell, variable.grouping) for cell in cells.unique()}
-    if limits := [cell for cell, found in read.items() if found and found.limit]:
-        yield f"Taken at the limit: {listing(limits)}."
-    if variable.grouping and (grouped := [cell for cell in read if variable.grouping in cell and read[cell]]):
-        yield f"{listing(grouped[:1])} is read as {variable.read(grouped[0]).number:.10g}."
+def _remarks(variable: Variable, column: Column) -> Iterator[str]:
+    yield from column.notes(quoting=True)
+    statuses = {value.status for value in column.values}
+    if variable.kind == "category" and "unreadable" in statuses:
+        yield f"A category needs {FEWEST_PATIENTS} patients in training."
+    if outside := dict.fromkeys(value.shown for value in column.values if value.status == "out of range"):
+        counts_as = "the nearer end of the range" if variable.kind == "number" else "a neighbouring level"
+        yield f"Counted as {counts_as}, since few training patients had the like: {listing(outside)}."
     if variable.skewed:
         yield "A few values are far larger than the rest, so the models take the logarithm."
 
@@ -133,29 +123,28 @@ def _most_marked(missing: np.ndarray, groups: np.ndarray) -> str | None:
     return max(found)[2] if found else None
 
 
-def is_rads(name: str) -> bool:
-    return re.search(r"rads(?![a-z])", name.casefold()) is not None
-
-
-def _beyond_the_scale(variable: Variable, values: list[Value]) -> Iterator[str]:
-    """In BI-RADS and its kin, 0 means an incomplete examination and 6 a proven cancer."""
-    if is_rads(variable.name) and variable.kind != "category":
-        grades = [spelling.grade(spelling.key(value.shown)) for value in values if value.status == "ok"]
-        if count := sum(grade in ((0, ""), (6, "")) for grade in grades):
+def _proven_cancer(variable: Variable, values: list[Value]) -> Iterator[str]:
+    if is_rads(variable.name, variable.levels) and variable.kind != "category":
+        shown = [value.shown for value in values if not np.isnan(value.number)]
+        if count := sum(spelling.grade(spelling.key(text)) == (6, "") for text in shown):
             yield (
-                f"'{variable.name}' is 0 or 6 in {counted(count, 'case')}. On such scales 0 means an "
-                "incomplete examination and 6 a proven cancer: state an order without them."
+                f"'{variable.name}' is 6 in {counted(count, 'case')}. On such scales that means a proven "
+                "cancer: state an order without it."
             )
 
 
-def _unusable(variable: Variable, values: list[Value]) -> Iterator[str]:
-    statuses = [value.status for value in values]
+def _unusable(variable: Variable, values: list[Value], patients: pd.Series) -> Iterator[str]:
+    statuses = np.array([value.status for value in values])
     if set(statuses) == {"missing"}:
         yield f"'{variable.name}' is missing in every case, so the training average stands in for it."
-    if count := statuses.count("unreadable"):
+    if count := int((statuses == "unreadable").sum()):
         yield f"'{variable.name}' has an unusable value in {counted(count, 'case')}, which counts as missing."
-    if count := statuses.count("out of range"):
+    outside = (statuses == "out of range") & (variable.kind == "number")
+    above = np.array([value.number > variable.high for value in values], dtype=bool)
+    # The training range itself leaves out up to two patients at each end.
+    if max(patients[outside & side].nunique() for side in (above, ~above)) >= FEWEST_PATIENTS:
         yield (
-            f"'{variable.name}' is outside the training range ({variable.seen}) in {counted(count, 'case')}, "
-            "and counts there as the nearer end. Check that its unit is the same."
+            f"'{variable.name}' is outside the training range ({variable.seen}) in "
+            f"{counted(int(outside.sum()), 'case')}, and counts there as the nearer end. Check that its unit "
+            "is the same."
         )

@@ -10,9 +10,9 @@ from scipy.special import expit
 
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.case import ClinicalCase
-from milcore.mil.clinical.columns import matching
 from milcore.mil.clinical.variable import Variable
 from milcore.stats.sample import clipped_logit
+from milcore.tables.names import matching
 from milcore.words import listing
 
 
@@ -51,7 +51,8 @@ class FoldModels(_Stored):
 class ClinicalModels(_Stored):
     """Means, coefficients and rounded ranges: nothing here is one patient's."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """Format 1 has no `joins_neighbour`, and reads as it is."""
     variables: tuple[Variable, ...]
     image_method: str
     """Whose logit `combined` adds."""
@@ -74,7 +75,7 @@ class ClinicalModels(_Stored):
         return [each for each in self.folds if each.validation == self.folds[0].validation]
 
     def named(self, values: Mapping[str, object]) -> dict[str, object]:
-        """A user's values under the variables' own names. An unknown name or unreadable value is an error."""
+        """Put a user's values under the variables' own names. Refuse what is unknown or ambiguous."""
         found = {}
         for name, cell in values.items():
             if not (known := matching(name, self.names)):
@@ -82,13 +83,8 @@ class ClinicalModels(_Stored):
                     f"The study has no clinical variable {listing([name])}. It uses "
                     f"{listing(self.names, limit=30)}."
                 )
-            value = self.variables[self.names.index(known)].read(cell)
-            if value.status == "unreadable":
-                number = value.variable.kind == "number"
-                raise MilcoreError(
-                    f"{listing([cell])} is no value of {known}. Give "
-                    f"{'a number; the training range is' if number else 'one of'} {value.variable.seen}."
-                )
+            if refusal := self.variables[self.names.index(known)].refusal(cell):
+                raise MilcoreError(refusal)
             found[known] = cell
         return found
 

@@ -1,36 +1,51 @@
 """An existing score, such as BI-RADS or an ADNEX risk, read from a column to stand beside a model."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.mil.clinical.columns import matching, understand
-from milcore.mil.clinical.description import is_rads
+from milcore.mil.clinical.columns import column_named, whole_variable
 from milcore.mil.clinical.variable import Variable
 from milcore.stats.sample import clipped_logit
 from milcore.tables import spelling
+from milcore.tables.codes import is_rads
+from milcore.tables.column import Coding, Column
+from milcore.tables.names import matching
+from milcore.tables.numbers import AmbiguousError
 from milcore.words import listing
 
+DIRECTIONS = {"higher": 1, "lower": -1}
+"""In place of a cut-off, these say which values mean a likelier outcome. `<=70` says both."""
 _USUAL_RADS_CUTOFF = 4
 _PAIRS = (("no", "yes"), ("negative", "positive"))
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Higher always means likelier: its direction is never chosen from the outcomes."""
+    """Its direction is stated, and never chosen from the outcomes."""
 
-    variable: Variable
-    risk_scale: float | None
+    column: Column
+    direction: int = 1
+    """-1 where lower values mean a likelier outcome. `cutoff` and `observed` are multiplied by it."""
+    risk_scale: float | None = None
     """What a risk of 1 is written as: 1 or 100. None if the score is no probability."""
-    observed: np.ndarray
-    """Its distinct values, ascending."""
-    cutoff: float | None
-    """The lowest value that counts as positive. A risk needs none: it can take the model's threshold."""
-    cutoff_source: str
+    cutoff: float | None = None
+    """The first value that counts as positive. A risk needs none: it can take the model's threshold."""
+    cutoff_source: str = ""
+
+    @cached_property
+    def variable(self) -> Variable:
+        return whole_variable(self.column)
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """Its distinct values, from the least likely outcome to the likeliest."""
+        return np.unique(self.direction * self.column.ranks[~np.isnan(self.column.ranks)])
 
     @property
     def is_risk(self) -> bool:
@@ -43,29 +58,45 @@ class Score:
 
     @property
     def note(self) -> str:
+        """How it was read, in words fit for a report."""
+        return self.reading(quoting=False)
+
+    def reading(self, *, quoting: bool = True) -> str:
+        """Say how it was read. `quoting` names the unreadable cells too."""
         if self.is_risk or self.cutoff is None:
-            return f"{self.title} is read as a risk{' in per cent' if self.risk_scale == 100 else ''}."
-        return (
-            f"{self.title} ({self.variable.seen}) is no probability, so it has no calibration. It is "
-            f"compared by ranking, and counts as positive from {self.written(self.cutoff)} upward: "
-            f"{self.cutoff_source}."
-        )
+            how = f"{self.title} is read as a risk{' in per cent' if self.risk_scale == 100 else ''}."
+        else:
+            how = (
+                f"{self.title} ({self.variable.seen}) is no probability, so it has no calibration. It is "
+                f"compared by ranking, and counts as positive from {self.written(self.cutoff)} "
+                f"{'upward' if self.direction > 0 else 'downward'}: {self.cutoff_source}."
+            )
+        return " ".join([how, *self.column.notes(quoting=quoting)])
 
     def written(self, value: float) -> str:
-        return f"{value:.10g}" if self.variable.kind == "number" else self.variable.levels[int(value)]
+        held = np.flatnonzero(self.column.ranks == self.direction * value)
+        if len(held) and (found := self.column.values[held[0]]).limit:
+            return found.shown
+        value = self.direction * value + 0.0
+        return f"{value:.10g}" if self.variable.kind == "number" else self.variable.written(value)
+
+    def values(self, cells: Iterable[object]) -> np.ndarray:
+        """Read cells so that higher means likelier."""
+        return self.direction * np.array([value.rank for value in self.column.coding.read_all(cells)])
 
     def on_unit_scale(self, values: np.ndarray) -> np.ndarray:
-        """The risk, or else the rank among the observed values, strictly between 0 and 1."""
+        """Return the risk, or else the rank among the observed values, strictly between 0 and 1."""
         if self.risk_scale:
             return (values / self.risk_scale).clip(0, 1)
         ranks = (self.observed.searchsorted(values) + 1) / (len(self.observed) + 2)
         return np.where(np.isnan(values), np.nan, ranks)
 
     def predictor(self, cells: pd.Series) -> np.ndarray:
-        """The score on the scale at which it enters a regression."""
+        """Return the score on the scale at which it enters a regression."""
         if self.is_risk:
-            return clipped_logit(self.on_unit_scale(self.variable.numbers(cells)))
-        return self.variable.terms(cells)[:, 0]
+            return clipped_logit(self.on_unit_scale(self.values(cells)))
+        numbers = self.column.coding.numbers(cells)
+        return self.direction * (np.log1p(numbers) if self.variable.skewed else numbers)
 
 
 def read_score(
@@ -77,55 +108,84 @@ def read_score(
     cutoffs: Mapping[str, str],
 ) -> Score:
     """`cases` has a row per bag. A column of the outcome's own words, such as an opinion, is a score too."""
-    (variable,) = understand(cases, [name], order=order)
-    cutoff = cutoffs.get(matching(variable.name, cutoffs) or "")
-    if variable.kind == "category":
-        variable = _ordered(variable, label_names)
-    values = variable.numbers(cases[variable.name].fillna(""))
-    values = values[np.isfinite(values)]
-    observed = np.unique(values)
-    scale = _risk_scale(variable, observed)
-    if scale and cutoff is None:
-        return Score(variable, scale, observed, None, "")
-    return Score(variable, scale, observed, *_cutoff(variable, values, cutoff))
+    column = column_named(cases, name, order=order)
+    if len(column.groups()) < 2:
+        raise MilcoreError(f"The column '{column.coding.name}' cannot tell cases apart. Choose another.")
+    if column.coding.kind == "category":
+        column = _ordered(column, label_names)
+    stated = cutoffs.get(matching(column.coding.name, cutoffs) or "", "").strip()
+    is_level = column.coding.kind != "number" and column.coding.read(stated).number > 0
+    is_lower = DIRECTIONS.get(stated.casefold()) == -1 or (stated.startswith(("<", "≤")) and not is_level)
+    score = Score(column, -1) if is_lower else Score(column, 1, _risk_scale(column))
+    if stated and stated.casefold() not in DIRECTIONS:
+        cutoff = _stated_cutoff(score, stated)
+        return replace(score, cutoff=cutoff, cutoff_source="the cut-off that was given")
+    if score.is_risk:
+        return score
+    cutoff, source = _usual_cutoff(score)
+    return replace(score, cutoff=cutoff, cutoff_source=source)
 
 
-def _ordered(variable: Variable, label_names: tuple[str, str]) -> Variable:
+def _ordered(column: Column, label_names: tuple[str, str]) -> Column:
+    """Order two categories such as no and yes. One or two stray cells are set aside."""
+    coding = column.coding
     for pair in (*_PAIRS, label_names):
-        values = [variable.read(word) for word in pair]
-        if len(variable.levels) == 2 and all(value.status == "ok" for value in values):
-            return Variable(name=variable.name, kind="ordered", levels=tuple(each.shown for each in values))
+        values = coding.read_all(pair)
+        held = np.isin(column.numbers, [value.number for value in values]).sum()
+        if all(value.status == "ok" for value in values) and np.isfinite(column.numbers).sum() - held < 3:
+            changes = {"kind": "ordered", "levels": tuple(value.shown for value in values)}
+            return Column(Coding(**coding.model_dump() | changes), column.cells)
     raise MilcoreError(
-        f"'{variable.name}' holds categories with no evident order ({listing(variable.levels)}), so it "
-        f"cannot rank the cases. Number them from low to high, or train with order.{variable.name}=…"
+        f"'{coding.name}' holds categories with no evident order ({listing(coding.levels)}), so it cannot "
+        f"rank the cases. Number them from low to high, or train with order.{coding.name}=…"
     )
 
 
-def _risk_scale(variable: Variable, observed: np.ndarray) -> float | None:
-    if variable.kind != "number" or observed[0] < 0:
+def _risk_scale(column: Column) -> float | None:
+    coding, highest = column.coding, np.nanmax(column.numbers)
+    if coding.kind != "number" or np.nanmin(column.numbers) < 0:
         return None
-    marked = variable.unit == "%" or re.search("%|percent|pct", variable.name.casefold())
-    if observed[-1] <= 1 and not marked:
-        return 1
-    return 100 if marked and observed[-1] <= 100 else None
+    if coding.measured_in != "%":
+        return 1 if highest <= 1 and not coding.measured_in else None
+    if highest <= 1 and not coding.unit:
+        raise AmbiguousError(
+            f"The column '{coding.name}' is headed as percentages, but no value is over 1, so {highest:g} "
+            f"may mean {highest:g}% or {100 * highest:g}%. Write the % in the cells, or take it out of the "
+            "heading."
+        )
+    return 100 if highest <= 100 else None
 
 
-def _cutoff(variable: Variable, values: np.ndarray, stated: str | None) -> tuple[float, str]:
-    if stated is not None:
-        value = variable.read(stated)
-        if np.isnan(value.number):
-            raise MilcoreError(
-                f"The cut-off {listing([stated])} is no value of '{variable.name}' ({variable.seen}). Give "
-                "the lowest value that counts as positive."
-            )
-        return value.number, "the cut-off that was given"
-    observed = np.unique(values)
+def _stated_cutoff(score: Score, stated: str) -> float:
+    """Read `4a`, `>=35`, `>35`, `<=70` or `<70`."""
+    coding, bare = score.column.coding, re.sub(r"^([<>]=?|[≤≥]) ?", "", stated, count=1)
+    is_level = coding.kind != "number" and coding.read(stated).status == "ok"
+    typed = stated if is_level else bare
+    value = coding.read(typed)
+    if coding.kind == "number" and (refusal := score.variable.refusal(typed)) and value.status == "ok":
+        raise AmbiguousError(refusal)
+    if value.status != "ok":
+        raise MilcoreError(
+            f"The cut-off {listing([stated])} is no value of '{coding.name}' ({score.variable.seen}). Give "
+            f"the lowest value that counts as positive or, if lower is worse, the highest after '<='."
+        )
+    cutoff = score.direction * value.rank
+    if is_level or not re.match("[<>](?!=)", stated):
+        return cutoff
+    if not len(beyond := score.observed[score.observed > cutoff]):
+        raise MilcoreError(f"No case has '{coding.name}' {stated}. Choose another cut-off.")
+    return beyond[0]
+
+
+def _usual_cutoff(score: Score) -> tuple[float, str]:
+    observed, coding = score.observed, score.column.coding
     if len(observed) == 2:
-        return observed[1], "the higher of its two values"
-    if is_rads(variable.name):
-        for value in observed:
-            level = variable.levels[int(value)] if variable.levels else f"{value:g}"
-            if (grade := spelling.grade(spelling.key(level))) and grade[0] >= _USUAL_RADS_CUTOFF:
+        return observed[1], f"the {'higher' if score.direction > 0 else 'lower'} of its two values"
+    if score.direction > 0 and (is_rads(coding.name, coding.levels) or "TR4" in coding.levels):
+        for value in observed[1:]:
+            if (grade := spelling.grade(spelling.key(score.written(value)))) and grade[
+                0
+            ] >= _USUAL_RADS_CUTOFF:
                 return value, "its usual cut-off"
-    middle = np.quantile(values, 0.5, method="higher")
+    middle = np.nanquantile(score.direction * score.column.ranks, 0.5, method="higher")
     return max(middle, observed[1]), "its median, since no cut-off was given"

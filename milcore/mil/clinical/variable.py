@@ -1,97 +1,136 @@
-"""One clinical variable: how its cells are read, in the training table and ever after."""
+"""One clinical variable: a column's coding, and what a model needs besides to take its values."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
 
+from milcore.errors import MilcoreError
 from milcore.tables import spelling
+from milcore.tables.codes import is_code, is_off_scale
+from milcore.tables.column import Coding, Value, read_column
+from milcore.tables.numbers import (
+    AmbiguousError,
+    Measurement,
+    converted,
+    either_way,
+    measurement,
+    plainly,
+    unit_key,
+)
 from milcore.words import listing
 
-Kind = Literal["number", "category", "ordered"]
-Status = Literal["ok", "missing", "unreadable", "out of range"]
 _KIND_TITLES = {"number": "Number", "category": "Categories", "ordered": "Ordered categories"}
 
 
 @dataclass(frozen=True)
-class Value:
-    variable: "Variable"
-    status: Status
-    shown: str
-    """The number with its unit, the category as the variable spells it, or the unreadable text."""
-    number: float = np.nan
-    """The number, or the category's place among the levels. NaN if there is neither."""
+class CaseValue(Value):
+    """A case's value as the models take it."""
+
+    variable: "Variable" = field(kw_only=True)
+    typed: str = field(default="", kw_only=True)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is missing in so many words, and not by a code."""
+        return self.status == "missing" and spelling.not_known(self.typed)
 
     @property
     def note(self) -> str | None:
         name, seen = self.variable.name, self.variable.seen
         average = "The training patients' average stands in for it."
-        if self.status == "missing":
+        if self.is_blank:
             return f"The value of {name} is missing. {average}"
+        if self.status == "missing":
+            return f"{listing([self.typed])} is taken to mean that {name} is missing. {average}"
         if self.status == "unreadable":
             return f"{listing([self.shown])} is no value of {name} that the model knows ({seen}). {average}"
+        if self.status == "out of range" and self.variable.kind == "ordered":
+            level = self.variable.written(self.number)
+            return f"Too few training patients had {name} {self.shown}, so it counts as {level}."
         if self.status == "out of range":
             return (
                 f"The value of {name}, {self.shown}, is outside the training range ({seen}). It counts as "
                 "the nearer end of that range."
             )
+        found = measurement(self.typed) if self.variable.kind == "number" else None
+        if found and found.value != self.number:
+            return f"{listing([self.typed])} is read as {plainly(self.number)} for {name}."
         return None
 
 
-class Variable(BaseModel):
+class Variable(Coding):
     """Stored with the models, so it holds no value that is one patient's own."""
 
-    model_config = ConfigDict(frozen=True)
-
-    name: str
-    kind: Kind
-    levels: tuple[str, ...] = ()
-    """Of categories; from low to high if they are ordered."""
     low: float = 0
     high: float = 0
-    """With `low`, the training range of a number, rounded outward."""
-    unit: str = ""
-    grouping: spelling.Grouping = ""
-    missing_codes: tuple[float, ...] = ()
+    """With `low`, the training range of a number."""
     skewed: bool = False
     """The models take log(1 + x)."""
+    joins_neighbour: bool = False
+    """A grade or a band that is not among the levels counts as the one below it, or else as the lowest."""
 
     @property
     def seen(self) -> str:
         """The training range or the categories, in words."""
         if self.kind == "number":
-            return f"{self.low:,.10g} to {self._with_unit(self.high)}"
+            return f"{self.low:,.10g} to {self.written(self.high)}"
         return (" < " if self.kind == "ordered" else ", ").join(self.levels)
 
     @property
     def understood_as(self) -> str:
         return f"{_KIND_TITLES[self.kind]}: {self.seen}"
 
-    def read(self, cell: object) -> Value:
-        text = "" if cell is None else str(cell).strip()
-        if self.kind != "number" and (place := self._place(text)) is not None:
-            return Value(self, "ok", self.levels[place], place)
-        if spelling.not_known(text):
-            return Value(self, "missing", "missing")
-        found = spelling.measurement(text, self.grouping) if self.kind == "number" else None
-        if found is None or (self.unit and found.unit not in ("", self.unit)):
-            return Value(self, "unreadable", text)
-        if found.value in self.missing_codes:
-            return Value(self, "missing", "missing")
-        within = self.low <= found.value <= self.high
-        return Value(self, "ok" if within else "out of range", self._with_unit(found.value), found.value)
+    @property
+    def width(self) -> int:
+        return len(self.levels) if self.kind == "category" else 1
 
-    def read_all(self, cells: pd.Series) -> list[Value]:
-        known = {cell: self.read(cell) for cell in set(cells)}
-        return [known[cell] for cell in cells]
+    def read(self, cell: object) -> CaseValue:
+        value = super().read(cell)
+        status, number = value.status, value.number
+        if status == "unreadable" and self.joins_neighbour and (sides := self._sides(value.shown)):
+            status, number = "out of range", max((place for place, side in sides if side < 0), default=0)
+        if status == "ok" and self.kind == "number" and not self.low <= number <= self.high:
+            status = "out of range"
+        shown, typed = "missing" if status == "missing" else value.shown, "" if cell is None else str(cell)
+        return CaseValue(status, shown, number, value.limit, variable=self, typed=typed.strip())
 
-    def numbers(self, cells: pd.Series) -> np.ndarray:
-        return np.array([value.number for value in self.read_all(cells)], dtype=float)
+    def refusal(self, cell: object) -> str | None:
+        """Say why what was typed for a new case cannot be taken, if it cannot."""
+        value, is_number = self.read(cell), self.kind == "number"
+        found = measurement(cell) if is_number and isinstance(cell, str) else None
+        if value.status == "unreadable" or (found and self._is_foreign(found.unit)):
+            unit = f"in {self.measured_in}" if self.measured_in else "without a unit"
+            wanted = f"a number {unit}; the training range is" if is_number else "one of"
+            return f"{listing([cell])} is no value of {self.name}. Give {wanted} {self.seen}."
+        if found and found.reads_either_way and found.digits[-4] != self.grouping:
+            is_plausible = abs(value.number) * 1000 <= (100 if self.skewed else 10) * abs(self.high)
+            return f"For {self.name}, {either_way(found)}" if is_plausible else None
+        return None
 
-    def terms(self, cells: pd.Series) -> np.ndarray:
+    def aligned(self, cells: pd.Series) -> pd.Series:
+        """Rewrite those of another cohort's cells that its own column reads otherwise than training did."""
+        if self.kind != "number":
+            return cells
+        try:
+            column = read_column(cells)
+        except AmbiguousError:
+            raise
+        except MilcoreError:  # such as an empty column, whose cells are then read one by one
+            return cells
+        rewritten = {}
+        for cell, own in dict(zip(cells, column.values, strict=True)).items():
+            trained = self.read(cell)
+            if own.status == "missing" and trained.status == "out of range":
+                rewritten[cell] = ""
+            elif own.status == "ok" and column.coding.kind == "number":
+                plain = f"{own.limit}{plainly(own.number)} {column.coding.unit}".strip()
+                if not np.isnan(number := self.read(plain).number) and number != trained.number:
+                    rewritten[cell] = plain
+        return cells.replace(rewritten) if rewritten else cells
+
+    def terms(self, cells: Iterable[object]) -> np.ndarray:
         """(cases, terms), NaN where missing: one term, or an indicator for each unordered category."""
         numbers = self.numbers(cells)[:, None]
         if self.kind == "category":
@@ -101,22 +140,25 @@ class Variable(BaseModel):
         within = numbers.clip(self.low, self.high)
         return np.log1p(within) if self.skewed else within
 
-    @property
-    def width(self) -> int:
-        return len(self.levels) if self.kind == "category" else 1
+    def _is_code(self, number: float) -> bool:
+        """Know the usual codes too, though the training table may have held none."""
+        if super()._is_code(number):
+            return True
+        if self.kind != "number":
+            return is_off_scale(self.name, number)
+        is_far = is_off_scale(self.name, number) or is_code(number, self.low, self.high, repeated=False)
+        return is_far and not self.low <= number <= self.high
 
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        places = {spelling.key(level): place for place, level in enumerate(self.levels)}
-        family = spelling.synonyms(places)
-        usual = {family[text]: place for text, place in places.items() if family}
-        return {word: usual[name] for word, name in family.items() if name in usual} | places
+    def _in_own_unit(self, found: Measurement) -> float | None:
+        # A workbook's 35% was once read as 0.35, and a model may have been trained on that.
+        if found.unit == "%" and not self.unit and self.high <= 1:
+            return found.value / 100
+        return super()._in_own_unit(found)
 
-    def _place(self, text: str) -> int | None:
-        text = spelling.key(text)
-        if text in self._places or self.kind != "ordered" or not (grade := spelling.grade(text)):
-            return self._places.get(text)
-        return next((place for level, place in self._places.items() if spelling.grade(level) == grade), None)
-
-    def _with_unit(self, number: float) -> str:
-        return f"{number:,.10g}{'' if self.unit == '%' else ' '}{self.unit}".strip()
+    def _is_foreign(self, unit: str) -> bool:
+        """Tell whether nothing shows a typed unit to be the training table's."""
+        if not unit or (unit == "%" and self.high <= 1):
+            return False
+        if self.measured_in:
+            return converted(1, unit, self.measured_in) is None
+        return unit_key(unit) not in ("years", "%") and "/" not in unit

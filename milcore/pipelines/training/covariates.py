@@ -10,9 +10,9 @@ import pandas as pd
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
 from milcore.mil.clinical import ClinicalModels, Variable, describe, understand
-from milcore.mil.clinical.columns import matching
 from milcore.mil.clinical.scores import read_score
 from milcore.mil.recipe import Recipe
+from milcore.tables.names import matching
 from milcore.words import listing
 
 
@@ -55,6 +55,10 @@ def as_trained(cohort: Cohort, models: ClinicalModels | None) -> tuple[pd.DataFr
             "empty one."
         )
     bags = cohort.bags.rename(columns={column: name for name, column in columns.items()})
+    try:
+        bags = bags.assign(**{variable.name: variable.aligned(bags[variable.name]) for variable in variables})
+    except MilcoreError as error:
+        raise MilcoreError(f"{cohort.table}: {error}") from error
     return bags, _described(bags, variables)
 
 

@@ -35,7 +35,7 @@ def _identity(argument: object) -> object:
     if isinstance(argument, Series):
         return argument.title, argument.digest
     if isinstance(argument, Score):
-        return argument.variable.name, argument.cutoff
+        return argument.variable.name, argument.direction, argument.cutoff
     return argument.name if isinstance(argument, Study | PredictionSet) else argument
 
 

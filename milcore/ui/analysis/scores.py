@@ -2,17 +2,20 @@
 
 import streamlit as st
 
-from milcore.analysis.comparators import default_scores, existing_score, score_columns
+from milcore.analysis.comparators import default_scores, existing_score, refused_scores, score_columns
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.mil.clinical.scores import Score
 from milcore.ui.analysis.cache import Cache
 from milcore.ui.analysis.controls import choose, dataset_key
 from milcore.ui.text import plain
 
+_DIRECTIONS = {"higher": "Higher is worse", "lower": "Lower is worse"}
+
 
 def choose_scores(dataset: PredictionSet, cached: Cache) -> tuple[Score, ...]:
     """At first, those that the study's recipe names."""
-    if not (columns := cached(score_columns, dataset)):
+    columns, refused = cached(score_columns, dataset), cached(refused_scores, dataset)
+    if not (columns or refused):
         return ()
     with st.popover("Existing scores", icon=":material/add:", type="tertiary"), st.container(width=380):
         chosen = st.multiselect(
@@ -27,23 +30,37 @@ def choose_scores(dataset: PredictionSet, cached: Cache) -> tuple[Score, ...]:
         scores = []
         for column in chosen:
             scores.append(choose_cutoff(dataset, cached, column))
-            st.caption(plain(scores[-1].note))
+            st.caption(plain(scores[-1].reading()))
+        for cause in refused.values():
+            st.caption(f"Not offered: {plain(cause)}")
     return tuple(scores)
 
 
 def choose_cutoff(dataset: PredictionSet, cached: Cache, column: str) -> Score:
-    """A column's cut-off carries over to every page."""
+    """Draw a column's direction and cut-off, which carry over to every page."""
     score = cached(existing_score, dataset, column)
-    if score.is_risk or score.cutoff is None:
+    if score.is_risk:
         return score
-    usual, key = score.written(score.cutoff), f"cutoff_{column}"
-    hint = "The lowest value at which you would act on the score. Do not choose it by the results."
-    if levels := score.variable.levels[1:]:
-        cutoff = choose(
-            "Positive from", {each: each for each in levels}, key=key, default=usual, help=hint, width=120
+    usual = "higher" if score.direction > 0 else "lower"
+    with st.container(horizontal=True):
+        hint = "Which values mean a likelier outcome, by the score's own definition."
+        direction = choose("Direction", _DIRECTIONS, key=f"direction_{column}", default=usual, help=hint)
+        if direction != usual:
+            score = cached(existing_score, dataset, column, direction)
+        if score.cutoff is None:
+            return score
+        written, is_lower = score.written(score.cutoff), score.direction < 0
+        label, key = (
+            ("Positive up to", f"upto_{column}") if is_lower else ("Positive from", f"cutoff_{column}")
         )
-    else:
-        cutoff = st.text_input(
-            "Positive from", key=key, placeholder=usual, help=hint, bind="query-params", width=120
-        )
-    return score if cutoff in ("", usual) else cached(existing_score, dataset, column, cutoff)
+        hint = "The first value at which you would act on the score. Do not choose it by the results."
+        if levels := score.variable.levels[:-1] if is_lower else score.variable.levels[1:]:
+            titles = {level: level for level in levels}
+            cutoff = choose(label, titles, key=key, default=written, help=hint, width=120)
+        else:
+            cutoff = st.text_input(
+                label, key=key, placeholder=written, help=hint, bind="query-params", width=120
+            )
+    if cutoff in ("", written):
+        return score
+    return cached(existing_score, dataset, column, f"<={cutoff}" if is_lower else cutoff)

@@ -9,6 +9,7 @@ from milcore.errors import MilcoreError
 from milcore.mil.encoders import SHORT_LIST, Choice, is_downloaded, without_hub_prefix
 from milcore.mil.recipe import Recipe, built_in_recipes, load_recipe
 from milcore.study.catalogue import as_name
+from milcore.tables.names import split_option
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.scans import typed_path
 from milcore.ui.text import plain
@@ -122,8 +123,8 @@ def _checked(encoder: str) -> str:
 def _settings(typed: str) -> dict[str, str]:
     settings = {}
     for line in filter(str.strip, typed.splitlines()):
-        key, equals, value = (part.strip() for part in line.partition("="))
-        if not equals:
+        key, value = split_option(line)
+        if value is None:
             raise MilcoreError(f"The setting '{line}' has no value. Write it as KEY=VALUE.")
         if key.partition(".")[0] in _CHOSEN_ELSEWHERE:
             raise MilcoreError(f"Remove the setting '{key}': that is chosen in the other steps.")

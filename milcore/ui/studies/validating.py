@@ -7,10 +7,10 @@ import streamlit as st
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
 from milcore.home.dependents import sound_studies
-from milcore.mil.clinical.columns import matching
 from milcore.pipelines.jobs import Job, validation_job
 from milcore.study import Study
 from milcore.study.catalogue import as_name
+from milcore.tables.names import matching
 from milcore.ui import shell
 from milcore.ui.studies import tabs
 from milcore.ui.studies.draft import Draft, open_draft

@@ -4,8 +4,10 @@ import pandas as pd
 import streamlit as st
 
 from milcore.cohort import Cohort
+from milcore.errors import MilcoreError
 from milcore.mil.clinical import candidates
 from milcore.mil.clinical.columns import MOST_CATEGORIES
+from milcore.mil.clinical.scores import read_score
 from milcore.ui.clinical import show_understanding
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
@@ -17,7 +19,7 @@ _AS_READ, _CATEGORIES, _ORDERED = "As above", "Categories without an order", "Ca
 def choose_variables(draft: Draft, cohort: Cohort) -> dict[str, object] | None:
     """As settings of the recipe. None while a chosen column cannot serve."""
     bags = cohort.bags
-    offered = draft.remember("variables", cohort, lambda: candidates(bags))
+    offered = draft.remember("variables", cohort, lambda: candidates(bags, ambiguous=True))
     if not offered:
         st.caption("The table has no further column with a value for each case, such as age or a score.")
         return {}
@@ -42,14 +44,30 @@ def choose_variables(draft: Draft, cohort: Cohort) -> dict[str, object] | None:
         return {}
     reading = st.container()
     order, categorical = _corrections(draft, bags, names)
+    lower = comparators and draft.pick_several(
+        "lower is worse",
+        "Scores in which lower is worse",
+        comparators,
+        placeholder="(none)",
+        help="Such as Karnofsky's. Go by the score's definition, and not by the results.",
+    )
+    cutoffs = dict.fromkeys(lower, "lower")
     with reading:
-        usable = show_understanding(bags, names, order=order, categorical=categorical)
+        usable = show_understanding(bags, covariates, order=order, categorical=categorical)
+        for name in comparators:
+            try:
+                st.caption(
+                    plain(read_score(bags, name, cohort.label_names, order=order, cutoffs=cutoffs).reading())
+                )
+            except MilcoreError as error:
+                st.error(plain(error), icon=":material/error:")
+                usable = False
     settings = {
         "covariates": covariates,
         "comparators": comparators,
         "order": order,
         "categorical": categorical,
-    }
+    } | {f"cutoffs.{name}": direction for name, direction in cutoffs.items()}
     return {key: value for key, value in settings.items() if value} if usable else None
 
 
