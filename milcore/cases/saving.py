@@ -84,7 +84,7 @@ def _image(instance: Instance, frames: list[Frame], probability: float) -> saved
     return saved.SavedImage(
         file=instance.name,
         probability=probability,
-        frames=[
+        frames=tuple(
             saved.SavedFrame(
                 digest=digest(frame.pixels),
                 region=frame.region,
@@ -92,7 +92,7 @@ def _image(instance: Instance, frames: list[Frame], probability: float) -> saved
                 aspect=frame.aspect,
             )
             for frame in frames
-        ],
+        ),
         is_clip=instance.is_clip,
         frame_rate=rate * (len(frames) - 1) / span if rate and span else None,
         side=instance.side,

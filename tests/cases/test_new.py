@@ -166,6 +166,19 @@ def test_a_region_that_is_not_in_its_image_is_ignored(scorer, region):
     )
 
 
+def test_an_image_that_saving_makes_blank_counts_as_it_did(tiny_study):
+    study = Study(tiny_study.folder)
+    recipe = study.manifest.recipe.changed({"preprocessing.crop": (0, 0.5, 1, 1)})
+    study.manifest = study.manifest.model_copy(update={"recipe": recipe})
+    scorer, banner_only = Scorer(study), speckle(48, 64, 1)
+    banner_only[24:] = 0
+    new = opened(scorer, COLOUR, Source.from_bytes("banner.png", encoded(banner_only)))
+    archive = zipped(files_of(new))
+    assert new.case.size == 2
+    for sources in ([archive], [COLOUR, archive]):
+        assert risks_of(opened(scorer, *sources).case) == pytest.approx(risks_of(new.case), abs=1e-5)
+
+
 def test_a_saved_case_is_told_apart_under_other_weights(scorer):
     new = opened(scorer, COLOUR)
     archive = zipped(files_of(new, replace(new.case, method="gated", columns={"age": "57"})))

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 import milcore
@@ -13,6 +15,16 @@ from tests.release.fixtures import CLOSE, since
 def test_a_saved_case_opens_with_its_risks(root, expected):
     risks = milcore.predict("frozen", root / "saved-case.zip").raw_probabilities
     assert risks == pytest.approx(expected["studies"]["frozen"]["risks"], **CLOSE)
+
+
+@pytest.mark.parametrize("release", ["e6b62d9"])
+@pytest.mark.parametrize("times", [1, 2])
+def test_blank_frames_of_two_sizes_both_count_again(root, times):
+    """That release saved one scan with black frames of 64 and 96 pixels, which look the same to the model."""
+    file = root / "saved-blank-frames.zip"
+    [record] = CaseFiles.of([Source.from_path(file)]).records
+    files = [shutil.copy(file, root / f"{number}.zip") for number in range(times)]
+    assert milcore.predict("frozen", files).raw_probabilities == pytest.approx(record.risks, **CLOSE)
 
 
 @since("1fd13d1")

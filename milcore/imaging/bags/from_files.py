@@ -73,8 +73,7 @@ def read_bag(
     *,
     amend: Amend = lambda scan: scan,
     keep_blank: bool = False,
-    keep_copies: bool = False,
-    each: Callable[..., Iterable[tuple[Scan, list[Instance]]]] = map,
+    each: Callable[..., Iterable[tuple[Offered, Scan, list[Instance]]]] = map,
 ) -> Bag:
     """A bad file costs only itself: it is left out, and named among the warnings.
 
@@ -82,15 +81,20 @@ def read_bag(
     """
     skip_blank = preprocessing.skips_blank and not keep_blank
     first_with: dict[object, Scan] = {}
+    saved: set[object] = set()
     kept: list[Instance] = []
     scans, notes, pixels = [], [], 0
-    for scan, instances in each(partial(_read, preprocessing, amend, skip_blank), files):
+    for file, scan, instances in each(partial(_read, preprocessing, amend, skip_blank), files):
         scans.append(scan)
-        first = first_with.setdefault(tuple((i.digest, f"{i.angle:.1f}") for i in instances), scan)
+        picture = tuple((instance.digest, f"{instance.angle:.1f}") for instance in instances)
+        first, saved_twice = first_with.setdefault(picture, scan), False
+        if isinstance(file, BagFile) and file.saved_in is not None:
+            saved_twice = (file.saved_in, picture) in saved
+            saved.add((file.saved_in, picture))
         if scan.outcome != "image":
             message = f"{scan.name} was left out. {scan.reason}"
             notes.append(BagWarning(_why_not(scan), message, file=scan.name))
-        elif first is not scan and not keep_copies:
+        elif first is not scan and not saved_twice:
             message = f"{scan.name} is the same picture as {first.name}, and counts once."
             notes.append(BagWarning("duplicate", message, file=scan.name))
         else:
@@ -106,9 +110,10 @@ def read_bag(
 
 def _read(
     preprocessing: Preprocessing, amend: Amend, skip_blank: bool, file: Offered
-) -> tuple[Scan, list[Instance]]:
+) -> tuple[Offered, Scan, list[Instance]]:
     if isinstance(file, Scan):
-        return file, []
+        return file, file, []
+    skip_blank = skip_blank and file.saved_in is None
     scan = amend(read(file.source, max_frames=preprocessing.max_frames, skip_blank=skip_blank))
     bare, frames = replace(scan, frames=()), scan.frames
     is_clip = scan.is_clip and preprocessing.pools_clips
@@ -144,7 +149,7 @@ def _read(
                 side=file.side or scan.side,
             )
         )
-    return bare, instances
+    return file, bare, instances
 
 
 def _angles(own: np.ndarray, file: BagFile) -> np.ndarray:

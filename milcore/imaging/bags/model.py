@@ -26,6 +26,8 @@ class BagFile:
     """Of its first frame."""
     view: str = ""
     side: Side | None = None
+    saved_in: int | None = None
+    """Which saved case lists it, if any. It counted there, so it counts again even if blank or repeated."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,9 +34,11 @@ def read_case(study: Study, sources: Iterable[Source]) -> Bag:
 
 
 def read_files(study: Study, given: CaseFiles) -> Bag:
-    files, records, preprocessing = given.files, given.records, study.manifest.recipe.preprocessing
-    restored, copies = partial(saved.restored, records=records), any(each.has_copies for each in records)
-    bag = read_bag(files, preprocessing, amend=restored, keep_copies=copies, each=in_parallel)
+    records, preprocessing = given.records, study.manifest.recipe.preprocessing
+    own = [record for record in records if record.is_from(study.manifest)]
+    files = list(saved.marked(given.files, own, max_frames=preprocessing.max_frames))
+    restored = partial(saved.restored, records=records)
+    bag = read_bag(files, preprocessing, amend=restored, each=in_parallel)
     if not bag and any(note.kind == "blank-file" for note in bag.notes):
         # A caller who gives nothing but blank frames gets a risk with a warning, as for any doubtful input.
         bag = read_bag(files, preprocessing, amend=restored, keep_blank=True)

@@ -1,14 +1,16 @@
 """The format of a saved case: lossless pictures, a report, and a record of what they cannot hold."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from milcore.errors import MilcoreError
-from milcore.imaging import Box, Frame, Scan, Side, Source, digest
+from milcore.imaging import Box, Frame, Scan, Side, Source, digest, read
+from milcore.imaging.bags import BagFile
+from milcore.imaging.bags.from_files import Offered
 from milcore.imaging.scan import MAX_ASPECT, MAX_RATE
 from milcore.mil.methods import headline_method
 from milcore.study import Manifest
@@ -29,7 +31,7 @@ _Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class SavedFrame(BaseModel):
+class SavedFrame(BaseModel, frozen=True):
     digest: str
     """Of its pixels, by which it is known again under any name."""
     region: Box | None
@@ -37,12 +39,12 @@ class SavedFrame(BaseModel):
     aspect: float = Field(default=1, ge=1 / MAX_ASPECT, le=MAX_ASPECT)
 
 
-class SavedImage(BaseModel):
+class SavedImage(BaseModel, frozen=True):
     """One instance: a PNG for a still, or a TIFF with a page for each scored frame of a clip."""
 
     file: str
     probability: float
-    frames: list[SavedFrame]
+    frames: tuple[SavedFrame, ...]
     is_clip: bool = False
     frame_rate: float | None = Field(default=None, gt=0, lt=MAX_RATE)
     """Of the saved frames, so that they take as long to play as the clip did."""
@@ -72,12 +74,6 @@ class SavedCase(BaseModel):
         """Whether these very weights scored it. Format 1 knew an external validation by its own id."""
         return self.build in (manifest.build, manifest.id if manifest.trained_on else None)
 
-    @property
-    def has_copies(self) -> bool:
-        """Where a study makes an instance of each frame of a clip, two alike may both have counted."""
-        pictures = [tuple(frame.digest for frame in image.frames) for image in self.images]
-        return len(set(pictures)) < len(pictures)
-
 
 def read_record(source: Source) -> SavedCase:
     try:
@@ -91,22 +87,39 @@ def read_record(source: Source) -> SavedCase:
         ) from None
 
 
+def marked(files: Iterable[Offered], records: Sequence[SavedCase], *, max_frames: int) -> Iterator[Offered]:
+    """Mark one file for each of the records' images, so that a case reopens with just what it counted."""
+    unclaimed = {image: number for number, record in enumerate(records) for image in record.images}
+    for file in files:
+        if unclaimed and isinstance(file, BagFile):
+            image = _find(read(file.source, max_frames=max_frames), unclaimed)
+            yield replace(file, saved_in=unclaimed.pop(image)) if image else file
+        else:
+            yield file
+
+
 def restored(scan: Scan, records: Sequence[SavedCase]) -> Scan:
-    """With what was known of it when it was saved, if it is one of the records' images."""
-    images = [image for record in records for image in record.images]
-    if not images or not scan.frames:
+    """Add what was known of a scan when it was saved, if it is one of the records' images."""
+    image = _find(scan, [image for record in records for image in record.images])
+    if image is None:
         return scan
-    digests = [digest(frame.pixels) for frame in scan.frames]
-    for image in images:
-        known = {frame.digest: frame for frame in image.frames}
-        if set(digests) <= set(known) and (scan.total_frames > 1) == (len(image.frames) > 1):
-            frames = tuple(
-                _restored(frame, known[key]) for frame, key in zip(scan.frames, digests, strict=True)
-            )
-            return replace(
-                scan, frames=frames, is_clip=image.is_clip, frame_rate=image.frame_rate, side=image.side
-            )
-    return scan
+    known = {frame.digest: frame for frame in image.frames}
+    frames = tuple(_restored(frame, known[digest(frame.pixels)]) for frame in scan.frames)
+    return replace(scan, frames=frames, is_clip=image.is_clip, frame_rate=image.frame_rate, side=image.side)
+
+
+def _find(scan: Scan, images: Collection[SavedImage]) -> SavedImage | None:
+    """Find a scan by its pixels. Between images that differ only in crop or scale, its name decides."""
+    if not images or not scan.frames:
+        return None
+    digests = {digest(frame.pixels) for frame in scan.frames}
+    alike = [
+        image
+        for image in images
+        if digests <= {frame.digest for frame in image.frames}
+        and (scan.total_frames > 1) == (len(image.frames) > 1)
+    ]
+    return max(alike, key=lambda image: scan.name.endswith(image.file), default=None)
 
 
 def _restored(frame: Frame, saved: SavedFrame) -> Frame:
