@@ -1,6 +1,6 @@
 """What depends on a study or on a folder of scans, in the sentences that a confirmation shows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,14 +20,10 @@ def sound_studies() -> Iterator[Study]:
             yield Study(folder, name)
 
 
-def validations_of(study: Study) -> list[Study]:
-    return [each for each in sound_studies() if each.manifest.trained_on in study.manifest.ids]
-
-
-def source_of(validation: Study) -> Study | None:
+def source_of(validation: Study, among: Iterable[Study] | None = None) -> Study | None:
     """The study whose very weights an external validation applied, if it is here."""
-    build = validation.manifest.build
-    sources = [s for s in sound_studies() if s.manifest.build == build and not s.manifest.trained_on]
+    build, studies = validation.manifest.build, sound_studies() if among is None else among
+    sources = [s for s in studies if s.manifest.build == build and not s.manifest.trained_on]
     return min(sources, key=lambda study: study.manifest.model_only, default=None)
 
 
@@ -44,35 +40,51 @@ def jobs_validating(folder: Path) -> list[Job]:
     return _unfinished_jobs(lambda plan: plan.validates == folder)
 
 
+def copy_of(study: Study) -> Study | None:
+    """Find another listed study that holds all that this one does."""
+    for other in _others(study):
+        is_same = (other.manifest.id, other.manifest.build) == (study.manifest.id, study.manifest.build)
+        if is_same and (study.manifest.model_only or not other.manifest.model_only):
+            return other
+    return None
+
+
 def without_scans(scans: Path) -> list[str]:
-    lines = [line for study in studies_showing(scans) for line in without_images(study)]
+    lines = []
+    for study in studies_showing(scans):
+        lines += [f"The study '{study.name}' keeps its results, but can no longer show images."]
+        lines += halted_readers(study)
     lines += [f"The job '{job.name}' can no longer be finished." for job in jobs_reading(scans)]
-    return lines or ["No study uses them."]
-
-
-def without_images(study: Study) -> list[str]:
-    return [
-        f"The study '{study.name}' keeps its results, but can no longer show images.",
-        *halted_readers(study),
-    ]
+    return list(dict.fromkeys(lines)) or ["No study uses them."]
 
 
 def without_study(study: Study) -> list[str]:
-    lines = halted_readers(study)
-    if reviewed := dependants(study).reviewed_cases:
-        lines.append(
-            f"Its reviews of {counted(reviewed, 'case')} can no longer be opened. They stay in the home "
-            "folder, and return if the study does."
-        )
-    if not study.manifest.trained_on:
-        lines += [
-            f"New case can no longer use its recalibration '{each.title}'."
-            for each in recalibrations_of(study).usable
-        ]
+    """Say what is lost with it. What another listed study also opens, as a copy does, is not."""
+    others = _others(study)
+    with_cases = [other for other in others if not other.manifest.model_only]
+    with_images = [other for other in with_cases if other.manifest.simulation or ImageLibrary(other).folder]
+    lines, stranded = halted_readers(study, with_images), dependants(study, besides=_ids(with_cases))
     lines += [
-        f"The validation '{each.name}' stays, but can no longer be set beside it."
-        for each in validations_of(study)
+        f"The results of the {found.state} reader study '{found.protocol.title}' can no longer be opened. "
+        "Its answers stay in the home folder, and return if the study does."
+        for found in stranded.reader_studies
+        if found.closed
     ]
+    if stranded.reviewed_cases:
+        lines.append(
+            f"Its reviews of {counted(stranded.reviewed_cases, 'case')} can no longer be opened. They stay "
+            "in the home folder, and return if the study does."
+        )
+    if not study.manifest.trained_on and source_of(study, others) is None:
+        lines += [
+            f"New case can no longer use its recalibration '{saved.title}'."
+            for saved in recalibrations_of(study).usable
+        ]
+        lines += [
+            f"The validation '{other.name}' stays, but can no longer be set beside it."
+            for other in others
+            if other.manifest.build == study.manifest.build
+        ]
     lines += [f"The job '{job.name}' can no longer be finished." for job in jobs_validating(study.folder)]
     if (images := ImageLibrary(study).folder) is not None:
         uploaded = images.is_relative_to(scans_home().resolve())
@@ -80,11 +92,20 @@ def without_study(study: Study) -> list[str]:
     return lines
 
 
-def halted_readers(study: Study) -> list[str]:
+def halted_readers(study: Study, remaining: Iterable[Study] = ()) -> list[str]:
+    """Name the open reader studies that none of the `remaining` studies can serve."""
     return [
-        f"The open reader study '{each.protocol.title}' cannot go on. Its answers are kept."
-        for each in dependants(study).being_read
+        f"The open reader study '{found.protocol.title}' cannot go on. Its answers are kept."
+        for found in dependants(study, besides=_ids(remaining)).being_read
     ]
+
+
+def _others(study: Study) -> list[Study]:
+    return [other for other in sound_studies() if other.folder != study.folder]
+
+
+def _ids(studies: Iterable[Study]) -> set[str]:
+    return {key for study in studies for key in study.manifest.ids}
 
 
 def _unfinished_jobs(concerned: Callable[[JobPlan], bool]) -> list[Job]:

@@ -3,13 +3,16 @@ from pathlib import Path
 
 import pytest
 
+import milcore
 from milcore import locations
+from milcore.cases.readers import organising
+from milcore.cases.readers.reader_study import reader_studies
 from milcore.cases.review.reviews import reviews, write_note
 from milcore.cohort import read_cohort
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError
 from milcore.home.changes import delete_scans, delete_study, rename_study
-from milcore.home.dependents import without_scans, without_study
+from milcore.home.dependents import copy_of, without_scans, without_study
 from milcore.home.disk import clear_cache, home_parts
 from milcore.mil.recipe import load_recipe
 from milcore.pipelines.jobs import Status, training_job
@@ -39,6 +42,28 @@ def test_what_depends_on_a_study_and_on_its_scans_is_named(study, scans):
     assert "reader study 'Trial'" in of_scans
     assert "reader study 'Trial'" in of_study
     assert "reviews of 1 case" in of_study
+
+
+def test_a_closed_reader_study_is_named_unless_a_copy_still_opens_it(study):
+    start(ImageLibrary(study))
+    organising.close(reader_studies(study)[0].id)
+    start(ImageLibrary(study))
+    write_note(study, "P003", "Seen")
+    alone = without_study(study)
+    assert "closed reader study 'Trial' can no longer be opened" in alone[1]
+
+    milcore.export_study(study, model := locations.home() / "model.zip", model_only=True)
+    milcore.import_study(model, name="model")
+    assert (without_study(study), copy_of(study)) == (alone, None)
+    assert without_study(open_study("model")) == []
+
+    copy = shutil.copytree(study.folder, study.folder.with_name("copy"))
+    assert (without_study(study), copy_of(study).name) == (
+        ["Its uploaded scans stay, under Storage."],
+        "copy",
+    )
+    (copy / "image-folder.txt").write_text("nowhere")
+    assert without_study(study) == [alone[0], alone[-1]]
 
 
 def test_a_renamed_study_keeps_its_images_and_reviews_and_frees_its_name(study, scans):

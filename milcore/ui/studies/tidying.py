@@ -7,7 +7,7 @@ import streamlit as st
 
 from milcore.errors import MilcoreError
 from milcore.home.changes import delete_study, rename_study
-from milcore.home.dependents import without_study
+from milcore.home.dependents import copy_of, without_study
 from milcore.study import Study
 from milcore.study.catalogue import as_name, is_in_home
 from milcore.ui import shell
@@ -39,13 +39,17 @@ def removal_title(folder: Path) -> str:
 
 
 def confirm_removal(name: str, folder: Path) -> None:
+    loss = "Its models and results are lost for good, unless you export it first."
     try:
-        dependents = without_study(Study(folder, name))
+        study = Study(folder, name)
+        dependents = without_study(study)
+        if copy := copy_of(study):
+            loss = f"The study '{copy.name}' has the same models and results, and stays."
     except MilcoreError as error:
         dependents = [f"What depends on it cannot be told. {error}"]
     action = partial(_remove, name, folder)
     if is_in_home(folder):
-        lines = ["Its models and results are lost for good, unless you export it first.", *dependents]
+        lines = [loss, *dependents]
         question, verb, done = f"Delete the study {name}?", "Delete the study", f"Deleted {name}."
     else:
         lines = [f"Its folder, {folder}, is not touched.", *dependents]
