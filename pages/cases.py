@@ -61,6 +61,7 @@ view.show_case(
     on_method=lambda method: navigation.change(study, method=method),
     on_open=open_similar,
     on_step=partial(navigation.step, study, place),
+    is_open=partial(navigation.is_open, study, address),
 )
 navigation.complete_address(address)
 if following := place.neighbour(1):

@@ -4,6 +4,7 @@ import streamlit as st
 
 from milcore.cases.readers.reader_study import reader_studies
 from milcore.ui import shell
+from milcore.ui.choices import choose
 from milcore.ui.review import running
 from milcore.ui.review.findings import findings
 from milcore.ui.review.planning import plan
@@ -18,17 +19,20 @@ shell.heading(
 )
 
 every = reader_studies(study)
-known = {each.id: each for each in every if not each.archived}
-titles = {key: f"{each.protocol.title} · {each.created.astimezone():%d %b %Y}" for key, each in known.items()}
-# Keyed by their number, so that the list opens on a reader study that has just been started.
-choice_key = f"reader-study-{study.manifest.id}-{len(known)}"
-chosen = NEW
+known = {found.id: found for found in every if not found.archived}
+titles = {
+    key: f"{found.protocol.title} · {found.created.astimezone():%d %b %Y, %H:%M}"
+    for key, found in known.items()
+}
+titles[NEW] = "Start a new one…"
+# The page opens on the newest, and stays there when a colleague starts another.
+choice_key = f"reader-study-{study.manifest.id}"
+if st.session_state.get(choice_key) not in titles:
+    st.session_state[choice_key] = next(iter(titles))
+chosen = st.session_state[choice_key]
 if known:
     with st.container(horizontal=True, vertical_alignment="center"):
-        chosen = st.selectbox(
-            "Reader study", [*known, NEW], format_func=lambda key: titles.get(key, "Start a new one…"),
-            key=choice_key, label_visibility="collapsed", width=300,
-        )  # fmt: skip
+        choose("Reader study", titles, chosen, key=choice_key, label_visibility="collapsed", width=340)
         if chosen != NEW:
             closed = known[chosen].closed is not None
             st.badge("Closed" if closed else "Open", color="gray" if closed else "green")
@@ -40,7 +44,8 @@ if known:
 
 if chosen == NEW:
     with shell.errors_as_messages():
-        if plan(study, number=len(every) + 1):
+        if started := plan(study, number=len(every) + 1):
+            st.session_state[choice_key] = started.id
             st.rerun()
 else:
     reader_study = known[chosen]
@@ -55,5 +60,5 @@ else:
         running.problems(reader_study)
         running.actions(reader_study)
     running.history(reader_study)
-if archived := [each for each in every if each.archived]:
+if archived := [found for found in every if found.archived]:
     running.archive(archived)

@@ -58,7 +58,10 @@ def choose_several(
     widget: Callable[..., Any] = st.multiselect,
     **options: Any,
 ) -> tuple[T, ...]:
-    """Draw a multiselect or `st.pills`, and return the ids that it shows, in the order of choosing."""
+    """Draw a multiselect or `st.pills`, and return the ids that it shows, in the order of choosing.
+
+    With `accept_new_options`, a typed text is its own id.
+    """
     labels = _labels(titles)
     ids = {text: id_ for id_, text in labels.items()}
     held = values if on_change else st.session_state.get(key, values)
@@ -67,7 +70,7 @@ def choose_several(
     if widget is not st.multiselect:
         options["selection_mode"] = "multi"
     report = on_change or partial(st.session_state.__setitem__, key)
-    binding = bind(_key(key, labels), shown, lambda texts: report(tuple(ids[text] for text in texts)))
+    binding = bind(_key(key, labels), shown, lambda texts: report(tuple(map(ids.get, texts, texts))))
     widget(label, list(ids), default=shown, **binding, **options)
     return chosen
 

@@ -107,7 +107,8 @@ def test_a_folder_with_its_table_needs_no_further_choice(install, tiny_cohort):
 
 def test_several_encoders_become_one_job_whose_recipes_differ_in_nothing_else(install, tiny_cohort, jobs):
     page = checked(run(open_folder(tiny_cohort.parent)))
-    page = run(labelled(page.multiselect, "Encoders").select("resnet18.a1_in1k"))
+    encoders = labelled(page.multiselect, "Encoders")
+    page = run(encoders.select(next(title for title in encoders.options if "ResNet-18" in title)))
     assert "optimistic" in said(page.caption)
     train(run(labelled(page.multiselect, "Existing scores").select("age")), "trial")
     recipes = jobs[0].plan().recipes
@@ -136,7 +137,7 @@ def test_rival_outcomes_and_an_encoding_are_the_users_to_choose(install, tmp_pat
     page = run(open_folder(folder))
     assert "could each be the outcome" in said(page.warning)
     assert labelled(page.selectbox, "Outcome").value is None
-    page = run(labelled(page.selectbox, "Encoding").set_value("cp1250"))
+    page = run(labelled(page.selectbox, "Encoding").set_value("Central European"))
     assert set(page.dataframe[0].value["centre"]) == {"Łódź"}
     page = run(labelled(page.selectbox, "Outcome").set_value("target"))
     assert "12 of 12 rows found 12 files" in said(page.caption)

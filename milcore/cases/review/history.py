@@ -1,12 +1,12 @@
 """A case's review as the sum of its changes, and the call that a verdict is about."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
 from milcore.stats.classification import is_positive
-from milcore.words import counted
+from milcore.words import counted, in_words
 
 Verdict = Literal["agree", "disagree"]
 Field = Literal["verdict", "note", "flag"]
@@ -31,6 +31,18 @@ class Call:
     @property
     def positive(self) -> bool | None:
         return None if self.threshold is None else bool(is_positive(self.risk, self.threshold))
+
+    @property
+    def images(self) -> str:
+        """Such as "without images 1 and 3"."""
+        if not self.left_out:
+            return "with all images"
+        numbers = in_words([str(image + 1) for image in self.left_out])
+        return f"without {'image' if len(self.left_out) == 1 else 'images'} {numbers}"
+
+    def is_same_but_for_ticks(self, other: "Call") -> bool:
+        unticked = replace(self, left_out=other.left_out, risk=other.risk)
+        return self.left_out != other.left_out and unticked.is_same(other)
 
     def is_same(self, other: "Call") -> bool:
         mine, theirs = (
@@ -85,6 +97,12 @@ class Review:
         parts = []
         if verdict := self.verdict_on(call):
             parts.append(verdict.value)
+        elif on_other_images := [
+            f"{change.value} {change.call.images}"
+            for change in self.verdicts
+            if change.call and call and change.call.is_same_but_for_ticks(call)
+        ]:
+            parts.append(on_other_images[-1])
         elif self.verdicts:
             parts.append("verdict on another call")
         if self.flagged:

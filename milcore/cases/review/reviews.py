@@ -34,9 +34,9 @@ def review(study: Study, bag: str) -> Review:
     return _load(study, f"{OF_STUDY} AND bag = ?", ids_of(study), bag).get(bag, Review())
 
 
-def statuses(study: Study, method: str, validation: str) -> dict[str, str]:
+def statuses(study: Study, method: str, validation: str, threshold: float | None = None) -> dict[str, str]:
     """By bag, a summary of each review that holds anything, for a list of this method's calls."""
-    calls = _calls(study, method, validation)
+    calls = _calls(study, method, validation, threshold)
     summaries = {bag: each.summary(calls.get(bag)) for bag, each in reviews(study).items()}
     return {bag: summary for bag, summary in summaries.items() if summary}
 
@@ -140,6 +140,6 @@ def _call(study: Study, row: sqlite3.Row, calls: Callable[[str, str], Mapping[st
     return Call(method, "", risk, None, earlier_build=row["study"])
 
 
-def _calls(study: Study, method: str, validation: str) -> dict[str, Call]:
+def _calls(study: Study, method: str, validation: str, threshold: float | None = None) -> dict[str, Call]:
     risks = held_out(study, method, validation)
-    return {bag: Call(method, validation, risk, threshold) for bag, risk, threshold in risks.itertuples()}
+    return {bag: Call(method, validation, risk, threshold or own) for bag, risk, own in risks.itertuples()}

@@ -3,7 +3,6 @@
 from milcore.analysis.percent import format_risk
 from milcore.cases.review.history import Call, Change
 from milcore.mil.methods import method_title, validation_title
-from milcore.words import in_words
 
 
 def describe(change: Change, label_names: tuple[str, str]) -> str:
@@ -19,8 +18,7 @@ def describe_call(call: Call, label_names: tuple[str, str]) -> str:
     """Such as "malignant, at a risk of 69% (Instance+Mean, cross-validation)"."""
     source = [method_title(call.method), validation_title(call.validation).lower()]
     if call.left_out:
-        numbers = in_words([str(image + 1) for image in call.left_out])
-        source.append(f"without {'image' if len(call.left_out) == 1 else 'images'} {numbers}")
+        source.append(call.images)
     if call.earlier_build:
         source.append("an earlier build of this study")
     risk = f"a risk of {format_risk(call.risk, call.threshold)} ({', '.join(filter(None, source))})"

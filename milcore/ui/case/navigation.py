@@ -11,6 +11,7 @@ from milcore.cases.first_case import first_case
 from milcore.cases.worklist import Place, Worklist
 from milcore.mil.methods import headline_method
 from milcore.study import Study
+from milcore.ui import shell
 from milcore.ui.internals import clicks
 from milcore.ui.text import plain
 from milcore.words import in_words
@@ -47,6 +48,11 @@ def read_address(study: Study) -> Address:
 def address_of(study: Study) -> Address:
     """As last read or changed."""
     return st.session_state[_ADDRESSES][study.name]
+
+
+def is_open(study: Study, address: Address) -> bool:
+    """Whether a page drawn for `address` is still wanted. Its controls linger while the next one is drawn."""
+    return st.session_state[shell.STUDY_KEY] == study.name and address_of(study) == address
 
 
 def change(study: Study, **fields: Any) -> None:

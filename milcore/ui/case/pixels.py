@@ -121,8 +121,13 @@ class Pixels:
 
 
 def cohort_pixels(library: ImageLibrary, bag: str) -> Pixels:
+    """Return the open case's. Its ticks outlast a visit to other cases."""
     wanted, held = _pixels(library, bag), st.session_state.get("case-pixels")
     if held is None or held.id != wanted.id:
+        ticks = st.session_state.setdefault("case-ticks", {})
+        if held:
+            ticks[held.id] = held.left_out
+        wanted.left_out = ticks.get(wanted.id, frozenset())
         held = st.session_state["case-pixels"] = wanted
     return held
 
@@ -146,7 +151,7 @@ def read_ahead(library: ImageLibrary, bag: str, validation: str) -> None:
 def _pixels(library: ImageLibrary, bag: str) -> Pixels:
     study, rows = library.study, library.study.rows(bag)
     return Pixels(
-        f"{study.manifest.build}/{id(library)}/{bag}",
+        f"{study.manifest.id}/{study.manifest.build}/{id(library)}/{bag}",
         CohortImages(library, rows.start),
         present=bool(study.manifest.simulation)
         or any(library.locate(path) for path in study.images["path"].iloc[rows]),

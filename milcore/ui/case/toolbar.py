@@ -10,18 +10,17 @@ from milcore.mil.methods import validation_title
 from milcore.study import Study
 from milcore.ui.case import navigation
 from milcore.ui.case.worklist import worklist_dialog
+from milcore.ui.choices import choose
 from milcore.ui.text import plain
 
 
 def controls(worklist: Worklist, place: Place) -> None:
     study = worklist.study
     if len(validations := study.manifest.validations) > 1:
-        # Not bound to the address by Streamlit, which would put the title there instead of the name.
-        st.session_state["case-scheme"] = worklist.validation
-        st.selectbox(
-            "Held-out predictions from", validations, format_func=validation_title, key="case-scheme",
-            on_change=lambda: navigation.change(study, validation=st.session_state["case-scheme"]),
-            label_visibility="collapsed", width=185,
+        choose(
+            "Held-out predictions from", {name: validation_title(name) for name in validations},
+            worklist.validation, key="case-scheme", label_visibility="collapsed", width=185,
+            on_change=lambda name: navigation.change(study, validation=name),
         )  # fmt: skip
     narrowed = len(place.listed) < len(worklist.cases)
     icon = ":material/filter_list:" if narrowed else ":material/list:"

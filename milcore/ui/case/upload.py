@@ -36,6 +36,8 @@ class Upload:
     """The clinical ones, as typed."""
     form: str = field(default_factory=secrets.token_hex)
     """Changes when `values` are set by other means than their form."""
+    method: str = ""
+    """The one that was clicked for this patient."""
     _unticked: set[str] = field(default_factory=set)
     """Names of files, and of single frames where only some of a file's are unticked."""
     _scored: tuple["NewCase", Pixels] | None = None
@@ -49,6 +51,9 @@ class Upload:
     def remove(self, name: str) -> None:
         self._set(self.files.without(name))
         self._unticked = {each for each in self._unticked if each.partition(", frame ")[0] != name}
+
+    def choose_method(self, method: str) -> None:
+        self.method = method
 
     def close(self) -> None:
         self._set(CaseFiles())

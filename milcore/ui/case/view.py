@@ -62,6 +62,7 @@ def show_case(
     on_method: Callable[[str], None],
     on_open: Callable[[str], None],
     on_step: Callable[[int], None] | None = None,
+    is_open: Callable[[], bool] = lambda: True,
 ) -> None:
     """`ticked` is without the unticked images. The quick parts are drawn first, and the slow ones arrive in
     their places."""
@@ -102,7 +103,8 @@ def show_case(
             encoding.offer_update(ticked, pixels)
     if case.label is not None:
         with verdict:
-            record(case.study, case.name, _call(case))
+            left_out = pixels.left_out
+            record(case.study, case.name, _call(case), lambda: is_open() and pixels.left_out == left_out)
     why, similar = st.columns([11, 9], gap="large")
     with why:
         reasons.explanation(case)

@@ -1,7 +1,6 @@
 """The worklist's dialog. Its controls only show and edit the query in the address."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -18,6 +17,7 @@ from milcore.mil.methods import ALL_METHODS
 from milcore.study import Study
 from milcore.ui.case import navigation
 from milcore.ui.case.clickable import clickable
+from milcore.ui.choices import bind, choose, choose_several
 from milcore.ui.review.record import export_reviews
 from milcore.ui.text import plain
 from milcore.words import natural_key
@@ -28,7 +28,7 @@ _PAGE = 100
 
 def review_statuses(worklist: Worklist) -> dict[str, str]:
     try:
-        return reviews.statuses(worklist.study, worklist.method, worklist.validation)
+        return reviews.statuses(worklist.study, worklist.method, worklist.validation, worklist.threshold)
     except MilcoreError as error:
         st.error(plain(error), icon=":material/error:")
         return {}
@@ -75,7 +75,7 @@ def _page(cases: pd.DataFrame, open_case: str, query: Query) -> int:
 def _table(worklist: Worklist, cases: pd.DataFrame, statuses: dict[str, str]) -> None:
     study, address = worklist.study, navigation.address_of(worklist.study)
 
-    def choose(choice: str) -> None:
+    def follow(choice: str) -> None:
         kind, _, value = choice.partition(":")
         if kind == "order":
             _edit(study, lambda query: replace(query, order=value))
@@ -93,7 +93,7 @@ def _table(worklist: Worklist, cases: pd.DataFrame, statuses: dict[str, str]) ->
         order=address.query.order,
         open_case=address.case,
     )
-    if (clickable(html, key="case-table", on_choice=choose) or "").startswith("case:"):
+    if (clickable(html, key="case-table", on_choice=follow) or "").startswith("case:"):
         st.rerun()
 
 
@@ -101,39 +101,27 @@ def _filters(worklist: Worklist, query: Query) -> None:
     study, cases = worklist.study, worklist.cases
 
     def field(name: str) -> dict[str, Any]:
-        shown = getattr(query, name)
-        kind = type(shown)
-        return _control(study, name, shown, lambda query, value: replace(query, **{name: kind(value or "")}))
+        return _control(study, name, lambda query, value: replace(query, **{name: value}))
 
     with st.container(horizontal=True, wrap=False):
+        search = _control(study, "text", lambda query, text: replace(query, text=text or ""))
         st.text_input(
-            "Search", query.text, type="search", placeholder="Case, patient or any value", **field("text")
-        )
+            "Search", query.text, type="search", placeholder="Case, patient or any value",
+            **bind(shown=query.text, **search),
+        )  # fmt: skip
         _choice("Centre", cases["center"], query.centres, field("centres"))
         _choice("Fold", cases["fold"], query.folds, field("folds"))
-        names = study.manifest.label_names
-        st.multiselect(
-            "Outcome",
-            (1, 0),
-            query.labels,
-            format_func=names.__getitem__,
-            placeholder="All",
-            **field("labels"),
+        negative, positive = study.manifest.label_names
+        choose_several(
+            "Outcome", {1: positive, 0: negative}, query.labels, placeholder="All", **field("labels")
         )
         orders = {order: title for title, order in ORDERS.items()}
         orders.setdefault(query.order, "The marked column")
-        st.selectbox(
-            "Sort by",
-            list(orders),
-            list(orders).index(query.order),
-            format_func=orders.__getitem__,
-            **field("order"),
-        )
+        choose("Sort by", orders, query.order, **field("order"))
     with st.container(horizontal=True, horizontal_alignment="distribute"):
-        st.pills(
-            "Only", list(SHORTCUTS), format_func=SHORTCUTS.__getitem__, selection_mode="multi",
-            default=query.only, label_visibility="collapsed", **field("only"),
-        )  # fmt: skip
+        choose_several(
+            "Only", SHORTCUTS, query.only, widget=st.pills, label_visibility="collapsed", **field("only")
+        )
         if len(worklist.columns.columns):
             active = len(query.values) + len(query.ranges)
             title = f"More filters ({active})" if active else "More filters"
@@ -148,25 +136,18 @@ def _own_filter(worklist: Worklist, query: Query, name: str) -> None:
         _range(study, name, worklist.numbers[name], query)
     elif column.nunique() <= _MOST_OPTIONS:
 
-        def edited(query: Query, values: list[str]) -> Query:
-            return replace(query, values={**query.values, name: tuple(values)})
+        def edited(query: Query, values: tuple[str, ...]) -> Query:
+            return replace(query, values={**query.values, name: values})
 
-        chosen = query.values.get(name, ())
-        _choice(name, column, chosen, _control(study, OWN_COLUMN + name, chosen, edited))
+        _choice(name, column, query.values.get(name, ()), _control(study, OWN_COLUMN + name, edited))
     else:
         st.caption(f"{plain(name)} has too many values to list: use Search.")
 
 
 def _choice(title: str, column: pd.Series, chosen: tuple[str, ...], control: dict[str, Any]) -> None:
     if len(options := sorted(set(column), key=natural_key)) > 1:
-        st.multiselect(
-            plain(title),
-            options,
-            chosen,
-            format_func=lambda value: value or "(blank)",
-            placeholder="All",
-            **control,
-        )
+        titles = {value: value or "(blank)" for value in options}
+        choose_several(plain(title), titles, chosen, placeholder="All", **control)
 
 
 def _range(study: Study, name: str, numbers: pd.Series, query: Query) -> None:
@@ -175,27 +156,21 @@ def _range(study: Study, name: str, numbers: pd.Series, query: Query) -> None:
 
     def edited(query: Query, limits: tuple[float, float]) -> Query:
         # A slider that spans everything is no filter, so that cases with a blank stay listed.
-        others = {column: each for column, each in query.ranges.items() if column != name}
+        others = {column: span for column, span in query.ranges.items() if column != name}
         return replace(query, ranges=others if limits == whole else others | {name: limits})
 
     low, high = (kind(min(max(limit, whole[0]), whole[1])) for limit in query.ranges.get(name, whole))
     step = 1 if kind is int else (whole[1] - whole[0]) / 100
-    st.slider(
-        plain(name), *whole, (low, high), step, **_control(study, OWN_COLUMN + name, (low, high), edited)
-    )
+    control = _control(study, OWN_COLUMN + name, edited)
+    st.slider(plain(name), *whole, (low, high), step, **bind(shown=(low, high), **control))
 
 
-def _control(study: Study, name: str, shown: Any, edited: Callable[[Query, Any], Query]) -> dict[str, Any]:
-    """The key and the callback for a widget that starts from `shown`, a part of the query, and changes it.
-
-    If the query changed by other means, a new key starts it afresh. A value set through the session's state
-    would not reach a widget in a closed popover.
-    """
-    editions = st.session_state.setdefault("case-filter-editions", Counter())
-    held = st.session_state.get(f"case-filter-{name}-{editions[name]}", shown)
-    editions[name] += (tuple(held) if isinstance(held, list) else held) != shown
-    key = f"case-filter-{name}-{editions[name]}"
-    return {"key": key, "on_change": lambda: _edit(study, lambda query: edited(query, st.session_state[key]))}
+def _control(study: Study, name: str, edited: Callable[[Query, Any], Query]) -> dict[str, Any]:
+    """Return the key and the callback of a control that changes a part of the query."""
+    return {
+        "key": f"case-filter-{name}",
+        "on_change": lambda value: _edit(study, lambda query: edited(query, value)),
+    }
 
 
 def _edit(study: Study, edited: Callable[[Query], Query]) -> None:

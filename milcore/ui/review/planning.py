@@ -1,6 +1,5 @@
 """The form that starts a reader study."""
 
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -13,6 +12,7 @@ from milcore.errors import MilcoreError
 from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, headline_method, method_title, validation_title
 from milcore.study import ImageLibrary, Study
 from milcore.ui import shell
+from milcore.ui.choices import choose, choose_several
 from milcore.ui.text import plain
 from milcore.words import counted, in_words
 
@@ -20,8 +20,7 @@ SCHEMES: dict[Scheme, str] = {"stratified": "Stratified", "enriched": "Enriched"
 USUAL_SIZE = 30
 MOST_VALUES = 40
 
-_Kept = Callable[[str], dict[str, Any]]
-"""The options that let a named control outlast a visit to another page."""
+_STARTED = "reader-studies-started"
 
 
 def plan(study: Study, *, number: int) -> ReaderStudy | None:
@@ -36,40 +35,51 @@ def plan(study: Study, *, number: int) -> ReaderStudy | None:
         )
         return None
 
-    def kept(name: str) -> dict[str, Any]:
-        return {"key": f"plan-{study.manifest.build}-{number}-{name}", "persist_state": "session"}
-
+    # The form starts afresh after this visitor's own reader study, and not after a colleague's.
+    started = st.session_state.setdefault(_STARTED, 0)
+    form = f"plan-{study.manifest.id}-{started}"
+    number = st.session_state.setdefault(f"{form}-number", number)
     left, middle, right = st.columns(3, border=True)
     with left:
         st.subheader("1 · Cases")
-        sampling = _sampling(study, cases, kept, seed=number)
+        sampling = _sampling(study, cases, form, seed=number)
         _preview(study, cases, sampling)
     with middle:
         st.subheader("2 · Readers")
         title = st.text_input(
-            "Title", f"Reader study {number}", max_chars=80, help="Readers see it.", **kept("title")
+            "Title", f"Reader study {number}", max_chars=80, help="Readers see it.", **_kept(f"{form}-title")
         )
         names = st.text_area(
-            "Readers, one a line", placeholder="Initials or codes will do", height=122, **kept("readers")
+            "Readers, one a line",
+            placeholder="Initials or codes will do",
+            height=122,
+            **_kept(f"{form}-readers"),
         )
         instructions = st.text_area(
-            "Instructions for readers", height=122, max_chars=2000, **kept("instructions"),
+            "Instructions for readers", height=122, max_chars=2000, **_kept(f"{form}-instructions"),
             placeholder="Optional: the clinical question, and what counts as which diagnosis",
         )  # fmt: skip
     with right:
         st.subheader("3 · Model")
-        method, validation = _model(study, kept)
+        method, validation = _model(study, form)
     if not st.button("Start the reader study", type="primary", icon=":material/play_arrow:"):
         return None
     readers = [name for name in names.splitlines() if name.strip()]
     with st.spinner("Checking the images"):
-        return organising.start(
+        made = organising.start(
             library, title=title, readers=readers, sampling=sampling, method=method, validation=validation,
             instructions=instructions,
         )  # fmt: skip
+        st.session_state[_STARTED] = started + 1
+    return made
 
 
-def _sampling(study: Study, cases: pd.DataFrame, kept: _Kept, *, seed: int) -> Sampling:
+def _kept(key: str) -> dict[str, Any]:
+    """Return the options that let a field outlast a visit to another page."""
+    return {"key": key, "persist_state": "session"}
+
+
+def _sampling(study: Study, cases: pd.DataFrame, form: str, *, seed: int) -> Sampling:
     patients = cases["patient"].nunique()
     with st.container(horizontal=True):
         size = st.number_input(
@@ -77,27 +87,31 @@ def _sampling(study: Study, cases: pd.DataFrame, kept: _Kept, *, seed: int) -> S
             FEWEST_CASES,
             patients,
             min(USUAL_SIZE, patients),
-            **kept(f"size-of-{patients}"),
+            **_kept(f"{form}-size-of-{patients}"),
         )
         seed = st.number_input(
-            "Seed", 0, 2**31, seed, help="The same seed gives the same cases and orders.", **kept("seed")
+            "Seed",
+            0,
+            2**31,
+            seed,
+            help="The same seed gives the same cases and orders.",
+            **_kept(f"{form}-seed"),
         )
-    scheme = st.segmented_control(
-        "How to draw them", SCHEMES, default="stratified", required=True, format_func=SCHEMES.__getitem__,
-        width="stretch", **kept("scheme"),
+    usual: Scheme = "stratified"
+    scheme = choose(
+        "How to draw them", SCHEMES, usual, key=f"{form}-scheme", widget=st.segmented_control,
+        width="stretch",
         help="**Stratified** keeps the cohort's mix of outcomes and centres. **Enriched** lets you set how "
         "many have the outcome, and keeps the mix of centres. No patient is drawn twice.",
     )  # fmt: skip
     positives = 0
     if scheme == "enriched":
         label = f"Of these, {plain(study.manifest.label_names[1])}"
-        positives = st.number_input(label, 1, size - 1, size // 2, **kept(f"positives-of-{size}"))
-    return Sampling(
-        size=size, scheme=scheme or "stratified", positives=positives, where=_filter(cases, kept), seed=seed
-    )
+        positives = st.number_input(label, 1, size - 1, size // 2, **_kept(f"{form}-positives-of-{size}"))
+    return Sampling(size=size, scheme=scheme, positives=positives, where=_filter(cases, form), seed=seed)
 
 
-def _filter(cases: pd.DataFrame, kept: _Kept) -> dict[str, tuple[str, ...]]:
+def _filter(cases: pd.DataFrame, form: str) -> dict[str, tuple[str, ...]]:
     columns = [
         name
         for name in cases.columns.drop(["bag", "patient", "label"])
@@ -105,16 +119,13 @@ def _filter(cases: pd.DataFrame, kept: _Kept) -> dict[str, tuple[str, ...]]:
     ]
     if not columns:
         return {}
-    titles = {name: "Centre" if name == "center" else name for name in columns}
-    column = st.selectbox(
-        "Only some cases", columns, None, titles.__getitem__, placeholder="All cases", **kept("column")
-    )
-    if column is None:
+    titles = {"": "All cases"} | {name: "Centre" if name == "center" else name for name in columns}
+    if not (column := choose("Only some cases", titles, "", key=f"{form}-column")):
         return {}
-    values = st.multiselect(
-        f"Where {plain(titles[column])} is", sorted(cases[column].unique()), **kept(f"where-{column}")
+    values = choose_several(
+        f"Where {plain(titles[column])} is", sorted(cases[column].unique()), key=f"{form}-where-{column}"
     )
-    return {column: tuple(values)} if values else {}
+    return {column: values} if values else {}
 
 
 def _preview(study: Study, cases: pd.DataFrame, sampling: Sampling) -> None:
@@ -141,19 +152,18 @@ def _preview(study: Study, cases: pd.DataFrame, sampling: Sampling) -> None:
         )
 
 
-def _model(study: Study, kept: _Kept) -> tuple[str, str]:
-    methods = study.all_methods
-    method = st.selectbox(
-        "Method", methods, methods.index(headline_method(methods)), method_title, **kept("method")
-    )
+def _model(study: Study, form: str) -> tuple[str, str]:
+    methods = {method: method_title(method) for method in study.all_methods}
+    method = choose("Method", methods, headline_method(study.all_methods), key=f"{form}-method")
     st.caption(plain(ALL_METHODS[method].description))
     if method in CLINICAL_METHODS:
         names = in_words(study.manifest.recipe.covariates)
         st.caption(f"Readers see each case's {plain(names)} from the start, as this method does.")
     validation = study.manifest.validations[0]
     if len(study.manifest.validations) > 1:
-        validation = st.selectbox(
-            "Risks from", study.manifest.validations, format_func=validation_title, **kept("validation"),
+        validation = choose(
+            "Risks from", {name: validation_title(name) for name in study.manifest.validations}, validation,
+            key=f"{form}-validation",
             help="Either way, each case is scored by a model that never trained on it.",
         )  # fmt: skip
     st.markdown(

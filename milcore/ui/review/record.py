@@ -1,31 +1,52 @@
 """Recording what a clinician makes of a cohort case. Every change is saved at once."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import cast
 
 import streamlit as st
 
 from milcore.cases.review import reviews
-from milcore.cases.review.history import Call, Review
+from milcore.cases.review.history import Call, Review, Verdict
 from milcore.cases.review.tables import history_table, review_table
 from milcore.cases.review.wording import describe, signed
 from milcore.errors import MilcoreError
 from milcore.study import Study
+from milcore.ui.choices import choose, choose_several
 from milcore.ui.review.notes import AUTHOR_KEY, note_box, signature, unsaved_notes
 from milcore.ui.review.widgets import download, local_time, offline_notice
 from milcore.ui.text import plain
 
-VERDICTS = {"agree": ":material/thumb_up: Agree", "disagree": ":material/thumb_down: Disagree"}
+VERDICTS: dict[Verdict | None, str] = {
+    "agree": ":material/thumb_up: Agree",
+    "disagree": ":material/thumb_down: Disagree",
+}
 FAILURE_KEY = "review-failure"
 
 
-def record(study: Study, bag: str, call: Call) -> None:
-    """`call` is what the page shows."""
+def record(study: Study, bag: str, call: Call, is_shown: Callable[[], bool] = lambda: True) -> None:
+    """`call` is what the page shows. `is_shown` says whether it still does when a click arrives."""
     try:
         saved = reviews.review(study, bag)
     except MilcoreError as error:  # The case itself can still be viewed.
         st.error(plain(error), icon=":material/error:")
         return
-    _verdict(study, bag, call, saved)
+
+    def give(verdict: Verdict | None) -> None:
+        if is_shown():
+            _save(partial(reviews.set_verdict, study, bag, verdict, call))
+        else:
+            st.session_state[FAILURE_KEY] = "The page changed as you clicked. Give your verdict again."
+
+    # A control that is still on screen from another call must not count for this one.
+    key = f"{study.manifest.id}-{bag}-{call.method}-{call.validation}-{call.threshold}-{call.left_out}"
+    verdict = saved.verdict_on(call)
+    who = "With the ticked images, the model" if call.left_out else "The model"
+    choose(
+        f"{who} says **{plain(study.manifest.label_names[bool(call.positive)])}**. Do you agree?", VERDICTS,
+        cast(Verdict, verdict.value) if verdict else None, key=f"review-verdict-{key}", on_change=give,
+        widget=st.segmented_control, width="stretch",
+    )  # fmt: skip
     with st.container(horizontal=True, wrap=False):
         with st.popover("Note or flag", icon=":material/edit_note:", width="stretch", key="review-details"):
             if note_box(study, bag, saved.notes):
@@ -41,6 +62,10 @@ def record(study: Study, bag: str, call: Call) -> None:
                 st.markdown(f":small[:gray[{plain(signature(change))}]]  \n{plain(what)}")
     offline_notice("review", "anything that you are typing")
     _state(study, call, saved)
+    if verdict:
+        st.button(
+            ":primary[Withdraw the verdict]", f"withdraw-{key}", type="tertiary", on_click=give, args=(None,)
+        )
 
 
 def export_reviews(study: Study) -> None:
@@ -49,35 +74,16 @@ def export_reviews(study: Study) -> None:
     download("Every change (CSV)", f"{study.name}-review-history", lambda: history_table(study))
 
 
-def _verdict(study: Study, bag: str, call: Call, saved: Review) -> None:
-    # A click on a control that is still on screen from another call must not count for this one.
-    key = f"review-verdict-{study.manifest.id}-{bag}-{call.method}-{call.validation}-{call.left_out}"
-    verdict = saved.verdict_on(call)
-    _show_saved(key, verdict and verdict.value)
-
-    def save(author: str) -> None:
-        reviews.set_verdict(study, bag, st.session_state[key], call, author=author)
-
-    who = "With the ticked images, the model" if call.left_out else "The model"
-    st.segmented_control(
-        f"{who} says **{plain(study.manifest.label_names[bool(call.positive)])}**. Do you agree?", VERDICTS,
-        format_func=VERDICTS.__getitem__, key=key, width="stretch", on_change=_save, args=(save,),
-    )  # fmt: skip
-
-
 def _flags(study: Study, bag: str, saved: Review) -> None:
-    names = study.images["name"].iloc[study.rows(bag)].tolist()
-    # A closed popover misses a value that is set, so each change makes a new widget with it as the default.
-    key = f"review-flags-{study.manifest.id}-{bag}-{sum(each.field == 'flag' for each in saved.history)}"
+    def save(chosen: tuple[int, ...]) -> None:
+        changed = {image: image in chosen for image in sorted(set(chosen) ^ set(saved.flagged))}
+        _save(partial(reviews.set_flags, study, bag, changed))
 
-    def save(author: str) -> None:
-        chosen = set(st.session_state[key])
-        changed = {image: image in chosen for image in sorted(chosen ^ set(saved.flagged))}
-        reviews.set_flags(study, bag, changed, author=author)
-
-    st.multiselect(
-        "Flagged images", range(len(names)), saved.flagged, lambda i: f"{i + 1} · {names[i]}", key=key,
-        placeholder="Poor, mislabelled or worth a second look?", on_change=_save, args=(save,), width=360,
+    names = study.images["name"].iloc[study.rows(bag)]
+    choose_several(
+        "Flagged images", {image: f"{image + 1} · {name}" for image, name in enumerate(names)}, saved.flagged,
+        key=f"review-flags-{study.manifest.id}-{bag}", on_change=save, width=360,
+        placeholder="Poor, mislabelled or worth a second look?",
     )  # fmt: skip
 
 
@@ -93,14 +99,8 @@ def _state(study: Study, call: Call, saved: Review) -> None:
             st.caption(plain(signed(describe(verdict, study.manifest.label_names), verdict)))
 
 
-def _show_saved(key: str, value: object) -> None:
-    """Someone else may have changed it. An equal value is left alone, so that choosing is not disturbed."""
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-
-
-def _save(write: Callable[[str], None]) -> None:
+def _save(write: Callable[..., None]) -> None:
     try:
-        write(st.session_state.get(AUTHOR_KEY, ""))
+        write(author=st.session_state.get(AUTHOR_KEY, ""))
     except MilcoreError as error:
         st.session_state[FAILURE_KEY] = str(error)

@@ -15,6 +15,7 @@ from milcore.ui.confirm import confirm
 from milcore.ui.review.planning import SCHEMES
 from milcore.ui.review.widgets import local_time
 from milcore.ui.text import plain
+from milcore.words import in_words
 
 REFRESH_SECONDS = 10
 
@@ -79,11 +80,16 @@ def problems(reader_study: ReaderStudy) -> None:
 
 def actions(reader_study: ReaderStudy) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button("Close and see the results", type="primary", icon=":material/lock_open:"):
+        if st.button(
+            "Close and see the results",
+            f"close-{reader_study.id}",
+            type="primary",
+            icon=":material/lock_open:",
+        ):
             _confirm_closing(reader_study)
         with (
             st.popover("Add a reader", icon=":material/person_add:"),
-            st.form("add-reader", True, border=False),
+            st.form(f"add-reader-{reader_study.id}", True, border=False),
         ):
             name = st.text_input("Name", max_chars=organising.LONGEST_NAME)
             if st.form_submit_button("Add"):
@@ -94,10 +100,11 @@ def actions(reader_study: ReaderStudy) -> None:
 
 
 def offer_archiving(reader_study: ReaderStudy) -> None:
-    if not st.button("Archive", icon=":material/archive:"):
+    if not st.button("Archive", f"archive-{reader_study.id}", icon=":material/archive:"):
         return
     title = reader_study.protocol.title
     consequences = [
+        _identify(reader_study),
         "It leaves the list, and its readers' links stop working.",
         *([] if reader_study.closed else _unfinished(reader_study)),
         "Every answer is kept. You can restore it from the foot of this page.",
@@ -182,6 +189,7 @@ def _ask_for_name(reader: Reader) -> None:
 def _confirm_closing(reader_study: ReaderStudy) -> None:
     title = reader_study.protocol.title
     consequences = [
+        _identify(reader_study),
         "It will take no more answers, and readers will see the outcomes. This cannot be undone.",
         *_unfinished(reader_study),
         "Only cases with both of a reader's answers count in the results.",
@@ -190,6 +198,12 @@ def _confirm_closing(reader_study: ReaderStudy) -> None:
         f"Close {title}?", verb="Close for good", action=partial(organising.close, reader_study.id),
         done=f"Closed {title}.", consequences=consequences,
     )  # fmt: skip
+
+
+def _identify(reader_study: ReaderStudy) -> str:
+    """Tell it from another of the same title."""
+    names = [reader.name for reader in organising.readers_of(reader_study.id)]
+    return f"Started on {local_time(reader_study.created)}, and read by {in_words(names) or 'no one'}."
 
 
 def _unfinished(reader_study: ReaderStudy) -> list[str]:

@@ -8,20 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import streamlit as st
 
 from milcore.imaging import Source
+from milcore.ui.choices import bind, choose, choose_several
 from milcore.ui.confirm import confirm
 
 T = TypeVar("T")
-
-
-@dataclass
-class _Widget:
-    value: Any
-    key: str = field(default_factory=lambda: f"draft-{uuid4().hex}")
 
 
 @dataclass
@@ -33,13 +27,12 @@ class Draft:
     """By question. Where the user gave none, or one that is no longer on offer, the proposal stands in."""
     uploads: dict[str, Source] = field(default_factory=dict)
     """Spreadsheets, by the question that they answer."""
-    _widgets: dict[str, _Widget] = field(default_factory=dict)
     _results: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     def enter(self, question: str, widget: Callable[..., Any], label: str, proposal: T, **options: Any) -> T:
         """A widget that takes a `value`: text, a number, a tick or a slider."""
         value = self.answers.get(question, proposal)
-        widget(label, value=value, **self._bind(question, value), **options)
+        widget(label, value=value, **bind(shown=value, **self._binding(question)), **options)
         return value
 
     def pick(
@@ -49,35 +42,30 @@ class Draft:
         offered: Sequence[T],
         proposal: T,
         *,
-        widget: Callable[..., Any] = st.selectbox,
+        format_func: Callable[[T], str] = str,
         **options: Any,
     ) -> T:
         """One of those `offered`. If the proposal is not among them, the list starts empty."""
         answer = self.answers.get(question, proposal)
         value = answer if answer in offered else proposal
-        shown = value if value in offered else None
-        if widget is st.segmented_control:
-            options |= {"default": shown, "required": True}
-        else:
-            options |= {"index": None if shown is None else list(offered).index(shown)}
-        widget(label, offered, **self._bind(question, shown), **options)
-        return value
+        titles = {option: format_func(option) for option in offered}
+        return choose(label, titles, value, **self._binding(question), **options)
 
     def pick_several(
-        self, question: str, label: str, offered: Sequence[T], proposal: Sequence[T] = (), **options: Any
+        self,
+        question: str,
+        label: str,
+        offered: Sequence[T],
+        proposal: Sequence[T] = (),
+        *,
+        format_func: Callable[[T], str] = str,
+        **options: Any,
     ) -> list[T]:
-        known, answer = set(offered), self.answers.get(question, proposal)
-        if answer and known.isdisjoint(answer):
+        titles = {option: format_func(option) for option in offered}
+        answer = self.answers.get(question, proposal)
+        if answer and titles.keys().isdisjoint(answer):
             answer = proposal
-        values = [value for value in answer if value in known]
-        st.multiselect(label, offered, values, **self._bind(question, values), **options)
-        return values
-
-    def collect(self) -> None:
-        """Take in what the user has changed on the screen."""
-        for question, widget in list(self._widgets.items()):
-            if (value := st.session_state.get(widget.key, widget.value)) != widget.value:
-                self.answers[question] = widget.value = value
+        return list(choose_several(label, titles, answer, **self._binding(question), **options))
 
     def recall(self, slot: str, inputs: object) -> Any | None:
         """What `remember` last computed in this slot, if it was for the same inputs."""
@@ -95,17 +83,15 @@ class Draft:
         """The answers stay."""
         self._results.clear()
 
-    def _bind(self, question: str, value: object) -> dict[str, Any]:
-        # A widget that shows anything else is replaced, so the screen cannot differ from the answer.
-        if question not in self._widgets or self._widgets[question].value != value:
-            self._widgets[question] = _Widget(value)
-        return {"key": self._widgets[question].key, "on_change": self.collect}
+    def _binding(self, question: str) -> dict[str, Any]:
+        return {
+            "key": f"draft-{self.name}-{question}",
+            "on_change": partial(self.answers.__setitem__, question),
+        }
 
 
 def open_draft(name: str) -> Draft:
-    draft: Draft = st.session_state.setdefault(f"draft of {name}", Draft(name))
-    draft.collect()  # A quick second click can interrupt the widgets' own callbacks.
-    return draft
+    return st.session_state.setdefault(f"draft of {name}", Draft(name))
 
 
 def start_again_button(name: str) -> None:

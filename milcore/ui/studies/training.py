@@ -31,7 +31,8 @@ def start_form(draft: Draft, cohort: Cohort, recipes: Mapping[str, Recipe], erro
 
 def start_button(draft: Draft, title: str, cohort: Cohort, errors: int, create: Callable[[], Job]) -> None:
     consent = f"Go on in spite of the {counted(errors, 'error')} above, without the rows and files left out"
-    accepted = not errors or draft.enter(f"accepted {errors}", st.checkbox, consent, False)
+    cases = hash((cohort.root, *cohort.bags["bag"]))  # Consent is for these alone.
+    accepted = not errors or draft.enter(f"accepted {errors} in {cases}", st.checkbox, consent, False)
     with st.container(horizontal=True):
         pressed = st.button(
             f"{title} {counted(len(cohort.bags), 'case')}",

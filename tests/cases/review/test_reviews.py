@@ -17,6 +17,7 @@ from milcore.cases.review.history import Call
 from milcore.cases.review.tables import history_table, review_table
 from milcore.errors import MilcoreError
 from milcore.tables.writing import csv_bytes
+from milcore.ui.review.record import VERDICTS
 from tests.cases.review.readings import call_of, copy_study, rebuilt, start
 
 BAG = "P003"  # It has four images.
@@ -54,7 +55,9 @@ def test_a_review_is_the_sum_of_its_changes(tiny_study):
 def test_a_verdict_belongs_to_the_call_that_was_judged(tiny_study, other):
     another = replace(CALL, **other)
     reviews.set_verdict(tiny_study, BAG, "disagree", CALL)
-    assert reviews.review(tiny_study, BAG).summary(another) == "Verdict on another call"
+    assert reviews.review(tiny_study, BAG).summary(another) == (
+        "Disagree with all images" if another.left_out else "Verdict on another call"
+    )
     reviews.set_verdict(tiny_study, BAG, "agree", another)
     saved = reviews.review(tiny_study, BAG)
     assert (saved.summary(CALL), saved.summary(another)) == ("Disagree", "Agree")
@@ -127,7 +130,7 @@ def test_what_depends_on_a_study_is_counted_across_its_builds(library, tmp_path)
         reviews.write_note(library.study, bag, "x")
     start(library)
     found = dependants(rebuilt(library.study, tmp_path / "later"))
-    assert found.sentences == ["Reviews of 2 cases.", "The open reader study 'Trial'."]
+    assert (found.reviewed_cases, [trial.protocol.title for trial in found.being_read]) == (2, ["Trial"])
 
 
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -194,14 +197,15 @@ def visitor(study, call=CALL):
 
 def test_the_widget_saves_each_change_and_keeps_other_peoples(tiny_study):
     one, other = visitor(tiny_study), visitor(tiny_study, replace(CALL, validation="loco", risk=0.46))
-    one.button_group[0].set_value("disagree").run()
+    one.button_group[0].set_value(VERDICTS["disagree"]).run()
     reviews.set_flags(tiny_study, BAG, {0: True})
-    one.multiselect[0].select(2).run()
+    one.multiselect[0].select("3 · P003_2.png").run()
     one.text_area[0].set_value("caliper").run()
     other.text_area[0].set_value("shadow").run()
     one.text_area[0].set_value("calipers").run()
     assert reviews.review(tiny_study, BAG).summary(CALL) == "Disagree, flagged, 2 notes"
-    assert (notes(tiny_study), one.multiselect[0].value) == (["shadow", "calipers"], [0, 2])
+    assert notes(tiny_study) == ["shadow", "calipers"]
+    assert one.multiselect[0].value == ["1 · P003_0.png", "3 · P003_2.png"]
     assert other.button_group[0].value is None and "benign" in other.button_group[0].label
     assert other.caption[-1].value.startswith("Disagreed with malignant")
 
