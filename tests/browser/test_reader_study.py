@@ -2,6 +2,7 @@
 
 import io
 import re
+import secrets
 import shutil
 import sqlite3
 from contextlib import closing
@@ -14,12 +15,14 @@ from safetensors.numpy import load_file, save_file
 
 from milcore.access import TOKEN_VARIABLE
 from milcore.cases.readers import organising
+from milcore.cases.readers.reader_study import reader_studies
 from milcore.cases.readers.responses import responses
 from milcore.cases.review.database import database_path
-from milcore.cases.review.reviews import review, set_flags
+from milcore.cases.review.reviews import review, reviews, set_flags
 from milcore.study import ImageLibrary, Study
 from tests.browser.driving import await_reconnection, running_app, settle, visit
 from tests.browser.readers import Visitor, link_of
+from tests.browser.studies import more, press
 from tests.cases.review.readings import bags_of, copy_study, start
 
 pytestmark = pytest.mark.browser
@@ -112,10 +115,10 @@ def test_two_readers_at_once_from_the_plan_to_the_results(new_page, app_url, tin
 
 @pytest.fixture
 def twin(tiny_study, home):
-    """A copy of the study that the test may tamper with."""
+    """A copy of the study, with no reviews, that the test may tamper with."""
     folder = copy_study(tiny_study, home / "studies" / "twin").folder
     manifest = folder / "study.json"
-    manifest.write_text(manifest.read_text().replace(tiny_study.manifest.id, "twin"))
+    manifest.write_text(manifest.read_text().replace(tiny_study.manifest.id, secrets.token_hex(6)))
     yield Study(folder)
     shutil.rmtree(folder)
 
@@ -252,3 +255,72 @@ def test_two_reviewers_keep_their_notes_and_a_verdict_stays_with_its_call(new_pa
     one.get_by_role("button", name="Note or flag").click()
     expect(one.get_by_label("Note", exact=True)).to_have_value("a shadow")
     expect(one.get_by_test_id("stPopoverBody")).to_contain_text("2 · P003_1.png")
+
+
+def test_a_verdict_survives_a_double_click_and_never_lands_on_the_case_before(page, app_url, twin):
+    agree = page.get_by_role("radio", name=re.compile(r"\bAgree"))
+
+    def expect_case(bag):
+        expect(page.locator("h1")).to_have_text(f"Case {bag}")
+        settle(page)
+
+    visit(page, f"{app_url}/?study=twin&case=P003&threshold=30")
+    agree.dblclick(delay=60)
+    expect(page.get_by_text(re.compile("Saved .* Agree$"))).to_be_visible()
+    settle(page)
+    page.get_by_role("radio", name="Disagree").evaluate(
+        """button => {
+            document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "n", bubbles: true}));
+            setTimeout(() => button.click(), 10);
+        }"""
+    )
+    expect_case("P004")
+    assert {bag: [c.value for c in saved.history] for bag, saved in reviews(twin).items()} == {
+        "P003": ["agree"]
+    }
+
+    visit(page, f"{app_url}/?study=twin&case=P007&threshold=30")
+    page.get_by_label("Count image 1").uncheck()
+    expect(page.get_by_text("With the ticked images, the model says")).to_be_visible()
+    agree.click()
+    expect(page.get_by_text(re.compile("Saved .* Agree$"))).to_be_visible()
+    for key, bag in [("n", "P008"), ("p", "P007")]:
+        page.keyboard.press(key)
+        expect_case(bag)
+    expect(page.get_by_label("Count image 1")).not_to_be_checked()
+    expect(agree).to_be_checked()
+    press(page, "Worklist")
+    for bag, status in {"P003": "Agree", "P007": "Agree without image 1"}.items():
+        expect(page.locator(f'[data-choice="case:{bag}"] .review')).to_have_text(status)
+    page.keyboard.press("Escape")
+    press(page, "Withdraw the verdict")
+    expect(agree).not_to_be_checked()
+    assert review(twin, "P007").verdicts == ()
+
+
+def test_closing_takes_the_reader_study_on_screen_and_deleting_names_it(page, app_url, twin):
+    library, dialog = ImageLibrary(twin), page.get_by_role("dialog")
+    first, _ = start(library, readers=["Ada"], size=3)
+    start(library, readers=["Bo"], size=3)
+    visit(page, f"{app_url}/reader_study?study=twin")
+    page.get_by_role("combobox", name="Reader study").click()
+    page.get_by_role("option", name="Trial").last.click()
+    expect(page.get_by_text("Ada", exact=True)).to_be_visible()
+    start(library, readers=["Cy"], size=3)
+    press(page, "Close and see the results")
+    expect(dialog).to_contain_text("read by Ada")
+    press(page, "Close for good")
+    expect(page.get_by_text("Closed", exact=True)).to_be_visible()
+    assert [found.id for found in reader_studies(twin) if found.closed] == [first.id]
+
+    visit(page, f"{app_url}/studies")
+    expect(more(page, "twin", "Delete")).to_contain_text(
+        "closed reader study 'Trial' can no longer be opened"
+    )
+    press(page, "Cancel", within=dialog)
+    copy_study(twin, twin.folder.with_name("spare"))
+    visit(page, f"{app_url}/studies")
+    expect(more(page, "spare", "Delete")).to_contain_text("'twin' has the same models and results, and stays")
+    expect(dialog).not_to_contain_text("reader study")
+    press(page, "Delete the study")
+    expect(page.get_by_text("Deleted spare")).to_be_visible()

@@ -107,10 +107,17 @@ def train_on_clips_and_two_tables(page, url, tiny_settings):
 
     visit(page, f"{url}/studies")
     open_tab(page, "New study")
-    give_files(page, ("clips.zip", zipped(clips)), ("patients.csv", table.encode()))
+    # Each table is replaced by a corrected one, which the study must then hold.
+    mistaken = table.replace("mild", "severe").encode()
+    give_files(page, ("clips.zip", zipped(clips | {"clinical.csv": mistaken})), ("draft.csv", mistaken))
+    upload(page, "Spreadsheet", "patients.csv", table.encode())
+    expect(page.get_by_text("patients.csv has 12 rows")).to_be_visible()
+    settle(page)
     page.get_by_text("Second table").first.click()
-    upload(page, "Second table", "grades.csv", grades.encode())
-    expect(page.get_by_text("grades.csv has 24 rows")).to_be_visible()
+    for name, text in {"early.csv": grades.replace(",1", ",9"), "grades.csv": grades}.items():
+        upload(page, "Second table", name, text.encode())
+        expect(page.get_by_text(f"{name} has 24 rows")).to_be_visible()
+        settle(page)
     pattern = "Pattern of the file names"
     expect(page.get_by_role("textbox", name=pattern)).to_have_value("patient_{patient}_{view}")
     enter(page, pattern, "patient_{patient}_L{view}")
