@@ -78,14 +78,14 @@ def result(files: upload.Upload) -> None:
         st.error("\n- ".join(map(plain, str(error).split("\n- "))), icon=":material/error:")
         return
     tools, _ = view.heading(new.case.name, new.case.description, simulated=bool(files.note))
-    case = controls.with_method(controls.with_values(new.without(pixels.left_out), files))
+    case = controls.with_method(controls.with_values(new.without(pixels.left_out), files), files.method)
     cohort = None if study.manifest.model_only else navigation.worklist_of(study, Address(method=case.method))
     with tools:
         case = controls.with_recalibration(case, files)
         actions(files)
         controls.offer_saving(files, case, cohort)
     view.show_case(
-        case, pixels, cohort, tools=tools, hint=HINT, on_method=controls.choose_method,
+        case, pixels, cohort, tools=tools, hint=HINT, on_method=files.choose_method,
         on_open=partial(open_similar, case.method),
     )  # fmt: skip
 

@@ -1,5 +1,6 @@
 """The main job: a patient's files go in, and their probabilities, attention and risk come out."""
 
+import json
 import re
 import shutil
 import zipfile
@@ -8,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from markupsafe import escape
 from playwright.sync_api import expect
 
 import milcore
 from milcore.analysis.percent import format_risk
 from milcore.imaging import Source, read
+from milcore.pipelines.inference.saved import RECORD
 from milcore.stats.recalibration import fit_recalibration
 from milcore.stats.sample import Sample
 from milcore.study.recalibrations import SavedRecalibration, forget_recalibration, save_recalibration
@@ -204,6 +207,31 @@ def test_a_real_upload_s_risk_changes_with_its_age(page, app_url, home, tiny_set
     assert len(shown) > 1
     expect(remarks).to_contain_text(study.manifest.clinical.variables[0].read("120").note)
     expect(page.locator(".risk-card")).to_contain_text("out of range: age")
+
+    def download_after_typing(age, button):
+        settle(page)
+        page.get_by_role("textbox", name="age").fill(age)
+        with page.expect_download() as download:
+            page.locator(f".st-key-{button} button:visible").click()
+        return download.value.path(), milcore.predict(study, [file], values={"age": age}).probabilities
+
+    path, risks = download_after_typing("35", "new-case-save")
+    with zipfile.ZipFile(path) as archive:
+        record = json.loads(archive.read(RECORD))
+    assert record["values"] == {"age": "35"}
+    assert record["risks"]["combined"] == pytest.approx(risks["combined"], abs=1e-4)
+    path, risks = download_after_typing("61", "case-report")
+    report = path.read_text(encoding="utf-8")
+    assert "age: 61" in report
+    assert f'"risk">{escape(format_risk(risks["combined"], 0.5))}<' in report
+
+    risk_of(page, "gated").click()
+    expect(page.locator(".in-charge")).to_have_text("MIL+GA")
+    page.get_by_role("button", name="Start another case").click()
+    expect(page.get_by_text("No scans at hand?")).to_be_visible()
+    settle(page)
+    drop(page, file)
+    expect(page.locator(".in-charge")).to_have_text("Instance+Mean")
 
 
 def test_the_scale_bar_follows_the_spacing_in_the_file(page, app_url, tiny_study, shared):

@@ -20,6 +20,7 @@ from milcore.words import counted, shortened
 
 _WAYS = ("Files or a zip", "A folder")
 _MOST_LISTED = 60
+_RECALIBRATIONS = "new-case-recalibrations"
 
 
 def drop_zone() -> None:
@@ -71,21 +72,16 @@ def with_values(case: Case, upload: Upload) -> Case:
     return case
 
 
-def with_method(case: Case) -> Case:
+def with_method(case: Case, chosen: str) -> Case:
     """The chosen one. Until one is chosen, clinical values put the method in charge that uses them too."""
     default = "combined" if case.columns else headline_method(case.study.methods)
-    chosen = _choice("method", "")
     return replace(case, method=chosen if chosen in case.methods else default)
-
-
-def choose_method(method: str) -> None:
-    st.query_params["method"] = method
 
 
 def with_recalibration(case: Case, upload: Upload) -> Case:
     study = case.study
     try:
-        choice = upload.files.recalibration(study, _choice("recalibration", study.name))
+        choice = upload.files.recalibration(study, st.session_state[_RECALIBRATIONS].get(study.name, ""))
     except MilcoreError as error:
         choice = Choice(None, (f"The risks are not recalibrated. {error}",))
     chosen = choice.recalibration
@@ -112,16 +108,11 @@ def offer_saving(upload: Upload, case: Case, worklist: Worklist | None) -> None:
 
 
 def note_address(study: Study) -> None:
-    """Remember the choices in the address, which Streamlit clears on the way to another page."""
-    choices = st.session_state.setdefault("new-case-choices", {})
+    """Remember the recalibration in the address, which Streamlit clears on the way to another page."""
+    by_study = st.session_state.setdefault(_RECALIBRATIONS, {})
     earlier, st.session_state["new-case-study"] = st.session_state.get("new-case-study"), study.name
     asked = st.query_params.get("recalibration")
-    if asked and earlier != study.name and asked == choices.get(("recalibration", earlier)):
+    if asked and earlier != study.name and asked == by_study.get(earlier):
         del st.query_params["recalibration"]  # It was chosen for the study before.
-    for key, scope in (("method", ""), ("recalibration", study.name)):
-        if key in st.query_params:
-            choices[key, scope] = st.query_params[key]
-
-
-def _choice(key: str, scope: str) -> str:
-    return st.session_state["new-case-choices"].get((key, scope), "")
+    elif asked:
+        by_study[study.name] = asked

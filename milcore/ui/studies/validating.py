@@ -45,10 +45,12 @@ def start_form(draft: Draft, study: Study, cohort: Cohort, errors: int) -> None:
             "the spreadsheet or to a second table."
         )
     centres = [centre for centre in cohort.bags["center"].unique() if centre]
+    # Typed names are for this cohort and this validation alone.
+    of_hospital, of_validation = f"hospital of {cohort.root} {centres}", f"{study.name} on {cohort.root}"
     with st.container(horizontal=True):
         usual = centres[0] if len(centres) == 1 else ""
         hospital = draft.enter(
-            "hospital",
+            of_hospital,
             st.text_input,
             "Name of the hospital",
             usual,
@@ -58,7 +60,7 @@ def start_form(draft: Draft, study: Study, cohort: Cohort, errors: int) -> None:
         ).strip()
         proposal = as_name(f"{study.name} at {hospital}") if hospital else ""
         typed = draft.enter(
-            "name",
+            of_validation,
             st.text_input,
             "Name of the validation",
             "",
@@ -75,6 +77,9 @@ def start_form(draft: Draft, study: Study, cohort: Cohort, errors: int) -> None:
         named = (
             cohort if len(centres) > 1 else replace(cohort, bags=cohort.bags.assign(center=hospital or usual))
         )
-        return validation_job(as_name(typed) or proposal, named, study)
+        job = validation_job(as_name(typed) or proposal, named, study)
+        for question in (of_hospital, of_validation):
+            draft.answers.pop(question, None)
+        return job
 
     start_button(draft, "Validate on", cohort, errors, create)
