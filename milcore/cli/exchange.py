@@ -77,7 +77,7 @@ def _document(contents: "Contents") -> dict[str, object]:
     parts = [
         {"title": p.kind.title, "bytes": p.size, "patient_data": p.kind.personal} for p in contents.parts
     ]
-    return {"name": contents.name, "model_only": contents.model_only, "parts": parts}
+    return vars(contents) | {"parts": parts}
 
 
 def _say(contents: "Contents", outcome: str) -> None:

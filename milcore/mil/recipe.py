@@ -182,6 +182,11 @@ class Recipe(_Settings):
         return (*self.methods, *CLINICAL_METHODS) if self.covariates else self.methods
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that the models and their comparators use."""
+        return tuple(dict.fromkeys([*self.covariates, *self.comparators]))
+
+    @property
     def heads(self) -> tuple[HeadName, ...]:
         return tuple(dict.fromkeys(METHODS[name].head for name in self.methods))
 

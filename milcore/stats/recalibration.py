@@ -33,6 +33,14 @@ class Recalibration:
     raw: tuple[float, ...] = ()
     mended: tuple[float, ...] = ()
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether it maps every risk to a risk, and keeps their order."""
+        if self.kind != "isotonic":
+            return bool(np.isfinite([self.intercept, self.slope]).all() and self.slope > 0)
+        rises = all((np.diff([0, *knots, 1]) >= 0).all() for knots in (self.raw, self.mended))
+        return rises and len(self.raw) == len(self.mended) > 0
+
     def apply(self, risks: ArrayLike) -> np.ndarray:
         if self.kind == "isotonic":
             return np.interp(np.asarray(risks, dtype=float), self.raw, self.mended)

@@ -18,6 +18,8 @@ from milcore.study import layout
 from milcore.study.feature_space import FeatureSpace
 from milcore.study.manifest import Manifest, damaged, read_manifest
 from milcore.study.upgrades import upgraded_cells, upgraded_images
+from milcore.tables.identifiers import identifying_columns
+from milcore.tables.names import matching
 
 _NUMBERS = {"label": int, "frame": int, "angle": float, "probability": float, "threshold": float}
 
@@ -46,17 +48,32 @@ class Study:
     @cached_property
     def bags(self) -> pd.DataFrame:
         """A row per bag: `bag`, `patient`, `center`, `label` and the cohort's other columns, as text."""
-        table = self._table(layout.BAGS, layout.BAG_COLUMNS)
+        table = self._stored_bags
         self._expect_rows(layout.BAGS, len(table), len(self.bag_sizes))
-        return table
+        return table.drop(columns=self.identifiers[layout.BAGS])
 
     @cached_property
     def images(self) -> pd.DataFrame:
         """A row per instance (a still or a clip), in bag order: `bag`, `path`, `frame`, `name`, `angle`,
         `digest` and the cohort's other columns."""
-        table = self._table(layout.IMAGES, layout.IMAGE_COLUMNS)
+        table = self._stored_images
         self._expect_rows(layout.IMAGES, len(table), len(self.embeddings))
-        return upgraded_images(table, self.manifest.format)
+        return upgraded_images(table.drop(columns=self.identifiers[layout.IMAGES]), self.manifest.format)
+
+    @cached_property
+    def identifiers(self) -> dict[str, list[str]]:
+        """By file, the identifying columns that an earlier milcore stored. They are left out on reading."""
+        own = {*layout.BAG_COLUMNS, *layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS}
+        tables = {layout.BAGS: self._stored_bags, layout.IMAGES: self._stored_images}
+        patients = self._stored_bags["patient"]
+        return {
+            file: [
+                name
+                for name in identifying_columns(table.drop(columns=list(own), errors="ignore"), patients)
+                if not matching(name, self.manifest.recipe.columns)
+            ]
+            for file, table in tables.items()
+        }
 
     @cached_property
     def splits(self) -> pd.DataFrame:
@@ -99,13 +116,18 @@ class Study:
 
     @cached_property
     def feature_space(self) -> FeatureSpace:
-        arrays = {
-            name: array.astype(np.float32)
-            for name, array in _tensors(self.folder / layout.FEATURE_SPACE).items()
-        }
-        return FeatureSpace(
-            arrays["centre"], arrays["scale"], arrays["axes"], float(arrays["novelty_limit"][0])
+        path, width = self.folder / layout.FEATURE_SPACE, self.manifest.encoder.width
+        arrays = _tensors(path)
+        centre, scale, axes, limit = (
+            arrays.get(name, np.empty(0)).astype(np.float32)
+            for name in ("centre", "scale", "axes", "novelty_limit")
         )
+        if not (centre.shape == scale.shape == axes.shape[1:] == (width,) and limit.shape == (1,)):
+            raise damaged(path, "its arrays do not fit the encoder")
+        _expect_finite(path, {"centre": centre, "scale": scale, "axes": axes})
+        if not (scale.min() > 0 and limit[0] >= 0):
+            raise damaged(path, "a scale or a limit is not positive")
+        return FeatureSpace(centre, scale, axes, float(limit[0]))
 
     @property
     def embeddings(self) -> np.ndarray:
@@ -146,10 +168,20 @@ class Study:
         return BagScores(self.methods, {h: self.output(validation, h).select(self.rows(bag)) for h in heads})
 
     def checkpoint(self, fold: str, head: HeadName, *, prefix: str = "") -> dict[str, np.ndarray]:
-        return _tensors(self.weights_path(fold, head), prefix)
+        arrays = _tensors(path := self.weights_path(fold, head), prefix)
+        _expect_finite(path, arrays)
+        return arrays
 
     def weights_path(self, fold: str, head: HeadName) -> Path:
         return self.folder / layout.weights_file(self.manifest.model_folds, fold, head)
+
+    @cached_property
+    def _stored_bags(self) -> pd.DataFrame:
+        return self._table(layout.BAGS, layout.BAG_COLUMNS)
+
+    @cached_property
+    def _stored_images(self) -> pd.DataFrame:
+        return self._table(layout.IMAGES, layout.IMAGE_COLUMNS)
 
     @cached_property
     def _rows(self) -> dict[str, slice]:
@@ -201,5 +233,11 @@ def _tensors(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
     try:
         with safe_open(path, "numpy") as file:
             return {name: file.get_tensor(name) for name in file.offset_keys() if name.startswith(prefix)}
-    except (OSError, SafetensorError) as error:
+    except (OSError, SafetensorError, TypeError, AttributeError) as error:  # NumPy has no bfloat16.
         raise damaged(path, error) from error
+
+
+def _expect_finite(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    for name, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise damaged(path, f"{name} holds NaN or infinity")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 from scipy.special import expit
 
 from milcore import locations
@@ -117,6 +117,13 @@ class Choice:
 class _File(BaseModel):
     format: Literal[2] = 2
     recalibrations: list[SavedRecalibration]
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        for saved in self.recalibrations:
+            if not (saved.methods and all(fit.is_sound for fit in saved.methods.values())):
+                raise ValueError("a map is empty, or does not give risks in their order")
+        return self
 
 
 def recalibrations_of(study: "Study") -> StudyRecalibrations:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from milcore.imaging.formats import IMAGE_SUFFIXES
-from milcore.tables.cells import without_missing
+from milcore.tables.cells import is_missing
 from milcore.tables.headers import header_key
 from milcore.words import listing
 
@@ -75,7 +75,10 @@ _SERIAL = re.compile(r"(?!(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?$)[A-Z]{0,3}
 _ANSWER_OR_MEASUREMENT = re.compile(
     r"[01yn]|yes|no|true|false|(un)?checked|ja|nein|nee|oui|non|-?\d{1,3}[.,]\d\d?", re.IGNORECASE
 )
-_MOSTLY = 0.8
+_FILE_NAME = re.compile(f".+(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})", re.IGNORECASE)
+_SHORT_CODE = re.compile(r"\D*(?:\d\D*){0,3}")
+_SAMPLE = 200
+_MOSTLY = 0.75
 
 
 def identifying_columns(cells: pd.DataFrame, patients: pd.Series | None = None) -> list[str]:
@@ -98,22 +101,21 @@ def dropped_note(headers: Sequence[str]) -> str:
 
 
 def _identifies(header: str, cells: pd.Series, people: int) -> bool:
-    values = without_missing(pd.Series(cells.dropna().unique(), dtype=str))
-    values = values[values != ""]
+    values = [text for text in map(str, cells.dropna().unique()) if not is_missing(text)]
+    sample, key = values[:_SAMPLE], _key(header)
 
     def mostly(pattern: re.Pattern[str]) -> bool:
-        return values.head(200).map(pattern.fullmatch).notna().mean() >= _MOSTLY
+        return sum(bool(pattern.fullmatch(text)) for text in sample) > _MOSTLY * len(sample)
 
-    names_files = values.str.lower().str.endswith(tuple(IMAGE_SUFFIXES)).mean() > 0.5
-    if names_files or mostly(_ANSWER_OR_MEASUREMENT):
+    if mostly(_FILE_NAME) or mostly(_ANSWER_OR_MEASUREMENT):
         return False
-    if _PERSONAL.fullmatch(_key(header)):
+    if _PERSONAL.fullmatch(key):
         return True
     is_shared = 0 < len(values) <= people / 2
-    if _RECORD_NUMBER.fullmatch(_key(header)):
-        return not (is_shared and values.str.count(r"\d").max() < 4)
+    if _RECORD_NUMBER.fullmatch(key):
+        return not (is_shared and mostly(_SHORT_CODE))
     # Counts and measurements vary in length, or are rounded.
-    is_serial = not is_shared and values.str.len().nunique() == 1 and mostly(_SERIAL)
+    is_serial = not is_shared and len(set(map(len, sample))) == 1 and mostly(_SERIAL)
     return is_serial or mostly(_CELL)
 
 

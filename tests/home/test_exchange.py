@@ -6,8 +6,9 @@ import shutil
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
-from safetensors.numpy import load
+from safetensors.numpy import load, save
 
 import milcore
 from milcore import locations
@@ -15,7 +16,7 @@ from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import fit_for_saving
 from milcore.cases.review.reviews import reviews, write_note
 from milcore.errors import MilcoreError
-from milcore.home.exchange import import_study, prepare_export
+from milcore.home.exchange import import_study, importing, prepare_export, preview_import
 from milcore.home.exchange.contents import INDEX
 from milcore.imaging import Source
 from milcore.study import ImageLibrary, Study, list_studies
@@ -168,7 +169,41 @@ def manifest_with(model, **changes):
     return {"study/study.json": json.dumps(json.loads(model["study/study.json"]) | changes).encode()}
 
 
+def arrays_with(files, name, key, change):
+    """`change` gives the array's new value, or None to remove it."""
+    arrays = load(files[f"study/{name}.safetensors"])
+    arrays[key] = change(arrays[key].copy())
+    kept = {key: np.ascontiguousarray(array) for key, array in arrays.items() if array is not None}
+    return repacked(files, {f"study/{name}.safetensors": save(kept)})
+
+
+def head_with(key, change):
+    return lambda model: arrays_with(model, "weights/gated-2", f"head.{key}", change)
+
+
+def map_of(**fit):
+    saved = {"centre": "", "kind": fit["kind"], "n": 50, "events": 20, "saved": "2026-01-05", "build": "0"}
+    document = {"format": 2, "recalibrations": [saved | {"source": "", "methods": {"gated": fit}}]}
+    return lambda model: repacked(model, {"recalibrations.json": json.dumps(document).encode()})
+
+
 FAULTS = {
+    "NaN weights": (head_with("classifier.weight", lambda a: a * np.nan), "NaN"),
+    "infinite weights": (head_with("classifier.bias", lambda a: a + np.inf), "infinity"),
+    "misshapen weights": (head_with("classifier.weight", lambda a: a.T), "has the shape"),
+    "sparse weights": (head_with("classifier.weight", lambda a: a[a > 0]), "has the shape"),
+    "a lost array": (head_with("attention.score.weight", lambda a: None), "lacks head.attention"),
+    "whole numbers": (head_with("classifier.weight", lambda a: a.astype(np.int8)), "whole numbers"),
+    "a scale of zero": (head_with("scale", lambda a: a * 0), "not positive"),
+    "a NaN feature space": (lambda m: arrays_with(m, "atlas", "axes", lambda a: a * np.nan), "NaN"),
+    "a narrow feature space": (lambda m: arrays_with(m, "atlas", "centre", lambda a: a[1:]), "do not fit"),
+    "no thresholds": (lambda m: repacked(m, manifest_with(m, thresholds={})), "no threshold"),
+    "no folds": (lambda m: repacked(m, manifest_with(m, model_folds=[])), "no model"),
+    "an empty map": (map_of(kind="isotonic"), "recalibrations.*damaged"),
+    "a ragged map": (map_of(kind="isotonic", raw=[0.1, 0.5], mended=[0.3]), "recalibrations.*damaged"),
+    "a falling map": (map_of(kind="isotonic", raw=[0.1, 0.5], mended=[0.6, 0.3]), "recalibrations.*damaged"),
+    "a map past 1": (map_of(kind="isotonic", raw=[0.1, 0.5], mended=[0.6, 3]), "recalibrations.*damaged"),
+    "a NaN slope": (map_of(kind="logistic", slope=np.nan), "recalibrations.*damaged"),
     "an escaping member": (lambda m: repacked(m, {"../outside.txt": b"x"}), "no part of"),
     "an escape from the weights": (
         lambda m: repacked(m, {"study/weights/../../x.safetensors": b""}),
@@ -199,6 +234,102 @@ def test_a_faulty_file_is_refused_by_name_and_leaves_nothing(model, fault, move_
         import_study(make(model), "received")
     assert "received" not in list_studies()
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_results_that_are_not_numbers_are_refused(study, move_to):
+    whole = members(prepare_export(study).zipped())
+    risks = pd.read_csv(io.BytesIO(whole["study/predictions.csv"])).assign(probability=1.5)
+    move_to("recipient")
+    for file in [
+        arrays_with(whole, "outputs", "kfold/gated/log_weights", lambda a: a * np.nan),
+        arrays_with(whole, "outputs", "loco/gated/bias", lambda a: None),
+        arrays_with(whole, "outputs", "embeddings", lambda a: a[:, 1:]),
+        repacked(whole, {"study/predictions.csv": risks.to_csv(index=False).encode()}),
+    ]:
+        with pytest.raises(MilcoreError, match=r"(outputs.safetensors|predictions.csv) is damaged"):
+            import_study(file)
+
+
+@pytest.mark.parametrize("step", ["save_recalibration", "import_reviews"])
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_an_interrupted_import_leaves_no_study_and_a_second_is_whole(
+    study, move_to, monkeypatch, step, is_killed
+):
+    write_note(study, "P003", "Seen in clinic")
+    for centre in ("Leuven", "Malmö"):
+        recalibrate(study, "intercept", centre)
+    sent = recalibrations_of(study).usable, reviews(study)
+    file = Source.from_bytes("ours.zip", prepare_export(study, reviews=True, recalibrations=sent[0]).zipped())
+    move_to("recipient")
+    finish = getattr(importing, step)
+
+    def interrupt(*arguments):
+        finish(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(importing, step, interrupt)
+        if is_killed:  # Nothing is undone.
+            patch.setattr(importing, "forget_recalibration", lambda *arguments: None)
+        import_study(file)
+    assert "ours" not in list_studies()
+    assert is_killed or not recalibrations_of(study).usable
+    imported = import_study(file)
+    assert (recalibrations_of(imported.study).usable, reviews(imported.study)) == sent
+    assert imported.notes == ()
+
+
+def add_columns(study, file, **columns):
+    table = pd.read_csv(study.folder / file, dtype=str, keep_default_na=False)
+    table = table.assign(**{name: np.resize(values, len(table)) for name, values in columns.items()})
+    table.to_csv(study.folder / file, index=False)
+
+
+def change_recipe(study, **changes):
+    manifest = json.loads((study.folder / "study.json").read_bytes())
+    (study.folder / "study.json").write_text(json.dumps(manifest | {"recipe": manifest["recipe"] | changes}))
+    return Study(study.folder)
+
+
+def test_identifiers_that_an_earlier_milcore_stored_are_not_shown_exported_or_imported(
+    study, move_to, capsys
+):
+    clean = members(prepare_export(study).zipped())
+    add_columns(study, "bags.csv", **{"Hospital number": [f"SECRET{n}" for n in range(36)]})
+    add_columns(study, "images.csv", **{"Accession number": ["SECRET"]})
+    old = change_recipe(study, where={"hospital number": ["SECRET1", "SECRET2"]})
+    assert "Hospital number" not in old.predictions and "Accession number" not in old.images
+    held = members(prepare_export(old).zipped())
+    assert b"SECRET" not in b"".join(held.values())
+    assert all(held[name] == clean[name] for name in ("study/bags.csv", "study/images.csv"))
+    said = milcore_command(capsys, "export", "ours", "--out", "x.zip", "--dry-run")[1]
+    assert "'Hospital number', 'Accession number' may identify patients" in said.replace(" and ", ", ")
+
+    stored = {
+        f"study/{name}": (old.folder / name).read_bytes() for name in ("bags.csv", "images.csv", "study.json")
+    }
+    move_to("recipient")
+    imported = import_study(repacked(clean, stored))
+    assert "'Hospital number'" in imported.notes[0]
+    assert not [path for path in imported.study.folder.glob("*.*") if b"SECRET" in path.read_bytes()]
+
+
+def test_a_model_only_file_describes_only_the_columns_that_are_used_and_lists_them(study, model, move_to):
+    add_columns(study, "bags.csv", Sonographer=["Ann Unused", "Bea Unused"], HIV=["positive", "negative"])
+    export = prepare_export(
+        change_recipe(study, comparators=["Age"], order={"HIV": ["a", "b"]}), model_only=True
+    )
+    held = members(export.zipped())
+    texts = b"".join(data for name, data in held.items() if "safet" not in name)
+    assert b"Unused" not in texts and b"HIV" not in texts
+    assert export.contents.privacy.endswith("it describes only 'age'.")
+    assert preview_import(repacked(held, {})).columns == ("age",)
+
+    # An earlier milcore's file summarised every column. The preview says so, and it is not passed on.
+    move_to("recipient")
+    earlier = repacked(model, {"study/summary.json": held["study/summary.json"]})
+    assert preview_import(earlier).columns == ("age",)
+    assert prepare_export(import_study(earlier).study).contents.columns == ()
 
 
 def test_a_file_over_the_limits_is_refused_unread(model, move_to, monkeypatch):

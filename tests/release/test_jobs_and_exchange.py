@@ -29,6 +29,12 @@ def test_a_study_of_the_release_is_handed_over_and_scores_as_it_did(root, expect
     assert_scores_as_it_did(milcore.import_study(file), root / "case", expected["studies"][name])
 
 
+def test_fine_tuned_weights_pass_the_checks_of_an_import(root, another_home):
+    file = milcore.export_study(root / "fine-tuned", root / "tuned.zip")
+    another_home()
+    assert milcore.import_study(file).manifest.recipe.stores_encoder
+
+
 @since("1fd13d1")
 @pytest.mark.parametrize("file", ["whole.zip", "model-only.zip"])
 def test_a_study_that_the_release_exported_is_imported_whole(root, expected, another_home, file):

@@ -1,7 +1,9 @@
 """What an exported file may hold, and how that is told to whoever makes or receives it."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +11,8 @@ from pydantic import BaseModel
 
 from milcore.analysis.aggregates import SUMMARY
 from milcore.study import layout
+from milcore.tables.names import matching
+from milcore.words import listing
 
 FORMAT = 1
 INDEX = "milcore-export.json"
@@ -16,6 +20,7 @@ RECALIBRATIONS = "recalibrations.json"
 REVIEWS = "reviews.json"
 STUDY = "study/"
 ENCODER = "encoder.safetensors"
+NAMING_COLUMNS = (STUDY + layout.MANIFEST, STUDY + SUMMARY)
 
 
 class Index(BaseModel):
@@ -51,7 +56,7 @@ KINDS = (
     ExportKind("Aggregate results", "Counts, means and calibration, of groups of cases", _in_study(SUMMARY)),
     ExportKind(
         "Cohort",
-        "Patients' ids, outcomes and other columns, and the names of their files",
+        "Patients' study ids, outcomes and other columns, and the names of their files",
         _in_study(layout.BAGS, layout.IMAGES, layout.SPLITS, layout.TRAINING_DIGESTS),
         personal=True,
     ),
@@ -81,17 +86,48 @@ class Contents:
     name: str
     model_only: bool
     parts: tuple[Part, ...]
+    columns: tuple[str, ...] = ()
+    """Those of the sender's table that a model-only file describes."""
+    dropped: tuple[str, ...] = ()
+    """Identifying columns that the study holds, and the file does not."""
 
     @classmethod
-    def of(cls, name: str, sizes: Mapping[str, int], *, model_only: bool) -> "Contents":
+    def of(
+        cls, name: str, sizes: Mapping[str, int], documents: Mapping[str, bytes], *, model_only: bool
+    ) -> "Contents":
+        """Describe a file by its members' sizes, and by those of them that are `NAMING_COLUMNS`."""
         found = {kind: [size for member, size in sizes.items() if kind_of(member) == kind] for kind in KINDS}
-        return cls(name, model_only, tuple(Part(kind, sum(each)) for kind, each in found.items() if each))
+        parts = tuple(Part(kind, sum(members)) for kind, members in found.items() if members)
+        return cls(name, model_only, parts, _columns_named(documents) if model_only else ())
 
     @property
     def privacy(self) -> str:
         if self.model_only:
-            return "It holds no patient's id, file name, row or image."
-        return "It holds patient data, though no images. Share it as you would share the spreadsheet."
+            columns = f"only {_all(self.columns)}" if self.columns else "none"
+            return (
+                "It holds no patient's id, file name, row or image. Of the table's other columns it "
+                f"describes {columns}."
+            )
+        dropped = (
+            f" {_all(self.dropped)} may identify patients, and will be left out." if self.dropped else ""
+        )
+        return (
+            f"It holds patient data, though no images. Share it as you would share the spreadsheet.{dropped}"
+        )
+
+
+def _all(names: tuple[str, ...]) -> str:
+    return listing(names, limit=len(names))
+
+
+def _columns_named(documents: Mapping[str, bytes]) -> tuple[str, ...]:
+    names: list[str] = []
+    with suppress(ValueError, KeyError, TypeError, RecursionError):  # The import itself says what is damaged.
+        manifest, summary = (json.loads(documents[name]) for name in NAMING_COLUMNS)
+        names = [str(column["variable"]["name"]) for column in summary["columns"]]
+        used = [*manifest["recipe"]["covariates"], *manifest["recipe"]["comparators"]]
+        names += [name for name in map(str, used) if not matching(name, names)]
+    return tuple(names)
 
 
 def kind_of(member: str) -> ExportKind | None:

@@ -31,6 +31,10 @@ def checked(weights: Path, study: Study) -> Path:
     return weights
 
 
+def received_weights(study: Study, file: Path) -> Path | None:
+    return checked(file, study) if file.is_file() else None
+
+
 def naming(manifest: dict[str, Any], weights: str = WEIGHTS_FILE) -> dict[str, Any]:
     """A stored manifest that names these weights, if it names any."""
     if not manifest["recipe"].get("encoder_weights"):
@@ -47,6 +51,6 @@ def adopt(study: Study, received: Path) -> None:
     place = locations.home() / "encoders" / f"{study.manifest.encoder.weights_sha256}.safetensors"
     if received.is_file() and not place.exists():
         make_folder(place.parent)
-        checked(received, study).rename(place)
+        received.rename(place)
     document = naming(json.loads(manifest.read_bytes()), str(place))
     manifest.write_text(json.dumps(document, indent=2), encoding="utf-8")

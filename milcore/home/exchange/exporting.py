@@ -5,11 +5,10 @@ import io
 import json
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from milcore.analysis.aggregates import SUMMARY, summarise
 from milcore.atomic import draft_in
 from milcore.cases.review.exchange import export_reviews
 from milcore.errors import MilcoreError, cause_and_cure
@@ -24,7 +23,7 @@ from milcore.home.exchange.contents import (
     Index,
     kind_of,
 )
-from milcore.home.exchange.redaction import redacted
+from milcore.home.exchange.redaction import identifier_columns, model_files, without_identifiers
 from milcore.imaging import Source
 from milcore.study import Study, layout
 from milcore.study.recalibrations import (
@@ -39,14 +38,8 @@ from milcore.study.recalibrations import (
 class Export:
     """All that will be packed, so that it can be shown first."""
 
-    name: str
-    model_only: bool
+    contents: Contents
     members: tuple[Source, ...]
-
-    @property
-    def contents(self) -> Contents:
-        sizes = {member.name: member.size() for member in self.members}
-        return Contents.of(self.name, sizes, model_only=self.model_only)
 
     def zipped(self) -> bytes:
         stream = io.BytesIO()
@@ -72,7 +65,7 @@ class Export:
                     data = file.read()
                 archive.writestr(member.name, data)
                 digests[member.name] = hashlib.sha256(data).hexdigest()
-            index = Index(name=self.name, model_only=self.model_only, sha256=digests)
+            index = Index(name=self.contents.name, model_only=self.contents.model_only, sha256=digests)
             archive.writestr(INDEX, index.model_dump_json(indent=2))
 
 
@@ -88,16 +81,11 @@ def prepare_export(
     model_only = model_only or study.manifest.model_only
     _check(study, model_only=model_only, reviews=reviews, recalibrations=recalibrations)
     study.check()
-    if model_only:
-        manifest, card = redacted(study)
-        document = manifest.model_dump(mode="json")
-        written = {STUDY + SUMMARY: summarise(study).model_dump_json(indent=1).encode()}
-    else:
-        # Its tables are passed on as they are, so its manifest must stay in their format.
-        document, card = json.loads((study.folder / layout.MANIFEST).read_bytes()), study.card
-        written = {REVIEWS: export_reviews(study)} if reviews else {}
-    written[STUDY + layout.MANIFEST] = json.dumps(encoder.naming(document), indent=2).encode()
-    written[STUDY + layout.CARD] = card.encode()
+    files = model_files(study) if model_only else without_identifiers(study)
+    files[layout.MANIFEST] = json.dumps(encoder.naming(json.loads(files[layout.MANIFEST])), indent=2).encode()
+    written = {STUDY + name: data for name, data in files.items()}
+    if reviews:
+        written[REVIEWS] = export_reviews(study)
     if recalibrations:
         written[RECALIBRATIONS] = dump_recalibrations(recalibrations)
     members = [Source.from_bytes(name, data) for name, data in written.items()]
@@ -107,7 +95,9 @@ def prepare_export(
             members.append(Source.from_path(path, name=name))
     if with_encoder and (weights := encoder.local_weights(study)):
         members.append(Source.from_path(encoder.checked(weights, study), name=ENCODER))
-    return Export(study.name, model_only, tuple(members))
+    sizes = {member.name: member.size() for member in members}
+    contents = Contents.of(study.name, sizes, written, model_only=model_only)
+    return Export(replace(contents, dropped=() if model_only else identifier_columns(study)), tuple(members))
 
 
 def exportable_recalibrations(study: Study, *, model_only: bool) -> list[SavedRecalibration]:

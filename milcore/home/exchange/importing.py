@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+import os
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from milcore.analysis.aggregates import summarise
-from milcore.atomic import draft_in
+from milcore.atomic import draft_in, write_atomically
 from milcore.cases.review.exchange import import_reviews
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.home.exchange import encoder
@@ -15,6 +18,7 @@ from milcore.home.exchange.contents import (
     ENCODER,
     FORMAT,
     INDEX,
+    NAMING_COLUMNS,
     RECALIBRATIONS,
     REVIEWS,
     STUDY,
@@ -22,13 +26,22 @@ from milcore.home.exchange.contents import (
     Index,
     kind_of,
 )
+from milcore.home.exchange.redaction import identifier_columns, without_identifiers
+from milcore.home.exchange.soundness import check_sound
 from milcore.imaging import Source, limits, unpack
 from milcore.imaging.archives import members, open_archive, read_member
 from milcore.imaging.names import is_clutter
 from milcore.pipelines.jobs import check_free
 from milcore.study import Study, list_studies
 from milcore.study.catalogue import LONGEST_NAME, as_name, is_shipped
-from milcore.study.recalibrations import load_recalibrations, recalibrations_of, save_recalibration
+from milcore.study.recalibrations import (
+    SavedRecalibration,
+    forget_recalibration,
+    load_recalibrations,
+    recalibrations_of,
+    save_recalibration,
+)
+from milcore.tables.identifiers import dropped_note
 from milcore.words import listing
 
 _LARGEST_DOCUMENT = 64 * limits.MEGABYTE
@@ -77,10 +90,11 @@ def _read_index(source: Source) -> tuple[Index, Contents]:
                     raise MilcoreError(f"{listing([name])} is far larger than any study's. {_AGAIN}")
             index = _parsed(read_member(archive, found.pop(INDEX)))
             _check_members(index, [name for name, _ in listed if name != INDEX])
+            documents = {name: read_member(archive, found[name]) for name in NAMING_COLUMNS if name in found}
     except MilcoreError as error:
         raise MilcoreError(f"{source.name}: {error}") from None
     sizes = {name: member.file_size for name, member in found.items()}
-    return index, Contents.of(index.name, sizes, model_only=index.model_only)
+    return index, Contents.of(index.name, sizes, documents, model_only=index.model_only)
 
 
 def _parsed(data: bytes) -> Index:
@@ -112,30 +126,50 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
         saved = unpacked / RECALIBRATIONS
         recalibrations = load_recalibrations(saved.read_bytes(), RECALIBRATIONS) if saved.exists() else []
         encoder.adopt(study, unpacked / ENCODER)
-        # Reviews go first, since they are checked as they are stored, and do no harm without their study.
-        if (unpacked / REVIEWS).exists():
-            import_reviews(study, (unpacked / REVIEWS).read_bytes())
+        dropped = _drop_identifiers(study)
+        # The study arrives last, in one step. A second import completes one that was killed.
+        with _recalibrations_added(study, recalibrations) as notes:
+            if (unpacked / REVIEWS).exists():
+                import_reviews(study, (unpacked / REVIEWS).read_bytes())
+            if folder.exists():
+                folder.rmdir()
+            study.folder.rename(folder)
     except MilcoreError as error:
         reason = str(error).replace(str(unpacked), source.name)
         raise MilcoreError(f"{source.name} was not imported. {reason}") from None
-    if folder.exists():
-        folder.rmdir()
-    study.folder.rename(folder)
-    study, notes = Study(folder), []
-    present = recalibrations_of(study)
-    for each in recalibrations:
-        if present.problems:
-            notes.append(f"The recalibration '{each.title}' was not added. {present.problems[0]}")
-        elif each.centre not in {own.centre for own in present.usable}:
-            save_recalibration(study, each)
-        elif each not in present.usable:
-            notes.append(f"You have another recalibration for '{each.title}', and it was kept.")
-    return Imported(study, tuple(notes))
+    return Imported(Study(folder), (*dropped, *notes))
+
+
+def _drop_identifiers(study: Study) -> list[str]:
+    """Remove those that an earlier milcore exported, and say so."""
+    if not (names := identifier_columns(study)):
+        return []
+    for name, data in without_identifiers(study).items():
+        write_atomically(study.folder / name, data)
+    return [dropped_note(names)]
+
+
+@contextmanager
+def _recalibrations_added(study: Study, received: list[SavedRecalibration]) -> Iterator[list[str]]:
+    """Save those that replace none, unless the block fails. It is given a note on each of the others."""
+    present, notes = recalibrations_of(study), []
+    with ExitStack() as undo:
+        for saved in received:
+            if present.problems:
+                raise MilcoreError(present.problems[0])
+            if saved.centre not in {own.centre for own in present.usable}:
+                undo.callback(forget_recalibration, study, saved)
+                save_recalibration(study, saved)
+            elif saved not in present.usable:
+                notes.append(f"You have another recalibration for '{saved.title}', and it was kept.")
+        yield notes
+        undo.pop_all()
 
 
 def _checked(index: Index, unpacked: Path) -> Study:
     for name, expected in index.sha256.items():
-        with (unpacked / name).open("rb") as file:
+        with (unpacked / name).open("rb+") as file:
+            os.fsync(file.fileno())
             if hashlib.file_digest(file, "sha256").hexdigest() != expected:
                 raise MilcoreError(f"'{name}' has changed since it was exported. {_AGAIN}")
     study = Study(unpacked / STUDY)
@@ -145,6 +179,7 @@ def _checked(index: Index, unpacked: Path) -> Study:
     if manifest.model_only != index.model_only or not all(re.fullmatch("[0-9a-f]+", h) for h in hashes):
         raise MilcoreError(f"Its manifest was not written by milcore. {_AGAIN}")
     study.check()
+    check_sound(study, encoder.received_weights(study, unpacked / ENCODER))
     if manifest.model_only:
         summarise(study)
     return study

@@ -1,22 +1,55 @@
-"""A study's manifest and model card without what names a patient or a file."""
+"""What is taken out of a study's files before they leave it."""
 
+import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import PurePosixPath
 
+import pandas as pd
+
 from milcore import locations
-from milcore.cohort.flow import BY_CHOICE, Flow
-from milcore.study import ImageLibrary, Manifest, Study
+from milcore.analysis.aggregates import SUMMARY, summarise
+from milcore.cohort.flow import BY_CHOICE
+from milcore.mil.clinical import ClinicalModels
+from milcore.mil.recipe import Recipe
+from milcore.study import ImageLibrary, Study, layout
+from milcore.tables.names import matching
 
 WITHHELD = "Some warnings named patients or files, and were left out. Ask whoever trained the model."
 
 
-def redacted(study: Study) -> tuple[Manifest, str]:
-    """The manifest and the card for a model-only copy."""
-    manifest = study.manifest
-    if manifest.model_only:
-        return manifest, study.card
+def identifier_columns(study: Study) -> tuple[str, ...]:
+    """List the identifying columns that an earlier milcore stored in the study."""
+    return (
+        ()
+        if study.manifest.model_only
+        else tuple(name for names in study.identifiers.values() for name in names)
+    )
+
+
+def without_identifiers(study: Study) -> dict[str, bytes]:
+    """Rewrite a whole study's manifest and tables without `identifier_columns`, each in its stored format."""
+    files = {}
+    for name, columns in study.identifiers.items():
+        if columns:
+            table = pd.read_csv(study.folder / name, dtype=str, keep_default_na=False)
+            files[name] = table.drop(columns=columns).to_csv(index=False, lineterminator="\n").encode()
+    # A filter quotes cells of its column.
+    dropped, manifest = identifier_columns(study), json.loads((study.folder / layout.MANIFEST).read_bytes())
+    filters = manifest["recipe"].get("where", {})
+    manifest["recipe"]["where"] = {
+        name: kept for name, kept in filters.items() if not matching(name, dropped)
+    }
+    for step in (manifest.get("flow") or {}).get("exclusions", ()):
+        if step["reason"].startswith(tuple(f"'{name}' is not" for name in dropped)):
+            step["reason"] = BY_CHOICE
+    return files | {layout.MANIFEST: json.dumps(manifest, indent=2).encode()}
+
+
+def model_files(study: Study) -> dict[str, bytes]:
+    """Write the manifest, the card and the summary of a model-only copy."""
+    manifest, summary = study.manifest, summarise(study)
+    used = [column for column in summary.columns if matching(column.variable.name, manifest.recipe.columns)]
     identifies = _detector(study)
     warnings = [warning for warning in manifest.warnings if not identifies(warning)]
     # The card's own lines are escaped for Markdown, and its owner may have added others.
@@ -24,23 +57,41 @@ def redacted(study: Study) -> tuple[Manifest, str]:
     if len(warnings) < len(manifest.warnings):
         warnings.append(WITHHELD)
         card += ["", WITHHELD]
+    clinical = manifest.clinical and _for_new_cases(manifest.clinical, study)
     changes = {
         "model_only": True,
         "left_out": (),
-        "flow": manifest.flow and _without_filters(manifest.flow),
+        "flow": None,
         "warnings": tuple(warnings),
-        "recipe": manifest.recipe.model_copy(update={"where": {}, "sweep": {}}),
+        "recipe": _without_other_columns(manifest.recipe),
+        "clinical": clinical,
     }
-    return manifest.model_copy(update=changes), "\n".join(card) + "\n"
+    return {
+        layout.MANIFEST: manifest.model_copy(update=changes).model_dump_json(indent=2).encode(),
+        layout.CARD: "".join(f"{line}\n" for line in card).encode(),
+        SUMMARY: summary.model_copy(update={"columns": tuple(used)}).model_dump_json(indent=1).encode(),
+    }
 
 
-def _without_filters(flow: Flow) -> Flow:
-    """A filter's reason quotes cells of the table, which may be anything."""
-    steps = (replace(each, reason=BY_CHOICE) if each.kind == "filter" else each for each in flow.exclusions)
-    return replace(flow, exclusions=tuple(steps))
+def _without_other_columns(recipe: Recipe) -> Recipe:
+    changes = {
+        "where": {},
+        "sweep": {},
+        "order": {name: levels for name, levels in recipe.order.items() if matching(name, recipe.columns)},
+        "cutoffs": {name: value for name, value in recipe.cutoffs.items() if matching(name, recipe.columns)},
+        "categorical": tuple(name for name in recipe.categorical if matching(name, recipe.columns)),
+    }
+    return recipe.model_copy(update=changes)
+
+
+def _for_new_cases(models: ClinicalModels, study: Study) -> ClinicalModels:
+    """Keep the models that score new cases. The means of one that left out a centre tell that centre's."""
+    return models.model_copy(update={"folds": tuple(models.for_new_cases)})
 
 
 def _detector(study: Study) -> Callable[[str], bool]:
+    if study.manifest.model_only:
+        return lambda text: False
     paths = {*study.images["path"], *(note.partition(": ")[0] for note in study.manifest.left_out)}
     files = [PurePosixPath(path) for path in paths]
     ids = {*study.bags["patient"], *study.bags["bag"]}

@@ -35,6 +35,11 @@ def converted(checkpoint: Path) -> Path:
     target = home() / "encoders" / digest[:16] / f"{checkpoint.stem}.safetensors"
     if not target.is_file():
         tensors = _network_in(_load(checkpoint), checkpoint)
+        if odd := [name for name, tensor in tensors.items() if not _is_plain(tensor)]:
+            raise MilcoreError(
+                f"{checkpoint} holds {odd[0]} as a sparse, quantised or empty tensor. Save the encoder's "
+                "weights as ordinary dense ones."
+            )
         # DataParallel and torch.compile each wrap the names. Cloning parts tensors that share memory.
         plain = {
             re.sub(r"^(module\.|_orig_mod\.)+", "", name): tensor.detach().contiguous().clone()
@@ -45,6 +50,10 @@ def converted(checkpoint: Path) -> Path:
         if (checkpoint.parent / name).is_file():
             write_atomically(target.parent / name, (checkpoint.parent / name).read_bytes())
     return target
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_meta or tensor.is_nested)
 
 
 def _load(checkpoint: Path) -> object:

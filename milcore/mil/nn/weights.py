@@ -112,8 +112,11 @@ def file_hash(path: Path) -> str:
 
 def read_weights(path: Path) -> dict[str, Tensor]:
     try:
-        return load_file(path)
+        tensors = load_file(path)
     except (OSError, SafetensorError) as error:
         raise MilcoreError(
             f"{path} is not a readable safetensors file ({error}). Download or copy it again."
         ) from error
+    if unsound := [name for name, tensor in tensors.items() if tensor.isnan().any()]:
+        raise MilcoreError(f"{path} holds NaN in {unsound[0]}. Use weights from before training diverged.")
+    return tensors

@@ -105,6 +105,6 @@ def _show(contents: exchange.Contents) -> None:
     rows = [(part.kind.title, part.kind.holds, decimal(part.size)) for part in contents.parts]
     st.table(pd.DataFrame(rows, columns=["Part", "Holds", "Size"]), border="horizontal", hide_index=True)
     if contents.model_only:
-        st.success(contents.privacy, icon=":material/verified_user:")
+        st.success(plain(contents.privacy), icon=":material/verified_user:")
     else:
-        st.warning(contents.privacy, icon=":material/privacy_tip:")
+        st.warning(plain(contents.privacy), icon=":material/privacy_tip:")

@@ -17,6 +17,7 @@ from safetensors.torch import load_file, save_file
 from milcore import MilcoreError
 from milcore.mil.encoders import REVISIONS, SHORT_LIST, WEIGHTS_FILE, is_downloaded, supplied_weights
 from milcore.mil.nn import weights
+from milcore.mil.nn.conversion import converted
 from milcore.mil.nn.encoder import Encoder
 from milcore.mil.recipe import load_recipe
 from tests.tiny import write_encoder
@@ -246,3 +247,12 @@ def test_a_failed_download_says_where_to_put_the_file_and_that_works(download, t
     write_encoder(tmp_path, "test_resnet").rename(place)
     assert start("test_resnet").weights_hash == weights.file_hash(place)
     assert is_downloaded("test_resnet")
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"), [(torch.eye(3).to_sparse(), "sparse"), (torch.full((3, 3), torch.nan), "NaN")]
+)
+def test_weights_that_are_sparse_or_not_numbers_are_refused_by_name(tmp_path, weight, message):
+    torch.save({"stem.weight": weight}, tmp_path / "odd.pth")
+    with pytest.raises(MilcoreError, match=rf"odd\.\w+ holds .*{message}"):
+        weights.read_weights(converted(tmp_path / "odd.pth"))
