@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from milcore.analysis.series import Series, split_series
 from milcore.analysis.verdict import judge_calibration
 from milcore.mil.clinical import Variable, candidates, understand
-from milcore.mil.clinical.columns import FEWEST_PATIENTS
 from milcore.stats.bins import bin_edges, reliability_bins
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study
@@ -18,7 +17,7 @@ from milcore.study.manifest import damaged
 
 SUMMARY = "summary.json"
 SMALLEST_GROUP = 10
-"""No mean is of fewer cases, so that none comes near one patient's value."""
+"""No mean is of fewer patients, so that none comes near one patient's value."""
 _MOST_GROUPS = 10
 
 
@@ -88,7 +87,11 @@ def summarise(study: Study) -> StudySummary:
     kept = [
         each for each in split_series(study.predictions) if each.validation == study.manifest.validations[0]
     ]
-    variables = [_without_rare_levels(bags, each) for each in understand(bags, candidates(bags))]
+    variables = [
+        variable
+        for variable in understand(bags, candidates(bags))
+        if bags["patient"][~np.isnan(variable.numbers(bags[variable.name]))].nunique() >= SMALLEST_GROUP
+    ]
     return StudySummary(
         **cohort_size(study).model_dump(),
         methods={each.method: _method(each) for each in kept},
@@ -108,12 +111,6 @@ def summarise_column(variable: Variable, cells: pd.Series) -> ColumnSummary | No
     return ColumnSummary(variable=variable, known=len(known), shares=shares)
 
 
-def _without_rare_levels(bags: pd.DataFrame, variable: Variable) -> Variable:
-    patients = bags["patient"].groupby(variable.numbers(bags[variable.name])).nunique()
-    common = [name for place, name in enumerate(variable.levels) if patients.get(place, 0) >= FEWEST_PATIENTS]
-    return Variable.model_validate(variable.model_dump() | {"levels": common})
-
-
 def _method(series: Series) -> MethodSummary:
     verdict, risks = judge_calibration(series), series.sample.risks
     return MethodSummary(
@@ -127,7 +124,9 @@ def _method(series: Series) -> MethodSummary:
 
 def _groups(series: Series) -> Iterable[RiskGroup]:
     sample = series.sample
-    count = int(np.clip(sample.n // (SMALLEST_GROUP + 1), 1, _MOST_GROUPS))
-    for each in reliability_bins(sample, bin_edges(sample, count, "quantile")):
-        if each.n >= SMALLEST_GROUP and each.mean_risk is not None:
-            yield RiskGroup(cases=each.n, mean_risk=each.mean_risk, observed=each.observed)
+    # A patient may be several cases, such as two eyes. No nine patients have this many.
+    least = int(np.sort(np.bincount(sample.patients))[1 - SMALLEST_GROUP :].sum()) + 1
+    count = int(np.clip(sample.n // (least + 1), 1, _MOST_GROUPS))
+    for group in reliability_bins(sample, bin_edges(sample, count, "quantile")):
+        if group.n >= max(least, SMALLEST_GROUP) and group.mean_risk is not None:
+            yield RiskGroup(cases=group.n, mean_risk=group.mean_risk, observed=group.observed)

@@ -3,7 +3,7 @@
 import re
 
 from milcore.analysis import evaluate
-from milcore.mil.clinical import ClinicalModels
+from milcore.mil.clinical import ClinicalModels, Variable
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study
@@ -62,12 +62,15 @@ def _model(study: Study) -> str:
 
 
 def _variables(models: ClinicalModels) -> str:
-    read = (f"- {_plain(each.name)}. {_plain(each.understood_as)}" for each in models.variables)
     return (
         "Clinical is a ridge logistic regression on these variables, and Combined adds the held-out logit of "
         f"{method_title(models.image_method)}. The training average stands in for a missing value.\n\n"
-        + "\n".join(read)
+        + "\n".join(map(variable_line, models.variables))
     )
+
+
+def variable_line(variable: Variable) -> str:
+    return f"- {_plain(variable.name)}. {_plain(variable.understood_as)}"
 
 
 def _results(study: Study) -> str:

@@ -19,6 +19,7 @@ from milcore.errors import MilcoreError
 from milcore.home.exchange import import_study, importing, prepare_export, preview_import
 from milcore.home.exchange.contents import INDEX
 from milcore.imaging import Source
+from milcore.mil.clinical import Variable
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.recalibrations import recalibrations_of, save_recalibration
 from tests.cohort.files import zipped
@@ -330,6 +331,35 @@ def test_a_model_only_file_describes_only_the_columns_that_are_used_and_lists_th
     earlier = repacked(model, {"study/summary.json": held["study/summary.json"]})
     assert preview_import(earlier).columns == ("age",)
     assert prepare_export(import_study(earlier).study).contents.columns == ()
+
+
+def test_a_rare_level_of_a_stored_model_stays_home_and_the_others_score_as_before(study, move_to):
+    levels = ["1", "2", "3", "4a", "4b", "4c", "5"]
+    add_columns(study, "bags.csv", grade=["1", "4b", "5", "5", *(["2", "3", "4a", "4c"] * 8)])
+    variable = Variable(name="grade", kind="ordered", levels=levels)
+    fit = {"bias": 0, "coefficients": [0.4, 1], "means": [2.5, 0], "prior_variance": 1}
+    folds = [
+        {"validation": v, "fold": f, "clinical": fit, "combined": fit}
+        for v, f in [("kfold", "1"), ("loco", "North")]
+    ]
+    stored = {"format": 1, "variables": [variable.model_dump()], "image_method": "gated", "folds": folds}
+    manifest = json.loads((study.folder / "study.json").read_bytes())
+    manifest["thresholds"] |= {"clinical": 0.5, "combined": 0.5}
+    (study.folder / "study.json").write_text(json.dumps(manifest | {"clinical": stored}))
+    old = change_recipe(study, covariates=["grade"])
+    (old.folder / "README.md").write_text("- grade. Ordered categories: " + r" \< ".join(levels))
+    held = members(prepare_export(old, model_only=True).zipped())
+    assert held["study/README.md"].startswith(rb"- grade. Ordered categories: 2 \< 3 \< 4a \< 4c" + b"\n")
+    assert not [name for name, data in held.items() if b'"4b"' in data or b"North" in data]
+
+    def risks(study, *grades):
+        return [study.manifest.clinical.explain({"grade": g}, [0.3]).probability("combined") for g in grades]
+
+    move_to("recipient")
+    received = import_study(repacked(held, {})).study
+    assert risks(received, "2", "3", "4a", "4c", "", "4b") == risks(old, "2", "3", "4a", "4c", "", "4a")
+    earlier = import_study(repacked(held, manifest_with(held, clinical=stored)), "earlier").study
+    assert b'"4b"' not in members(prepare_export(earlier).zipped())["study/study.json"]
 
 
 def test_a_file_over_the_limits_is_refused_unread(model, move_to, monkeypatch):

@@ -8,9 +8,11 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from milcore import locations
-from milcore.analysis.aggregates import SUMMARY, summarise
+from milcore.analysis.aggregates import SUMMARY, StudySummary, summarise
+from milcore.analysis.card import variable_line
 from milcore.cohort.flow import BY_CHOICE
-from milcore.mil.clinical import ClinicalModels
+from milcore.mil.clinical import ClinicalModels, Variable
+from milcore.mil.clinical.columns import FEWEST_PATIENTS
 from milcore.mil.recipe import Recipe
 from milcore.study import ImageLibrary, Study, layout
 from milcore.tables.names import matching
@@ -57,7 +59,13 @@ def model_files(study: Study) -> dict[str, bytes]:
     if len(warnings) < len(manifest.warnings):
         warnings.append(WITHHELD)
         card += ["", WITHHELD]
-    clinical = manifest.clinical and _for_new_cases(manifest.clinical, study)
+    if clinical := manifest.clinical:
+        variables = tuple(_without_rare_levels(variable, study, summary) for variable in clinical.variables)
+        lines = dict(zip(map(variable_line, clinical.variables), map(variable_line, variables), strict=True))
+        card = [lines.get(line, line) for line in card]
+        # The means of a model that left out a small centre would tell that centre's.
+        folds = tuple(clinical.for_new_cases)
+        clinical = ClinicalModels(variables=variables, image_method=clinical.image_method, folds=folds)
     changes = {
         "model_only": True,
         "left_out": (),
@@ -84,9 +92,22 @@ def _without_other_columns(recipe: Recipe) -> Recipe:
     return recipe.model_copy(update=changes)
 
 
-def _for_new_cases(models: ClinicalModels, study: Study) -> ClinicalModels:
-    """Keep the models that score new cases. The means of one that left out a centre tell that centre's."""
-    return models.model_copy(update={"folds": tuple(models.for_new_cases)})
+def _without_rare_levels(variable: Variable, study: Study, summary: StudySummary) -> Variable:
+    """Remove the ordered levels of one or two patients, which an earlier milcore stored.
+
+    An order that the user stated is a scale, and says nothing of who was on it.
+    """
+    if variable.kind != "ordered" or matching(variable.name, study.manifest.recipe.order):
+        return variable
+    if study.manifest.model_only:
+        # Its summary names only the common levels.
+        named = {column.variable.name: column.variable.levels for column in summary.columns}
+        common = set(variable.numbers(named.get(variable.name) or variable.levels))
+    else:
+        patients = study.bags["patient"].groupby(variable.numbers(study.bags[variable.name])).nunique()
+        common = set(patients.index[patients >= FEWEST_PATIENTS])
+    places = [place for place in range(len(variable.levels)) if place in common]
+    return variable if len(places) == len(variable.levels) else variable.keeping(places)
 
 
 def _detector(study: Study) -> Callable[[str], bool]:

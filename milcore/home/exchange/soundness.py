@@ -39,16 +39,12 @@ def _check_manifest(study: Study) -> None:
 
 
 def _check_weights(study: Study, encoder_weights: Path | None) -> None:
-    import torch
-
-    from milcore.mil.nn.head import Head
+    from milcore.mil.nn.head import head_shapes
 
     manifest, recipe = study.manifest, study.manifest.recipe
     backbone = _backbone_shapes(study, encoder_weights)
     for fold, name in product(manifest.model_folds, recipe.heads):
-        with torch.device("meta"):  # The recipe may ask for any size.
-            head = Head(name, manifest.encoder.width, recipe).state_dict(prefix="head.")
-        shapes = {key: tuple(tensor.shape) for key, tensor in head.items()} | backbone
+        shapes = head_shapes(name, manifest.encoder.width, recipe) | backbone
         arrays = study.checkpoint(fold, name, prefix="" if backbone else "head.")
         path = study.weights_path(fold, name)
         for key in sorted(shapes.keys() ^ arrays.keys()):

@@ -52,7 +52,7 @@ class ClinicalModels(_Stored):
     """Means, coefficients and rounded ranges: nothing here is one patient's."""
 
     format: Literal[1, 2] = 2
-    """Format 1 has no `joins_neighbour`, and reads as it is."""
+    """Format 1 has no `joins_neighbour` or `steps`, and reads as it is."""
     variables: tuple[Variable, ...]
     image_method: str
     """Whose logit `combined` adds."""
@@ -64,6 +64,8 @@ class ClinicalModels(_Stored):
         models = [model for fold in self.folds for model in fold.by_method.values()]
         if not models or any(len(each.coefficients) != width or len(each.means) != width for each in models):
             raise ValueError("the coefficients do not match the variables")
+        if any(len(variable.steps) not in (0, len(variable.levels)) for variable in self.variables):
+            raise ValueError("a variable's steps do not match its levels")
         return self
 
     @property

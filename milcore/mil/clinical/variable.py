@@ -1,6 +1,6 @@
 """One clinical variable: a column's coding, and what a model needs besides to take its values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -70,6 +70,8 @@ class Variable(Coding):
     """The models take log(1 + x)."""
     joins_neighbour: bool = False
     """A grade or a band that is not among the levels counts as the one below it, or else as the lowest."""
+    steps: tuple[int, ...] = ()
+    """The term of each ordered level, where levels were removed after the fit. Otherwise it is its place."""
 
     @property
     def seen(self) -> str:
@@ -136,9 +138,16 @@ class Variable(Coding):
         if self.kind == "category":
             return np.where(np.isnan(numbers), np.nan, numbers == np.arange(len(self.levels)))
         if self.kind == "ordered":
-            return numbers
+            steps = np.array([*(self.steps or range(len(self.levels))), np.nan])
+            return steps[np.nan_to_num(numbers, nan=-1).astype(int)]
         within = numbers.clip(self.low, self.high)
         return np.log1p(within) if self.skewed else within
+
+    def keeping(self, places: Sequence[int]) -> "Variable":
+        """Remove the other ordered levels. Those at `places` keep their terms, and so their risks."""
+        steps = self.steps or range(len(self.levels))
+        kept = {"levels": tuple(self.levels[n] for n in places), "steps": tuple(steps[n] for n in places)}
+        return self.model_copy(update=kept | {"joins_neighbour": True})
 
     def _is_code(self, number: float) -> bool:
         """Know the usual codes too, though the training table may have held none."""

@@ -112,3 +112,10 @@ class Head(nn.Module):
     def _embed(self, batch: Batch) -> Tensor:
         features = self.layers(batch.instances)
         return features if self.angle_encoding is None else self.angle_encoding(features, batch.angles)
+
+
+def head_shapes(name: HeadName, width: int, recipe: Recipe) -> dict[str, tuple[int, ...]]:
+    """List the shapes that a checkpoint holds for a head, without taking the memory for them."""
+    with torch.device("meta"):
+        tensors = Head(name, width, recipe).state_dict(prefix="head.")
+    return {key: tuple(tensor.shape) for key, tensor in tensors.items()}
