@@ -1,6 +1,7 @@
 """The manual's examples, names and links, against the code."""
 
 import inspect
+import json
 import re
 import shlex
 import shutil
@@ -181,12 +182,40 @@ def examples_folder(tmp_path, tiny_settings, monkeypatch):
     shutil.make_archive("export", "zip", "scans")
 
 
-def test_the_examples_run(examples_folder, capsys):
+def promised_keys(command):
+    """The keys that the manual's table says its JSON always has."""
+    rows = re.findall(
+        r"^\| (`.*?) \| (.*) \|$", prose(DOCS / "command-line.md").partition("Main keys")[2], re.M
+    )
+    cell = next(keys for commands, keys in rows if command in commands.replace("`", "").split(", "))
+    always = re.split("; if |, and `file`", cell)[0]
+    return set(re.findall(r"[a-z_]+", " ".join(re.findall(r"`(.+?)`", always))))
+
+
+def keys_in(document):
+    if isinstance(document, dict):
+        return set(document) | keys_in(list(document.values()))
+    return set().union(*map(keys_in, document)) if isinstance(document, list) else set()
+
+
+def test_the_examples_run_and_give_what_the_manual_says(examples_folder, capsys):
+    checked = set()
     for page, start in RUN:
         lines = command_lines(DOCS / f"{page}.md")
         arguments = next(each for each in lines if shlex.join(each).startswith(start))
-        code, out, err = milcore_command(capsys, *arguments)
+        command = "predict with a table" if (page, start) == ("recipes", "predict") else arguments[0]
+        # A command's first example is asked for JSON. Its later ones run as written.
+        as_json = command not in ("train", "recipe", *checked)
+        code, out, err = milcore_command(capsys, *arguments, *["--json"] * as_json)
         assert code == 0, (arguments, out, err)
+        if as_json:
+            assert promised_keys(command) <= keys_in(json.loads(out)), arguments
+            checked.add(command)
+    row = next(
+        line for line in prose(DOCS / "command-line.md").splitlines() if line.startswith("| `open_study")
+    )
+    for attribute in re.findall(r"`([a-z_]+)`", row):
+        assert getattr(milcore.open_study("my-study"), attribute) is not None
     for page in PAGES:
         for code in blocks(page, "python"):
             exec(compile(code, page.name, "exec"), {})

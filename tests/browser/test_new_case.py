@@ -31,6 +31,7 @@ def drop(page, files):
     page.locator('input[type="file"]').set_input_files(files)
 
 
+@pytest.mark.network
 def test_real_breast_images_get_probabilities_attention_and_a_risk(page, new_page, app_url, shared):
     files = [shared / f"data/breast-ultrasound/bus-uclm/images/HUBL_00{number}.jpg" for number in (2, 3, 4)]
     visit(page, f"{app_url}/new_case?study=breast-ultrasound")
@@ -248,6 +249,7 @@ def test_the_scale_bar_follows_the_spacing_in_the_file(page, app_url, tiny_study
     assert columns * frame.spacing_mm[1] == pytest.approx(float(bar.inner_text().split()[0]), rel=0.01)
 
 
+@pytest.mark.network
 def test_the_sample_case_says_that_the_model_is_simulated(page, app_url):
     visit(page, f"{app_url}/new_case")
     expect(page.get_by_text("gives no valid risk for a real scan")).to_be_visible()

@@ -109,6 +109,8 @@ def test_the_command_passes_on_its_options(tmp_path):
     assert simulation_beside(tmp_path / "cohort.csv") == Simulation(kind="ovarian", seed=7, patients=1)
 
 
-def test_importing_it_loads_no_heavy_library():
-    code = "import sys, milcore.cohort.simulate; sys.exit(bool({'cv2', 'torch'} & set(sys.modules)))"
+@pytest.mark.slow
+def test_its_command_loads_no_heavy_library_until_it_runs_and_never_torch():
+    code = "import sys, milcore.cli.simulate; assert not {'cv2', 'torch'} & set(sys.modules)\n"
+    code += "import milcore.cohort.simulate; assert 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -10,6 +10,8 @@ from milcore.pipelines.inference.warnings import unfamiliar
 from milcore.study import open_study
 from tests.imaging.builders import encoded
 
+pytestmark = pytest.mark.network
+
 OTHER_MODALITIES = [
     "ct_signed_window_j2k.dcm",
     "mr_signed_bigendian.dcm",
