@@ -18,7 +18,7 @@ def is_blank(pixels: np.ndarray) -> bool:
     count, ordered = channels.shape[1], np.sort(channels)
     medians = (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
     stands_out = (np.abs(channels - medians[:, None]) > NOISE).any(axis=0)
-    return np.count_nonzero(stands_out) / count < MIN_DETAIL
+    return bool(np.count_nonzero(stands_out) / count < MIN_DETAIL)
 
 
 def is_mask(pixels: np.ndarray) -> bool:
