@@ -19,14 +19,18 @@ gc.set_threshold(50_000)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark what trains, downloads or runs a page as slow. Start on those files, to even out the workers."""
-    for item in items:
-        is_marked = any(map(item.get_closest_marker, ("browser", "network")))
-        if is_marked or "tiny_settings" in item.fixturenames or hasattr(item.module, "AppTest"):
-            item.add_marker("slow")
+    """Mark the slow kinds of test, and start on their files so that both workers end together."""
+    for item in filter(_is_of_a_slow_kind, items):
+        item.add_marker("slow")
     browser, slow = ({item.path for item in items if item.get_closest_marker(m)} for m in ("browser", "slow"))
     items.sort(key=lambda item: (item.path not in browser, item.path not in slow))
     gc.freeze()
+
+
+def _is_of_a_slow_kind(item):
+    trains, runs_a_page = "tiny_settings" in item.fixturenames, hasattr(item.module, "AppTest")
+    draws_reports = item.path.parent.name == "report"
+    return trains or runs_a_page or draws_reports or any(map(item.get_closest_marker, ("browser", "network")))
 
 
 @pytest.fixture(scope="session")
