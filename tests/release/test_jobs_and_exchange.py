@@ -16,7 +16,8 @@ def test_a_job_that_the_release_left_unfinished_is_resumed(root, expected):
         worker.run(job)
         assert job.status().state == "finished", job.status().message
         resumed, earlier = milcore.open_study(job.name), milcore.open_study(expected["jobs"][job.name])
-        assert resumed.bags.equals(earlier.bags)
+        # Numbers are now stored without their thousands separators.
+        assert resumed.bags.equals(earlier.bags.replace(r"(?<=\d),(?=\d{3})", "", regex=True))
         assert resumed.all_methods == earlier.all_methods
         assert resumed.manifest.label_names == ("benign", "malignant")
 
