@@ -121,7 +121,9 @@ def test_what_earlier_releases_left_hidden_goes_once_it_is_still(own_home):
     removed = put(own_home / f"studies/.removed-{name}/bags.csv")
     drafts = [f"scans/.{name}/a.png", "studies/.import-x1/study/bags.csv", "studies/.a.draft/bags.csv"]
     drafts = [put(own_home / path) for path in (*drafts, f"jobs/a/.cohort.csv.{name}")]
-    kept = [put(own_home / path) for path in ("studies/.a.partial/run.json", f"mine/.{name}", "scans/.notes")]
+    kept = [
+        put(own_home / path) for path in ("studies/.a.partial/run.json", f".mine-{name}/a", "scans/.notes")
+    ]
     tidy_home()
     assert not removed.exists() and all(path.exists() for path in drafts)
     for path in own_home.rglob("*"):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from milcore.api.arguments import AnyPath, opened_study
 from milcore.cohort import Cohort, ImportChoices, cohort_for, cohort_to_validate
 from milcore.errors import MilcoreError
+from milcore.home.upkeep import tidy_home
 from milcore.mil.recipe import load_recipe
 from milcore.progress import OnProgress, ignore_progress
 from milcore.study import Study
@@ -47,6 +48,7 @@ def train(
     cohort = _told(cohort_for(Path(table), chosen, reading), on_note)
     from milcore.pipelines.training.pipeline import train_study
 
+    tidy_home()
     return train_study(cohort, Path(out), chosen, on_progress, ray)
 
 

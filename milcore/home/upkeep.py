@@ -23,7 +23,8 @@ _OWN_ENTRIES = {
 }
 # Drafts that have no lock: those of single files, and all that earlier releases made.
 _UNLOCKED_DRAFTS = (
-    *(f"{place}.*{_HEX * 32}" for place in ("", "*/", "jobs/*/", "links/*/")),
+    *(f"{place}/.*{_HEX * 32}" for place in (*_OWN_ENTRIES, "jobs/*", "links/*")),
+    f".removed-{_HEX * 32}",
     "studies/.import-*",
     "studies/.*.draft",
 )
@@ -42,8 +43,6 @@ def tidy_home() -> None:
 
 def _remove_unlocked_drafts(home: Path) -> None:
     for draft in [path for pattern in _UNLOCKED_DRAFTS for path in home.glob(pattern)]:
-        if draft.relative_to(home).parts[0] not in (*_OWN_ENTRIES, draft.name):
-            continue
         changed = max(path.lstat().st_mtime for path in (draft, *draft.rglob("*")))
         if draft.name.startswith(".removed-") or time.time() - changed > _ABANDONED_AFTER_SECONDS:
             if draft.is_dir() and not draft.is_symlink():
