@@ -5,14 +5,26 @@ from collections.abc import Collection, Iterator, Sequence
 
 from milcore.tables.cells import fold
 
+_UNIT = re.compile(r"\s\((?!table|column)[^()=]*\)$")
+
 
 def matching(name: str, names: Collection[str]) -> str | None:
-    """Find `name` whatever the case, the spaces and the punctuation: `birads` finds `BI-RADS`."""
+    """Find `name` whatever the case, the spaces and the punctuation: `birads` finds `BI-RADS`.
+
+    Failing that, `age` and `Age (years)` find each other, if no third name differs only by such a unit.
+    """
 
     def bare(text: str) -> str:
         return "".join(filter(str.isalnum, fold(text))) or text
 
-    return name if name in names else next((other for other in names if bare(other) == bare(name)), None)
+    if alike := [other for other in names if bare(other) == bare(name)]:
+        return name if name in alike else alike[0]
+    near = [
+        other
+        for other in names
+        if bare(_UNIT.sub("", other)) == bare(name) or bare(other) == bare(_UNIT.sub("", name))
+    ]
+    return near[0] if len(near) == 1 else None
 
 
 def split_option(text: str, names: Collection[str] = ()) -> tuple[str, str | None]:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from milcore.cohort import read_cohort, read_predictions
 from milcore.errors import MilcoreError
 from milcore.tables import grids
+from milcore.tables.names import matching
 from milcore.tables.table import SeveralSheetsError, read_table
 from tests.cohort.files import workbook, write_scans
 from tests.tables.formats import old_stata_file, old_workbook, open_document, statistics_file, with_results
@@ -257,6 +258,9 @@ def test_the_reference_workbooks_with_units(shared, name):
     folder = shared / "reference" / "clinical"
     cohort = read_cohort(folder / name, images=folder / "img")
     assert (len(cohort.bags), cohort.bags["label"].sum()) == (60, 30)
+    assert matching("age", cohort.bags.columns) == "Age (years)"
+    assert matching("Age (years)", ["age"]) == "age"
+    assert matching("Age (months)", cohort.bags.columns) is None
     assert any("row 2 holds units" in note for note in cohort.notes)
 
 

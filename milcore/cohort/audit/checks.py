@@ -57,7 +57,8 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
         ("mask", "Image is a mask, not a scan", {path for path, scan in scans.items() if scan.is_mask}),
         ("duplicate-image", "Shares an image with another patient", copies),
     ):
-        cohort = cohort.keeping(~cohort.images["path"].isin(paths), kind, reason)
+        if paths:
+            cohort = cohort.keeping(~cohort.images["path"].isin(paths), kind, reason)
         dropped = {path: inspection.scans[path].reason or f"{reason}." for path in paths} | dropped
     unnamed = _unnamed_files(imported)
     unread |= {path: found.reason for path in unnamed if (found := imported.folder.unread_format(path))}

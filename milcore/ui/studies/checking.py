@@ -14,7 +14,7 @@ from milcore.ui.studies.columns import Matched
 from milcore.ui.studies.cures import with_cures
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
-from milcore.words import counted
+from milcore.words import counted, listing
 
 _MAX_FILTER_VALUES = 20
 
@@ -46,7 +46,7 @@ def check_cohort(draft: Draft, matched: Matched, folds: int) -> Checked | None:
             "Check again",
             icon=":material/refresh:",
             on_click=draft.read_files_again,
-            help="After mending files.",
+            help="After fixing files.",
         )
     rest = matched.changed(draft, "import of the rest", leave_out=patients, leave_out_files=files)
     result = whole if rest is matched.imported else audited("audit of the rest", rest)
@@ -147,8 +147,10 @@ def _findings(result: Audit, settled: list[Problem]) -> None:
         by_kind[problem.severity, problem.kind].append(problem.message)
     if all(severity == "note" for severity, _ in by_kind) and not settled:
         st.success("No problems found.", icon=":material/check_circle:")
-    for problem in settled:
-        st.info(f"{plain(problem.message)} **{plain(problem.leave_out[0])} is left out below.**")
+    if settled:
+        patients = list(dict.fromkeys(patient for problem in settled for patient in problem.leave_out))
+        more = f" And {len(settled) - 1:,} more like it." if settled[1:] else ""
+        st.info(f"{with_cures(settled[0].message)}{more} **Left out below: {plain(listing(patients))}.**")
     for (severity, _), messages in by_kind.items():
         more = f" **And {len(messages) - 1:,} more like it.**" if messages[1:] else ""
         text = with_cures(messages[0]) + more
