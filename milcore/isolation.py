@@ -22,6 +22,7 @@ from milcore.errors import MilcoreError
 R = TypeVar("R")
 
 MAX_SECONDS = 60
+"""Of the processor's time, so that a busy machine fails no sound file. The clock gets ten times it."""
 BASE_MEMORY = 400 * 2**20
 _TICK_SECONDS = 0.02
 
@@ -83,11 +84,13 @@ class _Worker:
 
     def _watch(self, done: Event, memory: int) -> None:
         """Enforce the limits from outside, since only Linux lets a process cap its own memory."""
-        deadline = time.monotonic() + MAX_SECONDS
+        reader, deadline = self._reader, time.monotonic() + 10 * MAX_SECONDS
         with suppress(psutil.NoSuchProcess):
+            cpu_limit = sum(reader.cpu_times()[:2]) + MAX_SECONDS
             while not done.wait(_TICK_SECONDS):
-                if time.monotonic() > deadline or self._reader.memory_info().rss > memory:
-                    self._reader.kill()
+                too_slow = sum(reader.cpu_times()[:2]) > cpu_limit or time.monotonic() > deadline
+                if too_slow or reader.memory_info().rss > memory:
+                    reader.kill()
 
     def _stop(self) -> None:
         if process := self._process:

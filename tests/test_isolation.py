@@ -38,7 +38,7 @@ def test_a_worker_is_kept_through_errors_and_replaced_after_a_crash():
 
 @pytest.mark.parametrize(
     ("fault", "limits"),
-    [("hang", {"MAX_SECONDS": 0.1}), ("hoard", {"BASE_MEMORY": 100 * 2**20, "MAX_SECONDS": 600})],
+    [("hang", {"MAX_SECONDS": 0.02}), ("hoard", {"BASE_MEMORY": 100 * 2**20, "MAX_SECONDS": 600})],
 )
 def test_a_reader_is_ended_at_its_limit(fault, limits, monkeypatch):
     isolated(reader)
