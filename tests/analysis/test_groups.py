@@ -108,6 +108,7 @@ def test_counts_tell_patients_from_cases():
     assert counts.loc["North", "Cases"] == 20
 
 
+@pytest.mark.slow
 def test_shortcuts_are_found_only_where_they_exist():
     table = simulated_table(600)
     sizes = np.random.default_rng(0).integers(3, 9, 600)

@@ -115,6 +115,7 @@ def test_a_better_pooling_is_found(make, summary):
     assert result.pooling.highest == "MIL+GA"
 
 
+@pytest.mark.slow
 def test_chance_alone_seldom_makes_a_clear_difference(make):
     """Among equal encoders, chance gives the encoder most of the variation. That must not be a verdict."""
     results = [

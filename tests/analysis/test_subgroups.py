@@ -72,6 +72,7 @@ def test_the_two_eyes_of_a_patient_are_resampled_together():
     assert (gap.estimate, gap.reason) == (0, "No interval: every resample gives the same value.")
 
 
+@pytest.mark.slow
 def test_chance_alone_seldom_makes_a_group_differ():
     series, random = series_of(simulated_table(400))[0], np.random.default_rng(0)
     alarms = 0

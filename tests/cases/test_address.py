@@ -25,6 +25,7 @@ def parsed(query):
     return Address.parse(parse_qs(query, keep_blank_values=True))
 
 
+@pytest.mark.slow
 @given(some.builds(Address, WORDS, WORDS, WORDS, some.sampled_from([None, 0.3, 0.125]), QUERIES))
 def test_an_address_survives_a_reload(address):
     assert parsed(urlencode(address.parameters, doseq=True)) == address

@@ -171,6 +171,7 @@ def test_training_and_validating_take_the_options_of_check(capsys, tmp_path, tin
     assert result.bags["label"].tolist() == [0, 0, 1]
 
 
+@pytest.mark.slow
 def test_bus_uclm_imports_as_it_is_and_its_one_duplicate_patient_is_found(run, shared, tmp_path):
     table = shared / "data/breast-ultrasound/bus-uclm/INFO.csv"
     result = run(table, "--patient", "@name", "--any-positive", "--json", "--save", tmp_path / "clean.csv")

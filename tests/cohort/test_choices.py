@@ -256,6 +256,7 @@ def numbered(tmp_path_factory):
     return root
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(
     st.lists(

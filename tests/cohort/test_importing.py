@@ -126,6 +126,7 @@ def test_the_joined_public_cohort(shared):
     assert (len(cohort.bags), cohort.bags["label"].sum(), len(cohort.images)) == (293, 114, 935)
 
 
+@pytest.mark.slow
 def test_the_breast_workbook_imports_as_it_is(shared):
     cohort = read_cohort(next(shared.glob("data/breast-ultrasound/breast-usg/*.xlsx")))
     assert (len(cohort.bags), cohort.bags["label"].sum()) == (256, 98)

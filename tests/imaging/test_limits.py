@@ -73,6 +73,7 @@ def reasons(tmp_path_factory):
     return json.loads(subprocess.check_output([sys.executable, "-c", READ_UNDER_A_CAP, folder]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words"),
     [
@@ -95,6 +96,7 @@ def test_oversized_input_is_refused_before_it_takes_memory(reasons, name, words)
     assert words in reason
 
 
+@pytest.mark.slow
 def test_the_cap_leaves_room_for_a_sound_file(reasons):
     assert reasons["sound.png"] == [""]
 

@@ -45,6 +45,7 @@ def test_a_mask_among_a_new_cases_files_is_named():
     assert (warning.kind, warning.instances, warning.is_note) == ("mask", (1,), False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["breast-outlines/masks", "ovarian-tumours/masks"])
 def test_a_published_mask_is_a_mask_or_blank(shared, folder):
     scans = [read(Source.from_path(path)) for path in sorted((shared / "data" / folder).iterdir())[::20]]
@@ -52,6 +53,7 @@ def test_a_published_mask_is_a_mask_or_blank(shared, folder):
     assert all(scan.is_mask != is_blank(scan.frames[0].pixels) for scan in scans)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["breast-ultrasound", "ovarian-tumours/images", "biliary-atresia"])
 def test_a_published_scan_is_no_mask(shared, folder):
     paths = sorted((shared / "data" / folder).rglob("*.jpg"))[::20]

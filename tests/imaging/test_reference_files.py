@@ -82,6 +82,7 @@ def test_screen_captures_lose_their_banner_and_keep_their_tissue(folder, name, l
     assert Box.around([box, tissue]) == box
 
 
+@pytest.mark.slow
 def test_scans_that_are_already_cropped_stay_whole(shared):
     paths = sorted((shared / "data" / "breast-ultrasound").glob("*/images/*.jpg"))[::5]
     frames = (read(Source.from_path(path)).frames[0] for path in paths)

@@ -35,6 +35,7 @@ def test_real_banners_go(shared):
         assert frame.pixels[:rows].any() and not black_out(frame).pixels[:rows].any(), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dataset", ["ovarian-tumours", "breast-outlines"])
 def test_no_outlined_lesion_is_touched(shared, dataset):
     folder = shared / "data" / dataset

@@ -55,6 +55,7 @@ def test_a_stem_that_two_patients_share_never_finds_the_others_image(copy, tmp_p
     assert [library.locate(path) for path in study.images["path"]] == [None, tmp_path / "new" / "B" / "IM1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["breast-ultrasound", "simulated-ovarian", "simulated-cornea"])
 def test_a_shipped_card_gives_the_studys_own_results_and_its_sources(name):
     study = milcore.open_study(name)

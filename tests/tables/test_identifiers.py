@@ -82,6 +82,7 @@ def test_a_patient_number_may_be_a_pseudonym():
     ]
 
 
+@pytest.mark.slow
 def test_no_public_table_has_an_identifier(shared):
     tables = [*(shared / "data").glob("*/*.csv"), *(shared / "reference/statistics").glob("*.csv")]
     assert len(tables) > 5

@@ -264,6 +264,7 @@ def test_the_reference_workbooks_with_units(shared, name):
     assert any("row 2 holds units" in note for note in cohort.notes)
 
 
+@pytest.mark.slow
 def test_a_file_that_crashes_its_reader_is_called_damaged_and_the_next_is_read(shared):
     with pytest.raises(MilcoreError, match=r"^damaged\.sav is a damaged SPSS"):
         read_table(shared / "reference" / "clinical" / "damaged.sav")

@@ -43,6 +43,7 @@ def test_every_seed_gives_a_picture_of_its_own(kind, seed):
     assert not np.array_equal(image, other)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_written_cohort_reads_back_as_it_was_drawn(kind, tmp_path):
     simulation = Simulation(kind=kind, seed=4, patients=1)
@@ -100,6 +101,7 @@ def test_an_unknown_image_is_refused(stem):
         render(Simulation(kind="ovarian", patients=2), stem)
 
 
+@pytest.mark.slow
 def test_the_command_passes_on_its_options(tmp_path):
     app = typer.Typer()
     app.command()(simulate)

@@ -59,6 +59,7 @@ def test_the_papers_equation_holds_the_start_as_one_of_its_units(data, name):
     assert scores.std() > 0.99 * logits.std()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_hospital_of_single_images_gives_the_weakest_attention_whatever_the_rounding(seed):
     """Its bags cannot tell strengths apart, yet the model may be applied to larger ones."""

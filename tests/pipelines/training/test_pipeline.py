@@ -56,6 +56,7 @@ def encoder_changes(study, start):
     return {name for name, value in names.items() if not np.array_equal(value, start[name])}
 
 
+@pytest.mark.slow
 def test_the_ovarian_recipe_fine_tunes_every_layer(tiny_cohort, tmp_path, capsys):
     start = write_encoder(tmp_path, "test_convnext")
     settings = {"encoder": "test_convnext", "encoder_weights": start, "preprocessing.size": 64, "folds": 2}
@@ -70,6 +71,7 @@ def test_the_ovarian_recipe_fine_tunes_every_layer(tiny_cohort, tmp_path, capsys
     assert_checkpoints_reproduce(study, ["P000", "P003"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("freezing", "stages"), [("partial", {"layer4"}), ("frozen", set())])
 def test_the_radial_recipe_trains_only_what_is_not_frozen(freezing, stages, tmp_path, capsys):
     table = write_cohort(tmp_path, patients=12, radial=True)
