@@ -60,25 +60,28 @@ def subgroup_columns(series: Series) -> list[str]:
 
     An ambiguous column is among them, so that choosing it says what is wrong.
     """
-    usable = []
-    for name in series.rows.columns.difference(list(_NOT_GROUPS), sort=False):
-        try:
-            ranks = _column(series, name).ranks
-        except AmbiguousError:
-            usable.append(name)
-        except MilcoreError:
-            continue
-        else:
-            usable += [name] if len(np.unique(ranks)) > 1 else []
+    usable = [name for name in series.rows.columns if _splits(series, name)]
     return sorted(usable, key=lambda name: name == "fold")
+
+
+def _splits(series: Series, name: str) -> bool:
+    if name in _NOT_GROUPS or name not in series.rows:
+        return False
+    try:
+        coding = _column(series, name).coding
+    except MilcoreError as error:
+        return isinstance(error, AmbiguousError)
+    ranks = (str(coding.read(cell).rank) for cell in series.rows[name].unique())
+    first = next(ranks)
+    return any(rank != first for rank in ranks)
 
 
 def usual_subgroups(series: Series) -> list[str]:
     """List those that a reviewer asks for, where the table has them and they can be read."""
     usual = []
-    for name in filter(_SOCIODEMOGRAPHIC.match, subgroup_columns(series)):
+    for name in filter(_SOCIODEMOGRAPHIC.match, series.rows.columns):
         with suppress(AmbiguousError):
-            usual.append(_column(series, name).coding.name)
+            usual += [_column(series, name).coding.name] if _splits(series, name) else []
     return usual
 
 
@@ -138,10 +141,9 @@ def analyse_subgroups(
     All groups share one bootstrap of the patients, so a patient may have a case in several.
     """
     patients = pd.Index(np.sort(series.rows["patient"].unique()))
-    if column not in (columns := subgroup_columns(series)):
-        raise MilcoreError(
-            f"These cases cannot be split by '{column}'. Choose from {listing(columns, limit=30)}."
-        )
+    if not _splits(series, column):
+        others = listing(subgroup_columns(series), limit=30)
+        raise MilcoreError(f"These cases cannot be split by '{column}'. Choose from {others}.")
     read = _column(series, column)
     groups, replicates = [], {}
     for name, members in _split(read, cuts).items():

@@ -54,7 +54,7 @@ class Cohort:
         cells = self.bags[name].astype(str)
         wanted = list(rejoined(wanted, set(cells)))
         chosen = cells.map(fold).isin({fold(value) for value in wanted})
-        if name not in ("patient", "bag"):  # where 7 and 007 may be two
+        if name not in ("patient", "bag", "center"):  # where 7 and 007 may be two
             try:
                 chosen |= read_column(cells).holds(wanted)
             except AmbiguousError as error:

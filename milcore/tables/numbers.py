@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import median
@@ -27,6 +27,7 @@ _MEASUREMENT = re.compile(
 )
 _LIMITS = {"<=": "≤", ">=": "≥", "≤=": "≤", "≥=": "≥"}
 _EITHER_WAY = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}(?:\D|$)"
 # Units of one kind, each as a multiple of the first.
 _SIZES: tuple[dict[str, float], ...] = (
     {"mm": 1, "cm": 10, "m": 1000, "μm": 0.001},
@@ -95,7 +96,7 @@ def plainly(value: float) -> str:
 def thousands_mark(name: str, cells: Collection[str]) -> Grouping:
     """Tell from the rest of a column what its `1,200` or `1.200` means."""
     read = [found for cell in cells if (found := measurement(cell))]
-    shown = {_decimal_mark(found) for found in read} - {""}
+    shown = _decimal_marks(cells)
     doubtful = [found for found in read if found.reads_either_way]
     if len(shown) == 1 or not doubtful:
         return "." if shown == {","} else "," if shown == {"."} else ""
@@ -122,22 +123,19 @@ def either_way(found: Measurement) -> str:
 
 def with_marks_settled(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Rewrite the likes of `1.200` where only other columns show the file's decimal mark. With notes."""
-    sample = cells.head(_SAMPLED_ROWS).drop(columns=named_for(cells.columns, "image"))
-    marked = {
-        header: [
-            found for cell in column.unique() if ("," in cell or "." in cell) and (found := measurement(cell))
-        ]
-        for header, column in sample.items()
-    }
-    shown = {header: {_decimal_mark(found) for found in read} - {""} for header, read in marked.items()}
+    headers = cells.columns.difference(named_for(cells.columns, "image"), sort=False)
+    doubtful = {header: cells[header][cells[header].str.contains(_THOUSANDS)].unique() for header in headers}
+    if not any(map(len, doubtful.values())):
+        return cells, []
+    shown = {header: _decimal_marks(cells[header].head(_SAMPLED_ROWS).unique()) for header in headers}
     if len(decimal := set().union(*shown.values())) != 1:
         return cells, []
     grouping: Grouping = "," if decimal == {"."} else "."
     cells, notes = cells.copy(), []
-    for header in (header for header, read in marked.items() if read):
+    for header, typed in doubtful.items():
         settled = {
             cell: cell.replace(found.digits, plainly(found.value), 1)
-            for cell in cells[header].unique()
+            for cell in typed
             if (found := measurement(cell, grouping))
             and (grouping in found.digits or ("," in found.digits and not shown[header]))
         }
@@ -147,12 +145,13 @@ def with_marks_settled(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return cells, notes
 
 
-def _decimal_mark(found: Measurement) -> str:
-    """Return the decimal mark, where this number alone shows which it is."""
-    marks = re.findall("[.,]", found.digits)
-    if not marks or found.reads_either_way:
-        return ""
-    return {".": ",", ",": "."}[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1]
+def _decimal_marks(cells: Iterable[str]) -> set[str]:
+    """Collect the decimal marks of those numbers that show which theirs is."""
+    shown = set()
+    for found in filter(None, map(measurement, cells)):
+        if (marks := re.findall("[.,]", found.digits)) and not found.reads_either_way:
+            shown.add({".": ",", ",": "."}[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1])
+    return shown
 
 
 def _is_grouped(digits: str, mark: str) -> bool:

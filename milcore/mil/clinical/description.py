@@ -30,6 +30,8 @@ class Description:
     """Cases with no usable value."""
     remarks: tuple[str, ...]
     """What was assumed. These quote cells, so they are shown and never stored."""
+    notes: tuple[str, ...]
+    """Which cells were set aside, with no free text or date quoted, so that a report may hold them."""
     warnings: tuple[str, ...]
     """These hold counts alone, so a study may keep them."""
 
@@ -64,9 +66,8 @@ def _described(cases: pd.DataFrame, variable: Variable) -> Description:
         *_proven_cancer(variable, column.values),
         *_unusable(variable, column.values, cases["patient"]),
     )
-    return Description(
-        variable, len(missing), int(missing.sum()), tuple(_remarks(variable, column)), warnings
-    )
+    remarks, notes = tuple(_remarks(variable, column)), tuple(column.notes())
+    return Description(variable, len(missing), int(missing.sum()), remarks, notes, warnings)
 
 
 def _remarks(variable: Variable, column: Column) -> Iterator[str]:
