@@ -142,8 +142,8 @@ def analyse_subgroups(
     """
     patients = pd.Index(np.sort(series.rows["patient"].unique()))
     if not _splits(series, column):
-        others = listing(subgroup_columns(series), limit=30)
-        raise MilcoreError(f"These cases cannot be split by '{column}'. Choose from {others}.")
+        usable = listing(subgroup_columns(series), limit=30)
+        raise MilcoreError(f"These cases cannot be split by '{column}'. Choose from {usable}.")
     read = _column(series, column)
     groups, replicates = [], {}
     for name, members in _split(read, cuts).items():

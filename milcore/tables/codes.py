@@ -37,7 +37,7 @@ def is_code(number: float, low: float, high: float, *, repeated: bool = True) ->
 def missing_codes(name: str, counts: Counter[str], read: Mapping[str, Measurement]) -> tuple[float, ...]:
     """Find a column's codes. `counts` has its cells, and `read` those that are numbers."""
     if len(counts) < 50 and is_rads(name, counts):
-        grades = {cell: found[0] for cell in counts if (found := spelling.grade(spelling.key(cell)))}
+        grades = {cell: grade[0] for cell in counts if (grade := spelling.grade(spelling.key(cell)))}
         numbers = {cell: found.value for cell, found in read.items()} | grades
         off = [cell for cell, number in numbers.items() if number not in _RADS_GRADES]
         if 2 * sum(counts[cell] for cell in off) < counts.total() and not {0, 1} >= {*numbers.values()}:

@@ -93,7 +93,7 @@ def _degrees(keys: Collection[str]) -> dict[str, Rank]:
 
 
 def _grades(keys: Collection[str]) -> dict[str, Rank]:
-    grades: dict[str, Rank] = {text: found for text in keys if (found := grade(text))}
+    grades: dict[str, Rank] = {text: rank for text in keys if (rank := grade(text))}
     scales = {re.sub(r"\W", "", found[1]) for text in keys if (found := _GRADE.fullmatch(text)) and found[1]}
     return grades if len(grades) == len(keys) and len(scales) <= 1 else {}
 

@@ -33,10 +33,12 @@ def added_value_section(scope: Scope, results: Sequence[AddedValue]) -> Section:
             blocks.append(Figure(f"gains{suffix}", caption, gains_figure(result)))
     if models := _models(scope):
         # The remarks quote cells, and a report is meant to be passed around.
-        read = description_table(describe(scope.cases.rows, models.variables)).drop(columns="Remarks")
+        described = describe(scope.cases.rows, models.variables)
+        read = description_table(described).drop(columns="Remarks")
+        set_aside = tuple(note for description in described for note in description.notes)
         ratios = odds_ratios.table(models)
         blocks += [
-            ReportTable("clinical-variables", "How the clinical variables were read.", read),
+            ReportTable("clinical-variables", "How the clinical variables were read.", read, set_aside),
             ReportTable(
                 "odds-ratios", "Odds ratios of the two models that use them.", ratios, (odds_ratios.NOTE,)
             ),

@@ -133,8 +133,10 @@ def _ordered(column: Column, label_names: tuple[str, str]) -> Column:
         values = coding.read_all(pair)
         held = np.isin(column.numbers, [value.number for value in values]).sum()
         if all(value.status == "ok" for value in values) and np.isfinite(column.numbers).sum() - held < 3:
-            changes = {"kind": "ordered", "levels": tuple(value.shown for value in values)}
-            return Column(Coding(**coding.model_dump() | changes), column.cells)
+            levels, codes = tuple(value.shown for value in values), coding.missing_codes
+            return Column(
+                Coding(name=coding.name, kind="ordered", levels=levels, missing_codes=codes), column.cells
+            )
     raise MilcoreError(
         f"'{coding.name}' holds categories with no evident order ({listing(coding.levels)}), so it cannot "
         f"rank the cases. Number them from low to high, or train with order.{coding.name}=…"
