@@ -45,6 +45,10 @@ def values_form(models: ClinicalModels, values: Mapping[str, str], *, key: str) 
             variable.name: _field(variable, values.get(variable.name, ""), f"{key}-{number}")
             for number, variable in enumerate(models.variables)
         }
+    for variable in models.variables:
+        if refusal := variable.refusal(typed[variable.name]):
+            st.error(f"{plain(refusal)} Until then it counts as missing.", width=630)
+            del typed[variable.name]
     return {name: text.strip() for name, text in typed.items() if text and text.strip()}
 
 
@@ -53,11 +57,7 @@ def _field(variable: Variable, text: str, key: str) -> str | None:
         # Text, since a number field refuses a decimal comma in some browsers and not in others.
         label = f"{plain(variable.name)} :gray[({plain(variable.seen)})]"
         hint = "In brackets, the range that the model was trained on."
-        with st.container(width=200):
-            typed = st.text_input(label, text, key=key, placeholder="Not known", help=hint)
-            if refusal := variable.refusal(typed):
-                st.error(f"{plain(refusal)} Until then it counts as missing.")
-        return None if refusal else typed
+        return st.text_input(label, text, key=key, placeholder="Not known", help=hint, width=200)
     value = variable.read(text)
     index = int(value.number) if value.status in ("ok", "out of range") else None
     return st.selectbox(
