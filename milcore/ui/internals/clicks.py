@@ -1,20 +1,24 @@
-"""Keeping Streamlit from losing what a user has just done. It would, in four ways:
+"""Keeping Streamlit from losing what a user has just done. It would, in five ways:
 
 - Each input stops the run that carries the one before, even in the middle of its callback, or before the
   script has reached the button that was pressed. `InputsInTurn` makes the later input wait.
+- The later input still carries the address from before the earlier one, and would undo a step to the next
+  case. `InputsInTurn` gives it the new address.
 - A download holds what its button was drawn with, before the field in focus was committed. `InputsInTurn`
   waits for the button to be drawn again, and asks for that file. This needs `data` to be a callable.
 - Pressing a button takes the focus from a text box, which starts a redraw. If that moves the button before it
   is released, there is no click. The script in clicks.js sends nothing while the pointer is down.
 - A restarted server knows no callbacks until it has drawn the page once, so `keep_clicks` has it do that.
 
-`runner.fastReruns = false` prevents none of these: a run is then interrupted at the same points.
+`runner.fastReruns = false` makes none of this needless: a run is then interrupted at the same points.
 
 Streamlit also adds up to four steps to the browser's history for one change of page, which defeats Back. The
 script in history.js keeps to one for each click or key.
 """
 
 import asyncio
+import math
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +33,8 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 # Streamlit never answers an input for a fragment that has gone.
 LONGEST_WAIT_SECONDS = 5
+_TRANSIT_SECONDS = 0.5
+"""An input that arrives this soon after a new address was sent may have crossed it on the way."""
 _SCRIPT = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in ("clicks.js", "history.js"))
 
 
@@ -80,8 +86,9 @@ class InputsInTurn:
                 await connection.admit(request.rerun_script)
             elif download.file_id:
                 download.file_id = await connection.current_file(download.file_id)
-                return {**message, "bytes": request.SerializeToString()}
-            return message
+            else:
+                return message
+            return {**message, "bytes": request.SerializeToString()}
 
         async def send_and_watch(message: Message) -> None:
             if message.get("bytes"):
@@ -99,6 +106,8 @@ class _Connection:
         self._begun.set()
         self._handled.set()
         self._is_running = False
+        self._browsers_place = ("", "")
+        self._new_address, self._new_address_sent = "", -math.inf
         self._pressed: set[bytes] = set()
         self._buttons: dict[str, str] = {}
         """Each download's button, by the id of its file, which is new in every run."""
@@ -108,7 +117,12 @@ class _Connection:
     async def admit(self, request: ClientState) -> None:
         """Wait until the input before is handled: its run has begun to draw, which is after the callbacks,
         and has drawn any button that was pressed. The rest of a slow page is not waited for."""
+        arrived, place = time.monotonic(), (request.page_script_hash, request.query_string)
         await _wait_briefly(self._handled)
+        has_crossed = self._new_address_sent > arrived - _TRANSIT_SECONDS
+        if has_crossed and place == self._browsers_place and not request.is_history_navigation:
+            request.query_string = self._new_address
+        self._browsers_place = place
         self._pressed = {state.id.encode() for state in request.widget_states.widgets if state.trigger_value}
         self._begun.clear()
         self._handled.clear()
@@ -131,6 +145,11 @@ class _Connection:
         if kind == "new_session":  # Streamlit's name for the start of every run.
             self._is_running = True
             self._begun.set()
+        elif kind == "page_info_changed":
+            self._new_address, self._new_address_sent = (
+                message.page_info_changed.query_string,
+                time.monotonic(),
+            )
         elif kind == "script_finished":
             self._is_running = message.script_finished == ForwardMsg.FINISHED_EARLY_FOR_RERUN
         if self._begun.is_set() and kind in ("delta", "script_finished"):

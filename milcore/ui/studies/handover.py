@@ -57,7 +57,7 @@ def export_dialog(study: Study) -> None:
         name = f"{study.name}-model.zip" if model_only else f"{study.name}.zip"
         st.download_button(
             "Download", export.zipped, name, "application/zip",
-            type="primary", icon=":material/download:", on_click="ignore",
+            type="primary", icon=":material/download:", on_click="ignore", key="export-download",
         )  # fmt: skip
 
 
