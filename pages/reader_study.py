@@ -60,5 +60,7 @@ else:
         running.problems(reader_study)
         running.actions(reader_study)
     running.history(reader_study)
-if archived := [found for found in every if found.archived]:
-    running.archive(archived)
+archived = [found for found in every if found.archived]
+if archived and (restored := running.archive(archived)):
+    st.session_state[choice_key] = restored.id
+    st.rerun()

@@ -119,6 +119,7 @@ def twin(tiny_study, home):
     folder = copy_study(tiny_study, home / "studies" / "twin").folder
     manifest = folder / "study.json"
     manifest.write_text(manifest.read_text().replace(tiny_study.manifest.id, secrets.token_hex(6)))
+    folder.touch()  # Or the server would take it for the last test's.
     yield Study(folder)
     shutil.rmtree(folder)
 

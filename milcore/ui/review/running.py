@@ -115,15 +115,17 @@ def offer_archiving(reader_study: ReaderStudy) -> None:
     )  # fmt: skip
 
 
-def archive(archived: list[ReaderStudy]) -> None:
+def archive(archived: list[ReaderStudy]) -> ReaderStudy | None:
+    """List them, and return one that was just restored."""
     with st.expander(f"Archived reader studies ({len(archived)})", icon=":material/archive:"):
-        for each in archived:
+        for reader_study in archived:
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(f"**{plain(each.protocol.title)}**", width="content")
-                st.caption(f"{each.created.astimezone():%d %b %Y} · {describe(each)}")
-                if st.button("Restore", key=f"restore-{each.id}"):
-                    organising.set_archived(each.id, False)
-                    st.rerun()
+                st.markdown(f"**{plain(reader_study.protocol.title)}**", width="content")
+                st.caption(f"{reader_study.created.astimezone():%d %b %Y} · {describe(reader_study)}")
+                if st.button("Restore", key=f"restore-{reader_study.id}"):
+                    organising.set_archived(reader_study.id, False)
+                    return reader_study
+    return None
 
 
 def history(reader_study: ReaderStudy) -> None:
