@@ -24,6 +24,7 @@ def reader(fault=None):
     return os.getpid()
 
 
+@pytest.mark.slow
 def test_a_worker_is_kept_through_errors_and_replaced_after_a_crash():
     worker = isolated(reader)
     with pytest.raises(MilcoreError, match="too large"):
@@ -36,6 +37,7 @@ def test_a_worker_is_kept_through_errors_and_replaced_after_a_crash():
     assert isolated(reader) != worker
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "limits"),
     [("hang", {"MAX_SECONDS": 0.02}), ("hoard", {"BASE_MEMORY": 100 * 2**20, "MAX_SECONDS": 600})],

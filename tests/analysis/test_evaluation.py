@@ -210,6 +210,7 @@ def test_the_command_looks_for_a_study_in_the_home_that_is_given(tmp_path, capsy
     assert "60 cases of 30 patients" in out
 
 
+@pytest.mark.slow
 def test_the_verdict_is_the_same_under_any_intervals_and_in_the_report(shared, capsys):
     """The bootstrap's interval for this table's slope includes 1, and Wald's does not."""
     table = shared / "reference/statistics/heart_4centre.csv"

@@ -133,6 +133,7 @@ def test_bag_size_is_a_shortcut_in_bus_uclm(shared):
     assert not checks["Centre"].found
 
 
+@pytest.mark.slow
 def test_localisation_matches_a_loop_over_the_cases():
     dataset = open_dataset("simulated-ovarian")
     study, series = dataset.study, split_series(dataset.predictions)[0]

@@ -15,6 +15,7 @@ def measured(series):
     return {name: point.estimate for name, point in points.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "intercept", "slope"),
     [("intercept", 0.8, 1), ("temperature", 0, 0.5), ("logistic", 0.6, 0.6), ("isotonic", 0.6, 0.6)],
@@ -63,6 +64,7 @@ def test_risks_are_never_reversed():
         cross_fitted(series_of(simulated_table(slope=-1))[0], "logistic")
 
 
+@pytest.mark.slow
 def test_a_recalibration_that_does_harm_is_warned_of():
     table = simulated_table(2000, intercept=1, slope=1)
     raw, helpful, harmful = (

@@ -69,6 +69,7 @@ def test_other_settings_and_other_data_are_not_taken_for_seeds(make):
     assert "training set-up" in read_decomposition(decompose(comparison))[0]
 
 
+@pytest.mark.slow
 def test_unfair_comparisons_say_why(make):
     vit = make("vit")
     assert "different folds" in compared(vit, make("resplit", split_seed=1)).cautions[0]
@@ -85,6 +86,7 @@ def test_unfair_comparisons_say_why(make):
         decompose(compared(vit, make("lean", methods="instance-mean,gated")))
 
 
+@pytest.mark.slow
 @given(st.integers(2, 5), st.integers(2, 5), st.integers(0, 1000))
 def test_shares_are_those_of_an_analysis_of_variance(rows, columns, seed):
     grid = np.random.default_rng(seed).random((rows, columns))

@@ -170,6 +170,7 @@ def spelled(values, random):
     return cells, decimal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_one_column_in_many_spellings_gives_every_user_the_same_values_or_a_refusal(seed, tmp_path):
     random = np.random.default_rng(seed)

@@ -30,6 +30,7 @@ def prepared(tiny_study):
     return np.stack([prepare(frame, preprocessing) for frame in ImageLibrary(tiny_study).frames(FOUR_IMAGES)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("validation", ["kfold", "loco"])
 def test_a_case_shows_its_held_out_predictions_and_its_contributions_add_up(validation):
     study = open_study("breast-ultrasound")

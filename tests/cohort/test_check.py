@@ -123,6 +123,7 @@ def test_a_format_that_cannot_be_read_is_a_warning_that_names_it(run, tmp_path):
     assert all("cannot read" in file["reason"] for file in document["left_out"])
 
 
+@pytest.mark.slow
 def test_a_bag_of_both_eyes_is_a_warning_until_one_is_left_out(run, tmp_path):
     for name, modality in (("A/R", "OP"), ("A/L", "OP"), ("B/R", "US"), ("B/L", "US")):
         write_dicom(tmp_path / f"{name}1", name[0], Modality=modality, ImageLaterality=name[-1])

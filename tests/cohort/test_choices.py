@@ -192,6 +192,7 @@ def test_a_validation_groups_outcomes_as_the_study_did(graded):
     assert regrouped.bags["label"].tolist() == [0, 0, 0, 1, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [(None, None), ("malignant", "benign"), ("unknown", "high, or worse")])
 def test_a_saved_table_reads_back_whole(graded, names):
     clips = further(graded, "file,grade,Label,eye", "P0_a,1,x,OD", "P0_b,2,y,OS", "P2_b,3,x,OD")

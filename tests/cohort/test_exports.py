@@ -121,6 +121,7 @@ def test_every_row_about_a_table_is_covered(exports):
     assert {row["file"] for row in rows if row["command"].startswith(("check", "evaluate"))} == set(EXPECTED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", EXPECTED)
 def test_an_export_gives_the_right_result(file, exports, check):
     EXPECTED[file](exports / file, check)

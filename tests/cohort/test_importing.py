@@ -133,6 +133,7 @@ def test_the_breast_workbook_imports_as_it_is(shared):
     assert cohort.images["path"][0] == "images/case001.jpg"
 
 
+@pytest.mark.slow
 def test_the_bus_bra_table_imports_as_it_is(shared, tmp_path):
     table = shared / "data/tables/bus-bra.csv"
     for name in pd.read_csv(table)["ID"]:

@@ -197,6 +197,7 @@ def test_a_damaged_header_never_raises_or_gives_away_the_patient(changes):
     assert BIRTH_DATE not in repr(scan)
 
 
+@pytest.mark.slow
 def test_pydicom_is_loaded_late_survives_a_folder_named_dl_and_prints_no_header_value(tmp_path):
     (tmp_path / "dl").mkdir()
     odd = compressed([LOSSLESS_JPEG], 2, 2, syntax=uid.JPEGLosslessSV1, SOPClassUID=NAME)

@@ -119,6 +119,7 @@ def test_wide_pixels_turn_with_the_picture(turn, shape, aspect):
     assert (frame.pixels.shape[:2], frame.aspect) == (shape, aspect)
 
 
+@pytest.mark.slow
 def test_a_long_cine_plays_in_the_memory_of_a_few_frames(tmp_path):
     path = tmp_path / "cine.dcm"
     path.write_bytes(dicom([numbered(number % 256, (96, 128)) for number in range(3000)]).data)

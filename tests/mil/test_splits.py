@@ -19,6 +19,7 @@ def cohort(centres, *, seed=0, most_bags=1):
     return pd.DataFrame(rows, columns=["bag", "patient", "center", "label"])
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10_000), st.integers(3, 5), st.sampled_from([0.5, "youden"]))
 def test_no_patient_stands_on_two_sides_and_every_bag_is_tested_once(seed, folds, threshold):
     bags = cohort("ABC" * 20, seed=seed, most_bags=3)

@@ -30,6 +30,7 @@ def true_values():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("eyes", [1, 2])
 def test_intervals_cover_the_truth_about_95_times_in_100(eyes):
     truth, hits = true_values(), {}
@@ -46,6 +47,7 @@ def test_intervals_cover_the_truth_about_95_times_in_100(eyes):
     assert coverage == pytest.approx(dict.fromkeys(coverage, 0.95), abs=THREE_STANDARD_ERRORS)
 
 
+@pytest.mark.slow
 def test_the_wald_interval_in_the_large_covers_when_the_slope_is_1():
     fits = [logistic_calibration(simulated_sample(400, seed=seed, slope=1)) for seed in range(STUDIES)]
     hits = [fit.intercept_in_the_large.lower <= 0.4 <= fit.intercept_in_the_large.upper for fit in fits]
@@ -102,6 +104,7 @@ def test_the_mean_over_folds_resamples_folds():
     assert (result.estimate, result.lower, result.upper) == pytest.approx((0.8, 0.7, 0.9))
 
 
+@pytest.mark.slow
 def test_memory_stays_bounded_at_ten_times_the_papers_size():
     sample = simulated_sample(14_570, seed=0)
     tracemalloc.start()
@@ -112,6 +115,7 @@ def test_memory_stays_bounded_at_ten_times_the_papers_size():
     assert peak < 14_570 * 2000 * 8 / 4
 
 
+@pytest.mark.slow
 def test_calibrated_risks_show_the_error_that_is_expected_of_them():
     measurers = [Measurer(simulated_sample(300, seed=seed, intercept=0, slope=1)) for seed in range(150)]
     observed = np.mean([each.values(["ece", "ici"], each.sample.once)[0] for each in measurers], axis=0)

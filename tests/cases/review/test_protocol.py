@@ -23,6 +23,7 @@ def draw(cases=CASES, **options):
     return draw_cases(cases, Sampling(**options), NAMES)
 
 
+@pytest.mark.slow
 @given(size=st.integers(2, 100), seed=st.integers(0, 999))
 def test_a_stratified_draw_keeps_the_mix_of_outcomes_and_centres(size, seed):
     drawn = draw(size=size, seed=seed)
@@ -44,6 +45,7 @@ def test_enriching_can_take_every_positive_eye_though_each_has_a_healthy_fellow(
     assert draw(EYES, size=50, scheme="enriched", positives=25)["label"].sum() == 25
 
 
+@pytest.mark.slow
 def test_every_case_of_an_outcome_has_the_same_chance():
     counts = pd.concat(draw(size=20, seed=seed) for seed in range(60))["bag"].value_counts()
     assert len(counts) == 100

@@ -161,6 +161,7 @@ def test_a_paired_interval_is_in_range_and_mirrors(table):
     assert (gap.lower, result.p_value) == pytest.approx((-mirrored.difference.upper, mirrored.p_value))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [2, 3])
 def test_the_reader_average_matches_an_analysis_of_variance_of_pseudovalues(seed):
     """Dorfman, Berbaum and Metz's analysis, as revised by Hillis, equals Obuchowski and Rockette's."""
@@ -192,6 +193,7 @@ def test_a_reader_who_stopped_early_limits_the_average_but_not_the_others():
     assert results.agreement[0].n == 4
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.sets(st.integers(0, 15), min_size=1))
 def test_any_part_of_a_study_gives_numbers_or_reasons_and_never_nan(rows):

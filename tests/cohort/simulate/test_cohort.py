@@ -23,6 +23,7 @@ def first_image(simulation):
     return render(simulation, Path(cohort_table(simulation)["image"].iloc[0]).stem)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_smaller_cohort_is_the_start_of_the_whole(kind, request):
     few = Simulation(kind=kind, patients=3)
@@ -56,6 +57,7 @@ def test_a_written_cohort_reads_back_as_it_was_drawn(kind, tmp_path):
     np.testing.assert_array_equal(np.array(Image.open(path)), render(simulation, path.stem))
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_no_table_and_can_be_repeated(tmp_path):
     def interrupt(done, total):
         raise KeyboardInterrupt

@@ -33,6 +33,7 @@ def test_nodules_show_in_only_some_views(ovarian):
     assert 0.4 < suspicious[nodular].mean() < 0.75
 
 
+@pytest.mark.slow
 def test_the_classes_overlap_even_given_the_true_morphology():
     features, outcomes = [], []
     for case in (patient(0, number) for number in range(1, 1458)):

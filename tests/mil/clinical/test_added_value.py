@@ -109,6 +109,7 @@ def test_one_outcome_or_a_copy_of_the_model_gives_reasons_and_no_numbers():
     assert "cannot show" in result.sentence and "cannot be tested" in result.test_sentence
 
 
+@pytest.mark.slow
 def test_the_page_asks_for_a_score_and_follows_the_choices():
     table = TABLE[["label", "birads", "age"]].assign(probability=NOISE)
     steps = [{}, {"known": "birads"}, {"cutoff_birads": "5"}, {"known": "age", "cutoff_age": "old"}]
@@ -119,6 +120,7 @@ def test_the_page_asks_for_a_score_and_follows_the_choices():
     assert "is no value of" in slip
 
 
+@pytest.mark.slow
 def test_where_images_add_nothing_the_test_keeps_to_one_false_alarm_in_twenty():
     """Within three binomial standard errors. The plain test does not, once the risks are cross-validated."""
     locked = [test.p_value < 0.05 for test, _ in simulate(SCENARIOS["Locked, 3 variables"], runs=600)]
@@ -128,6 +130,7 @@ def test_where_images_add_nothing_the_test_keeps_to_one_false_alarm_in_twenty():
     assert np.mean([test.plain_p_value < 0.05 for test in noise]) > 0.083
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["20 variables", "Locked, 20 variables, 60 patients with 3 bags"])
 def test_images_that_echo_one_of_many_variables_are_not_said_to_add(name):
     tests = simulate(SCENARIOS[name], runs=100)
@@ -135,6 +138,7 @@ def test_images_that_echo_one_of_many_variables_are_not_said_to_add(name):
     assert given_terms <= 0.07 < 0.25 < given_logit
 
 
+@pytest.mark.slow
 def test_images_that_do_add_are_found_among_many_variables():
     assert (
         sum(test.adds for test, _ in simulate(SCENARIOS["Images add, locked, 20 variables"], runs=20)) >= 18

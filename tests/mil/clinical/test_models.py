@@ -38,6 +38,7 @@ def held_out(models, split):
     )
 
 
+@pytest.mark.slow
 def test_clinical_agrees_with_a_scikit_learn_pipeline(models):
     table = TABLE.assign(age=pd.to_numeric(TABLE["age"], errors="coerce"))
     coding = make_column_transformer(

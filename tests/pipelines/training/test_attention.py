@@ -38,6 +38,7 @@ def held_out(fitter, name):
     return fitter.fit(name).head(fitter.data.batch(TEST))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ATTENTION_HEADS)
 def test_attention_finds_the_one_image_that_tells(data, fitter, name):
     pooled, sizes = held_out(fitter, name), data.sizes[TEST]
@@ -49,6 +50,7 @@ def test_attention_finds_the_one_image_that_tells(data, fitter, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["abmil", "gated"])
 def test_the_papers_equation_holds_the_start_as_one_of_its_units(data, name):
     """With no room to learn, a score is a multiple of the image's own logit, of 1 or more."""
