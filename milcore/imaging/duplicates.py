@@ -5,10 +5,8 @@ picks a few neighbours of each picture, and only those have their fine texture c
 scanner may share a layout and a banner, but never their speckle.
 """
 
-import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -26,22 +24,16 @@ _FLAT_GREY_LEVELS = 1.5
 _LOT = 256
 _DEALS = 16
 # Weighting by frequency keeps the fan, which all scans share, from drowning what lies in it.
-_WEIGHTS = np.hypot(*np.indices((_FREQUENCIES, _FREQUENCIES)))
+_WEIGHTS = np.hypot(*np.indices((_FREQUENCIES, _FREQUENCIES), dtype=np.float32))
 _FLIPS = ((), (1,), (0,), (0, 1))  # the axes that are reversed
 # Reversing an axis changes the sign of its odd frequencies, and nothing else.
 _SIGNS = np.array([(-1) ** np.indices(_WEIGHTS.shape)[list(axes)].sum(axis=0).ravel() for axes in _FLIPS])
 
 
-@dataclass(frozen=True, eq=False)
-class Signature:
-    digest: bytes
-    layout: np.ndarray
-    """A unit vector of low spatial frequencies, or zeros for a blank picture."""
-
-
-def signature(thumbnail: np.ndarray) -> Signature:
-    layout = (frequencies(thumbnail, slice(_FREQUENCIES)) * _WEIGHTS).ravel().astype(np.float32)
-    return Signature(hashlib.sha256(thumbnail.tobytes()).digest(), layout / max(np.linalg.norm(layout), 1.0))
+def signature(thumbnail: np.ndarray) -> np.ndarray:
+    """The coarse layout, as a unit vector of low spatial frequencies."""
+    layout = (frequencies(thumbnail, slice(_FREQUENCIES), np.float32) * _WEIGHTS).ravel()
+    return layout / max(math.sqrt(layout @ layout), 1.0)
 
 
 def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
@@ -64,14 +56,14 @@ def _texture(small: np.ndarray) -> np.ndarray:
     return tiles - tiles.mean(axis=1, keepdims=True)
 
 
-def duplicate_groups(signatures: Sequence[Signature], load: Callable[[int], np.ndarray]) -> list[list[int]]:
+def duplicate_groups(signatures: Sequence[np.ndarray], load: Callable[[int], np.ndarray]) -> list[list[int]]:
     """Group the positions of pictures that are the same. `load` gives a thumbnail, by position."""
     identical: dict[bytes, list[int]] = {}
-    for position, known in enumerate(signatures):
-        identical.setdefault(known.digest, []).append(position)
+    for position, layout in enumerate(signatures):
+        identical.setdefault(layout.tobytes(), []).append(position)
     groups = list(identical.values())
     firsts = [group[0] for group in groups]
-    layouts = np.array([signatures[first].layout for first in firsts])
+    layouts = np.array([signatures[first] for first in firsts])
     sets = DisjointSet(range(len(groups)))
     for one, other in _neighbours(np.abs(layouts)):
         for flip in np.flatnonzero(_SIGNS @ (layouts[one] * layouts[other]) >= _MIN_LAYOUT_AGREEMENT):

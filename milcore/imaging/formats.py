@@ -32,16 +32,17 @@ EYE_PHOTOGRAPH = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(77\.1\.5\.[12567]|8[12]\.1
 
 def identify(source: Source) -> Format | None:
     start = _start(source, SIGNATURE_BYTES)
-    return "unread" if _unread(start, source.name) else _readable(start)
+    readable = _readable(start)
+    return "unread" if _unread(start, readable, source.name) else readable
 
 
 def unread_format(source: Source) -> unread.UnreadFormat | None:
     """The format of a scan or picture that milcore cannot read. The bytes count before the name."""
-    return _unread(_start(source, SIGNATURE_BYTES), source.name)
+    start = _start(source, SIGNATURE_BYTES)
+    return _unread(start, _readable(start), source.name)
 
 
-def _unread(start: bytes, name: str) -> unread.UnreadFormat | None:
-    readable = _readable(start)
+def _unread(start: bytes, readable: Format | None, name: str) -> unread.UnreadFormat | None:
     if readable in ("dicom", "picture"):
         return None
     # HEIC and AVIF open as an MP4 does.

@@ -25,4 +25,4 @@ def angle_from_name(name: str) -> float | None:
 
 
 def _parts(name: str) -> list[str]:
-    return re.split(r"[/\\!]", name.lower())
+    return name.lower().replace("\\", "/").replace("!", "/").split("/")

@@ -80,4 +80,4 @@ def _render(page: Image.Image) -> np.ndarray:
     mode = "L" if page.mode in ("1", "L", "LA") else "RGB"
     if page.has_transparency_data:
         page = Image.alpha_composite(Image.new("RGBA", page.size, "black"), page.convert("RGBA"))
-    return np.array(page.convert(mode))
+    return np.array(page if page.mode == mode else page.convert(mode))

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from milcore.imaging.bags.fingerprints import thumbnail
-from milcore.imaging.duplicates import Signature, duplicate_groups, signature
+from milcore.imaging.duplicates import duplicate_groups, signature
 from tests.cohort.files import speckle
 
 
@@ -37,7 +37,7 @@ def groups(pictures):
 )
 def test_a_resaved_copy_is_found_among_similar_scans(options):
     pictures = [*map(scan, range(1, 9)), resaved(scan(3), **options)]
-    assert signature(thumbnail(pictures[0])).layout @ signature(thumbnail(pictures[1])).layout > 0.95
+    assert signature(thumbnail(pictures[0])) @ signature(thumbnail(pictures[1])) > 0.95
     assert groups(pictures) == [[2, 8]]
 
 
@@ -57,9 +57,8 @@ def test_in_a_large_cohort_every_likely_pair_is_opened_again_and_no_other():
     layouts = np.random.default_rng(0).normal(size=(3000, 256)).astype(np.float32)
     layouts[-50:] = layouts[:50] + 0.25 * layouts[-50:]  # they agree by 0.97, less than real copies do
     layouts /= np.linalg.norm(layouts, axis=1, keepdims=True)
-    prints = [Signature(str(position).encode(), layout) for position, layout in enumerate(layouts)]
     opened, picture = [], thumbnail(scan(1))
-    found = duplicate_groups(prints, lambda position: opened.append(position) or picture)
+    found = duplicate_groups(list(layouts), lambda position: opened.append(position) or picture)
     assert found == [[n, 2950 + n] for n in range(50)]
     assert len(opened) == 100
 

@@ -49,7 +49,7 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
     patients = {patient for error in errors for patient in error.leave_out}
     copies = {*files["path"][files["patient"].isin(patients)]}
     copies |= {path for error in errors for path in error.leave_out_files}
-    dropped = {}
+    dropped: dict[str, str] = {}
     for kind, reason, paths in (
         ("blank-image", "Image is blank", inspection.blank),
         ("unread-format", "Image in a format that cannot be read", set(unread)),

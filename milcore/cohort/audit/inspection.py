@@ -11,7 +11,7 @@ from milcore.imaging import Scan
 from milcore.imaging.bags import Bag, BagWarning, listed_files, read_bag
 from milcore.imaging.bags.fingerprints import SIDE
 from milcore.imaging.bags.from_files import THUMBNAILS
-from milcore.imaging.duplicates import Signature, duplicate_groups, signature
+from milcore.imaging.duplicates import duplicate_groups, signature
 from milcore.parallel import in_parallel
 
 # The audit has its own words for the other kinds, with a remedy that suits a table.
@@ -41,7 +41,7 @@ class Inspection:
     def watching(self, bags: Iterable[Bag]) -> Iterator[Bag]:
         """Pass the bags on, so that training needs no reading of its own. After the last, find the copies."""
         paths: list[str] = []
-        signatures: list[Signature] = []
+        signatures: list[np.ndarray] = []
         with SpooledTemporaryFile(_THUMBNAIL_MEMORY) as thumbnails:
             for bag in bags:
                 self._note(bag)

@@ -18,12 +18,15 @@ _COSINES = 2 * np.cos(np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) * np.pi /
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
     """The whole frame in grey, since the automatic crop of a copy may differ a little: (SIDE, SIDE)."""
-    return np.asarray(Image.fromarray(pixels).convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+    picture = Image.fromarray(pixels)
+    grey = picture if picture.mode == "L" else picture.convert("L")
+    return np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
 
 
-def frequencies(small: np.ndarray, band: slice) -> np.ndarray:
+def frequencies(small: np.ndarray, band: slice, precision: type = np.float64) -> np.ndarray:
     """Compute one square of a thumbnail's discrete cosine transform, in a fraction of the whole's time."""
-    return _COSINES[band] @ small.astype(float) @ _COSINES[band].T
+    cosines: np.ndarray = _COSINES[band].astype(precision, copy=False)
+    return cosines @ small.astype(precision) @ cosines.T
 
 
 def fingerprint(pixels: np.ndarray) -> str:
