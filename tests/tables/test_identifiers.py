@@ -34,6 +34,7 @@ def identifies(heading, values, patients=None):
     return identifying_columns(pd.DataFrame({heading: list(values)}, dtype=str), patients) == [heading]
 
 
+@pytest.mark.slow
 def test_a_heading_tells_an_identifier_from_a_clinical_column_of_a_like_name():
     values = [f"{n}" for n in ROWS]
     assert [heading for heading in headings(IDENTIFYING) if not identifies(heading, values)] == []

@@ -107,6 +107,7 @@ def saved(way, rows):
     return data.encode() if isinstance(data, str) else data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_a_cohort_reads_the_same_however_it_was_saved(way, tmp_path):
     write_scans(tmp_path, "scans/é 1.png", "scans/2.png", "scans/3.png")
@@ -116,6 +117,7 @@ def test_a_cohort_reads_the_same_however_it_was_saved(way, tmp_path):
     assert cohort.images.values.tolist() == [[row[0], row[3], row[4]] for row in COHORT[1:]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_predictions_read_the_same_however_they_were_saved(way):
     predictions = read_predictions("table", saved(way, PREDICTIONS))
@@ -342,6 +344,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @given(st.binary(max_size=80) | st.lists(st.sampled_from(PIECES), max_size=40).map("".join).map(str.encode))
 def test_any_bytes_give_valid_predictions_or_a_message(data):
     for start in (b"", b"label,probability\n1,0.5\n"):
