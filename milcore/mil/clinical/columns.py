@@ -18,6 +18,8 @@ FEWEST_PATIENTS = 3
 """A rarer category teaches nothing, and its name in a stored model could point to a patient."""
 _NOT_VARIABLES = {"bag", "id", "patient", "label", "validation", "fold", "method", "probability", "threshold"}
 _SKEWED = 2
+_REACH = 0.5
+"""Far enough for the patients whom the stored range leaves out, and not for a slip such as an age of 570."""
 
 
 def clinical_columns(cases: pd.DataFrame) -> list[str]:
@@ -101,7 +103,7 @@ def _storable(column: Column, patients: np.ndarray, *, is_stated: bool) -> Varia
         low, high = by_patient.min().nsmallest(depth).max(), by_patient.max().nlargest(depth).min()
         varies = low < high
         low, high = _rounded_outward(low, high) if varies else (low, high)
-        variable = variable.model_copy(update={"low": low, "high": high})
+        variable = variable.model_copy(update={"low": low, "high": high, "reach": _REACH})
     elif is_stated:
         varies = pd.Series(column.numbers).nunique() > 1
     else:

@@ -75,9 +75,13 @@ def _remarks(variable: Variable, column: Column) -> Iterator[str]:
     statuses = {value.status for value in column.values}
     if variable.kind == "category" and "unreadable" in statuses:
         yield f"A category needs {FEWEST_PATIENTS} patients in training."
-    if outside := dict.fromkeys(value.shown for value in column.values if value.status == "out of range"):
-        counts_as = "the nearer end of the range" if variable.kind == "number" else "a neighbouring level"
-        yield f"Counted as {counts_as}, since few training patients had the like: {listing(outside)}."
+    outside = [value for value in column.values if value.status == "out of range"]
+    if variable.kind == "ordered" and outside:
+        rare = listing(dict.fromkeys(value.shown for value in outside))
+        yield f"Counted as a neighbouring level, since few training patients had it: {rare}."
+    low, high = variable.bounds
+    if variable.kind == "number" and (far := [v.shown for v in outside if not low <= v.number <= high]):
+        yield f"Held to between {low:.4g} and {high:.4g}, being far from the rest: {listing(far)}."
     if variable.skewed:
         yield "A few values are far larger than the rest, so the models take the logarithm."
 
@@ -146,6 +150,5 @@ def _unusable(variable: Variable, values: list[Value], patients: pd.Series) -> I
     if max(patients[outside & side].nunique() for side in (above, ~above)) >= FEWEST_PATIENTS:
         yield (
             f"'{variable.name}' is outside the training range ({variable.seen}) in "
-            f"{counted(int(outside.sum()), 'case')}, and counts there as the nearer end. Check that its unit "
-            "is the same."
+            f"{counted(int(outside.sum()), 'case')}. Check that its unit is the same."
         )

@@ -50,10 +50,15 @@ class CaseValue(Value):
             level = self.variable.written(self.number)
             return f"Too few training patients had {name} {self.shown}, so it counts as {level}."
         if self.status == "out of range":
-            return (
-                f"The value of {name}, {self.shown}, is outside the training range ({seen}). It counts as "
-                "the nearer end of that range."
+            taken = float(np.clip(self.number, *self.variable.bounds))
+            how = (
+                "The models extrapolate to it."
+                if taken == self.number
+                else f"It counts as {float(f'{taken:.4g}'):,.10g}."
             )
+            if not self.variable.reach:
+                how = "It counts as the nearer end of that range."
+            return f"The value of {name}, {self.shown}, is outside the training range ({seen}). {how}"
         found = measurement(self.typed) if self.variable.kind == "number" else None
         if found and found.value != self.number:
             return f"{listing([self.typed])} is read as {plainly(self.number)} for {name}."
@@ -66,6 +71,8 @@ class Variable(Coding):
     low: float = 0
     high: float = 0
     """With `low`, the training range of a number."""
+    reach: float = 0
+    """How far beyond each end of that range the models follow a value, as a share of its width."""
     skewed: bool = False
     """The models take log(1 + x)."""
     joins_neighbour: bool = False
@@ -85,6 +92,15 @@ class Variable(Coding):
         return f"{_KIND_TITLES[self.kind]}: {self.seen}"
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """The values beyond which a number counts as no further out."""
+        if not self.skewed:
+            margin = self.reach * (self.high - self.low)
+            return self.low - margin, self.high + margin
+        growth = ((1 + self.high) / (1 + self.low)) ** self.reach - 1
+        return max(self.low - (1 + self.low) * growth / (1 + growth), 0), self.high + (1 + self.high) * growth
+
+    @property
     def width(self) -> int:
         return len(self.levels) if self.kind == "category" else 1
 
@@ -102,7 +118,8 @@ class Variable(Coding):
         """Say why what was typed for a new case cannot be taken, if it cannot."""
         value, is_number = self.read(cell), self.kind == "number"
         found = measurement(cell) if is_number and isinstance(cell, str) else None
-        if value.status == "unreadable" or (found and self._is_foreign(found.unit)):
+        is_slip = value.status == "missing" and not (value.is_blank or self._is_usual_code(value.typed))
+        if value.status == "unreadable" or is_slip or (found and self._is_foreign(found.unit)):
             unit = f"in {self.measured_in}" if self.measured_in else "without a unit"
             wanted = f"a number {unit}; the training range is" if is_number else "one of"
             return f"{listing([cell])} is no value of {self.name}. Give {wanted} {self.seen}."
@@ -140,7 +157,7 @@ class Variable(Coding):
         if self.kind == "ordered":
             steps = np.array([*(self.steps or range(len(self.levels))), np.nan])
             return steps[np.nan_to_num(numbers, nan=-1).astype(int)]
-        within = numbers.clip(self.low, self.high)
+        within = numbers.clip(*self.bounds)
         return np.log1p(within) if self.skewed else within
 
     def keeping(self, places: Sequence[int]) -> "Variable":
@@ -157,6 +174,11 @@ class Variable(Coding):
             return is_off_scale(self.name, number)
         is_far = is_off_scale(self.name, number) or is_code(number, self.low, self.high, repeated=False)
         return is_far and not self.low <= number <= self.high
+
+    def _is_usual_code(self, typed: str) -> bool:
+        """Tell BI-RADS 0 or a 999, which mean "no value", from a slip such as BI-RADS 7."""
+        found = measurement(typed)
+        return not found or found.value == 0 or is_code(found.value, 2, 2)
 
     def _in_own_unit(self, found: Measurement) -> float | None:
         # A workbook's 35% was once read as 0.35, and a model may have been trained on that.

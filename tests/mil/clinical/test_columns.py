@@ -153,7 +153,9 @@ def test_a_value_that_is_missing_or_out_of_range_is_said_to_be():
     assert age.read(57).note is None
     assert "age is missing" in age.read(None).note
     assert "outside the training range (20 to 85)" in age.read("570").note
-    assert age.terms(["570"]) == 85
+    assert age.terms(["570", "90"]).ravel().tolist() == [117.5, 90]
+    assert age.read("570").note.endswith("It counts as 117.5.")
+    assert age.model_copy(update={"reach": 0}).terms(["570"]) == 85
 
 
 def test_a_marker_with_a_long_tail_enters_as_its_logarithm():

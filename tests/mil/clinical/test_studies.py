@@ -69,7 +69,7 @@ def test_both_methods_share_the_splits_of_every_validation(study):
     assert study.all_methods == tuple(study.manifest.thresholds) == ("instance-mean", "clinical", "combined")
     assert (study.predictions.groupby(["validation", "id"])["fold"].nunique() == 1).all()
     assert study.predictions["threshold"].notna().all()
-    assert "ascites. Categories: no, yes" in study.card
+    assert "ascites. Categories: no, Yes" in study.card
     assert study.manifest.flow.patients == 36
     assert_reproducible(study)
 
@@ -180,7 +180,7 @@ def test_both_methods_show_on_the_analysis_pages(study, monkeypatch):
         assert not app.exception and not app.error, page
         shown = " ".join(each.proto.body for each in app.get("html"))
         assert "Clinical" in shown and "Combined" in shown, page
-    assert "Combined over Clinical" in shown and "ascites: yes against no" in shown
+    assert "Combined over Clinical" in shown and "ascites: Yes against no" in shown
 
 
 def test_with_shuffled_labels_and_twenty_noise_variables_every_method_stays_at_chance():
