@@ -52,7 +52,7 @@ class ClinicalModels(_Stored):
     """Means, coefficients and rounded ranges: nothing here is one patient's."""
 
     format: Literal[1, 2] = 2
-    """Format 1 has no `reach` or `joins_neighbour` or `steps`, and reads as it is."""
+    """Format 1 has no `reach`, `joins_neighbour` or `steps`, and reads as it is."""
     variables: tuple[Variable, ...]
     image_method: str
     """Whose logit `combined` adds."""
