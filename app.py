@@ -31,7 +31,7 @@ PAGES = {
 
 def main() -> None:
     preload.wait()
-    from milcore.ui import shell
+    from milcore.ui import selection, shell
 
     shell.apply_style()
     clicks.keep_clicks()
@@ -41,6 +41,7 @@ def main() -> None:
         sections = {section: [_page(*entry) for entry in entries] for section, entries in PAGES.items()}
         page = st.navigation(sections, expanded=True)
         shell.sidebar()
+        selection.note_page(page.title)
     with shell.errors_as_messages():
         page.run()
 

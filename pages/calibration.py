@@ -2,29 +2,34 @@
 
 import streamlit as st
 
-from milcore.analysis.prediction_set import CLASS_WEIGHTS_NOTE
-from milcore.ui.analysis import calibration, recalibration
-from milcore.ui.analysis.view import open_view, risks_only
+from milcore.analysis.sections import calibration
+from milcore.analysis.sections.recalibration import recalibration
+from milcore.analysis.selected import Selected
+from milcore.ui.analysis import controls, page
+from milcore.ui.analysis.recalibration import offer_for_new_cases
 
-SECTIONS = {
-    "Curves": calibration.curves,
-    "Each method": calibration.each_method,
-    "Measures": calibration.measures,
-    "Recalibration": recalibration.section,
-}
 
-view = open_view(
+def plot_options(selected: Selected) -> None:
+    with st.popover("Plot options", icon=":material/tune:", type="tertiary"):
+        controls.lead(selected)
+        controls.plot_options(selected)
+
+
+selected = page.open_page(
     "Calibration",
     "Of 100 cases given a risk of 30%, do about 30 have the outcome? A curve below the diagonal means risks "
     "that are too high; above it, too low.",
 )
-view = risks_only(view, "calibration")
-calibration.answer(view)
-if view.dataset.class_weights and not view.selection.recalibration:
-    st.info(CLASS_WEIGHTS_NOTE, icon=":material/balance:")
-
-tabs = st.tabs(list(SECTIONS), key="calibration", bind="query-params")
-for tab, section in zip(tabs, SECTIONS.values(), strict=True):
-    if tab.open:
-        with tab:
-            section(view)
+with page.tabs("calibration", "Curves", "Each method", "Measures", "Bends", "Recalibration") as tab:
+    match tab:
+        case "Curves":
+            page.show(selected, calibration.calibration, plot_options)
+        case "Each method":
+            page.show(selected, calibration.each_method, controls.plot_options)
+        case "Measures":
+            page.show(selected, calibration.coefficients, controls.summary)
+        case "Bends":
+            page.show(selected, calibration.bends, plot_options)
+        case "Recalibration":
+            page.show(selected, recalibration, controls.lead, controls.trial)
+            offer_for_new_cases(selected)

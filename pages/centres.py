@@ -1,33 +1,20 @@
 """Centres and subgroups: does the model work as well everywhere, and for everyone?"""
 
-import streamlit as st
+from milcore.analysis.sections.centres import centres
+from milcore.analysis.sections.subgroups import subgroups
+from milcore.ui.analysis import controls, page
 
-from milcore.analysis.subgroups import column_title, subgroup_columns
-from milcore.ui.analysis import groups
-from milcore.ui.analysis.controls import choose, choose_series
-from milcore.ui.analysis.view import open_view
+ONE_CENTRE = "These cases are from one centre. Select more centres, or add a `center` column to the table."
+NO_COLUMN = "Choose a column to split by. If none is offered, add one such as `age` or `sex` to the table."
 
-view = open_view(
-    "Centres and subgroups",
-    "Does the model work as well at every centre and for every kind of patient?",
-    methods="all",
+selected = page.open_page(
+    "Centres and subgroups", "Does the model work as well at every centre and for every kind of patient?"
 )
-
-with st.container(horizontal=True):
-    series = choose_series(view.series)
-    columns = view.cached(subgroup_columns, series)
-    if series.rows["center"].nunique() > 1:
-        columns = ["center", *columns]
-    if not columns:
-        st.info("These cases form one group. Select more centres, or add a column such as `center` or `age`.")
-        st.stop()
-    column = choose("Split by", {name: column_title(name) for name in columns}, key="split")
-    if column == "center":
-        intervals = groups.choose_pooling()
+titles = (
+    ("Centres", "Subgroups") if len(selected.dataset.options["centres"]) > 1 else ("Subgroups", "Centres")
+)
+with page.tabs("groups", *titles) as tab:
+    if tab == "Centres":
+        page.show(selected, centres, controls.lead, controls.pooling, otherwise=ONE_CENTRE)
     else:
-        cut_points = groups.choose_cut_points(series, column)
-
-if column == "center":
-    groups.centres(view, series, intervals)
-else:
-    groups.subgroups(view, series, column, cut_points)
+        page.show(selected, subgroups, controls.lead, controls.splits, otherwise=NO_COLUMN)

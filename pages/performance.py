@@ -1,28 +1,31 @@
 """Performance: how well does each method tell the outcomes apart?"""
 
-import streamlit as st
+from milcore.analysis.sections import performance
+from milcore.analysis.sections.differences import differences
+from milcore.analysis.sections.threshold import at_the_threshold
+from milcore.ui.analysis import controls, page
 
-from milcore.ui.analysis import performance
-from milcore.ui.analysis.view import open_view
+ALONE = (
+    "A comparison needs two sets of risks for the same cases. Select more methods, or upload a table with a "
+    "second `probability_…` column."
+)
 
-SECTIONS = {
-    "Summary": performance.summary_table,
-    "ROC and precision": performance.curves,
-    "Risks by outcome": performance.distributions,
-    "Threshold": performance.threshold,
-    "Differences": performance.differences,
-}
-
-view = open_view(
+selected = page.open_page(
     "Performance", "How well each method tells the outcomes apart, on cases that it did not train on."
 )
-top = st.container()
-for tab, section in zip(
-    st.tabs(list(SECTIONS), key="performance", bind="query-params"), SECTIONS.values(), strict=True
-):
-    if tab.open:
-        with tab:
-            section(view)
-# Last, since it needs only resamples that the summary has made.
-with top:
-    performance.answer(view)
+with page.tabs(
+    "performance", "Summary", "ROC and precision", "Risks by outcome", "Threshold", "Differences"
+) as tab:
+    match tab:
+        case "Summary":
+            page.show(
+                selected, performance.main_results, controls.layout, controls.summary, controls.threshold
+            )
+        case "ROC and precision":
+            page.show(selected, performance.curves)
+        case "Risks by outcome":
+            page.show(selected, performance.risks_by_outcome)
+        case "Threshold":
+            page.show(selected, at_the_threshold, controls.lead, controls.threshold)
+        case "Differences":
+            page.show(selected, differences, controls.lead, otherwise=ALONE)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from milcore import atomic, locations
-from milcore.analysis.report import PAGE, write_files
+from milcore.analysis.report.files import PAGE, write_files
 from milcore.cases.review.database import database_path, write_transaction
 from milcore.errors import MilcoreError
 from milcore.home.upkeep import tidy_home

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from milcore.analysis.evaluation import inapplicable
-from milcore.analysis.measures import MEASURES, PValue, Quantity
 from milcore.analysis.series import Series
 from milcore.mil.methods import ALL_METHODS
 from milcore.stats import delong
 from milcore.stats.bootstrap import RESAMPLES
 from milcore.stats.estimate import Estimate, UndefinedError, undefined
 from milcore.stats.measures import paired_differences
+from milcore.words import counted
 
 COMPARED = ("auroc", "auprc", "brier", "ece")
 NESTED = "DeLong's test is not valid for a model that contains the other."
@@ -77,26 +77,9 @@ def paired(series: Series, reference: Series) -> tuple[Series, Series]:
     for column in ("label", "patient"):
         differs = first.rows[column].to_numpy() != second.rows[column].to_numpy()
         if differs.any():
+            # No case is named, since a report is meant to be passed around.
             raise UndefinedError(
-                f"{names} give case '{first.rows['id'][differs].iloc[0]}' a different {column}. "
-                "To pair them, give each case the same 'id' under every method."
+                f"{names} give {counted(differs.sum(), 'case')} a different {column}. To pair them, give "
+                "each case the same 'id' under every method."
             )
     return first, second
-
-
-def format_p_value(p_value: float | None) -> str:
-    return str(PValue.of(p_value))
-
-
-def comparison_table(comparisons: Sequence[Comparison]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "Method": each.series.title,
-            "Minus": each.reference.title,
-            "Cases": each.series.sample.n,
-            **{f"Δ {MEASURES[name].title}": Quantity(value) for name, value in each.differences.items()},
-            "Δ AUROC, DeLong": Quantity(each.delong.difference),
-            "DeLong p": PValue.of(each.delong.p_value),
-        }
-        for each in comparisons
-    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -100,10 +100,6 @@ def evaluate_series(
         _if_calibrated(list(measurers.values()), measures, seed),
         _notes(sample),
     )
-
-
-def evaluate_each(*series: Series, **options: Any) -> list[Evaluation]:
-    return [evaluate_series(each, **options) for each in series]
 
 
 def inapplicable(series: Series, measures: Sequence[str]) -> dict[str, Estimate]:

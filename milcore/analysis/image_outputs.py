@@ -1,28 +1,26 @@
 """What a study's held-out models made of each image or clip."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from milcore.analysis.series import Series
 from milcore.mil.methods import HEADS
 from milcore.mil.scores import image_head
-
-if TYPE_CHECKING:
-    from milcore.study import Study
+from milcore.study import Study
 
 _INTERNAL = ["digest", "fingerprint"]
 
 
-def image_probabilities(study: "Study", validation: str) -> np.ndarray:
+def image_probabilities(study: Study, validation: str) -> np.ndarray:
     """For each row of `study.images`, as on the case's tiles."""
     logits = study.output(validation, image_head(study.manifest.recipe.heads)).image_logits
     return expit(logits.astype(float)).mean(0)
 
 
-def attention_weights(study: "Study", validation: str) -> dict[str, np.ndarray]:
+def attention_weights(study: Study, validation: str) -> dict[str, np.ndarray]:
     """By attention method, for each row of `study.images`. A case's weights sum to 1."""
     heads = (head for head in study.manifest.recipe.heads if HEADS[head].attends)
     return {
@@ -31,7 +29,7 @@ def attention_weights(study: "Study", validation: str) -> dict[str, np.ndarray]:
     }
 
 
-def image_outputs(study: "Study", validation: str, cases: Collection[str] | None = None) -> pd.DataFrame:
+def image_outputs(study: Study, validation: str, cases: Collection[str] | None = None) -> pd.DataFrame:
     """A row per image or clip of `cases`, by default of all. `id` joins it to the study's predictions.
 
     After the case and the image's own columns come `image_probability`, and for each attention method its
@@ -48,3 +46,9 @@ def image_outputs(study: "Study", validation: str, cases: Collection[str] | None
     own = own.drop(columns="bag").rename(columns={name: f"{name} (table)" for name in (*about, *outputs)})
     table = about.join(own).assign(**outputs)
     return table if cases is None else table[table["id"].isin(cases)].reset_index(drop=True)
+
+
+def outputs_of(study: Study, series: Sequence[Series]) -> pd.DataFrame:
+    """Tabulate the images of each series' cases, under its validation."""
+    tables = [image_outputs(study, one.validation, one.rows["id"]) for one in series]
+    return pd.concat(tables).assign(recalibration="none")

@@ -1,18 +1,18 @@
 """What is being analysed: a study's held-out predictions, or anyone's predictions table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
 from milcore.analysis.evaluation import Summary
+from milcore.analysis.series import Series, grouped, split_series, values_of
 from milcore.cohort import PredictionChoices, predictions_from_frame, read_predictions
+from milcore.study import Study, open_study
 from milcore.tables.workbooks import TABLE_SUFFIXES
-
-if TYPE_CHECKING:
-    from milcore.study import Study
 
 BAG_SIZE = "images in the case"
 CLASS_WEIGHTS_NOTE = (
@@ -29,12 +29,12 @@ class PredictionSet:
     """Negative, positive."""
     notes: tuple[str, ...] = ()
     """What was assumed in reading it."""
-    study: "Study | None" = None
+    study: Study | None = None
     columns_used: str = ""
     """For a table, a sentence that names the columns of its outcome and its risks."""
 
     @classmethod
-    def from_study(cls, study: "Study") -> "PredictionSet":
+    def from_study(cls, study: Study) -> "PredictionSet":
         sizes = study.predictions["id"].map(study.bag_sizes).astype(str)
         return cls(
             study.name, study.predictions.assign(**{BAG_SIZE: sizes}), study.manifest.label_names, (), study
@@ -55,6 +55,28 @@ class PredictionSet:
     def _from_predictions(cls, name: str, predictions: pd.DataFrame) -> "PredictionSet":
         *notes, columns_used = predictions.attrs["notes"]
         return cls(name, predictions, predictions.attrs["label_names"], tuple(notes), None, columns_used)
+
+    @cached_property
+    def cached(self) -> Callable[..., Any]:
+        """Call a function and keep its result, so that a changed selection computes only what is new.
+
+        The results go when the dataset does. Its series count as equal only if they are the same object.
+        """
+        return lru_cache(maxsize=1000)(lambda function, *args, **options: function(*args, **options))
+
+    @cached_property
+    def series(self) -> list[Series]:
+        return split_series(self.predictions)
+
+    @cached_property
+    def options(self) -> dict[str, list[str]]:
+        """What each of these lists of a selection can hold."""
+        return {
+            "methods": list(grouped(self.series, "method")),
+            "validations": list(grouped(self.series, "validation")),
+            "centres": values_of(self.predictions, "center"),
+            "folds": values_of(self.predictions, "fold"),
+        }
 
     @property
     def summary(self) -> Summary:
@@ -86,7 +108,4 @@ def open_dataset(study_or_table: str | Path, *, choices: PredictionChoices | Non
     path = Path(study_or_table)
     if path.is_file() or (not path.is_dir() and path.suffix.lower() in TABLE_SUFFIXES):
         return PredictionSet.from_table(path, choices=choices)
-    # A table needs none of the imaging libraries that a study brings in.
-    from milcore.study import open_study
-
     return PredictionSet.from_study(open_study(study_or_table))

@@ -11,8 +11,7 @@ import pandas as pd
 from milcore.analysis.evaluation import Evaluation, evaluate_series
 from milcore.analysis.measures import MEASURES, Quantity
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.selection import narrow
-from milcore.analysis.series import Series, split_series
+from milcore.analysis.series import Series, narrow
 from milcore.analysis.tables import footnotes
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.methods import validation_title
@@ -133,7 +132,7 @@ def _cases_for_saving(
     it are not. So risks from any but the study's stored models are refused, with the reason.
     """
     stored = study.manifest.validations[0]
-    everything = narrow(split_series(dataset.predictions), centres=centres)
+    everything = [kept for series in dataset.series if (kept := narrow(series, centres=centres))]
     validation = (stored if dataset.study else everything[0].validation) if validation is None else validation
     if validation not in (stored, "external", ""):
         raise UndefinedError(
@@ -163,7 +162,6 @@ def fit_for_saving(
     *,
     name: str | None = None,
     centres: Sequence[str] = (),
-    folds: Sequence[object] = (),
     validation: str | None = None,
 ) -> SavedRecalibration:
     """Fit one map for each of the study's methods, to all of the selected cases.
@@ -171,8 +169,6 @@ def fit_for_saving(
     `name` is the centre or hospital that it is for; by default the chosen `centres`, or else all.
     """
     series = _cases_for_saving(dataset, study, centres, validation)
-    if folds:
-        raise UndefinedError("New cases are scored by the models of all folds. Clear Folds to save a fit.")
     sample, validation = series[0].sample, series[0].validation
     averaged = validation in ("external", "")
     centre = (", ".join(centres) if name is None else name).strip()

@@ -1,7 +1,6 @@
 """The unit of every analysis: one method's predictions under one validation scheme."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
@@ -53,13 +52,6 @@ class Series:
             self.rows["label"], self.rows["probability"], patients=patients, threshold=self.thresholds
         )
 
-    @cached_property
-    def digest(self) -> str:
-        """Within one table, series with the same digest give the same results."""
-        arrays = (self.rows.index, self.rows["probability"], self.thresholds)
-        content = b"".join(np.asarray(array, dtype=float).tobytes() for array in arrays)
-        return hashlib.sha256(content).hexdigest()
-
     def at(self, threshold: float | None) -> "Series":
         """A score keeps its own cut-off: a threshold on risks means nothing on its scale."""
         if not self.is_risk or threshold == self.threshold:
@@ -89,6 +81,24 @@ class Series:
 
 def series_title(method: str, validation: str) -> str:
     return " · ".join(filter(None, (method_title(method), validation_title(validation))))
+
+
+def fold_title(fold: str) -> str:
+    """Leaving one centre out names its folds after the centres."""
+    return f"Fold {fold}" if fold.isdigit() else fold
+
+
+def values_of(predictions: pd.DataFrame, column: str) -> list[str]:
+    return [value or NOT_RECORDED for value in natural_order(predictions[column].unique())]
+
+
+def narrow(series: Series, *, centres: Collection[str] = (), folds: Collection[str] = ()) -> Series | None:
+    """Keep the cases of some centres and folds, or return None if there are none. No choice keeps all."""
+    keep = np.ones(len(series.rows), dtype=bool)
+    for column, values in (("center", centres), ("fold", folds)):
+        if values:
+            keep &= series.rows[column].replace("", NOT_RECORDED).isin(values).to_numpy()
+    return series if keep.all() else series.where(keep) if keep.any() else None
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

@@ -140,16 +140,6 @@ def _cautions(scored: dict["Study", list[Series]], cohorts: dict["Study", str]) 
     yield from (f"{', '.join(names)}: {warning}" for warning, names in concerned.items())
 
 
-def optimism_note(comparison: StudyComparison) -> str:
-    """Empty where there is only one set-up, and so none to pick."""
-    if (count := len(comparison.set_ups)) < 2:
-        return ""
-    return (
-        f"Picking the best of these {count} on the same cases is optimistic: part of its lead is luck, which "
-        "new patients will not repeat. Report them all, and confirm the choice on another cohort."
-    )
-
-
 def _notes(studies: Sequence["Study"], rows: Sequence[SetUpResult]) -> Iterator[str]:
     sizes = studies[0].bag_sizes
     if (single := int(np.sum(sizes == 1))) > len(sizes) / 2:
@@ -176,6 +166,8 @@ def studies_table(comparison: StudyComparison, measure: str = "auroc") -> pd.Dat
             "Pooling": f"{method_title(row.method)} (control)"
             if row.is_control
             else method_title(row.method),
+            "Cases": row.n,
+            "Events": row.events,
             **{MEASURES[name].title: Quantity(result.mean) for name, result in row.results.items()},
             **({"Seeds": len(row.studies), spread: _range(row.results[measure].seeds)} if several else {}),
         }

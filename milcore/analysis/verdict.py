@@ -32,6 +32,9 @@ class CalibrationVerdict:
     evidence: Evaluation
     """The measures `EVIDENCE`, with the intervals that the sentence rests on."""
 
+    def __str__(self) -> str:
+        return self.sentence
+
 
 def judge_calibration(series: Series) -> CalibrationVerdict:
     """The one verdict, for the pages, the command line and the report.

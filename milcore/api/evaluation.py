@@ -8,14 +8,15 @@ from typing import Any
 import pandas as pd
 
 from milcore import analysis
-from milcore.analysis.beside import scores_of, with_scores
 from milcore.analysis.evaluation import Summary
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
-from milcore.analysis.series import split_series
+from milcore.analysis.selected import Selected
+from milcore.analysis.selection import Selection
 from milcore.api.arguments import AnyPath
 from milcore.cohort import PredictionChoices
 from milcore.progress import OnProgress, ignore_progress
 from milcore.study import Study
+from milcore.tables.names import matching, split_option
 
 
 def evaluate(
@@ -63,7 +64,7 @@ def report(
     Args:
         source: A study, its folder or name, or a predictions table as a file or a data frame.
         out: The folder. An earlier report in it is replaced.
-        lead: The method that is summarised and compared with. By default, the first.
+        lead: The method that is summarised and compared with. By default Instance+Mean, or the first.
         threshold: The risk from which a case is called positive. By default each row's own, or 0.5.
         act_at: The risk at which net benefit is tabulated. By default, the prevalence.
         summary: "pooled", or "fold-mean" to average the measures over folds. By default, the study's.
@@ -79,24 +80,47 @@ def report(
         on_progress: Called with a `Progress` as the work goes on.
     """
     dataset = _dataset(source, choices, label=label, probability=probability, positive=positive)
-    from milcore.analysis.report import Scope, report_files, write_files
-    from milcore.analysis.report.files import check_folder
-    from milcore.analysis.subgroups import named_cut_points
+    # Matplotlib and Word take long to import, and only a report needs them.
+    from milcore.analysis.report.files import check_folder, report_files, write_files
 
     check_folder(Path(out))
-    scores = scores_of(dataset, comparators)
-    series = [each.at(threshold) for each in with_scores(split_series(dataset.predictions), scores)]
-    scope = Scope(
-        dataset,
-        series,
-        summary or dataset.summary,
-        lead=lead,
+    selection = Selection(
+        lead=lead or "",
+        all_methods=True,
+        threshold=threshold,
         act_at=act_at,
+        summary=summary,
         resamples=resamples,
-        subgroups=subgroups and named_cut_points(subgroups, list(dataset.predictions.columns)),
-        scores=scores,
+        studies=(),
     )
-    return write_files(report_files(scope, on_progress), Path(out))
+    selected = Selected(
+        dataset, with_columns(selection, dataset, comparators=comparators, subgroups=subgroups)
+    )
+    return write_files(report_files(selected, on_progress), Path(out))
+
+
+def with_columns(
+    selection: Selection,
+    dataset: PredictionSet,
+    *,
+    comparators: Mapping[str, str | None] | None = None,
+    subgroups: Mapping[str, Sequence[float]] | None = None,
+) -> Selection:
+    """Add scores and subgroups as a user names them. A name may end in its value, as in `age=50,65`."""
+    if comparators is not None:
+        cutoffs = tuple((name, cutoff) for name, cutoff in comparators.items() if cutoff)
+        selection = replace(selection, scores=tuple(comparators), cutoffs=cutoffs)
+    if subgroups is not None:
+        columns, cuts = list(dataset.predictions.columns), {}
+        for text, points in subgroups.items():
+            name, typed = split_option(text, columns)
+            cuts[matching(name, columns) or name] = typed or "".join(
+                f"{float(point)!r}; " for point in points
+            )
+        selection = replace(
+            selection, splits=tuple(cuts), cuts=tuple(pair for pair in cuts.items() if pair[1])
+        )
+    return selection
 
 
 def _dataset(

@@ -54,15 +54,16 @@ class Address:
             title=one("list"),
             order=one("order") or Query.order,
         )
-        asked = Selection.from_address(parameters)
-        return cls(one("case"), asked.validation, asked.method, asked.threshold, query)
+        asked = Selection.from_query(parameters)
+        return cls(one("case"), one("scheme"), asked.lead, asked.threshold, query)
 
     @property
     def parameters(self) -> dict[str, str | list[str]]:
         query = self.query
         everything: dict[str, str | list[str]] = {
             "case": self.case,
-            **Selection(validation=self.validation, method=self.method, threshold=self.threshold).query,
+            "scheme": self.validation,
+            **Selection(lead=self.method, threshold=self.threshold).query,
             "search": query.text,
             "centre": list(query.centres),
             "fold": list(query.folds),

@@ -1,7 +1,7 @@
 """`milcore evaluate`: metrics with intervals, for a study or any predictions table."""
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich import box
@@ -24,11 +24,6 @@ Comparators = Annotated[
         "or karnofsky=lower. Repeatable. Default: the study's.",
     ),
 ]
-
-
-def parse_comparators(texts: list[str] | None) -> dict[str, str | None] | None:
-    """Leave each `COLUMN=CUTOFF` whole: only the table's own names tell where to split it."""
-    return dict.fromkeys(texts) if texts else None
 
 
 @with_prediction_options
@@ -58,49 +53,49 @@ def evaluate(
     choices: "PredictionChoices | None" = None,
 ) -> None:
     """Measure discrimination and calibration, with intervals."""
-    from milcore.analysis.added_value import added_values
-    from milcore.analysis.answers import Conclusion
-    from milcore.analysis.beside import scores_of, with_scores
-    from milcore.analysis.comparators import refused_scores
-    from milcore.analysis.evaluation import evaluate_series
+    from milcore.analysis.evaluation import ALL_MEASURES
     from milcore.analysis.prediction_set import open_dataset
-    from milcore.analysis.series import split_series
-    from milcore.analysis.utility import default_threshold
+    from milcore.analysis.sections.added_value import added_value, comparisons
+    from milcore.analysis.selected import Selected
+    from milcore.analysis.selection import Selection
     from milcore.analysis.verdict import judge_calibration
-    from milcore.mil.methods import validation_title
 
-    dataset = open_dataset(study_or_table, choices=choices)
-    scores = scores_of(dataset, parse_comparators(comparator))
-    own = [each.at(threshold) for each in split_series(dataset.predictions)]
-    settings: dict[str, Any] = {"summary": summary or dataset.summary, "intervals": intervals}
-    settings |= {"resamples": resamples, "level": level, "seed": seed}
-    results = {each: evaluate_series(each, **settings) for each in with_scores(own, scores)}
-    added = added_values(
-        dataset, own, scores=scores, act_at=default_threshold(dataset.predictions), resamples=resamples
+    dataset, scores = open_dataset(study_or_table, choices=choices), tuple(comparator or ()) or None
+    selection = Selection(
+        all_methods=True,
+        scores=scores,
+        threshold=threshold,
+        summary=summary,
+        intervals=intervals,
+        resamples=resamples,
     )
-    notes = [
-        *dataset.cautions(),
-        *filter(None, [dataset.columns_used]),
-        *(score.reading() for score in scores),
-    ]
-    notes += refused_scores(dataset, only_defaults=True).values()
+    selected = Selected(dataset, selection)
+    settings = {
+        "summary": selected.summary,
+        "intervals": intervals,
+        "resamples": resamples,
+        "level": level,
+        "seed": seed,
+    }
+    results = {series: selected.evaluate(series, ALL_MEASURES, **settings) for series in selected.series}
+    notes = [*dataset.cautions(), *filter(None, [dataset.columns_used])]
+    notes += [*(score.reading() for score in selected.scores), *selected.notices]
     if as_json:
-        described = {
-            s: asdict(r) | {"calibration": judge_calibration(s).sentence} for s, r in results.items()
-        }
         document = settings | {"columns": dataset.predictions.attrs.get("columns"), "notes": notes}
-        document["results"] = [described.pop(each) for each in own]
-        more = {"comparators": list(described.values()), "added_value": [each.document() for each in added]}
+        more = {
+            "results": [],
+            "comparators": [],
+            "added_value": [r.document() for r in comparisons(selected)],
+        }
+        for series, result in results.items():
+            key = "results" if series.method in dataset.options["methods"] else "comparators"
+            more[key].append(asdict(result) | {"calibration": judge_calibration(series).sentence})
         console.print_json(document | {key: entries for key, entries in more.items() if entries})
         return
     for series, result in results.items():
-        _print_result(result, series, level, pooled=settings["summary"] == "pooled")
-    for each in added:
-        console.out.print(
-            str(Conclusion(validation_title(each.validation), f"{each.sentence} {each.test_sentence}"))
-        )
-    for note in notes:
-        console.out.print(note)
+        _print_result(result, series, level, pooled=selected.summary == "pooled")
+    for text in (*map(str, added_value(selected).answers), *notes):
+        console.out.print(text)
 
 
 def _print_result(result: "Evaluation", series: "Series", level: float, *, pooled: bool) -> None:

@@ -7,7 +7,7 @@ import typer
 
 import milcore
 from milcore.cli import console
-from milcore.cli.evaluate import Comparators, parse_comparators
+from milcore.cli.evaluate import Comparators
 from milcore.cli.import_options import with_prediction_options
 
 if TYPE_CHECKING:
@@ -19,7 +19,8 @@ def report(
     study_or_table: Annotated[str, typer.Argument(help="A study's folder or name, or a predictions table.")],
     folder: Annotated[Path, typer.Option("--out", help="A folder. An earlier report in it is replaced.")],
     lead: Annotated[
-        str | None, typer.Option(help="The method to summarise and compare with. Default: the first.")
+        str | None,
+        typer.Option(help="The method to summarise and compare with. Default: Instance+Mean, or the first."),
     ] = None,
     threshold: Annotated[
         float | None, typer.Option(help="The risk from which a case is called positive, from 0 to 1.")
@@ -51,6 +52,6 @@ def report(
         page = milcore.report(
             study_or_table, folder, lead=lead, threshold=threshold, act_at=act_at, summary=summary,
             resamples=resamples, choices=choices, subgroups=subgroups,
-            comparators=parse_comparators(comparator), on_progress=show,
+            comparators=dict.fromkeys(comparator) if comparator else None, on_progress=show,
         )  # fmt: skip
     console.out.print(f"Saved {page}, with its figures and tables beside it.", soft_wrap=True)

@@ -44,7 +44,7 @@ class DecisionCurve:
 def decision_curve(
     sample: Sample, thresholds: ArrayLike, *, resamples: int, level: float = LEVEL, seed: int = 0
 ) -> DecisionCurve:
-    """A threshold of 1 has infinite odds, so it is left out. With no resamples, the curves have no bands."""
+    """A threshold of 1 has infinite odds, so it is left out."""
     grid = np.asarray(thresholds, dtype=float)
     grid = grid[grid < 1]
     labels = sample.labels[:, None]
@@ -58,8 +58,6 @@ def decision_curve(
         return np.stack([model, treat_all, model - np.maximum(treat_all, 0)], axis=1)
 
     estimates = benefits(sample.once)[0]
-    if not resamples:
-        return DecisionCurve(*(Curve(grid, each) for each in estimates))
     replicates = replicate(sample, benefits, resamples=resamples, seed=seed)
     return DecisionCurve(
         *(percentile_band(grid, estimates[k], replicates[:, k], level=level) for k in range(3))

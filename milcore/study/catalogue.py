@@ -28,6 +28,17 @@ def list_studies() -> dict[str, Path]:
     return found
 
 
+def studies_with_cases() -> tuple[list[Study], list[str]]:
+    """Open every study that holds its cohort, and say what is wrong with any that cannot be opened."""
+    studies, problems = [], []
+    for name, folder in list_studies().items():
+        try:
+            studies.append(Study(folder, name))
+        except MilcoreError as error:
+            problems.append(str(error))
+    return [study for study in studies if not study.manifest.model_only], problems
+
+
 def open_study(study: str | Path) -> Study:
     """Open a saved study.
 

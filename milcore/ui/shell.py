@@ -6,7 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from milcore.analysis.selection import Selection
+from milcore.analysis.prediction_set import PredictionSet
 from milcore.errors import MilcoreError
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.ui.text import plain
@@ -48,12 +48,6 @@ def choose_study(name: str | None) -> None:
     st.session_state[_NEXT_STUDY] = name
 
 
-def asked_selection() -> Selection:
-    """What the address asks for, in the study that is chosen in the sidebar."""
-    query = {key: st.query_params.get_all(key) for key in st.query_params}
-    return Selection.from_address(query | {STUDY_KEY: [st.session_state.get(STUDY_KEY) or ""]})
-
-
 def current_study() -> Study:
     """The study chosen in the sidebar. One object serves all browser sessions, so never change it."""
     name = st.session_state.get(STUDY_KEY)
@@ -61,6 +55,11 @@ def current_study() -> Study:
     if folder is None:
         raise MilcoreError("No study is open. Train one on the Studies page, or choose one in the sidebar.")
     return _open(folder, str(name), folder.stat().st_mtime_ns)
+
+
+def predictions_of(study: Study) -> PredictionSet:
+    """Shared between sessions, with the results that it has kept."""
+    return _predictions(study, study.name, (study.folder, study.folder.stat().st_mtime_ns))
 
 
 def image_library(study: Study) -> ImageLibrary:
@@ -99,3 +98,8 @@ def _open(folder: Path, name: str, modified: int) -> Study:
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _library(_study: Study, version: tuple[Path, int], folder: Path | None) -> ImageLibrary:
     return ImageLibrary(_study, folder)
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def _predictions(_study: Study, name: str, version: tuple[Path, int]) -> PredictionSet:
+    return PredictionSet.from_study(_study)

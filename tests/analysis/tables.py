@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from milcore.analysis.blocks import TableBlock
 from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.selected import Selected
+from milcore.analysis.selection import Selection
 from milcore.analysis.series import split_series
 from tests.stats.simulation import miscalibrated
 
@@ -32,3 +35,18 @@ def dataset_of(table):
 
 def series_of(table):
     return split_series(dataset_of(table).predictions)
+
+
+def selected_of(source, **choices):
+    """A table or a dataset under a selection, with few resamples."""
+    dataset = source if isinstance(source, PredictionSet) else dataset_of(source)
+    return Selected(dataset, Selection(**{"resamples": 40} | choices))
+
+
+def table_in(section, name):
+    (table,) = [block for block in section.blocks if isinstance(block, TableBlock) and block.name == name]
+    return table
+
+
+def answer_of(section):
+    return " ".join(answer.text for answer in section.answers)

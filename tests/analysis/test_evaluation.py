@@ -12,23 +12,19 @@ from statsmodels.stats.proportion import proportion_confint
 
 import milcore
 from milcore.analysis import evaluate
+from milcore.analysis.blocks import TableBlock
 from milcore.analysis.evaluation import NOT_A_RISK, Evaluation, evaluate_series
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
-from milcore.analysis.report import Scope
-from milcore.analysis.report.findings import measure
-from milcore.analysis.report.results import summary
-from milcore.analysis.selection import case_table, in_cell, narrow
-from milcore.analysis.series import split_series
-from milcore.analysis.tables import as_numbers, as_text, footnotes, paper_table, tidy_table
+from milcore.analysis.sections.calibration import calibration
+from milcore.analysis.tables import footnotes, paper_table, tidy_table
 from milcore.analysis.verdict import judge_calibration, read_coefficients
 from milcore.errors import MilcoreError
-from milcore.progress import ignore_progress
 from milcore.stats.estimate import Estimate, wald
 from milcore.stats.recalibration import fit_recalibration
 from milcore.stats.sample import Sample
 from milcore.tables.writing import csv_bytes
 from tests.analysis.studies import made_up_study
-from tests.analysis.tables import dataset_of, series_of, simulated_table
+from tests.analysis.tables import answer_of, dataset_of, selected_of, series_of, simulated_table
 from tests.running import milcore_command, milcore_json
 
 
@@ -106,11 +102,12 @@ def test_centres_that_cancel_out_do_not_read_as_agreement(shift, verdict):
 
 def test_tables_state_what_is_undefined():
     results = [first_result({"label": [1, 1], "probability": [0.3, 0.7]}, measures=["auroc", "ece"])]
-    assert as_text(paper_table(results)).loc[0, ["AUROC", "ECE"]].tolist() == [
+    table = TableBlock("results", "", paper_table(results))
+    assert table.as_text().loc[0, ["AUROC", "ECE"]].tolist() == [
         "undefined",
         "0.500 (0.300 to 0.700)",
     ]
-    numbers = as_numbers(paper_table(results)).loc[0, ["AUROC", "ECE", "ECE lower", "ECE upper"]]
+    numbers = table.unrounded().loc[0, ["AUROC", "ECE", "ECE lower", "ECE upper"]]
     assert numbers.tolist() == pytest.approx([None, 0.5, 0.3, 0.7])
     assert tidy_table(results).loc[0, "reason"] == "Every case has the same outcome."
 
@@ -123,14 +120,8 @@ def test_a_download_holds_no_formula():
 def test_folds_leave_out_a_validation_that_lacks_them():
     rows = simulated_table(90).drop(columns="probability_b")
     table = pd.concat([rows.assign(validation="kfold"), rows.assign(validation="loco", fold=rows["center"])])
-    narrowed = narrow(series_of(table), centres=["North"], folds=["1"])
+    narrowed = selected_of(table, centres=("North",), folds=("1",)).series
     assert [(each.validation, each.sample.n) for each in narrowed] == [("kfold", 6)]
-
-
-def test_the_cases_behind_a_cell_come_most_surprising_first():
-    (series,) = series_of({"id": list("abcd"), "label": [1, 1, 1, 0], "probability": [0.4, 0.1, 0.5, 0.2]})
-    missed = in_cell(series, event=True, called_positive=False)
-    assert case_table(missed, ("no", "yes")).to_numpy().tolist() == [["b", "yes", "10%"], ["a", "yes", "40%"]]
 
 
 def test_a_study_is_evaluated_on_its_stored_predictions():
@@ -217,9 +208,7 @@ def test_the_verdict_is_the_same_under_any_intervals_and_in_the_report(shared, c
     for intervals in ("bootstrap", "formula"):
         printed = milcore_json(capsys, "evaluate", table, "--resamples", 50, "--intervals", intervals)
         assert printed["results"][0]["calibration"] == "Risks are too extreme."
-    dataset = open_dataset(table)
-    scope = Scope(dataset, split_series(dataset.predictions)[:1], resamples=50)
-    assert "Risks are too extreme." in summary(scope, measure(scope, ignore_progress)).blocks[1]
+    assert "too extreme" in answer_of(calibration(selected_of(open_dataset(table), intervals="bootstrap")))
 
 
 def test_the_limit_on_resamples_is_stated():

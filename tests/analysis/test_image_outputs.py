@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import somersd
 
 from milcore.analysis.image_outputs import image_outputs
-from milcore.analysis.localisation import judging_column, localisation_table, localise
+from milcore.analysis.sections.localisation import judging_column, localisation_table, localise
 from milcore.analysis.series import split_series
 from milcore.stats.concordance import concordance
 from milcore.stats.estimate import UndefinedError
@@ -45,11 +45,11 @@ def test_a_graded_score_judges_attention_as_somers_d_does(study):
     cases = [case for _, case in table.groupby("id") if case["grade"].nunique() > 1]
     within = [somersd(case["grade"], case["attention_gated"]).statistic for case in cases]
     tops = [case["grade"][case["attention_gated"].idxmax()] == case["grade"].max() for case in cases]
-    gated = next(finder for finder in result.finders if finder.name == "Attention, MIL+GA")
+    gated = next(finder for finder in result.rankers if finder.name == "Attention, MIL+GA")
     assert gated.within_case.estimate == pytest.approx((np.mean(within) + 1) / 2)
     assert gated.top_image.estimate == pytest.approx(np.mean(tops))
     across = somersd(table["grade"], table["image_probability"]).statistic
-    assert result.finders[0].across_images.estimate == pytest.approx((across + 1) / 2)
+    assert result.rankers[0].across_images.estimate == pytest.approx((across + 1) / 2)
     assert result.description.startswith(f"{len(cases)} cases whose images differ in grade")
     assert "Top image has the highest grade" in localisation_table(result)
 

@@ -11,9 +11,11 @@ from typer.testing import CliRunner
 
 from milcore.analysis.characteristics import characteristics
 from milcore.analysis.comparators import existing_score, score_series
+from milcore.analysis.grouping import groups_of, parse_cut_points
 from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.selection import Selection
 from milcore.analysis.series import split_series
-from milcore.analysis.subgroups import analyse_subgroups, named_cut_points, parse_cut_points
+from milcore.api.evaluation import with_columns
 from milcore.cli import commands
 from milcore.cohort import ImportChoices
 from milcore.cohort.from_tables import import_from
@@ -93,10 +95,9 @@ def test_the_commands_take_names_with_an_equals_sign_and_ages_over_89(clinical, 
         commands, ["evaluate", table, "--resamples", "5", "--comparator", name, "--json"]
     )
     assert json.loads(ran.stdout)["comparators"][0]["n"] == 60
-    series = split_series(PredictionSet.from_table(clinical / "age_over_89.csv").predictions)[0]
-    ((name, cuts),) = named_cut_points({"Age=55": ()}, list(series.rows)).items()
-    groups = analyse_subgroups(series, name, cuts, resamples=5).groups
-    assert {group.name: group.series.sample.n for group in groups} == {"under 55": 34, "55 or more": 26}
+    dataset = PredictionSet.from_table(clinical / "age_over_89.csv")
+    ((name, cuts),) = with_columns(Selection(), dataset, subgroups={"Age=55": ()}).cuts
+    assert groups_of(dataset, name, cuts).value_counts().to_dict() == {"under 55": 34, "55 or more": 26}
     settings = {"covariates": "a=b,c (d=e, f)", "order.a": "b=low,high", "cutoffs.c (d=e, f)": "<=2"}
     recipe = load_recipe("fast", settings)
     assert (recipe.order, recipe.cutoffs) == ({"a=b": ("low", "high")}, {"c (d=e, f)": "<=2"})
@@ -194,7 +195,7 @@ def test_one_column_in_many_spellings_gives_every_user_the_same_values_or_a_refu
     dataset = PredictionSet.from_table(tmp_path / "risks.csv")
     series, cut = split_series(dataset.predictions)[0], np.median(known)
     np.testing.assert_array_equal(existing_score(dataset, "ca125").values(series.rows["ca125"]), values)
-    sizes = [group.series.sample.n for group in analyse_subgroups(series, "ca125", [cut], resamples=2).groups]
+    sizes = groups_of(dataset, "ca125", f"{cut:.2f}").value_counts(sort=False).tolist()
     assert sizes == [(known < cut).sum(), (known >= cut).sum(), 3]
     middle, missing = characteristics(dataset, series).table["All (n = 30)"]
     assert (float(middle.split()[0]), missing) == (pytest.approx(cut, rel=1e-3), "3 (10%)")

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from milcore.analysis.selection import opening_methods
 from milcore.study import open_study
 from milcore.study.recalibrations import find_recalibration, forget_recalibration, recalibrations_of
 from tests.browser.driving import choose, settle, visit
@@ -67,12 +66,10 @@ def test_an_uploaded_table_shows_rs_numbers_to_its_owner_only(app_url, page, new
     expect(stranger.get_by_text("adnex")).to_have_count(0)
 
     page.get_by_role("button", name="Back to the study").click()
-    expect(page.locator(".results .dot")).to_have_count(
-        2 * len(opening_methods(open_study(STUDY).all_methods))
-    )
+    expect(page.locator(".results .dot")).to_have_count(2 * (len(open_study(STUDY).all_methods) - 4))
     page.get_by_text("All methods").click()
     expect(row(page, "MIL+Mean")).to_have_count(2)
-    assert "table" not in parse_qs(urlsplit(page.url).query)
+    assert "uploaded" not in parse_qs(urlsplit(page.url).query)
 
 
 def test_a_selection_carries_across_pages_and_a_bin_leads_to_its_cases(app_url, page):
@@ -80,10 +77,10 @@ def test_a_selection_carries_across_pages_and_a_bin_leads_to_its_cases(app_url, 
     rows = study.predictions.query("method == 'gated' and validation == 'loco' and center == 'Centre A'")
     visit(
         page,
-        f"{app_url}/performance?study={STUDY}&methods=MIL%2BGA&validations=Leave+one+centre+out&centres=Centre+A",
+        f"{app_url}/performance?study={STUDY}&methods=gated&scheme=loco&centre=Centre+A",
     )
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
+        page.get_by_role("button", name="CSV").click()
     brier = pd.read_csv(download.value.path()).set_index("measure").loc["brier"]
     assert brier[["selection", "recalibration", "data"]].tolist() == ["Centre A", "none", "simulated"]
     assert (brier["n"], brier["estimate"]) == pytest.approx(
@@ -92,15 +89,15 @@ def test_a_selection_carries_across_pages_and_a_bin_leads_to_its_cases(app_url, 
 
     for title in ("Cohort", "Calibration"):
         go_to(page, title)
-        expect(page.locator(".st-key-centres")).to_contain_text("Centre A")
-        assert parse_qs(urlsplit(page.url).query)["centres"] == ["Centre A"]
+        expect(page.locator(".st-key-selection-bar")).to_contain_text("Centre A")
+        assert parse_qs(urlsplit(page.url).query)["centre"] == ["Centre A"]
     page.go_back()
     expect(page.get_by_role("heading", level=1)).to_have_text("Cohort")
-    expect(page.locator(".answer")).to_contain_text(f"{len(rows)} simulated cases")
+    expect(page.locator(".answer").first).to_contain_text(f"{len(rows)} simulated cases")
     go_to(page, "Calibration")
     expect(page.get_by_role("rowheader")).to_have_text(["MIL+GA"])
     query = parse_qs(urlsplit(page.url).query)
-    assert (query["methods"], query["centres"]) == (["MIL+GA"], ["Centre A"])
+    assert (query["methods"], query["centre"]) == (["gated"], ["Centre A"])
 
     page.locator(".scatterlayer .point").first.click(force=True)
     bins = pd.cut(rows["probability"], [k / 10 for k in range(11)], include_lowest=True, labels=False)
@@ -112,13 +109,16 @@ def test_a_selection_carries_across_pages_and_a_bin_leads_to_its_cases(app_url, 
 def test_a_recalibration_is_saved_only_from_the_models_that_will_use_it(app_url, page):
     study = open_study(STUDY)
     before = recalibrations_of(study).usable
-    address = f"{app_url}/calibration?study={STUDY}&calibration=Recalibration&mend=Intercept+update"
-    for selection in ("validations=Leave+one+centre+out&centres=Centre+C", "folds=Centre+C"):
+    address = f"{app_url}/calibration?study={STUDY}&calibration=Recalibration&trial=intercept"
+    for selection, reason in (
+        ("scheme=loco&centre=Centre+C", "score no new case"),
+        ("fold=1&fold=2", "Clear the folds"),
+    ):
         visit(page, f"{address}&{selection}")
-        expect(page.get_by_text("whose models score no new case")).to_be_visible()
+        expect(page.get_by_text(reason)).to_be_visible()
         expect(page.get_by_role("button", name="Save for")).to_have_count(0)
 
-    visit(page, f"{address}&centres=Centre+C")
+    visit(page, f"{address}&centre=Centre+C")
     page.get_by_role("button", name="Save for Centre C").click()
     expect(page.get_by_text("from simulated-ovarian (cross-validation)")).to_be_visible()
     saved = find_recalibration(study, "Centre C")
@@ -136,14 +136,16 @@ def test_a_recalibration_is_saved_only_from_the_models_that_will_use_it(app_url,
 
 
 def test_a_selection_is_shown_whole_and_a_dropped_part_is_said(app_url, page):
-    centres = "&".join(f"centres=Centre+{letter}" for letter in "ABC")
-    visit(page, f"{app_url}/cohort?study={STUDY}&{centres}&centres=Nowhere&folds=Fold+1&folds=Fold+2")
+    centres = "&".join(f"centre=Centre+{letter}" for letter in "ABC")
+    visit(page, f"{app_url}/cohort?study={STUDY}&{centres}&centre=Nowhere&fold=1&fold=2")
     expect(page.get_by_text("has no 'Nowhere'")).to_be_visible()
     for letter in "ABC":
-        expect(page.locator(".st-key-centres").get_by_text(f"Centre {letter}")).to_be_in_viewport(ratio=0.99)
+        expect(page.locator(".st-key-selection-bar").get_by_text(f"Centre {letter}")).to_be_in_viewport(
+            ratio=0.99
+        )
     rows = open_study(STUDY).predictions.query("method == 'gated' and fold in ('1', '2')")
     cases = rows["center"].isin(["Centre A", "Centre B", "Centre C"]).sum()
-    expect(page.locator(".answer")).to_contain_text(f"{cases} simulated cases")
+    expect(page.locator(".answer").first).to_contain_text(f"{cases} simulated cases")
     go_to(page, "Report")
     expect(page.get_by_text(f"We analysed {cases} simulated cases")).to_be_visible()
 
@@ -151,18 +153,17 @@ def test_a_selection_is_shown_whole_and_a_dropped_part_is_said(app_url, page):
     expect(page.get_by_text("breast-ultrasound has no 'Centre A', 'Centre B' and 'Centre C'")).to_be_visible()
     settle(page)
     query = parse_qs(urlsplit(page.url).query)
-    assert ("centres" in query, query["folds"]) == (False, ["Fold 1", "Fold 2"])
+    assert ("centre" in query, query["fold"]) == (False, ["1", "2"])
 
 
 def test_a_false_positive_opens_under_its_own_method_and_subgroups_are_cut_as_asked(app_url, page):
-    shown = "show=Instance%2BMax+·+Cross-validation"
-    visit(page, f"{app_url}/performance?study={STUDY}&performance=Threshold&{shown}")
+    visit(page, f"{app_url}/performance?study={STUDY}&performance=Threshold&method=instance-max")
     page.get_by_role("button", name="false positives").click()
     opened = open_first_case(page)
     assert parse_qs(urlsplit(opened.url).query)["method"] == ["instance-max"]
     expect(opened.get_by_text("Model was wrong")).to_be_visible()
 
-    visit(page, f"{app_url}/centres?study={STUDY}&split=age")
+    visit(page, f"{app_url}/centres?study={STUDY}&groups=Subgroups")
     page.get_by_role("textbox", name="Cut age at").fill("40, 60")
     page.keyboard.press("Enter")
     ages = open_study(STUDY).bags["age"].astype(float)
@@ -170,3 +171,25 @@ def test_a_false_positive_opens_under_its_own_method_and_subgroups_are_cut_as_as
     expect(page.get_by_text("Pooled", exact=True)).to_have_count(0)
     go_to(page, "Report")
     expect(page.get_by_role("textbox", name="Cut age at")).to_have_value("40, 60")
+
+
+def test_a_reload_and_back_keep_every_choice_and_a_subgroup_reaches_the_report(app_url, page):
+    visit(page, f"{app_url}/added_value?study={STUDY}&scheme=kfold")
+    choose(page, page.get_by_role("combobox", name="Lead method"), "Instance+Max")
+    expect(page.locator(".answer")).to_contain_text("Instance+Max · Cross-validation")
+    page.get_by_role("button", name="One subgroup").click()
+    choose(page, page.get_by_role("combobox", name="Column"), "ascites")
+    choose(page, page.get_by_role("combobox", name="Keep"), "yes")
+    cases = (open_study(STUDY).bags["ascites"] == "yes").sum()
+    expect(page.locator(".answer")).to_contain_text(f"the {cases} cases")
+    answer = page.locator(".answer").inner_text()
+    page.reload()
+    expect(page.locator(".answer")).to_have_text(answer)
+    page.go_back()
+    expect(page.locator(".answer")).to_contain_text(f"the {len(open_study(STUDY).bags):,} cases")
+    page.go_forward()
+    expect(page.locator(".answer")).to_have_text(answer)
+    go_to(page, "Studies")
+    go_to(page, "Report")
+    expect(page.get_by_text(f"We analysed {cases} simulated cases")).to_be_visible()
+    assert parse_qs(urlsplit(page.url).query)["method"] == ["instance-max"]

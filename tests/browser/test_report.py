@@ -24,13 +24,13 @@ def sweep(home):
 
 def download(page, button):
     with page.expect_download() as started:
-        page.get_by_role("button", name=button).click()
+        page.get_by_role("button", name=button).last.click()
     return started.value.path()
 
 
 def test_the_report_follows_the_selection_and_prints_offline(app_url, page, new_page, sweep, tmp_path):
-    visit(page, f"{app_url}/report?study=strong&methods=MIL%2BGA&folds=Fold+1&risks=Logistic")
-    expect(page.get_by_text("The analysis was restricted to Fold 1.")).to_be_visible()
+    visit(page, f"{app_url}/report?study=strong&methods=gated&fold=1&recalibration=logistic&studies=")
+    expect(page.get_by_text("The analysis was restricted to Fold 1.").first).to_be_visible()
     page.get_by_role("button", name="Make the report").click()
     shutil.copy(download(page, "Download the report"), tmp_path / "report.html")
     with ZipFile(download(page, "Download everything")) as archive:
@@ -44,7 +44,7 @@ def test_the_report_follows_the_selection_and_prints_offline(app_url, page, new_
     sheet, requests = new_page(), []
     sheet.on("request", lambda request: requests.append(request.url))
     sheet.goto((tmp_path / "report.html").as_uri())
-    expect(sheet.get_by_text("All risks in this report are recalibrated (logistic).")).to_be_visible()
+    expect(sheet.get_by_text("All risks are recalibrated (logistic).")).to_be_visible()
     assert requests == [sheet.url]
     # A4 less its margins is 680 pixels wide.
     sheet.emulate_media(media="print")
@@ -55,7 +55,7 @@ def test_the_report_follows_the_selection_and_prints_offline(app_url, page, new_
 def test_studies_of_the_same_data_are_compared(app_url, page, sweep):
     visit(page, f"{app_url}/compare?study=strong")
     expect(page.get_by_text("The encoder matters more than the pooling.")).to_be_visible()
-    table = pd.read_csv(download(page, "Download CSV")).query("measure == 'auroc'")
+    table = pd.read_csv(download(page, "CSV")).query("measure == 'auroc'")
     assert set(table["encoder"]) == {"strong", "weak"}
     for estimate in table["estimate"]:
         expect(page.locator(".results").last).to_contain_text(f"{estimate:.3f}")
@@ -64,4 +64,6 @@ def test_studies_of_the_same_data_are_compared(app_url, page, sweep):
     expect(page.get_by_test_id("stCode")).to_contain_text("milcore sweep")
     choose(page, page.get_by_test_id("stMultiSelect").get_by_role("combobox"), "weak")
     settle(page)
+    expect(page.get_by_text("These studies scored different cases.")).to_be_visible()
+    page.reload()
     expect(page.get_by_text("These studies scored different cases.")).to_be_visible()

@@ -1,119 +1,167 @@
-"""A page, its CSV file and the report give the same numbers, counts and verdicts for any selection."""
+"""Whatever a page says for a selection, the report that is made from that selection says too."""
 
 import html
 import re
 from io import BytesIO
 
+import docx
 import pandas as pd
 import pytest
 import streamlit
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from sklearn.metrics import roc_auc_score
-from streamlit.testing.v1 import AppTest
 
-from milcore.analysis.measures import format_number
-from milcore.analysis.report import PAGE, files
+from milcore.analysis.report import files
 from milcore.analysis.selection import Selection
-from milcore.mil.methods import METHODS
 from milcore.study import open_study
-from tests.ui.test_analysis_pages import script
+from tests.analysis.studies import made_up_study
+from tests.ui.test_analysis_pages import opened
 
+pytestmark = pytest.mark.slow
 STUDIES = {name: open_study(name) for name in ("breast-ultrasound", "simulated-cornea", "simulated-ovarian")}
+PAGES = {
+    "calibration": ("calibration", "Curves", "Each method", "Measures", "Bends", "Recalibration"),
+    "performance": (
+        "performance",
+        "Summary",
+        "ROC and precision",
+        "Risks by outcome",
+        "Threshold",
+        "Differences",
+    ),
+    "centres": ("groups", "Centres", "Subgroups"),
+    "added_value": ("added", "All cases", "By subgroup", "The clinical variables"),
+    "utility": ("", ""),
+    "cohort": ("", ""),
+    "compare": ("", ""),
+}
+# What a page says of itself and its controls, and not of the results.
+ABOUT_THE_PAGE = re.compile(
+    "Of 100 cases given|How well each method|Does the model|Would acting|Who is in|Which matters|"
+    "Click a cell|A row for each image|For a local|Fits each method|Not advised"
+)
 
 
 @st.composite
 def selections(draw):
-    study = STUDIES[draw(st.sampled_from(list(STUDIES)))]
-    centres = [name for name, count in study.bags["center"].value_counts().items() if 150 < count < 300]
-    folds = draw(st.sampled_from([(), ("1", "2"), ("2", "4", "5")]))
+    def some(values):
+        return draw(st.sampled_from(list(values)))
+
+    study = STUDIES[some(STUDIES)]
+    centres = [(name,) for name, count in study.bags["center"].value_counts().items() if 150 < count < 300]
+    folds = some([(), ("2", "4", "5")])
+    methods = tuple(draw(st.lists(st.sampled_from(study.all_methods), min_size=1, max_size=2, unique=True)))
     return Selection(
         study.name,
-        validations=("kfold",) if folds else (draw(st.sampled_from(study.manifest.validations)),),
-        methods=tuple(draw(st.lists(st.sampled_from(list(METHODS)), min_size=1, max_size=2, unique=True))),
-        centres=tuple(draw(st.lists(st.sampled_from(centres), max_size=1))) if len(centres) > 1 else (),
+        lead=some(["", *methods]),
+        methods=methods,
+        validations=("kfold",) if folds else some([(), *((name,) for name in study.manifest.validations)]),
+        centres=some([(), *centres]),
         folds=folds,
-        recalibration=draw(st.sampled_from([None, "intercept"])),
+        recalibration=some([None, "intercept"]),
+        threshold=some([None, 0.3]),
+        act_at=some([None, 0.1]),
+        summary=some([None, "pooled", "fold-mean"]),
+        intervals=some(["bootstrap", "formula"]),
+        pooling=some(["hartung-knapp", "wald"]),
+        layout=some([None, "rhode", "all"]),
+        curve=some(["logistic", "spline3"]),
+        trial=some(["logistic", "isotonic"]),
     )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def downloads():
+    """Catch what the buttons offer. Drawing and resampling take the time, and change nothing compared."""
+    offered, picture = {}, BytesIO()
+    Image.new("RGB", (9, 9)).save(picture, "PNG")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            streamlit, "download_button", lambda _, data, name, *a, **k: offered.update({name: data})
+        )
+        patch.setattr(files, "picture_files", lambda *a, **k: {"svg": b"<svg/>", "png": picture.getvalue()})
+        patch.setattr("milcore.stats.measures.FLEXIBLE_RESAMPLES", 10)
+        yield offered
 
 
 def words(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
-def opened(page, selection, downloads):
-    """The page at the selection's address, with its words."""
+def said_on(app):
+    """Yield each sentence of a page, and each of its tables as the words of its cells in order."""
+    for element in app.get("html"):
+        body = element.proto.body
+        if 'class="answer"' in body:
+            yield from map(words, re.findall("<p>.*?</p>", body, flags=re.DOTALL))
+        elif 'class="results"' in body:
+            yield words(body)
+    in_controls = [element for popover in app.get("popover") for element in popover]
+    for element in (*app.markdown, *app.caption, *app.warning):
+        if any(element is other for other in in_controls):
+            continue
+        for line in element.value.splitlines():
+            text = re.sub(r":material/\w+:|\*\*|\\|\u2060", "", line).strip()
+            if text and not (ABOUT_THE_PAGE.match(text) or "-badge[" in text):
+                yield text
+
+
+def check_pages_against_their_report(selection, downloads):
+    app = opened("report", selection.query, study=selection.study)
+    report = app.button[-1].click().run().session_state["_report"][1]
+    printed = words(report[files.PAGE].decode())
+    document = docx.Document(BytesIO(report[files.WORD]))
+    in_word = " ".join(" ".join(document.element.body.xpath(".//w:t/text()")).split())
     downloads.clear()
-    app = AppTest.from_function(script, default_timeout=120)
-    app.session_state["page"], app.session_state["study"] = page, selection.study
-    app.query_params.update(selection.query)
-    app.run()
-    assert not app.exception
-    assert not app.error
-    return app, [each.proto.body for each in app.get("html")]
+    checked = 0
+    for page, (key, *tabs) in PAGES.items():
+        for tab in tabs:
+            app = opened(page, selection.query | {key: [tab]}, study=selection.study)
+            assert not app.error, (page, tab)
+            for text in said_on(app):
+                assert text in printed, (page, tab)
+                assert text in in_word, (page, tab)
+                checked += 1
+    assert checked > 50
+    return report
 
 
 @settings(max_examples=3, phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False)
-@given(selections())
-@example(Selection("breast-ultrasound", validations=("kfold",), methods=("instance-max",)))
-@example(Selection("simulated-ovarian", methods=("gated",), centres=("Centre B",), folds=("1", "2")))
-def test_page_csv_and_report_agree(selection):
-    downloads = {}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            streamlit, "download_button", lambda _, data, name, *a, **k: downloads.update({name: data})
-        )
-        # Drawing takes most of a report's time, and holds none of what is compared.
-        patch.setattr(files, "picture_files", lambda *a, **k: dict.fromkeys(("svg", "pdf", "png"), b"<svg/>"))
-        patch.setattr(files, "word_file", lambda *a, **k: b"")
-        patch.setattr("milcore.stats.measures.FLEXIBLE_RESAMPLES", 10)
-        app, _ = opened("report", selection, downloads)
-        app.button[-1].click().run()
-        report = app.session_state["_report"][1]
-        printed = words(report[PAGE].decode())
-        measures = pd.read_csv(BytesIO(report["tables/all-measures.csv"])).set_index(["method", "measure"])
-
-        pages = {}
-        for page, name in {
-            "calibration": "calibration-verdicts",
-            "performance": "performance",
-            "cohort": "cohort",
-        }.items():
-            _, shown = opened(page, selection, downloads)
-            table = pd.read_csv(BytesIO(downloads[f"{name}.csv"]()))
-            pages[page] = words(" ".join(shown)), table
-            assert set(table["selection"]) == {selection.restriction or "all cases"}
-            assert ("data" in table) == selection.study.startswith("simulated")
-            if page != "cohort":
-                assert set(table["recalibration"]) == {
-                    "intercept, cross-fitted" if selection.recalibration else "none"
-                }
-                (answer,) = (words(each) for each in shown if 'class="answer"' in each)
-                assert answer.split(": ", 1)[1] in printed
-
-    rows = STUDIES[selection.study].predictions
-    chosen = {"validation": selection.validations, "center": selection.centres, "fold": selection.folds}
-    for column, values in (chosen | {"method": selection.methods[:1]}).items():
+@given(selection=selections())
+@example(selection=Selection("breast-ultrasound", validations=("loco",), methods=("gated-uncertainty",)))
+@example(
+    selection=Selection(
+        "simulated-ovarian", methods=("clinical", "combined"), validations=("kfold",),
+        scores=("diameter_mm",), cuts=(("age", "40; 60"),), subgroup=(("ascites", "no"),), pooling="wald",
+    )
+)  # fmt: skip
+def test_every_sentence_and_table_of_each_page_is_in_the_report(selection, downloads):
+    report = check_pages_against_their_report(selection, downloads)
+    study = STUDIES[selection.study]
+    rows = study.predictions
+    validation = (selection.validations or study.manifest.validations)[:1]
+    chosen = {"validation": validation, "center": selection.centres, "fold": selection.folds}
+    chosen |= {"method": selection.methods[:1]} | {column: [group] for column, group in selection.subgroup}
+    for column, values in chosen.items():
         rows = rows[rows[column].isin(values)] if values else rows
-    assert re.search(rf"We analysed {len(rows):,} (simulated )?cases", printed)
-    assert pages["cohort"][1]["Cases"].iloc[-1] == len(rows)
 
-    shown, table = pages["calibration"]
-    for row in table.query(
-        "Method in @titles", local_dict={"titles": [m.title for m in METHODS.values()]}
-    ).iloc:
-        slope = [format_number(row[f"Slope{end}"]) for end in ("", " lower", " upper")]
-        line = "{} {} {} ({} to {})".format(row["Method"], row["Verdict"], *slope)
-        assert (row["Cases"], line in shown) == (len(rows), True)
-        assert re.sub(r" \d[\d,]* \d[\d,]* (?=−?\d\.)", " ", printed).count(line) == 1
+    on_page = pd.read_csv(BytesIO(downloads["all-measures.csv"]()))
+    pd.testing.assert_frame_equal(on_page, pd.read_csv(BytesIO(report["tables/all-measures.csv"])))
+    assert ("data" in on_page) == selection.study.startswith("simulated")
+    assert set(on_page["recalibration"]) == {"intercept, cross-fitted" if selection.recalibration else "none"}
+    auroc = on_page.set_index(["validation", "method", "measure"]).loc[
+        (*validation, selection.methods[0], "auroc")
+    ]
+    assert auroc["n"] == len(rows)
+    if not selection.recalibration and (selection.summary or study.manifest.summary) == "pooled":
+        assert auroc["estimate"] == pytest.approx(roc_auc_score(rows["label"], rows["probability"]))
 
-    shown, table = pages["performance"]
-    for row in table[table["method"].isin(METHODS)].iloc:
-        numbers = row[["n", "estimate", "lower", "upper"]].tolist()
-        assert measures.loc[row["method"], row["measure"]][
-            ["n", "estimate", "lower", "upper"]
-        ].tolist() == pytest.approx(numbers)
-        assert "{} ({} to {})".format(*map(format_number, numbers[1:])) in shown
-    if not selection.recalibration and STUDIES[selection.study].manifest.summary == "pooled":
-        auroc = measures.loc[(selection.methods[0], "auroc"), "estimate"]
-        assert auroc == pytest.approx(roc_auc_score(rows["label"], rows["probability"]))
+
+def test_they_agree_with_nothing_chosen_and_on_a_comparison(downloads, tmp_path, monkeypatch):
+    monkeypatch.setenv("MILCORE_HOME", str(tmp_path))
+    for name, signal in (("strong", 2), ("weak", 0.5)):
+        made_up_study(tmp_path / "studies" / name, name, signal=signal)
+    report = check_pages_against_their_report(Selection("strong"), downloads)
+    assert b"The encoder matters more than the pooling." in report[files.PAGE]

@@ -1,6 +1,7 @@
 """Every section of the analysis pages, on tables that have no answer to give."""
 
 import re
+from urllib.parse import parse_qs
 
 import numpy as np
 import pandas as pd
@@ -9,27 +10,25 @@ from sklearn.metrics import roc_auc_score
 from streamlit.testing.v1 import AppTest
 
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.stats.measures import CURVE_ERRORS
-from milcore.ui.analysis.controls import dataset_key
 from milcore.ui.analysis.source import UPLOAD, UploadedTable
 from tests.analysis.studies import made_up_study
-from tests.analysis.tables import dataset_of, simulated_table
+from tests.analysis.tables import simulated_table
 
 SECTIONS = [
-    ("calibration", {"curve": "spline3"}),
-    ("calibration", {"calibration": "Measures", "errors": CURVE_ERRORS}),
-    ("calibration", {"calibration": "Recalibration"}),
-    ("performance", {}),
-    ("performance", {"summary": "fold-mean"}),
-    ("performance", {"performance": "ROC and precision"}),
-    ("performance", {"performance": "Risks by outcome"}),
-    ("performance", {"performance": "Threshold"}),
-    ("performance", {"performance": "Differences"}),
-    ("calibration", {"calibration": "Each method"}),
-    ("centres", {}),
-    ("centres", {"split": "fold"}),
-    ("utility", {}),
-    ("cohort", {}),
+    ("calibration", "curve=spline3"),
+    ("calibration", "calibration=Bends"),
+    ("calibration", "calibration=Recalibration"),
+    ("performance", ""),
+    ("performance", "summary=fold-mean"),
+    ("performance", "performance=ROC and precision"),
+    ("performance", "performance=Risks by outcome"),
+    ("performance", "performance=Threshold"),
+    ("performance", "performance=Differences"),
+    ("calibration", "calibration=Each method"),
+    ("centres", ""),
+    ("centres", "groups=Subgroups&splits=fold"),
+    ("utility", ""),
+    ("cohort", ""),
 ]
 TABLE = simulated_table(60)
 AWKWARD = {
@@ -52,17 +51,22 @@ def script():
         runpy.run_path(str(bundle() / f"pages/{st.session_state.page}.py"))
 
 
-def texts_of(table, sections):
-    """What each section shows, in one browser session."""
-    app = AppTest.from_function(script, default_timeout=90)
-    app.session_state[UPLOAD] = UploadedTable(
-        str(id(table)), "table.csv", table.to_csv(index=False).encode(), None
-    )
-    for page, choices in sections:
-        for key, value in ({"page": page} | choices).items():
-            app.session_state[key] = value
-        app.run()
-        assert not app.exception, (page, choices)
+def opened(page, query, **state):
+    """Open a page at an address, in a browser session of its own."""
+    app = AppTest.from_function(script, default_timeout=180)
+    for key, value in {"page": page, **state}.items():
+        app.session_state[key] = value
+    app.query_params.update(query)
+    app.run()
+    assert not app.exception, (page, query)
+    return app
+
+
+def texts_of(table, addresses):
+    """Yield what each page shows of an uploaded table."""
+    upload = UploadedTable("table", "table.csv", table.to_csv(index=False).encode(), None)
+    for page, query in addresses:
+        app = opened(page, parse_qs(query), **{UPLOAD: upload})
         texts = [each.value for kind in (app.markdown, app.caption, app.error, app.info) for each in kind]
         yield " ".join([*texts, *(each.proto.body for each in app.get("html"))]).replace("\\", "")
 
@@ -87,7 +91,7 @@ def test_a_column_that_is_not_probabilities_names_the_cause(scale, cause):
 
 def test_the_thresholds_that_came_with_a_table_hold_until_switched_off():
     table = TABLE.assign(threshold=TABLE["fold"] / 10)
-    choices = [{"performance": "Threshold"}, {"own_threshold": False, "threshold": 80}]
+    choices = ["performance=Threshold", "performance=Threshold&threshold=80"]
     own, chosen = texts_of(table, [("performance", each) for each in choices])
     events = table[table["label"] == 1]
     for shown, threshold in ((own, events["threshold"]), (chosen, 0.8)):
@@ -100,7 +104,7 @@ def test_the_thresholds_that_came_with_a_table_hold_until_switched_off():
 )
 def test_tables_say_how_folds_combine_where_the_default_is_their_mean(monkeypatch, page, heading):
     monkeypatch.setattr(PredictionSet, "summary", "fold-mean")
-    (shown,) = texts_of(TABLE, [(page, {})])
+    (shown,) = texts_of(TABLE, [(page, "layout=rhode")])
     assert f'<th scope="col">{heading}</th>' in shown
 
 
@@ -112,8 +116,8 @@ def test_clinical_methods_and_a_score_stand_on_every_page():
     table = pd.concat(
         rows.assign(method=m, probability=rows["probability"] * n, orads=grades) for m, n in methods
     )
-    chosen = {dataset_key("scores", dataset_of(table)): ["orads"]}
-    sections = [("calibration", chosen), *SECTIONS[3:4], *SECTIONS[7:9], ("utility", {}), ("report", {})]
+    pages = [("calibration", ""), *SECTIONS[3:4], *SECTIONS[7:9], ("utility", ""), ("report", "")]
+    sections = [(page, f"{query}&scores=orads") for page, query in pages]
     calibration, summary, threshold, differences, utility, report = texts_of(table, sections)
     for shown in (calibration, summary, threshold, differences, utility):
         assert all(title in shown for title in ("Clinical", "Combined", "O-RADS"))
@@ -129,8 +133,14 @@ def test_a_model_without_its_cohort_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("MILCORE_HOME", str(tmp_path))
     made_up_study(tmp_path / "studies" / "gift", "vit", manifest={"model_only": True})
     for page in ("calibration", "cohort", "report"):
-        app = AppTest.from_function(script, default_timeout=90)
-        app.session_state["page"], app.session_state["study"] = page, "gift"
-        assert not app.run().exception
+        app = opened(page, {}, study="gift")
         assert "model" in app.error[0].value
         assert "damaged" not in app.error[0].value
+
+
+def test_a_failed_report_says_why_beside_its_button():
+    app = opened("report", {"cuts.age": "500"}, study="simulated-ovarian")
+    app.button[-1].click().run()
+    (card,) = [block for block in app.main.children.values() if getattr(block, "error", ()) and block.button]
+    assert "leaves no case on one side" in card.error[0].value
+    assert (card.button[0].label, app.get("progress")) == ("Make the report", [])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from milcore.analysis.calibration import CalibrationPlot
+from milcore.analysis.calibration_plot import CalibrationPlot
 from milcore.analysis.figures.grid import (
     GREY,
     NARROW_SHARE_AXIS,

@@ -9,7 +9,7 @@ from milcore.mil.splits import OTHER_CENTRES, centre_groups
 from milcore.words import shortened
 
 
-def bag_size_figure(series: Series, label_names: tuple[str, str], *, height: int = 280) -> go.Figure:
+def bag_size_figure(series: Series, label_names: tuple[str, str]) -> go.Figure:
     """Centres with under 5% of the patients are merged, as in the paper."""
     rows = series.rows
     centres = centre_groups(rows) if rows["center"].ne("").any() else rows["center"].replace("", "All cases")
@@ -20,7 +20,7 @@ def bag_size_figure(series: Series, label_names: tuple[str, str], *, height: int
         "ticktext": [f"{safe(shortened(c, max(100 // len(order), 10)))}<br>n = {counts[c]:,}" for c in order],
     }
     y = {"title": "Images per case", "rangemode": "tozero"}
-    grid = PanelGrid([""], x=ticks | {"showgrid": False}, y=y, columns=1, height=height)
+    grid = PanelGrid([""], x=ticks | {"showgrid": False}, y=y, columns=1, height=240)
     grid.layout |= {"boxmode": "group", "boxgap": 0.35, "boxgroupgap": 0.15}
     places = centres.map({name: place for place, name in enumerate(order)})
     for outcome, (name, colour) in enumerate(zip(label_names, OUTCOME_COLOURS, strict=True)):

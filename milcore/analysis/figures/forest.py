@@ -1,18 +1,19 @@
-"""Forest plots: performance by group with its pooled value, and paired differences between methods."""
+"""Forest plots: performance by group with its pooled value, and paired differences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import plotly.graph_objects as go
 
-from milcore.analysis.breakdown import FOREST_MEASURES, Breakdown
-from milcore.analysis.comparison import Comparison
 from milcore.analysis.figures.grid import GREY, PanelGrid, Spec, hover, line, safe, translucent, whiskers
 from milcore.analysis.measures import MEASURES, format_estimate, format_interval
+from milcore.analysis.series import Series
 from milcore.stats.estimate import Estimate
 from milcore.stats.pooling import MetaAnalysis
 from milcore.words import shortened
 
+FOREST_MEASURES = ("auroc", "slope", "intercept_in_the_large")
 ROW_HEIGHT = 27
 LONGEST_NAME = 24
 """Longer ones would leave the panels no room. The hover and the table have them whole."""
@@ -21,16 +22,23 @@ _GUIDES = {"auroc": 0.5, "slope": 1, "intercept_in_the_large": 0}
 _LIMITS = {"auroc": (0, 1), "slope": (-1, 4), "intercept_in_the_large": (-5, 5)}
 
 
-def forest_figure(breakdown: Breakdown) -> go.Figure:
-    """A group's marker carries its number as custom data, so that a click can find its cases."""
-    groups, colour = breakdown.groups, breakdown.groups[0].series.colour
+@dataclass(frozen=True)
+class Group:
+    name: str
+    series: Series
+    metrics: dict[str, Estimate]
+
+
+def forest_figure(groups: Sequence[Group], pooled: Mapping[str, MetaAnalysis]) -> go.Figure:
+    """A marker carries (group, panel) as its custom data, so that a click can find its cases."""
+    colour = groups[0].series.colour
     names = [
         f"{shortened(group.name, LONGEST_NAME)}  ({group.series.sample.events:,}/{group.series.sample.n:,})"
         for group in groups
     ]
-    if breakdown.pooled:
+    if pooled:
         names.append("Pooled")
-    if any(pooled.prediction.lower is not None for pooled in breakdown.pooled.values()):
+    if any(result.prediction.lower is not None for result in pooled.values()):
         names.append("Expected in a new centre")
     grid = _rows([MEASURES[measure].title for measure in FOREST_MEASURES], names)
     largest = max(group.series.sample.n for group in groups)
@@ -40,33 +48,38 @@ def forest_figure(breakdown: Breakdown) -> go.Figure:
         sizes = [7 + 8 * (group.series.sample.n / largest) ** 0.5 for group in groups]
         markers = _markers(shown, [group.name for group in groups], range(len(groups)), colour)
         markers["marker"] |= {"size": sizes, "symbol": "square", "opacity": 1, "line": {"width": 0}}
-        grid.add(panel, markers | {"customdata": [[number] for number in range(len(groups))]})
+        grid.add(panel, markers | {"customdata": [[number, panel] for number in range(len(groups))]})
         _mark_undefined(grid, panel, shown, len(names))
-        if pooled := breakdown.pooled.get(measure):
-            grid.add(panel, *_summary(pooled, len(groups), colour))
-            shown += [pooled.mean, pooled.prediction]
+        if result := pooled.get(measure):
+            grid.add(panel, *_summary(result, len(groups), colour))
+            shown += [result.mean, result.prediction]
         span = grid.axis("x", panel)["range"] = _span(shown, _GUIDES[measure], _LIMITS[measure])
         grid.add(panel, *_arrowheads(shown, span, colour))
     return grid.figure()
 
 
-def difference_figure(comparisons: Sequence[Comparison], names: Sequence[str]) -> go.Figure:
-    measures = list(comparisons[0].differences)
-    grid = _rows([f"Δ {MEASURES[measure].title}" for measure in measures], [shortened(n, 42) for n in names])
-    for panel, measure in enumerate(measures):
-        better = "Higher is better" if MEASURES[measure].ideal else "Lower is better"
-        grid.axis("x", panel)["title"]["text"] = better
+def estimates_figure(
+    names: Sequence[str],
+    colours: Sequence[str],
+    panels: Mapping[str, Sequence[Estimate]],
+    axes: Sequence[str],
+) -> go.Figure:
+    """Plot differences around a line at 0: a row for each name, in a panel for each measure."""
+    grid = _rows(list(panels), [shortened(name, 48) for name in names])
+    for panel, (estimates, axis) in enumerate(zip(panels.values(), axes, strict=True)):
+        grid.axis("x", panel)["title"]["text"] = safe(axis)
+        grid.axis("x", panel)["range"] = _span(estimates, 0, (-np.inf, np.inf))
         grid.rule(panel, 0)
-        for row, each in enumerate(comparisons):
-            grid.add(panel, _markers([each.differences[measure]], [names[row]], [row], each.series.colour))
-        _mark_undefined(grid, panel, [each.differences[measure] for each in comparisons], len(names))
+        for row, estimate in enumerate(estimates):
+            grid.add(panel, _markers([estimate], [names[row]], [row], colours[row]))
+        _mark_undefined(grid, panel, estimates, len(names))
     return grid.figure()
 
 
 def _rows(titles: Sequence[str], names: Sequence[str]) -> PanelGrid:
     y = {"tickvals": list(range(len(names))), "ticktext": [safe(name) for name in names], "showgrid": False}
     y |= {"range": [len(names) - 0.5, -0.5], "tickfont": {"size": 12}}
-    height = max(ROW_HEIGHT * len(names), 130)
+    height = max(ROW_HEIGHT * len(names), 70)
     return PanelGrid(
         titles,
         x={"nticks": 8 - len(titles), "tickangle": 0},

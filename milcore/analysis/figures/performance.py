@@ -30,16 +30,14 @@ from milcore.stats.sample import Sample
 MOST_POINTS = 600
 
 
-def roc_figure(series: Sequence[Series], *, height: int = 340) -> go.Figure:
+def roc_figure(series: Sequence[Series]) -> go.Figure:
     axes = ("1 − specificity", "Sensitivity")
-    return _curves(series, roc_curve, axes, lambda _: [0, 1], shape="linear", height=height)
+    return _curves(series, roc_curve, axes, lambda _: [0, 1], shape="linear")
 
 
-def precision_recall_figure(series: Sequence[Series], *, height: int = 340) -> go.Figure:
+def precision_recall_figure(series: Sequence[Series]) -> go.Figure:
     axes = ("Recall (sensitivity)", "Precision (PPV)")
-    return _curves(
-        series, precision_recall_curve, axes, lambda s: [s.events / s.n] * 2, shape="vh", height=height
-    )
+    return _curves(series, precision_recall_curve, axes, lambda s: [s.events / s.n] * 2, shape="vh")
 
 
 def _curves(
@@ -49,12 +47,11 @@ def _curves(
     chance: Callable[[Sample], list[float]],
     *,
     shape: str,
-    height: int,
 ) -> go.Figure:
     """A panel for each validation, with a line for each method."""
     panels = grouped(series, "validation")
     x, y = (SHARE_AXIS | {"title": title} for title in axes)
-    grid = PanelGrid([validation_title(name) for name in panels], x=x, y=y, columns=3, height=height)
+    grid = PanelGrid([validation_title(name) for name in panels], x=x, y=y, columns=3, height=310)
     template = f"{axes[0]} %{{x:.1%}}<br>{axes[1]} %{{y:.1%}}"
     for panel, members in enumerate(panels.values()):
         grid.add(panel, guide([0, 1], chance(members[0].sample)))
@@ -100,14 +97,12 @@ def distribution_figure(
     return grid.figure()
 
 
-def trade_off_figure(
-    series: Sequence[Series], results: Sequence[Evaluation], *, height: int = 320
-) -> go.Figure:
+def trade_off_figure(series: Sequence[Series], results: Sequence[Evaluation]) -> go.Figure:
     """AUROC against ECE, with both intervals. `results` follows `series`."""
     validations = list(grouped(series, "validation"))
     x = {"title": "Calibration error (ECE): lower is better", "rangemode": "tozero"}
     y = {"title": "AUROC: higher is better", "tickformat": ".2f"}
-    grid = PanelGrid([validation_title(name) for name in validations], x=x, y=y, columns=3, height=height)
+    grid = PanelGrid([validation_title(name) for name in validations], x=x, y=y, columns=3, height=280)
     grid.share("x")
     grid.share("y")
     for each, result in zip(series, results, strict=True):

@@ -1,48 +1,41 @@
 """Decision curves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import plotly.graph_objects as go
 
 from milcore.analysis.figures.grid import GREY, PanelGrid, band, line, translucent
-from milcore.analysis.utility import Utility
+from milcore.analysis.series import Series, grouped
 from milcore.mil.methods import method_title, validation_title
+from milcore.stats.classification import DecisionCurve
 from milcore.stats.estimate import Curve
 
 
-def decision_figure(
-    utilities: Sequence[Utility],
-    *,
-    threshold: float | None = None,
-    banded: str | None = None,
-    height: int = 340,
-) -> go.Figure:
+def decision_figure(curves: Mapping[Series, DecisionCurve], *, threshold: float, banded: str) -> go.Figure:
     """Only the method named by `banded` shows its interval: more bands would hide the lines."""
-    validations = list(dict.fromkeys(each.series.validation for each in utilities))
-    top = 100 * max(0.05, *(each.series.sample.events / each.series.sample.n for each in utilities))
+    validations = grouped(curves, "validation")
+    top = 100 * max(0.05, *(series.sample.events / series.sample.n for series in curves))
     x = {
         "title": "Risk threshold for acting",
-        "range": [0, 0.6 if (threshold or 0) < 0.4 else 1],
+        "range": [0, 0.6 if threshold < 0.4 else 1],
         "tickformat": ".0%",
     }
     span = [-0.15 * top, 1.08 * top]
     y = {"title": "Net benefit for every 100 cases", "range": span}
-    grid = PanelGrid([validation_title(name) for name in validations], x=x, y=y, columns=3, height=height)
+    grid = PanelGrid([validation_title(name) for name in validations], x=x, y=y, columns=3, height=320)
     template = {"hovertemplate": "Threshold %{x:.0%}<br>Net benefit %{y:.1f}"}
-    for panel, validation in enumerate(validations):
-        members = [each for each in utilities if each.series.validation == validation]
-        for each in members:
-            curve, colour = _per_hundred(each.curves.model), each.series.colour
-            title = method_title(each.series.method)
-            if each.series.method == banded:
+    for panel, members in enumerate(validations.values()):
+        for series in members:
+            curve, colour = _per_hundred(curves[series].model), series.colour
+            title = method_title(series.method)
+            if series.method == banded:
                 grid.add(panel, *band(curve, colour), legend=f"95% band of {title}")
             grid.add(panel, line(curve.x, curve.y, colour) | template, legend=title)
-        everyone = _per_hundred(members[0].curves.treat_all)
+        everyone = _per_hundred(curves[members[0]].treat_all)
         grid.add(panel, line(everyone.x, everyone.y, GREY) | template, legend="Treat all")
         grid.add(panel, line([0, 1], [0, 0], GREY, dash="dot") | {"hoverinfo": "skip"}, legend="Treat none")
-        if threshold is not None:
-            marker = line([threshold] * 2, span, translucent(GREY, 0.3), width=6) | {"hoverinfo": "skip"}
-            grid.add(panel, marker, legend=f"Acting at {threshold:.0%}")
+        marker = line([threshold] * 2, span, translucent(GREY, 0.3), width=6) | {"hoverinfo": "skip"}
+        grid.add(panel, marker, legend=f"Acting at {threshold:.0%}")
     return grid.figure()
 
 

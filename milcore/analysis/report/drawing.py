@@ -18,8 +18,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from milcore.analysis.blocks import FigureBlock
 from milcore.analysis.figures.grid import Spec
-from milcore.analysis.report.document import printable
+from milcore.analysis.report.contents import printable
 from milcore.analysis.report.marks import POINTS, colour, draw_trace, stroke
 
 WIDTH = 800
@@ -58,14 +59,14 @@ _METADATA: dict[str, dict[str, None]] = {
 _DRAWING = threading.Lock()
 
 
-def picture_files(plot: go.Figure, name: str, *, stamp: str = "") -> dict[str, bytes]:
+def picture_files(block: FigureBlock, *, stamp: str = "") -> dict[str, bytes]:
     """By file extension. `stamp` is written into the figure, to stay with it wherever it is pasted."""
     fonts = [font for font in _FONTS if font in get_font_names()]
     # The salt keeps the ids of one page's figures apart.
-    settings: dict[Any, Any] = _STYLE | {"font.family": [*fonts, "sans-serif"], "svg.hashsalt": name}
+    settings: dict[Any, Any] = _STYLE | {"font.family": [*fonts, "sans-serif"], "svg.hashsalt": block.name}
     files = {}
     with _DRAWING, matplotlib.rc_context(settings):
-        figure = redraw(plot)
+        figure = redraw(block.plot, WIDTH // 2 - 10 if block.half else WIDTH)
         if stamp:
             figure.text(1, 0, stamp, ha="right", va="top", color="#a33a12", weight="bold")
         extent = figure.get_tightbbox().padded(0.03)
@@ -83,9 +84,8 @@ def picture_files(plot: go.Figure, name: str, *, stamp: str = "") -> dict[str, b
     return files
 
 
-def redraw(plot: go.Figure) -> Figure:
-    layout = plot.layout.to_plotly_json()
-    layout.setdefault("width", WIDTH)
+def redraw(plot: go.Figure, width: int = WIDTH) -> Figure:
+    layout = plot.layout.to_plotly_json() | {"width": width}
     figure = Figure(figsize=(layout["width"] * POINTS / 72, layout["height"] * POINTS / 72))
     suffixes = [key.removeprefix("xaxis") for key in layout if key.startswith("xaxis")]
     panels: dict[str, Axes] = {}

@@ -1,6 +1,6 @@
 """Every file of a report, and the ways to hand them over: in a folder or in a zip."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -8,18 +8,14 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
 
-from milcore.analysis.report.document import SIMULATED, Figure, ReportTable, Section
+from milcore.analysis.blocks import Download, FigureBlock, TableBlock
+from milcore.analysis.report.contents import Report, assemble
+from milcore.analysis.report.data import json_file
 from milcore.analysis.report.drawing import picture_files
-from milcore.analysis.report.findings import Findings, measure
-from milcore.analysis.report.methods_text import methods_sections
-from milcore.analysis.report.page import cautions, html_page
-from milcore.analysis.report.results import results_sections, summary
-from milcore.analysis.report.scope import Scope
-from milcore.analysis.report.tripod import checklist_table
+from milcore.analysis.report.page import html_page
 from milcore.analysis.report.typesetting import latex_table, workbook
 from milcore.analysis.report.word import word_file
-from milcore.analysis.tables import as_text, tidy_table, with_context
-from milcore.analysis.utility import net_benefit_table
+from milcore.analysis.selected import Selected
 from milcore.atomic import replace_files, sweep
 from milcore.cohort.predictions.reading import COLUMNS
 from milcore.errors import MilcoreError
@@ -31,64 +27,39 @@ WORD = "report.docx"
 CONTENTS = "report-files.txt"
 
 
-def report_files(scope: Scope, on_progress: OnProgress = ignore_progress) -> dict[str, bytes]:
-    """By relative path."""
-    findings = measure(scope, on_progress)
-    opening, methods = summary(scope, findings), methods_sections(scope)
-    results = results_sections(scope, findings)
-    results.append(Section("Reporting checklist", [checklist_table(methods, results)]))
-    blocks = [block for section in (opening, *results) for block in section.blocks]
-    figures = [block for block in blocks if isinstance(block, Figure)]
-    files = _figure_files(figures, scope, on_progress)
-    drawings = {figure.name: files[f"figures/{figure.name}.svg"] for figure in figures}
-    page = html_page(scope, summary=opening, methods=methods, results=results, drawings=drawings)
-    word = word_file(
-        f"Report: {scope.dataset.name}",
-        cautions=list(cautions(scope)),
-        summary=opening,
-        methods=methods,
-        results=results,
-        pictures={figure.name: files.pop(f"figures/{figure.name}.png") for figure in figures},
-        stamp=_stamp(scope),
-    )
-    paragraphs = (f"{section.title}. {section.blocks[0]}\n" for section in methods)
-    return (
-        {PAGE: page.encode(), WORD: word, "methods.txt": "\n".join(paragraphs).encode()}
-        | files
-        | _table_files([block for block in blocks if isinstance(block, ReportTable)], scope, findings)
-    )
-
-
-def _stamp(scope: Scope) -> str:
-    return SIMULATED if scope.dataset.simulated else ""
-
-
-def _figure_files(figures: Sequence[Figure], scope: Scope, on_progress: OnProgress) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
+def report_files(selected: Selected, on_progress: OnProgress = ignore_progress) -> dict[str, bytes]:
+    """Make every file, by its relative path."""
+    report = assemble(selected, on_progress)
+    figures, drawn = [block for block in report.blocks if isinstance(block, FigureBlock)], {}
     for done, figure in enumerate(figures, 1):
-        drawn = picture_files(figure.plot, figure.name, stamp=_stamp(scope))
-        files |= {f"figures/{figure.name}.{extension}": data for extension, data in drawn.items()}
+        drawn[figure.name] = picture_files(figure, stamp=report.stamp)
         on_progress(Progress("Drawing figures", done, len(figures)))
-    return files
+    paragraphs = (f"{section.title}. {section.blocks[0]}\n" for section in report.methods)
+    return {
+        PAGE: html_page(report, {name: files["svg"] for name, files in drawn.items()}).encode(),
+        WORD: word_file(report, {name: files.pop("png") for name, files in drawn.items()}),
+        "report.json": json_file(report, selected.selection),
+        "methods.txt": "\n".join(paragraphs).encode(),
+        **{f"figures/{name}.{kind}": data for name, files in drawn.items() for kind, data in files.items()},
+        **_table_files(report, selected),
+    }
 
 
-def _table_files(tables: list[ReportTable], scope: Scope, findings: Findings) -> dict[str, bytes]:
-    results, utilities = list(findings.results.values()), list(findings.utilities.values())
-    numbers = [ReportTable("all-measures", "Every measure at full precision.", tidy_table(results))]
-    cases = pd.concat(each.rows[list(COLUMNS)].assign(threshold=each.thresholds) for each in scope.risks)
-    tables = [replace(table, frame=as_text(table.frame)) for table in tables]
-    frames = {table.name: table.frame for table in (*tables, *numbers)}
-    frames |= {"decision-curves": net_benefit_table(utilities), "case-predictions": cases}
-    frames = {name: with_context(frame, scope.dataset, scope.selection) for name, frame in frames.items()}
-    if scope.dataset.simulated:
-        tables, numbers = (
-            [replace(table, caption=f"{SIMULATED}. {table.caption}") for table in group]
-            for group in (tables, numbers)
+def _table_files(report: Report, selected: Selected) -> dict[str, bytes]:
+    tables = [block for block in report.blocks if isinstance(block, TableBlock)]
+    long = [TableBlock(b.name, f"{b.label}.", b.frame()) for b in report.blocks if isinstance(b, Download)]
+    frames = {table.name: table.as_text().assign(**table.about) for table in (*tables, *long)}
+    frames["case-predictions"] = pd.concat(
+        series.rows[list(COLUMNS)].assign(threshold=series.thresholds) for series in selected.risks
+    )
+    if report.stamp:
+        tables, long = (
+            [replace(t, caption=f"{report.stamp}. {t.caption}") for t in ts] for ts in (tables, long)
         )
     return (
-        {f"tables/{name}.csv": csv_bytes(frame) for name, frame in frames.items()}
+        {f"tables/{name}.csv": csv_bytes(selected.with_context(frame)) for name, frame in frames.items()}
         | {f"tables/{table.name}.tex": latex_table(table).encode() for table in tables}
-        | {"tables.xlsx": workbook([*tables, *numbers])}
+        | {"tables.xlsx": workbook([*tables, *long])}
     )
 
 

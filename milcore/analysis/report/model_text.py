@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from milcore.analysis.cohort import count_clips
-from milcore.analysis.report.document import Section
+from milcore.analysis.blocks import Section
 from milcore.imaging import Preprocessing
 from milcore.mil.methods import METHODS, headline_method
 from milcore.mil.recipe import Augmentation, Recipe
@@ -221,3 +220,8 @@ def _external(manifest: Manifest) -> str:
         f"{manifest.trained_on}) and applied with their weights, preprocessing and thresholds locked. Each "
         f"case was scored by the {len(manifest.model_folds)} fold models together."
     )
+
+
+def count_clips(images: pd.DataFrame) -> int:
+    """Among rows of `Study.images`."""
+    return int(images["frames"].fillna("").ne("").sum()) if "frames" in images else 0

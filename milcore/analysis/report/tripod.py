@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from milcore.analysis.report.document import ReportTable, Section
+from milcore.analysis.blocks import Section, TableBlock
 
 CHECKLIST = (
     "1 2 3a 3b 3c 4 5a 5b 6a 6b 6c 7 8a 8b 8c 9a 9b 9c 10 11 12a 12b 12c 12d 12e 12f 12g 13 14 15 16 17 "
@@ -37,7 +37,7 @@ ITEMS = {
 }
 
 
-def checklist_table(methods: Sequence[Section], results: Sequence[Section]) -> ReportTable:
+def checklist_table(methods: Sequence[Section], results: Sequence[Section]) -> TableBlock:
     places: dict[str, list[str]] = {}
     for prefix, sections in (("Methods: ", methods), ("", results)):
         for section in sections:
@@ -49,7 +49,7 @@ def checklist_table(methods: Sequence[Section], results: Sequence[Section]) -> R
         if item in places
     ]
     others = ", ".join(item for item in CHECKLIST.split() if item not in places)
-    return ReportTable(
+    return TableBlock(
         "tripod-ai",
         "The items of the TRIPOD+AI checklist (Collins et al., BMJ 2024) that this report covers, wholly or "
         "in part.",

@@ -1,5 +1,6 @@
 """Tables for a spreadsheet and for LaTeX. In neither is a user's text ever run."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from io import BytesIO
 
@@ -8,7 +9,8 @@ from openpyxl import Workbook
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
-from milcore.analysis.report.document import ReportTable, printable
+from milcore.analysis.blocks import TableBlock
+from milcore.analysis.report.contents import printable
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -17,9 +19,10 @@ _LATEX = str.maketrans(
     | {
         "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
         "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}",
-        "−": "$-$", "Δ": r"$\Delta$", "τ": r"$\tau$", "²": "$^2$", "·": r"$\cdot$", "≥": r"$\geq$",
-        "≤": r"$\leq$",
+        "−": "$-$", "Δ": r"$\Delta$", "²": "$^2$", "·": r"$\cdot$", "≥": r"$\geq$", "≤": r"$\leq$",
+        "√": r"$\surd$", "≈": r"$\approx$", "∞": r"$\infty$", "λ": r"$\lambda$",
     }
+    | {letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεζηθικμνξπρστυφχψω"}
 )  # fmt: skip
 
 
@@ -27,13 +30,13 @@ def latex_text(text: object) -> str:
     return printable(text).translate(_LATEX)
 
 
-def latex_table(table: ReportTable) -> str:
+def latex_table(table: TableBlock) -> str:
     """A float to `\\input`. One that is wider than the text is scaled down to fit."""
 
     def row(cells: Iterable[object]) -> str:
         return "    " + " & ".join(map(latex_text, cells)) + r" \\"
 
-    frame = table.frame
+    frame = table.as_text()
     columns = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in frame.dtypes)
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
@@ -55,13 +58,14 @@ def latex_table(table: ReportTable) -> str:
     return "\n".join(lines) + "\n"
 
 
-def workbook(tables: Sequence[ReportTable]) -> bytes:
+def workbook(tables: Sequence[TableBlock]) -> bytes:
     """A sheet for each table, with its caption and notes below it."""
     book = Workbook()
     book.remove(book.active)
     for table in tables:
         sheet = book.create_sheet(table.name)
-        grid = [list(table.frame.columns), *table.frame.itertuples(index=False)]
+        frame = table.as_text()
+        grid = [list(frame.columns), *frame.itertuples(index=False)]
         remarks = [[text] for text in (table.caption, *table.notes)]
         for row, values in enumerate([*grid, [], *remarks], 1):
             for column, value in enumerate(values, 1):

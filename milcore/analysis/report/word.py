@@ -1,6 +1,5 @@
 """The report as a Word file: text that can be edited, real tables, and the figures as pictures."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 
@@ -10,38 +9,28 @@ from docx.oxml import OxmlElement
 from docx.shared import Mm, Pt, RGBColor
 from docx.table import _Row
 
-from milcore.analysis.report.document import Figure, ReportTable, Section, printable
-from milcore.analysis.tables import in_sections
+from milcore.analysis.blocks import Download, FigureBlock, Section, TableBlock
+from milcore.analysis.report.contents import Report, printable
 
 _PAGE_WIDTH, _PAGE_HEIGHT, _MARGIN = Mm(210), Mm(297), Mm(15)
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAGE_WIDTH - 2 * _MARGIN, Mm(225)
 _FOOTER = "For research use only. Not a medical device."
 
 
-def word_file(
-    title: str,
-    *,
-    cautions: Sequence[str],
-    summary: Section,
-    methods: Sequence[Section],
-    results: Sequence[Section],
-    pictures: Mapping[str, bytes],
-    stamp: str = "",
-) -> bytes:
-    """Tables and figures are numbered as in the HTML page. `pictures` holds each figure's PNG, by its name;
-    `stamp` goes on every page."""
-    document = _blank(printable(title), f"{stamp}. {_FOOTER}" if stamp else _FOOTER)
-    for caution in cautions:
+def word_file(report: Report, pictures: Mapping[str, bytes]) -> bytes:
+    """`pictures` holds each figure's PNG, by its name."""
+    footer = f"{report.stamp}. {_FOOTER}" if report.stamp else _FOOTER
+    document = _blank(printable(f"Report: {report.name}"), footer)
+    for caution in report.cautions:
         document.add_paragraph().add_run(printable(caution)).italic = True
-    numbers: Counter[str] = Counter()
-    _add_section(document, summary, pictures, numbers)
+    _add_section(document, report.summary, report, pictures)
     document.add_heading("Methods")
-    for part in methods:
+    for part in report.methods:
         paragraph = document.add_paragraph()
         paragraph.add_run(f"{part.title}. ").bold = True
-        paragraph.add_run(printable(" ".join(map(str, part.blocks))))
-    for section in results:
-        _add_section(document, section, pictures, numbers)
+        paragraph.add_run(printable(part.blocks[0]))
+    for section in report.results:
+        _add_section(document, section, report, pictures)
     file = BytesIO()
     document.save(file)
     return file.getvalue()
@@ -68,30 +57,26 @@ def _blank(title: str, footer: str) -> Document:
     return document
 
 
-def _add_section(
-    document: Document, section: Section, pictures: Mapping[str, bytes], numbers: Counter[str]
-) -> None:
+def _add_section(document: Document, section: Section, report: Report, pictures: Mapping[str, bytes]) -> None:
     document.add_heading(section.title)
     for block in section.blocks:
-        if isinstance(block, Figure):
+        if isinstance(block, FigureBlock):
             _add_picture(document, pictures[block.name])
-            _add_caption(document, block, numbers)
-        elif isinstance(block, ReportTable):
-            _add_caption(document, block, numbers)
+            _add_caption(document, block, report.labels[block])
+        elif isinstance(block, TableBlock):
+            _add_caption(document, block, report.labels[block])
             _add_table(document, block)
-        else:
+        elif not isinstance(block, Download):
             document.add_paragraph(printable(block)).paragraph_format.space_before = Pt(8)
-            continue
-        for note in block.notes:
+        for note in getattr(block, "notes", ()):
             document.add_paragraph(printable(note), "Note")
 
 
-def _add_caption(document: Document, block: ReportTable | Figure, numbers: Counter[str]) -> None:
-    numbers[block.kind] += 1
+def _add_caption(document: Document, block: TableBlock | FigureBlock, label: str) -> None:
     paragraph = document.add_paragraph(style="Caption")
-    paragraph.add_run(f"{block.kind} {numbers[block.kind]}. ").bold = True
+    paragraph.add_run(f"{label}. ").bold = True
     paragraph.add_run(printable(block.caption))
-    paragraph.paragraph_format.keep_with_next = isinstance(block, ReportTable)
+    paragraph.paragraph_format.keep_with_next = isinstance(block, TableBlock)
 
 
 def _add_picture(document: Document, png: bytes) -> None:
@@ -101,8 +86,8 @@ def _add_picture(document: Document, png: bytes) -> None:
     document.paragraphs[-1].paragraph_format.keep_with_next = True
 
 
-def _add_table(document: Document, block: ReportTable) -> None:
-    frame, headings = in_sections(block.frame.reset_index(drop=True))
+def _add_table(document: Document, block: TableBlock) -> None:
+    frame, headings = block.under_headings()
     texts = [[_text(cell) for cell in row] for row in frame.itertuples(index=False)]
     table = document.add_table(rows=0, cols=frame.shape[1], style="Light List")
     # Word would make the columns equal, and squeeze a sentence beside a count.

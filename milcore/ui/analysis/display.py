@@ -1,167 +1,183 @@
-"""Charts, tables, notes and downloads, as every analysis page shows them."""
+"""Blocks on the screen."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 from jinja2 import Environment, FileSystemLoader
 
-from milcore.analysis.answers import Conclusion
-from milcore.analysis.evaluation import Evaluation, Summary
-from milcore.analysis.measures import GEYSELS_TABLE, MEASURES
-from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.selection import case_table
+from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, TableBlock
+from milcore.analysis.measures import MEASURES
+from milcore.analysis.percent import format_risk
+from milcore.analysis.selected import Selected
 from milcore.analysis.series import Series
-from milcore.analysis.tables import (
-    BIAS_NOTE,
-    CALIBRATION_ERRORS,
-    IF_CALIBRATED,
-    IF_CALIBRATED_MEANING,
-    as_numbers,
-    footnotes,
-    in_sections,
-    keeping,
-    paper_table,
-    with_context,
-)
+from milcore.analysis.tables import IF_CALIBRATED, IF_CALIBRATED_MEANING
 from milcore.cases.address import case_links
-from milcore.mil.methods import headline_method
 from milcore.tables.writing import csv_bytes
-from milcore.ui.analysis.view import View
 from milcore.ui.text import plain
 from milcore.words import counted
 
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
-MARKUP: Any = _TEMPLATES.get_template("markup.html").module
-MOST_OPEN_NOTES = 3
+_MARKUP: Any = _TEMPLATES.get_template("markup.html").module
+_MOST_OPEN_NOTES = 3
 _MEANINGS = {measure.title: measure.meaning for measure in MEASURES.values()}
 _MEANINGS |= {f"{title} {IF_CALIBRATED}": IF_CALIBRATED_MEANING for title in _MEANINGS}
-_SUMMARY_HEADINGS: dict[Summary, str] = {"pooled": "Pooled over folds", "fold-mean": "Mean over folds"}
 
 
-def show_figure(figure: go.Figure, *, name: str, alt: str, clickable: bool = False) -> list[int] | None:
-    """Returns the custom data of the point that was clicked, if there is one."""
-    config = {
-        "displaylogo": False,
-        "modeBarButtons": [["toImage"]],
-        "toImageButtonOptions": {"format": "svg", "filename": name, "width": None, "height": None},
-        "showTips": False,
-    }
-    if not clickable:
-        st.plotly_chart(figure, key=f"chart-{name}", config=config, alt=alt)
-        return None
-    event = st.plotly_chart(
-        figure, key=f"chart-{name}", config=config, alt=alt, on_select="rerun", selection_mode="points"
-    )
-    return next((point["customdata"] for point in event.selection.points if point.get("customdata")), None)
-
-
-def answers(lines: Sequence[Conclusion]) -> None:
-    st.html(MARKUP.answers(lines))
-
-
-def table(
-    frame: pd.DataFrame,
-    *,
-    colours: Sequence[str] = (),
-    sections: Mapping[int, str] | None = None,
-    meanings: Mapping[str, str] | None = None,
-    compact: bool = False,
-) -> None:
-    """The first column names the rows. `sections` puts a heading above some of them."""
-    rows, known = list(frame.itertuples(index=False, name=None)), _MEANINGS | dict(meanings or {})
-    st.html(MARKUP.table(list(frame.columns), rows, colours, sections or {}, known, compact))
-
-
-def summary_heading(dataset: PredictionSet, summary: Summary = "pooled") -> str:
-    """Empty where every page pools. Elsewhere one measure has two values, and each must say which it is."""
-    return "" if summary == dataset.summary == "pooled" else _SUMMARY_HEADINGS[summary]
-
-
-def results_table(
-    dataset: PredictionSet,
-    series: Sequence[Series],
-    results: Sequence[Evaluation],
-    summary: Summary = "pooled",
-) -> None:
-    """Table 1. The calibration errors, and what chance alone makes of them, are folded away below it."""
-    measures, heading = tuple(results[0].metrics), summary_heading(dataset, summary)
-    errors = [name for name in measures if name in CALIBRATION_ERRORS]
-    main = [name for name in measures if name not in errors or measures == GEYSELS_TABLE]
-    if main:
-        _measures_table(series, paper_table(keeping(results, main), if_calibrated=False), heading)
-    if errors:
-        with st.expander("Calibration errors, beside what chance alone gives", expanded=not main):
-            _measures_table(series, paper_table(keeping(results, errors)), heading)
-            st.caption(BIAS_NOTE)
-    notes(footnotes(results))
-
-
-def _measures_table(series: Sequence[Series], frame: pd.DataFrame, heading: str) -> None:
-    """Many measures of a few methods are turned to run down the page."""
-    numbers = frame.drop(columns=["Validation", "Method"], errors="ignore")
-    if len(frame) <= 3 and numbers.shape[1] > 8:
-        table(numbers.set_axis([each.title for each in series]).T.reset_index(names=heading or "Measure"))
-    else:
-        frame, sections = in_sections(frame)
-        frame = frame.rename(columns={"Method": heading or "Method"})
-        table(frame, colours=[each.colour for each in series], sections=sections)
+def blocks(shown: Sequence[Block], selected: Selected | None = None) -> None:
+    """With `selected`, downloads say what was selected, and a click lists the cases behind a number."""
+    for kind, run in groupby(shown, lambda block: "half" if getattr(block, "half", False) else type(block)):
+        members: list[Any] = list(run)
+        if kind is Answer:
+            st.html(_MARKUP.answers(members))
+        elif kind == "half":
+            places = st.columns(len(members)) if len(members) > 1 else [st.container(width=620)]
+            for place, figure in zip(places, members, strict=True):
+                with place:
+                    _figure(figure, selected)
+        else:
+            for block in members:
+                _block(block, selected)
 
 
 def notes(texts: Iterable[str]) -> None:
     if lines := [f":material/info: {plain(text)}" for text in dict.fromkeys(texts)]:
-        place = st.expander(counted(len(lines), "note")) if len(lines) > MOST_OPEN_NOTES else st
+        place = st.expander(counted(len(lines), "note")) if len(lines) > _MOST_OPEN_NOTES else st
         place.caption("  \n".join(lines))
 
 
-def download(
-    frame: pd.DataFrame | Callable[[], pd.DataFrame],
-    name: str,
-    *,
-    view: View | None = None,
-    label: str = "Download CSV",
-) -> None:
-    """As numbers, with columns that say what `view` selected.
+def table(frame: pd.DataFrame, **options: Any) -> None:
+    """Draw a table with no caption and no download. `options` are those of a `TableBlock`."""
+    _cells(TableBlock("", "", frame, **options))
 
-    A table that is slow to make can be given as a function, which runs on the click.
-    """
 
-    def data() -> bytes:
-        numbers = as_numbers(frame() if callable(frame) else frame)
-        return csv_bytes(with_context(numbers, view.dataset, view.selection) if view else numbers)
+def _block(block: Block, selected: Selected | None) -> None:
+    match block:
+        case FigureBlock():
+            _figure(block, selected)
+        case TableBlock(folded=True):
+            with st.expander(block.caption.removesuffix(".")):
+                _table(replace(block, caption=""), selected)
+        case TableBlock():
+            _table(block, selected)
+        case Download():
+            _download(block.frame, block.name, block.label, selected)
+        case Note(warns=True):
+            st.warning(plain(block), icon=":material/warning:")
+        case Note():
+            notes([block.text])
+        case _:
+            st.markdown(plain(block))
 
+
+def _figure(block: FigureBlock, selected: Selected | None) -> None:
+    if block.key:
+        st.html(_MARKUP.key(block.key))
+    config = {
+        "displaylogo": False,
+        "modeBarButtons": [["toImage"]],
+        "toImageButtonOptions": {"format": "svg", "filename": block.name, "width": None, "height": None},
+        "showTips": False,
+    }
+    clicks: dict[str, Any] = {"on_select": "rerun", "selection_mode": "points"} if block.cases_at else {}
+    event = st.plotly_chart(block.plot, key=f"chart-{block.name}", config=config, alt=block.caption, **clicks)
+    st.caption(plain(block.caption))
+    if block.cases_at and selected:
+        # A click can outlive the figure that it was made on.
+        with suppress(LookupError):
+            _case_list(selected, *block.cases_at(*event.selection.points[0]["customdata"]))
+    notes(block.notes)
+
+
+def _table(block: TableBlock, selected: Selected | None) -> None:
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center", key=f"caption-{block.name}"):
+        st.markdown(plain(block.caption), width="stretch")
+        _download(block.unrounded, block.name, "CSV", selected)
+    if block.cases_at and selected:
+        if cell := _buttons(block):
+            _case_list(selected, *block.cases_at(*cell))
+    else:
+        _cells(block)
+    notes(block.notes)
+
+
+def _cells(block: TableBlock) -> None:
+    frame, headings = block.under_headings()
+    rows = list(frame.itertuples(index=False, name=None))
+    st.html(
+        _MARKUP.table(list(frame.columns), rows, block.colours, headings, _MEANINGS | dict(block.meanings))
+    )
+
+
+def _buttons(block: TableBlock) -> tuple[int, int] | None:
+    """Draw a button for each cell, and return the row and column of the one whose cases are wanted."""
+    key, widths = f"cell-{block.name}", [2, *[3] * (block.frame.shape[1] - 1)]
+    chosen = st.session_state.get(key)
+    with st.container(key=f"cells-{block.name}", gap="xsmall", width=620):
+        for column, title in zip(st.columns(widths, gap="xsmall"), block.frame.columns, strict=True):
+            column.caption(plain(title), text_alignment="center")
+        for row, (name, *texts) in enumerate(block.frame.itertuples(index=False)):
+            side, *columns = st.columns(widths, gap="xsmall", vertical_alignment="center")
+            side.caption(plain(name), text_alignment="center")
+            for number, (column, text) in enumerate(zip(columns, texts, strict=True)):
+                cell = row, number
+                column.button(
+                    plain(text),
+                    key=f"{key}-{row}-{number}",
+                    type="primary" if cell == chosen else "secondary",
+                    on_click=st.session_state.update,
+                    args=({key: None if cell == chosen else cell},),
+                    width="stretch",
+                    wrap=True,
+                )
+    notes(["Click a cell for its cases."])
+    return chosen
+
+
+def _download(frame: Callable[[], pd.DataFrame], name: str, label: str, selected: Selected | None) -> None:
     st.download_button(
         label,
-        data,
+        lambda: csv_bytes(selected.with_context(frame()) if selected else frame()),
         f"{name}.csv",
         "text/csv",
         key=f"download-{name}",
         on_click="ignore",
         icon=":material/download:",
+        type="tertiary",
     )
 
 
-def case_list(view: View, series: Series, title: str) -> None:
-    """The cases behind a number. Each opens under the same method, among the same cases."""
-    st.markdown(f"**{plain(title)}** · {counted(len(series.rows), 'case')}")
-    if series.rows.empty:
+def _case_list(selected: Selected, title: str, series: Series) -> None:
+    """List the cases behind a number. Each opens under the same method, among the same cases."""
+    rows, study = series.rows, selected.dataset.study
+    st.markdown(f"**{plain(title)}** · {counted(len(rows), 'case')}")
+    if rows.empty:
         return
-    cases, study = case_table(series, view.dataset.label_names), view.dataset.study
+    cases = pd.DataFrame({"Case": rows["id"]})
+    if rows["center"].ne("").any():
+        cases["Centre"] = rows["center"]
+    cases["Outcome"] = np.array(selected.dataset.label_names)[rows["label"]]
+    if series.is_risk:
+        cases["Risk"] = list(map(format_risk, rows["probability"], series.thresholds))
+    cases = cases.iloc[np.argsort(-(rows["probability"] - rows["label"]).abs().to_numpy(), kind="stable")]
     hint = "A table has no images to open."
     if study:
-        recalibrated = series.is_recalibrated
-        hint = "Each opens with its raw risk, before the recalibration." if recalibrated else ""
+        hint = "Each opens with its raw risk, before the recalibration." if series.is_recalibrated else ""
+        listed = f"{title}, after recalibration (the risks here are raw)" if series.is_recalibrated else title
         links = case_links(
             study,
             cases["Case"].tolist(),
             validation=series.validation,
-            method=series.method if series.method in study.all_methods else headline_method(study.methods),
+            method=series.method if series.method in study.all_methods else "",
             threshold=series.threshold,
-            title=f"{title}, after recalibration (the risks here are raw)" if recalibrated else title,
+            title=listed,
         )
         cases.insert(0, "Images", links)
     st.dataframe(
@@ -173,5 +189,5 @@ def case_list(view: View, series: Series, title: str) -> None:
     )
     st.caption(f"The most surprising come first. {hint}")
     # The list may open below the fold. The script runs only when it changes, so once for each list.
-    mark = hashlib.sha256(f"{series.digest}{title}".encode()).hexdigest()[:12]
-    st.html(MARKUP.scroll_to(f"cases-{mark}"), unsafe_allow_javascript=True)
+    mark = hashlib.sha256(f"{title}{cases['Case'].tolist()}".encode()).hexdigest()[:12]
+    st.html(_MARKUP.scroll_to(f"cases-{mark}"), unsafe_allow_javascript=True)

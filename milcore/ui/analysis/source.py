@@ -8,8 +8,7 @@ from milcore.analysis.prediction_set import PredictionSet
 from milcore.cohort import ColumnChoiceError, PredictionChoices
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
-from milcore.study import Study
-from milcore.ui import shell
+from milcore.ui import selection, shell
 from milcore.ui.analysis import columns
 from milcore.ui.analysis.columns import UploadedTable
 from milcore.ui.internals import uploads
@@ -17,31 +16,27 @@ from milcore.ui.text import plain
 from milcore.words import listing
 
 UPLOAD = "_predictions_upload"
-IN_ADDRESS = "table"
 
 
-def current_dataset() -> tuple[PredictionSet, str]:
-    """The dataset, and a key that changes whenever its content may have. It draws what must be said of it."""
+def current_dataset() -> PredictionSet:
+    """Return the dataset, and draw what must be said of it."""
     upload: UploadedTable | None = st.session_state.get(UPLOAD)
-    was_asked_for = IN_ADDRESS in st.query_params and UPLOAD not in st.session_state
     is_open = upload is not None and upload.study == st.session_state.get(shell.STUDY_KEY)
-    # Only a control keeps its place in the address from page to page. After a reload, it tells of the loss.
-    st.session_state[IN_ADDRESS] = is_open
-    st.toggle("An uploaded table", key=IN_ADDRESS, bind="query-params")
+    was_asked_for = selection.held().uploaded
+    if was_asked_for != is_open:
+        selection.change(uploaded=is_open)
     if upload and is_open:
         return _uploaded(upload)
     if upload:
         _put_away()
         st.info(f"Your table {plain(upload.name)} was closed, since you chose another study.")
-    elif was_asked_for:
+    elif was_asked_for and UPLOAD not in st.session_state:
         st.warning(
             "This address was for an uploaded table. A table is kept only until the page is reloaded, so "
             "these are the study's results. Upload it again under **Your own table**.",
             icon=":material/warning:",
         )
-    study = shell.current_study()
-    key = f"{study.name}/{study.folder}/{study.folder.stat().st_mtime_ns}"
-    return _read_study(study, key), key
+    return shell.predictions_of(shell.current_study())
 
 
 def upload_button() -> None:
@@ -57,7 +52,7 @@ def upload_button() -> None:
             st.rerun()
 
 
-def _uploaded(upload: UploadedTable) -> tuple[PredictionSet, str]:
+def _uploaded(upload: UploadedTable) -> PredictionSet:
     with st.container(horizontal=True, vertical_alignment="center", key="upload-banner"):
         st.markdown(
             f":material/description: Showing your table **{plain(upload.name)}**. It stays in this browser "
@@ -77,7 +72,7 @@ def _uploaded(upload: UploadedTable) -> tuple[PredictionSet, str]:
         raise
     with tools.popover("Columns"), st.container(width=340):
         columns.controls(upload)
-    return dataset, f"{upload.identity}/{choices}"
+    return dataset
 
 
 def _ask_for_column(error: ColumnChoiceError) -> str:
@@ -100,8 +95,3 @@ def _put_away() -> None:
 @st.cache_resource(max_entries=1, scope="session", show_spinner="Reading the table")
 def _read_upload(_upload: UploadedTable, identity: str, choices: PredictionChoices) -> PredictionSet:
     return PredictionSet.from_table(_upload.name, _upload.data, choices=choices)
-
-
-@st.cache_resource(max_entries=8, show_spinner=False)
-def _read_study(_study: Study, key: str) -> PredictionSet:
-    return PredictionSet.from_study(_study)

@@ -1,12 +1,14 @@
 """A closed reader study's results, for its organiser and for each reader."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
-from milcore.analysis.answers import Conclusion
+from milcore.analysis.blocks import Answer, FigureBlock
 from milcore.analysis.percent import format_risk
 from milcore.analysis.selection import Selection
 from milcore.cases.readers import results as tables
@@ -120,11 +122,9 @@ def _choose_readers(reader_study: ReaderStudy, cases: pd.DataFrame) -> pd.DataFr
 
 
 def _overview(reader_study: ReaderStudy, results: ReaderResults) -> None:
-    display.answers([Conclusion("", headline(results))])
     figure = readers_figure(results.performances, ALL_METHODS[reader_study.protocol.method].colour)
-    display.show_figure(
-        figure, name="readers", alt="Each reader unaided, with the model, and the model alone"
-    )
+    caption = "Each reader unaided and with the model, beside the model alone."
+    display.blocks([Answer("", headline(results)), FigureBlock("readers", caption, figure)])
 
 
 def _performance(reader_study: ReaderStudy, performances: Sequence[Performance]) -> None:
@@ -164,11 +164,8 @@ def _time(cases: pd.DataFrame) -> None:
 
 def _by_reader(reader_study: ReaderStudy, performances: Sequence[Performance], table: pd.DataFrame) -> None:
     rows, positive = len(table) // len(performances), reader_study.protocol.label_names[1]
-    sections = {
-        rows * place: f"{each.reader} · {counted(each.n, 'case')}, {each.events:,} {positive}"
-        for place, each in enumerate(performances)
-    }
-    display.table(table, sections=sections, meanings=MEANINGS)
+    readers = [f"{one.reader} · {counted(one.n, 'case')}, {one.events:,} {positive}" for one in performances]
+    display.table(table.assign(heading=np.repeat(readers, rows)), heading="heading", meanings=MEANINGS)
 
 
 def _agreement(results: ReaderResults) -> None:
@@ -188,9 +185,9 @@ def _case_by_case(reader_study: ReaderStudy, cases: pd.DataFrame, study_name: st
     changed = cases["diagnosis_unaided"] != cases["diagnosis_aided"]
     effect = cases["correct_aided"].map({1: "Wrong to right", 0: "Right to wrong"}).where(changed, "")
     protocol = reader_study.protocol
-    place = Selection(study_name, protocol.validation, protocol.method)
+    place = Selection(study_name, lead=protocol.method, validations=(protocol.validation,))
     shown = {
-        "Images": [place.address(case=case) for case in cases["case"]],
+        "Images": [replace(place, case=case).address() for case in cases["case"]],
         "Case": cases["case"],
         "Reader": cases["reader"],
         "Outcome": cases["truth"].map(names),

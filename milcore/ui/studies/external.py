@@ -6,13 +6,13 @@ import pandas as pd
 import streamlit as st
 
 from milcore.analysis.aggregates import SMALLEST_GROUP, StudySummary, summarise
+from milcore.analysis.blocks import FigureBlock
 from milcore.analysis.case_mix import LARGE_DIFFERENCE, Difference, Level, case_mix
 from milcore.analysis.figures.external import risk_groups_figure
 from milcore.analysis.figures.grid import GREY
 from milcore.analysis.measures import MEASURES, Quantity, format_number
-from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.recalibration import RELIABLE_EVENTS, Judgement, fit_for_saving, judge_recalibration
-from milcore.analysis.series import Series, split_series
+from milcore.analysis.recalibration import RELIABLE_EVENTS, fit_for_saving, judge_recalibration
+from milcore.analysis.series import Series, grouped
 from milcore.analysis.verdict import BASIS
 from milcore.errors import MilcoreError
 from milcore.home.dependents import source_of
@@ -80,9 +80,9 @@ def beside_the_original(name: str) -> None:
 
 def _recalibrate(validation: Study, model: Study, method: str) -> None:
     """`model` is the study under which new cases will be scored."""
-    dataset = PredictionSet.from_study(validation)
-    (series,) = split_series(dataset.predictions[dataset.predictions["method"] == method])
-    hospitals = series.by("center")
+    dataset = shell.predictions_of(validation)
+    (series,) = grouped(dataset.series, "method")[method]
+    hospitals = dataset.cached(Series.by, series, "center")
     with st.container(horizontal=True):
         name, centres = series.rows["center"].iloc[0] or validation.name, []
         if len(hospitals) > 1:
@@ -92,7 +92,7 @@ def _recalibrate(validation: Study, model: Study, method: str) -> None:
             series, centres = hospitals[name], [name]
         usual: Kind = "logistic" if series.sample.rarer_outcome >= RELIABLE_EVENTS else "intercept"
         kind = choose("Kind", KIND_TITLES, usual, key=f"kind-{validation.name}", help=KIND_HELP, width=240)
-    judgement = _judgement(series, validation.folder, series.digest)
+    judgement = dataset.cached(judge_recalibration, series)
     display.table(judgement.table)
     display.notes(judgement.notes)
     if warning := judgement.warning(kind):
@@ -103,11 +103,6 @@ def _recalibrate(validation: Study, model: Study, method: str) -> None:
         st.info(plain(error))
     else:
         offer_saving(model, fit, advised=judgement.advises(kind), verb="Recalibrate")
-
-
-@st.cache_resource(max_entries=32, show_spinner=False)
-def _judgement(_series: Series, folder: Path, digest: str) -> Judgement:
-    return judge_recalibration(_series)
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
@@ -135,13 +130,11 @@ def _results(cohorts: dict[str, StudySummary], method: str, study: Study) -> Non
     colours = {_ORIGINAL: GREY, _HERE: ALL_METHODS[method].colour}
     with plot:
         figure = risk_groups_figure({t: (each.groups, colours[t]) for t, each in results.items()}, positive)
-        display.show_figure(
-            figure, name="external", alt="Observed share against predicted risk in each cohort"
-        )
-        st.caption(
+        caption = (
             f"Each point is a group of {SMALLEST_GROUP} or more cases with similar risks. Above the dashed "
             "line the risks were too low, and below it too high."
         )
+        display.blocks([FigureBlock("external", caption, figure)])
 
 
 def _case_mix(differences: list[Difference]) -> None:

@@ -4,20 +4,20 @@ import numpy as np
 import plotly.graph_objects as go
 import pytest
 
-from milcore.analysis.breakdown import break_down
-from milcore.analysis.calibration import calibration_plot
-from milcore.analysis.comparison import compare
+from milcore.analysis.calibration_plot import calibration_plot
 from milcore.analysis.evaluation import evaluate_series
 from milcore.analysis.figures import performance
 from milcore.analysis.figures.calibration import calibration_figure, shared_calibration_figure
 from milcore.analysis.figures.cohort import bag_size_figure
-from milcore.analysis.figures.forest import difference_figure, forest_figure
+from milcore.analysis.figures.forest import estimates_figure, forest_figure
 from milcore.analysis.figures.utility import decision_figure
 from milcore.analysis.prediction_set import BAG_SIZE
 from milcore.analysis.report.drawing import redraw
-from milcore.analysis.utility import clinical_utility, per_hundred
+from milcore.analysis.sections.centres import break_down
+from milcore.analysis.sections.utility import clinical_utility
+from milcore.stats.classification import decision_curve
 from milcore.stats.estimate import Estimate
-from tests.analysis.tables import series_of, simulated_table
+from tests.analysis.tables import selected_of, series_of, simulated_table, table_in
 
 LINK = "<a href='x'>link</a>"
 NAMES = ("benign", LINK)
@@ -32,10 +32,10 @@ FIGURES = {
     "trade-off": lambda s: performance.trade_off_figure(
         s, [evaluate_series(each, resamples=20) for each in s]
     ),
-    "forest": lambda s: forest_figure(break_down(s[0])),
-    "difference": lambda s: difference_figure([compare(*s, resamples=20)], [s[0].title]),
+    "forest": lambda s: forest_figure(break_down(s[0]).groups, break_down(s[0]).pooled),
+    "difference": lambda s: estimates_figure([LINK], ["#000000"], {LINK: [Estimate(1, 0, 2)]}, [LINK]),
     "decision": lambda s: decision_figure(
-        [clinical_utility(each, resamples=20) for each in s], threshold=0.1, banded=LINK
+        {one: decision_curve(one.sample, [0.1, 0.2], resamples=20) for one in s}, threshold=0.1, banded=LINK
     ),
     "bag size": lambda s: bag_size_figure(s[0], NAMES),
 }
@@ -81,7 +81,7 @@ def test_an_interval_that_the_axis_cuts_ends_in_an_arrowhead(series):
     breakdown = break_down(series[0])
     first, second, third = breakdown.groups
     wild = replace(second, metrics=second.metrics | {"slope": Estimate(1, 0, 30)})
-    figure = forest_figure(replace(breakdown, groups=[first, wild, third]))
+    figure = forest_figure([first, wild, third], breakdown.pooled)
     (arrow,) = [trace for trace in figure.data if trace.marker.symbol == "triangle-right"]
     assert (list(arrow.x), list(arrow.y)) == ([figure.layout.xaxis2.range[1]], [1])
     assert not redraw(figure).axes[1].collections[-1].get_clip_on()
@@ -92,7 +92,7 @@ def test_a_long_name_leaves_the_forest_its_room():
     series = series_of(simulated_table(120).replace({"center": {"North": f"{long}1", "South": f"{long}2"}}))[
         0
     ]
-    figure = forest_figure(break_down(series))
+    figure = forest_figure(break_down(series).groups, {})
     first, second, *_ = figure.layout.yaxis.ticktext
     assert (first.split("  ")[0], second.split("  ")[0]) == (
         "University Hosp…, site 1",
@@ -117,18 +117,10 @@ def test_a_fold_too_small_to_judge_has_no_curve():
     assert plot.notes == ("Under 10 cases of one outcome, so no thin curve: 'Fold 3'.",)
 
 
-def test_decision_curves_are_in_the_tables_units_and_name_every_mark(series):
-    utility = clinical_utility(series[0], resamples=20)
-    figure = decision_figure([utility], threshold=0.1, banded=LINK)
+def test_decision_curves_are_in_the_tables_units_and_name_every_mark():
+    section = clinical_utility(selected_of(simulated_table(300), methods=("probability",), act_at=0.1))
+    (figure,) = [block.plot for block in section.blocks if hasattr(block, "plot")]
     shading, curve, *others = (trace for trace in figure.data if trace.showlegend)
-    assert curve.y[9] == pytest.approx(per_hundred(utility.curves.model, 0.1).estimate)
+    assert curve.y[9] == pytest.approx(table_in(section, "net-benefit").unrounded()["Model"][0])
     assert shading.name.startswith("95% band")
     assert [trace.name for trace in others] == ["Treat all", "Treat none", "Acting at 10%"]
-
-
-def test_one_threshold_and_a_bare_curve_agree_with_the_whole_banded_curve(series):
-    whole = clinical_utility(series[0], resamples=50).curves
-    one = clinical_utility(series[0], at=0.23, resamples=50).curves
-    bare = clinical_utility(series[0], resamples=0).curves
-    assert vars(per_hundred(one.gain, 0.23)) == pytest.approx(vars(per_hundred(whole.gain, 0.23)))
-    assert (bare.model.y.tolist(), bare.model.lower) == (whole.model.y.tolist(), None)

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from milcore.analysis.breakdown import break_down
+from milcore.analysis.blocks import FigureBlock
 from milcore.analysis.figures.cohort import bag_size_figure
 from milcore.analysis.figures.forest import forest_figure
 from milcore.analysis.figures.performance import distribution_figure, precision_recall_figure, roc_figure
 from milcore.analysis.prediction_set import BAG_SIZE
 from milcore.analysis.report.drawing import picture_files, redraw
+from milcore.analysis.sections.centres import break_down
 from tests.analysis.tables import series_of, simulated_table
 
 TABLE = simulated_table(120)
@@ -27,7 +28,7 @@ def test_the_area_under_the_drawn_curve_is_the_measure(figure, area):
 
 def test_a_forest_keeps_its_estimates_intervals_and_order():
     breakdown = break_down(SERIES)
-    axes = redraw(forest_figure(breakdown)).axes[1]
+    axes = redraw(forest_figure(breakdown.groups, breakdown.pooled)).axes[1]
     whiskers, markers = axes.collections[:2]
     slopes = [group.metrics["slope"] for group in breakdown.groups]
     assert markers.get_offsets()[:, 0].tolist() == pytest.approx([each.estimate for each in slopes])
@@ -54,9 +55,9 @@ def test_boxes_have_plotlys_quartiles():
 def test_files_are_vectors_with_names_as_written_and_never_change():
     name = r"_$\frac{a$ <b>&amp;"
     figure = roc_figure(series_of(TABLE.drop(columns="probability_b").assign(method=name)))
-    files = picture_files(figure, "roc", stamp="Simulated data")
+    files = picture_files(FigureBlock("roc", "", figure), stamp="Simulated data")
     texts = [each.text for each in ElementTree.fromstring(files["svg"]).findall(".//{*}text")]
     assert {name, "Sensitivity", "Simulated data"} <= set(texts)
     assert files["pdf"].startswith(b"%PDF")
     assert not re.search(rb"<image|/Subtype /Image", files["svg"] + files["pdf"])
-    assert files == picture_files(figure, "roc", stamp="Simulated data")
+    assert files == picture_files(FigureBlock("roc", "", figure), stamp="Simulated data")

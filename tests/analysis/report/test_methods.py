@@ -1,19 +1,14 @@
-from dataclasses import replace
-
 import pandas as pd
 import pytest
 
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.report import Scope
 from milcore.analysis.report.methods_text import methods_sections
 from milcore.analysis.report.model_text import model_sections
 from milcore.analysis.report.tripod import CHECKLIST, ITEMS, checklist_table
-from milcore.analysis.selection import Selection, narrow
-from milcore.analysis.series import split_series
 from milcore.mil.methods import METHODS
 from milcore.mil.recipe import Augmentation, load_recipe
 from tests.analysis.studies import made_up_manifest, made_up_study
-from tests.analysis.tables import dataset_of, simulated_table
+from tests.analysis.tables import dataset_of, selected_of, simulated_table
 
 
 def text_of(sections):
@@ -99,20 +94,18 @@ def test_an_external_validation_claims_no_cross_validation():
 
 def test_a_table_is_described_only_by_what_it_shows():
     dataset = dataset_of(simulated_table(60))
-    scope = Scope(dataset, split_series(dataset.predictions))
-    sections = methods_sections(scope)
+    sections = methods_sections(selected_of(dataset))
     assert "does not record how they were modelled" in text_of(sections)
     assert "restricted to" not in text_of(sections)
     assert items_of(sections) == {"6a", "12d", "12e", "15"}
 
-    selection = Selection(centres=("North",), folds=("1", "2"), recalibration="logistic")
-    chosen = [each.at(0.2) for each in narrow(scope.series, centres=["North"], folds=["1", "2"])]
-    sections = methods_sections(replace(scope, series=chosen, selection=selection))
+    choices = {"centres": ("North",), "folds": ("1", "2"), "recalibration": "intercept", "threshold": 0.2}
+    sections = methods_sections(selected_of(dataset, **choices))
     for phrase in (
         "8 cases",
         "restricted to North, Fold 1 and Fold 2",
         "above 20%",
-        "recalibrated (logistic)",
+        "recalibrated (intercept update)",
     ):
         assert phrase in text_of(sections)
     assert items_of(sections) == {"6a", "12e", "12f", "15"}
@@ -120,11 +113,10 @@ def test_a_table_is_described_only_by_what_it_shows():
 
 def test_a_studys_threshold_is_named_only_while_it_is_used(tmp_path):
     dataset = PredictionSet.from_study(made_up_study(tmp_path / "study", "vit", threshold="youden"))
-    series = split_series(dataset.predictions)
-    text = text_of(methods_sections(Scope(dataset, series)))
+    text = text_of(methods_sections(selected_of(dataset)))
     assert "300 cases of 150 patients" in text
     assert "Youden" in text
-    assert "Youden" not in text_of(methods_sections(Scope(dataset, [each.at(0.3) for each in series])))
+    assert "Youden" not in text_of(methods_sections(selected_of(dataset, threshold=0.3)))
 
 
 def test_the_checklist_has_its_52_items():

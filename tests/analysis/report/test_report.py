@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -14,15 +15,17 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 import milcore
+from milcore.analysis.blocks import FigureBlock, TableBlock
 from milcore.analysis.figures.performance import roc_figure
-from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.report import PAGE, Scope, drawing, report_files, write_files
+from milcore.analysis.prediction_set import PredictionSet, open_dataset
+from milcore.analysis.report import drawing
 from milcore.analysis.report import files as report_files_module
-from milcore.analysis.report.typesetting import latex_text
-from milcore.analysis.series import split_series
+from milcore.analysis.report.contents import assemble
+from milcore.analysis.report.files import PAGE, report_files, write_files
+from milcore.analysis.report.typesetting import latex_table, latex_text
 from milcore.cohort.simulate import Simulation
 from milcore.study import Study
-from tests.analysis.tables import dataset_of, series_of, simulated_table
+from tests.analysis.tables import dataset_of, selected_of, series_of, simulated_table
 from tests.running import milcore_command
 
 TABLE = simulated_table(90)
@@ -30,8 +33,8 @@ PLAIN = TABLE[["label", "probability"]]
 METHOD, CENTRE = "=1+1 <b>A&B</b> $x_1$", r"[50%] \input{x} <i>"
 
 
-def files_of(dataset, series=slice(None)):
-    return report_files(Scope(dataset, split_series(dataset.predictions)[series], resamples=40))
+def files_of(dataset, **choices):
+    return report_files(selected_of(dataset, **choices))
 
 
 def words_of(files):
@@ -74,7 +77,10 @@ def test_the_command_reports_a_table_without_torch_or_streamlit(tmp_path):
 
     out = tmp_path / "out"
     auroc = roc_auc_score(TABLE["label"], TABLE["probability_b"])
-    assert f"probability_b: AUROC {auroc:.3f}" in (out / PAGE).read_text(encoding="utf-8")
+    assert "Each row minus probability_b" in (out / PAGE).read_text(encoding="utf-8")
+    results = json.loads((out / "report.json").read_text(encoding="utf-8"))["results"]
+    (verdicts,) = [block for part in results for block in part["blocks"] if block.get("table") == "verdicts"]
+    assert verdicts["rows"][1]["AUROC"] == pytest.approx(auroc)
     sheet = pd.read_excel(out / "tables.xlsx", "all-measures", engine="openpyxl")
     measures = sheet.dropna(subset="measure").set_index(["method", "measure"])["estimate"]
     assert measures["probability_b", "auroc"] == pytest.approx(auroc)
@@ -89,7 +95,7 @@ def test_a_simulated_study_is_labelled_in_every_file(tiny_study):
     study.manifest = study.manifest.model_copy(
         update={"simulation": Simulation(kind="ovarian"), "warnings": ("Beware.",)}
     )
-    files = files_of(PredictionSet.from_study(study), slice(1))
+    files = files_of(PredictionSet.from_study(study), methods=("instance-mean",), validations=("kfold",))
     assert {"figures/images-per-case.pdf", "tables/positive-images.tex", "figures/centres.svg"} <= set(files)
     texts = {name: data for name, data in files.items() if not name.endswith((".pdf", ".xlsx", ".docx"))}
     assert [name for name, data in texts.items() if b"simulated" not in data.lower()] == []
@@ -130,9 +136,9 @@ def test_the_page_stands_alone_and_users_text_stays_text(odd_names):
 
 def test_users_text_is_no_formula(odd_names):
     book = openpyxl.load_workbook(BytesIO(odd_names["tables.xlsx"]))
-    assert book["main-results"]["A2"].value == METHOD
+    assert book["discrimination"]["A2"].value == METHOD
     assert {cell.data_type for sheet in book for row in sheet for cell in row if cell.value} == {"s", "n"}
-    for name in ("main-results", "case-predictions"):
+    for name in ("discrimination", "case-predictions"):
         assert f"'{METHOD}" in csv_of(odd_names, name).iloc[0].tolist()
 
 
@@ -148,8 +154,13 @@ def test_escaped_latex_has_no_special_character_left(text):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles(odd_names, tmp_path):
-    tables = "\\clearpage".join(data.decode() for name, data in odd_names.items() if name.endswith(".tex"))
+def test_every_kind_of_table_compiles_in_latex(odd_names, tmp_path):
+    tables = [data.decode() for name, data in odd_names.items() if name.endswith(".tex")]
+    for study in ("breast-ultrasound", "simulated-ovarian"):
+        report = assemble(selected_of(open_dataset(study), methods=("instance-mean", "gated")))
+        tables += [latex_table(block) for block in report.blocks if isinstance(block, TableBlock)]
+    assert any(r"\surd" in table for table in tables)
+    tables = r"\clearpage".join(tables)
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{tables}\\end{{document}}", encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
@@ -197,8 +208,11 @@ def test_a_file_is_refused_as_the_folder_before_any_work(tmp_path, capsys):
 
 
 def test_a_report_has_its_subgroups_scores_participants_and_word_file(tmp_path, capsys, monkeypatch):
-    drawn = {"svg": b"<svg/>", "png": drawing.picture_files(roc_figure(series_of(PLAIN)), "roc")["png"]}
-    monkeypatch.setattr(report_files_module, "picture_files", lambda *a, **k: drawn)
+    drawn = {
+        "svg": b"<svg/>",
+        "png": drawing.picture_files(FigureBlock("roc", "", roc_figure(series_of(PLAIN))))["png"],
+    }
+    monkeypatch.setattr(report_files_module, "picture_files", lambda *a, **k: dict(drawn))
     grades = (1 + 4 * TABLE["probability_b"]).round().astype(int)
     table = PLAIN.assign(age=range(20, 110), orads=grades)
     table.to_csv(tmp_path / "risks.csv", index=False)
@@ -215,5 +229,11 @@ def test_a_report_has_its_subgroups_scores_participants_and_word_file(tmp_path, 
     assert pd.isna(numbers["O-RADS", "slope"])
     assert {"10", "14", "20b"} <= set(pd.read_csv(tmp_path / "out/tables/tripod-ai.csv")["Item"])
     text = " ".join(each.text for each in docx.Document(tmp_path / "out/report.docx").paragraphs)
-    for phrase in ("Added value", "Subgroups", "Sample size", "the cohort's prevalence", "column 'label'"):
+    for phrase in (
+        "Added value",
+        "Subgroups",
+        "Sample size",
+        "the prevalence among these cases",
+        "column 'label'",
+    ):
         assert phrase in text

@@ -10,10 +10,9 @@ from sklearn.metrics import roc_auc_score
 from streamlit.testing.v1 import AppTest
 
 import milcore
-from milcore.analysis.added_value import added_values
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import fit_for_saving
-from milcore.analysis.series import split_series
+from milcore.analysis.sections.added_value import comparisons
 from milcore.cohort import read_cohort
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import load_recipe
@@ -22,6 +21,7 @@ from milcore.pipelines.training.ready_made import cross_validate_features
 from milcore.progress import ignore_progress
 from milcore.stats.added_value import coefficient_test
 from milcore.study.recalibrations import forget_recalibration, save_recalibration
+from tests.analysis.tables import selected_of
 from tests.mil.clinical.patients import cases
 from tests.running import milcore_command, milcore_json
 from tests.ui.test_analysis_pages import script
@@ -161,8 +161,8 @@ def test_an_external_validation_scores_as_new_cases_are(study, table):
 
 def test_added_value_is_given_the_variables_themselves_in_any_subset(study):
     dataset = PredictionSet.from_study(study)
-    series = [each.where(each.rows["patient"] != "P001") for each in split_series(dataset.predictions)]
-    result, images = added_values(dataset, series, resamples=20)[0], series[0]
+    selected = selected_of(dataset, folds=("1", "2"))
+    result, images = comparisons(selected)[0], selected.series[0]
     ages = pd.to_numeric(images.rows["age"], errors="coerce")
     terms = np.column_stack([ages, images.rows["ascites"] == "Yes"])
     expected = coefficient_test(images.sample, terms, cross_validated=True)
@@ -173,14 +173,16 @@ def test_added_value_is_given_the_variables_themselves_in_any_subset(study):
 def test_both_methods_show_on_the_analysis_pages(study, monkeypatch):
     monkeypatch.setenv("MILCORE_HOME", str(study.folder.parents[1]))
     app = AppTest.from_function(script, default_timeout=90)
-    app.session_state["study"], app.session_state["methods"] = study.name, ["clinical", "combined"]
+    app.session_state["study"], app.query_params["methods"] = study.name, ["clinical", "combined"]
     for page in ("calibration", "performance", "utility", "added_value"):
         app.session_state["page"] = page
         app.run()
         assert not app.exception and not app.error, page
         shown = " ".join(each.proto.body for each in app.get("html"))
         assert "Clinical" in shown and "Combined" in shown, page
-    assert "Combined over Clinical" in shown and "ascites: Yes against no" in shown
+    assert "Combined over Clinical" in shown
+    app.query_params["added"] = "The clinical variables"
+    assert any("ascites: Yes against no" in each.proto.body for each in app.run().get("html"))
 
 
 def test_with_shuffled_labels_and_twenty_noise_variables_every_method_stays_at_chance():

@@ -1,0 +1,146 @@
+"""What a section is made of. The page, HTML, Word, LaTeX and JSON only render these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass
+from typing import ClassVar
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from milcore.analysis.measures import Quantity
+from milcore.analysis.series import Series
+
+CasesAt = Callable[[int, int], tuple[str, Series]]
+"""From a table's row and column, or a marker's custom data, to the cases behind it and their title."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a section says first."""
+
+    subject: str
+    """What it holds for, such as a validation. It may be empty."""
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.text}" if self.subject else self.text
+
+
+@dataclass(frozen=True)
+class Note:
+    """A remark in small print, or with `warns` one that must not be missed."""
+
+    text: str
+    warns: bool = False
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, eq=False)
+class TableBlock:
+    kind: ClassVar = "Table"
+    name: str
+    """Of its files and its worksheet, so never a user's text."""
+    caption: str
+    frame: pd.DataFrame
+    """The first column names the rows, apart from any `heading` column."""
+    notes: Sequence[str] = ()
+    heading: str = "Validation"
+    """The column that is shown as a heading above each run of rows."""
+    colours: Sequence[str] = ()
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    """Of the titles of rows and columns, for a hover."""
+    numbers: pd.DataFrame | None = None
+    """For a download, where the frame's cells do not hold all of them."""
+    about: Mapping[str, object] = field(default_factory=dict)
+    """Further columns of a download, which say what its numbers are of."""
+    cases_at: CasesAt | None = None
+    folded: bool = False
+
+    def as_text(self) -> pd.DataFrame:
+        """Return the frame with each cell as it is printed."""
+        return self._named.map(lambda cell: str(cell) if is_dataclass(cell) else cell)
+
+    def unrounded(self) -> pd.DataFrame:
+        """Return the numbers for a download: each column of `Quantity` is followed by its limits, if any."""
+        if self.numbers is not None:
+            return self.numbers.assign(**self.about)
+        columns = {}
+        for (name, cells), (_, texts) in zip(self._named.items(), self.as_text().items(), strict=True):
+            estimates = [cell.estimate if isinstance(cell, Quantity) else None for cell in cells]
+            columns[name] = (
+                [estimate and estimate.estimate for estimate in estimates] if any(estimates) else texts
+            )
+            for limit in ("lower", "upper"):
+                values = [estimate and getattr(estimate, limit) for estimate in estimates]
+                columns |= {f"{name} {limit}": values} if set(values) != {None} else {}
+        return pd.DataFrame(columns).assign(**self.about)
+
+    def under_headings(self) -> tuple[pd.DataFrame, dict[int, str]]:
+        """Return the frame without its `heading` column, and the heading that stands above some rows instead.
+
+        A heading takes the counts too, if all of its rows share them.
+        """
+        frame = self.frame.reset_index(drop=True)
+        names = frame.pop(self.heading) if self.heading in frame else pd.Series("", frame.index)
+        starts, counts = names.drop_duplicates(), []
+        if {"Cases", "Events"} <= set(frame):
+            counts = frame[["Cases", "Events"]].assign(name=names).drop_duplicates().to_numpy().tolist()
+        if len(counts) != len(starts):
+            return frame, {row: name for row, name in starts.items() if name}
+        headings = [
+            " · ".join(filter(None, (name, f"{n:,} cases, {events:,} events"))) for n, events, name in counts
+        ]
+        return frame.drop(columns=["Cases", "Events"]), dict(zip(starts.index, headings, strict=True))
+
+    @property
+    def _named(self) -> pd.DataFrame:
+        """Without a `heading` column that names nothing."""
+        is_blank = self.heading in self.frame and self.frame[self.heading].eq("").all()
+        return self.frame.drop(columns=self.heading) if is_blank else self.frame
+
+
+@dataclass(frozen=True, eq=False)
+class FigureBlock:
+    kind: ClassVar = "Figure"
+    name: str
+    caption: str
+    plot: go.Figure
+    notes: Sequence[str] = ()
+    half: bool = False
+    """A square panel that stands alone takes half of the width."""
+    key: Sequence[tuple[str, str, str]] = ()
+    """The shape, colour and meaning of marks that the caption also explains."""
+    cases_at: CasesAt | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Download:
+    """A table that is too long to show."""
+
+    name: str
+    label: str
+    frame: Callable[[], pd.DataFrame]
+
+
+Block = Answer | Note | TableBlock | FigureBlock | Download | str
+
+
+@dataclass(frozen=True)
+class Section:
+    """The answer to one question. It has no blocks where the question does not arise."""
+
+    title: str
+    blocks: Sequence[Block]
+    items: tuple[str, ...] = ()
+    """The TRIPOD+AI items that it speaks to."""
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [block for block in self.blocks if isinstance(block, Answer)]
+
+
+def numbered(name: str, number: int, total: int) -> str:
+    """Name one of several figures or tables of a kind."""
+    return f"{name}-{number}" if total > 1 else name

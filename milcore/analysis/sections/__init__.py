@@ -1,0 +1,1 @@
+"""One section for each question: a function from the selected predictions to blocks."""

@@ -1,0 +1,180 @@
+"""Do the risks mean what they say?"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock
+from milcore.analysis.calibration_plot import CURVE_TITLES, CalibrationPlot, calibration_plot
+from milcore.analysis.figures.calibration import calibration_figure, shared_calibration_figure
+from milcore.analysis.figures.grid import GREY, OUTCOME_COLOURS
+from milcore.analysis.measures import CALIBRATION_MEASURES
+from milcore.analysis.prediction_set import CLASS_WEIGHTS_NOTE
+from milcore.analysis.sections.measure_tables import measure_tables
+from milcore.analysis.sections.performance import panel_pages
+from milcore.analysis.selected import Selected
+from milcore.analysis.selection import CurveKind, Parts
+from milcore.analysis.series import Series, grouped
+from milcore.analysis.tables import footnotes, paper_table
+from milcore.analysis.verdict import BASIS, CalibrationVerdict, State, judge_calibration
+from milcore.mil.methods import method_title, validation_title
+from milcore.stats.measures import CURVE_ERRORS
+from milcore.words import in_words
+
+_ORDER: tuple[State, ...] = ("agrees", "miscalibrated", "unclear")
+
+
+def calibration(selected: Selected) -> Section:
+    """Draw the methods on one plot for each validation, over their verdicts."""
+    risks, selection = selected.risks, selected.selection
+    validations = grouped(risks, "validation")
+    blocks: list[Block] = [
+        Answer(selected.pooled(validation_title(validation)), _answer(_verdicts(selected, members)))
+        for validation, members in validations.items()
+    ]
+    if selected.dataset.class_weights and not selection.recalibration:
+        blocks.append(Note(CLASS_WEIGHTS_NOTE, warns=True))
+    blocks += map(Note, selected.without_scores("calibration"))
+    focus = selected.leads(risks)[0].method
+    parts = selection.parts or ("fold" if len(risks) == len(validations) else "none")
+    plots = [_plot(selected, s, selection.curve, parts if s.method == focus else "none") for s in risks]
+    figure = FigureBlock(
+        "calibration",
+        f"{_caption(selected, plots, selection.curve)} The band, the bins and the spread are those of "
+        f"{method_title(focus)}.",
+        shared_calibration_figure(plots, selected.dataset.label_names, focus=focus),
+        _notes(plots),
+        half=len(validations) == 1,
+        key=_key(selected, plots),
+        cases_at=partial(_bin_cases, plots),
+    )
+    names = [method_title(series.method) for series in risks]
+    table = verdict_table(selected, "verdicts", "Whether the risks can be taken at face value.", risks, names)
+    return Section(
+        "Calibration", [*blocks, figure, table], ("23a", "24") if selection.recalibration else ("23a",)
+    )
+
+
+def each_method(selected: Selected) -> Section:
+    """Figure 2 of Geysels et al.: a panel for each method."""
+    blocks = [
+        panels(selected, name, place, members, [method_title(series.method) for series in members])
+        for name, place, members in panel_pages("calibration-by-method", selected.risks)
+    ]
+    return Section("Calibration of each method", blocks, ("23a",))
+
+
+def coefficients(selected: Selected) -> Section:
+    caption = "Calibration slope, intercepts, O:E and ECE."
+    tables = measure_tables(selected, "calibration", caption, selected.risks, CALIBRATION_MEASURES)
+    return Section("Calibration measures", tables, ("23a",))
+
+
+def bends(selected: Selected) -> Section:
+    curve = selected.selection.smoother
+    leads = selected.leads(selected.risks)
+    figure = panels(selected, "calibration-flexible", "", leads, [s.title for s in leads], curve, "none")
+    caption = f"Distances between the risks and the flexible curve ({CURVE_TITLES[curve].lower()})."
+    tables = measure_tables(selected, "calibration-errors", caption, selected.risks, CURVE_ERRORS)
+    return Section("Bends in calibration", [figure, *tables], ("23a",))
+
+
+def panels(
+    selected: Selected,
+    name: str,
+    opening: str,
+    series: Sequence[Series],
+    titles: Sequence[str],
+    curve: CurveKind | None = None,
+    parts: Parts | None = None,
+) -> FigureBlock:
+    """Set calibration plots side by side. `curve` and `parts` are the selection's unless they are given."""
+    curve = curve or selected.selection.curve
+    plots = [_plot(selected, one, curve, parts or selected.selection.parts or "fold") for one in series]
+    height = {1: 320, 2: 320, 3: 260}.get(len(plots), 205)
+    return FigureBlock(
+        name,
+        opening + _caption(selected, plots, curve),
+        calibration_figure(plots, selected.dataset.label_names, titles=titles, height=height),
+        _notes(plots),
+        half=len(plots) == 1,
+        key=_key(selected, plots),
+        cases_at=partial(_bin_cases, plots),
+    )
+
+
+def verdict_table(
+    selected: Selected, name: str, caption: str, series: Sequence[Series], titles: Sequence[str]
+) -> TableBlock:
+    """Tabulate each verdict beside the numbers that it rests on."""
+    verdicts = _verdicts(selected, series)
+    results = [verdict.evidence for verdict in verdicts]
+    frame = paper_table(results).assign(Method=titles)
+    frame.insert(frame.columns.get_loc("Method") + 1, "Verdict", np.array(verdicts, dtype=object))
+    frame = frame.rename(columns={"Method": selected.pooled("") or "Method"})
+    return TableBlock(name, caption, frame, [BASIS, *footnotes(results)], colours=[s.colour for s in series])
+
+
+def _verdicts(selected: Selected, series: Sequence[Series]) -> list[CalibrationVerdict]:
+    return [selected.cached(judge_calibration, one) for one in series]
+
+
+def _answer(verdicts: Sequence[CalibrationVerdict]) -> str:
+    """Say which of one validation's methods to trust."""
+    if len(verdicts) == 1:
+        return verdicts[0].sentence
+    claims: dict[str, list[str]] = {}
+    for verdict in sorted(verdicts, key=lambda verdict: _ORDER.index(verdict.state)):
+        claim = {
+            "agrees": "The risks of {} can be taken at face value.",
+            "miscalibrated": verdict.sentence.replace("Risks", "The risks of {}", 1),
+            "unclear": "For {}, these cases can neither show a fault in calibration nor rule one out.",
+        }[verdict.state]
+        claims.setdefault(claim, []).append(method_title(verdict.evidence.method))
+    return " ".join(claim.format(in_words(titles)) for claim, titles in claims.items())
+
+
+def _plot(selected: Selected, series: Series, curve: CurveKind, parts: Parts) -> CalibrationPlot:
+    bins, binning = selected.selection.bins, selected.selection.binning
+    return selected.cached(calibration_plot, series, curve=curve, parts=parts, bins=bins, binning=binning)
+
+
+def _caption(selected: Selected, plots: Sequence[CalibrationPlot], curve: CurveKind) -> str:
+    selection = selected.selection
+    return (
+        f"Calibration curves ({CURVE_TITLES[curve].lower()}) with 95% bands. Points are "
+        f"{selection.bins} bins of equal {'width' if selection.binning == 'width' else 'counts'}, with "
+        "Wilson's 95% intervals. "
+        f"{f'Thin curves are {_parts(selected)}. ' if any(plot.parts for plot in plots) else ''}"
+        f"Below is the spread of the risks, with “{selected.dataset.label_names[1]}” in red."
+    )
+
+
+def _parts(selected: Selected) -> str:
+    return "single centres" if selected.selection.parts == "center" else "single folds or held-out centres"
+
+
+def _key(selected: Selected, plots: Sequence[CalibrationPlot]) -> list[tuple[str, str, str]]:
+    marks = [("dashed", GREY, "Perfect calibration"), ("round", "inherit", "A bin: click for its cases")]
+    if any(plot.parts for plot in plots):
+        marks.append(("thin", GREY, _parts(selected).capitalize()))
+    outcomes = zip(OUTCOME_COLOURS, selected.dataset.label_names, strict=True)
+    return [*marks, ("band", "inherit", "95% band"), *(("square", *outcome) for outcome in outcomes)]
+
+
+def _notes(plots: Sequence[CalibrationPlot]) -> list[str]:
+    concerned: dict[str, list[str]] = {}
+    for plot in plots:
+        for note in plot.notes:
+            concerned.setdefault(note, []).append(plot.series.title)
+    return [
+        note if len(titles) == len(plots) else f"{'; '.join(titles)}: {note}"
+        for note, titles in concerned.items()
+    ]
+
+
+def _bin_cases(plots: Sequence[CalibrationPlot], plot: int, number: int) -> tuple[str, Series]:
+    series, chosen = plots[plot].series, plots[plot].bins[number]
+    title = f"{series.title} · Risks from {chosen.lower:.1%} to {chosen.upper:.1%}"
+    return title, series.where(np.isin(range(len(series.rows)), chosen.rows))

@@ -1,0 +1,74 @@
+"""Who is in the data?"""
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.blocks import Answer, Block, FigureBlock, Section, TableBlock
+from milcore.analysis.characteristics import characteristics
+from milcore.analysis.figures.cohort import bag_size_figure
+from milcore.analysis.measures import Quantity
+from milcore.analysis.prediction_set import BAG_SIZE
+from milcore.analysis.selected import Selected
+from milcore.analysis.series import Series
+from milcore.stats.estimate import Estimate, wilson
+from milcore.words import counted
+
+
+def cohort(selected: Selected) -> Section:
+    dataset, cases = selected.dataset, selected.cases
+    blocks: list[Block] = [Answer("", count_sentence(selected))]
+    if dataset.study:
+        caption = (
+            "Images per case, by centre and outcome. Boxes span the middle half. Centres with under 5% of "
+            "the patients are merged."
+        )
+        blocks.append(FigureBlock("images-per-case", caption, bag_size_figure(cases, dataset.label_names)))
+    counts = selected.cached(counts_table, cases, dataset.label_names)
+    blocks.append(TableBlock("cohort", "Cases by centre and outcome, with Wilson's 95% intervals.", counts))
+    described = selected.cached(characteristics, dataset, cases)
+    if described.table.empty:
+        return Section("Cohort", blocks, ("20a", "21"))
+    caption = "Characteristics by outcome, with missing data."
+    blocks.append(TableBlock("characteristics", caption, described.table, described.notes, folded=True))
+    return Section("Cohort", blocks, ("20a", "20b", "21"))
+
+
+def bag_sizes(series: Series) -> np.ndarray | None:
+    """Only a study knows them."""
+    return series.rows[BAG_SIZE].astype(int).to_numpy() if BAG_SIZE in series.rows else None
+
+
+def count_sentence(selected: Selected) -> str:
+    dataset, cases = selected.dataset, selected.cases
+    sample, centres = cases.sample, cases.rows["center"][cases.rows["center"] != ""].nunique()
+    negative, positive = dataset.label_names
+    kind = "simulated case" if dataset.simulated else "case"
+    place = f" at {counted(centres, 'centre')}" if centres else ""
+    return (
+        f"{counted(sample.n, kind)} of {counted(sample.patient_count, 'patient')}{place}: {sample.events:,} "
+        f"with the outcome “{positive}” and {sample.n - sample.events:,} with “{negative}”."
+    )
+
+
+def counts_table(series: Series, label_names: tuple[str, str]) -> pd.DataFrame:
+    """A row for each centre, and one for all."""
+    negative, positive = label_names
+    centres = series.by("center")
+    rows = []
+    for name, part in [*(centres.items() if len(centres) > 1 else ()), ("All centres", series)]:
+        sample, sizes = part.sample, bag_sizes(part)
+        share = wilson(sample.events, sample.n)
+        row = {
+            "Centre": name,
+            "Patients": sample.patient_count,
+            "Cases": sample.n,
+            f"Cases: {negative}": sample.n - sample.events,
+            f"Cases: {positive}": sample.events,
+            f"Share {positive}": Quantity(share, 0, percent=True),
+        }
+        if sizes is not None:
+            median = float(np.median(sizes))
+            spread = Quantity(Estimate(median, sizes.min(), sizes.max()), 1 if median % 1 else 0)
+            row |= {"Images": sizes.sum(), "Per case: median (range)": spread}
+        rows.append(row)
+    return pd.DataFrame(rows)

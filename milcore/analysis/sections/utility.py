@@ -1,0 +1,134 @@
+"""Would acting on the risks do more good than treating everyone or no one?"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, Section, TableBlock
+from milcore.analysis.figures.utility import decision_figure
+from milcore.analysis.measures import Quantity, format_estimate
+from milcore.analysis.selected import ACTING_THRESHOLDS, Selected
+from milcore.analysis.series import Series
+from milcore.mil.methods import method_title, validation_title
+from milcore.stats.classification import DecisionCurve, decision_curve, is_positive
+from milcore.stats.estimate import Curve, Estimate
+
+_MEANINGS = {
+    "Model": "Net benefit: true positives, less false positives weighted by the odds of the threshold.",
+    "Gain over the better default": "The model's net benefit, less that of treating all or treating none.",
+}
+_TINY = 1e-9
+
+
+def clinical_utility(selected: Selected) -> Section:
+    risks, act_at, resamples = selected.risks, selected.act_at, selected.selection.resamples
+    leads, curves = selected.leads(risks), {s: selected.cached(_curves, s, resamples) for s in risks}
+    blocks: list[Block] = [
+        Answer(lead.title, f"{_at_threshold(lead, curves[lead], act_at)} {_helpful_range(curves[lead].gain)}")
+        for lead in leads
+    ]
+    harms = (
+        f"Acting at {act_at:.0%} says that missing a case is {(1 - act_at) / act_at:.2g} times as bad as a "
+        "false alarm."
+    )
+    if selected.selection.act_at is None:
+        harms += (
+            " That is only the prevalence among these cases, where a model gains the most. The right "
+            "threshold is a clinical judgement: the risk at which you would act."
+        )
+    frame = pd.DataFrame(
+        {
+            "Validation": validation_title(series.validation),
+            "Method": method_title(series.method),
+            "Cases": series.sample.n,
+            "Events": series.sample.events,
+            "Model": Quantity(per_hundred(curve.model, act_at), 1),
+            "Treat all": Quantity(per_hundred(curve.treat_all, act_at), 1),
+            "Gain over the better default": Quantity(per_hundred(curve.gain, act_at), 1),
+        }
+        for series, curve in curves.items()
+    )
+    blocks += [
+        *map(Note, [harms, *selected.without_scores("decision curve")]),
+        FigureBlock(
+            "decision-curves",
+            f"Decision curves, with the 95% band of {method_title(leads[0].method)}. A model helps where it "
+            "lies above both treating everyone and treating no one.",
+            decision_figure(curves, threshold=act_at, banded=leads[0].method),
+        ),
+        TableBlock(
+            "net-benefit",
+            f"Net benefit for every 100 cases when acting at a risk of {act_at:.0%}, with 95% intervals from "
+            "resampling the patients.",
+            frame,
+            ["Net benefit depends on how common the outcome is, so it holds only for settings like this."],
+            colours=[series.colour for series in risks],
+            meanings=_MEANINGS,
+            about={"act_at": act_at},
+        ),
+        Download("decision-curves", "The whole decision curves", lambda: _curves_table(curves)),
+    ]
+    return Section("Clinical utility", blocks, ("23a",))
+
+
+def per_hundred(curve: Curve, threshold: float) -> Estimate:
+    """Return the net true positives for every 100 cases, at the nearest threshold."""
+    place = np.abs(curve.x - threshold).argmin()
+    estimate, lower, upper = (
+        None if v is None else 100 * float(v[place]) for v in (curve.y, curve.lower, curve.upper)
+    )
+    return Estimate(estimate, lower, upper)
+
+
+def _curves(series: Series, resamples: int) -> DecisionCurve:
+    return decision_curve(series.sample, ACTING_THRESHOLDS, resamples=resamples)
+
+
+def _at_threshold(series: Series, curves: DecisionCurve, threshold: float) -> str:
+    """Claim a gain or a loss only if its interval does. Each resample has its own better default."""
+    if series.sample.rarer_outcome == 0:
+        return "Every case has the same outcome, so these data cannot show whether the model helps."
+    called = is_positive(series.sample.risks, threshold)
+    if called.all() or not called.any():
+        side, whom = ("at or above", "everyone") if called.all() else ("below", "no one")
+        return f"Every risk is {side} {threshold:.0%}, so at that threshold the model would treat {whom}."
+    gain = per_hundred(curves.gain, threshold)
+    if (gain.lower or 0) > _TINY:
+        verdict = "beats"
+    else:
+        verdict = "falls short of" if (gain.upper or 0) < -_TINY else "does not clearly differ from"
+    return (
+        f"At a threshold of {threshold:.0%}, acting on the model {verdict} the better of treating everyone "
+        f"and treating no one: a difference of {format_estimate(gain, 1)} true positives for every 100 "
+        "cases, after allowing for false alarms."
+    )
+
+
+def _helpful_range(gain: Curve) -> str:
+    """Name the longest run of thresholds over which the gain's interval stays above 0."""
+    helps = np.zeros(len(gain.x), dtype=bool) if gain.lower is None else gain.lower > _TINY
+    runs = np.flatnonzero(np.diff(helps, prepend=False, append=False)).reshape(-1, 2)
+    if not len(runs):
+        return "At no threshold does it clearly help."
+    start, end = max(runs, key=np.ptp)
+    if end - start == 1:
+        return f"It clearly helps only at single thresholds, such as {gain.x[start]:.0%}."
+    return f"It clearly helps at every threshold from {gain.x[start]:.0%} to {gain.x[end - 1]:.0%}."
+
+
+def _curves_table(curves: Mapping[Series, DecisionCurve]) -> pd.DataFrame:
+    return pd.concat(
+        pd.DataFrame(
+            {
+                "validation": series.validation,
+                "method": series.method,
+                "threshold": curve.model.x,
+                "net_benefit": curve.model.y,
+                "lower": curve.model.lower,
+                "upper": curve.model.upper,
+                "treat_all": curve.treat_all.y,
+            }
+        )
+        for series, curve in curves.items()
+    )

@@ -1,0 +1,284 @@
+"""The predictions that follow from a selection. Every section starts from these."""
+
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.comparators import (
+    default_scores,
+    existing_score,
+    refused_scores,
+    score_columns,
+    score_series,
+)
+from milcore.analysis.evaluation import Evaluation, Summary, evaluate_series
+from milcore.analysis.grouping import groups_of, subgroup_columns, usual_subgroups
+from milcore.analysis.percent import format_threshold
+from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.recalibration import CROSS_FITTING_NOTE, cross_fitted
+from milcore.analysis.selection import Selection
+from milcore.analysis.series import NOT_RECORDED, Series, fold_title, grouped, narrow
+from milcore.errors import MilcoreError
+from milcore.mil.clinical.scores import Score
+from milcore.mil.methods import METHODS, headline_method, method_title, validation_title
+from milcore.stats.bootstrap import check_resamples
+from milcore.stats.estimate import UndefinedError
+from milcore.stats.recalibration import KIND_TITLES
+from milcore.words import in_words, listing
+
+T = TypeVar("T")
+ACTING_THRESHOLDS = np.arange(1, 100) / 100
+_CONTRAST = ("instance-mean", "instance-max", "gated-uncertainty")
+_NEAR_TWINS = ("mil-mean", "mil-max", "abmil", "gated")
+
+
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """A dataset under a selection. It holds no choice of its own, so no two of its readers can differ."""
+
+    dataset: PredictionSet
+    selection: Selection
+
+    def __post_init__(self) -> None:
+        selection, act_at = self.selection, self.selection.act_at
+        check_resamples(selection.resamples)
+        if act_at is not None and not np.isclose(act_at, ACTING_THRESHOLDS).any():
+            raise MilcoreError(
+                f"The risk to act at is {act_at:g}. Give a fraction from 0.01 to 0.99, in steps of 0.01."
+            )
+        known = [*self.dataset.options["methods"], *(score.title for score in self.scores)]
+        if selection.lead and selection.lead not in known:
+            raise MilcoreError(
+                f"{self.dataset.name} has no method '{selection.lead}'. Choose from {', '.join(known)}."
+            )
+
+    def cached(self, function: Callable[..., T], *arguments: Hashable, **options: Hashable) -> T:
+        return self.dataset.cached(function, *arguments, **options)
+
+    # The sets of risks, from the most to the fewest
+
+    @cached_property
+    def raw(self) -> list[Series]:
+        """Every method and score, on the chosen cases, before any recalibration or threshold."""
+        selection, found = self.selection, []
+        for validation, members in grouped(self.dataset.series, "validation").items():
+            if validation not in (selection.validations or [validation]):
+                continue
+            for number, score in enumerate(self.scores):
+                with suppress(UndefinedError):
+                    members.append(self.cached(score_series, members[0], score, number=number))
+            for series in members:
+                kept = self.cached(narrow, series, centres=selection.centres, folds=selection.folds)
+                for column, group in selection.subgroup:
+                    kept = kept and self.split(kept, column).get(group)
+                found += [kept] if kept else []
+        if not any(series.is_risk for series in found):
+            raise MilcoreError("No case matches this selection. Clear its centres, folds or subgroup.")
+        return found
+
+    @cached_property
+    def every(self) -> list[Series]:
+        """`raw`, recalibrated and at its threshold."""
+        return [self.cached(Series.at, series, self.selection.threshold) for series in self._recalibrated[0]]
+
+    @cached_property
+    def offered(self) -> list[Series]:
+        """Of `every`, the chosen methods and the scores."""
+        chosen = self.selection.methods
+        wanted = {*chosen, *(score.title for score in self.scores)}
+        offered = [series for series in self.every if not chosen or series.method in wanted]
+        if not any(series.is_risk for series in offered):
+            raise MilcoreError("The chosen methods have no risks for these cases. Choose others.")
+        return offered
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """Of `offered`, those that stand side by side: by default, the main ones and the lead."""
+        selection = self.selection
+        folded = () if selection.methods or selection.all_methods else folded_methods(self.dataset)
+        return [s for s in self.offered if s.method not in folded or s.method == self.lead]
+
+    @property
+    def risks(self) -> list[Series]:
+        """`series` without the scores that are no probabilities."""
+        return [series for series in self.series if series.is_risk]
+
+    @cached_property
+    def lead(self) -> str:
+        methods = list(grouped(self.offered, "method"))
+        if self.selection.lead in methods:
+            return self.selection.lead
+        if set(methods) & set(METHODS):
+            return headline_method(methods)
+        return "combined" if "combined" in methods else methods[0]
+
+    def leads(self, among: Sequence[Series]) -> list[Series]:
+        """Pick one for each validation: the lead method, or the first where that is absent."""
+        return [
+            min(members, key=lambda series: series.method != self.lead)
+            for members in grouped(among, "validation").values()
+        ]
+
+    @cached_property
+    def _recalibrated(self) -> tuple[list[Series], list[str]]:
+        """With the reasons why some could not be."""
+        if (kind := self.selection.recalibration) is None:
+            return self.raw, []
+        done, failures = [], []
+        for series in self.raw:
+            try:
+                done.append(self.cached(cross_fitted, series, kind))
+            except UndefinedError as error:
+                failures.append(f"{series.title} is left out. {error}")
+        if not any(series.is_risk for series in done):
+            raise MilcoreError(f"{failures[0]} Set Risks to Raw, or select more cases.")
+        return done, failures
+
+    # The cases
+
+    @cached_property
+    def cases(self) -> Series:
+        """Every case that any of the selected methods scored, once, to be counted."""
+        return self.cached(_distinct_cases, *self.series)
+
+    @cached_property
+    def splits(self) -> tuple[str, ...]:
+        chosen = self.selection.splits
+        return self.cached(usual_subgroups, self.dataset) if chosen is None else chosen
+
+    def split(self, series: Series, column: str) -> dict[str, Series]:
+        """Split into a column's groups. They are those of the whole dataset, whatever else is selected."""
+        return self.cached(_split, self.dataset, series, column, dict(self.selection.cuts).get(column, ""))
+
+    # The choices, with the data's defaults filled in
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        chosen, cutoffs = self.selection.scores, dict(self.selection.cutoffs)
+        columns = self.cached(default_scores, self.dataset) if chosen is None else chosen
+        return [self.cached(existing_score, self.dataset, name, cutoffs.get(name)) for name in columns]
+
+    @property
+    def summary(self) -> Summary:
+        return self.selection.summary or self.dataset.summary
+
+    @cached_property
+    def act_at(self) -> float:
+        """By default the prevalence. Far from it a model may decide nothing, so no fixed one would do."""
+        return self.selection.act_at or _nearest(self.cases.rows["label"].mean())
+
+    def evaluate(self, series: Series, measures: Sequence[str], **options: Any) -> Evaluation:
+        """Measure as the selection says, unless `options` say otherwise."""
+        chosen: dict[str, Any] = {"summary": self.summary, "intervals": self.selection.intervals}
+        chosen |= {"smoother": self.selection.smoother, "resamples": self.selection.resamples, **options}
+        return self.cached(evaluate_series, series, measures=tuple(measures), **chosen)
+
+    # In words
+
+    @property
+    def restriction(self) -> str:
+        """The chosen centres, folds and subgroup. Empty if all cases are kept."""
+        selection = self.selection
+        groups = (f"{column} “{group}”" for column, group in selection.subgroup)
+        return in_words([*selection.centres, *map(fold_title, selection.folds), *groups])
+
+    @property
+    def notices(self) -> Iterator[str]:
+        """What the selection did to the risks."""
+        if self.restriction:
+            yield f"The analysis was restricted to {self.restriction}."
+        if kind := self.selection.recalibration:
+            yield f"All risks are recalibrated ({KIND_TITLES[kind].lower()}). {CROSS_FITTING_NOTE}"
+        yield from self._recalibrated[1]
+        yield from self.cached(refused_scores, self.dataset, only_defaults=True).values()
+        present = grouped(self.raw, "method")
+        if absent := [score.title for score in self.scores if score.title not in present]:
+            yield f"None of the selected cases has a value of {in_words(absent, last='or')}."
+
+    @property
+    def threshold_phrase(self) -> str:
+        thresholds = np.unique(np.concatenate([series.thresholds for series in self.risks]))
+        study = self.dataset.study
+        if self.selection.threshold is None and study and study.manifest.recipe.threshold == "youden":
+            where = "in the development data" if study.manifest.trained_on else "on each fold's tuning cases"
+            return f"the threshold that maximised Youden's index {where}"
+        return format_threshold(thresholds[0]) if len(thresholds) == 1 else "each risk's stored threshold"
+
+    def pooled(self, subject: str) -> str:
+        """Say of a subject that it pools the folds, wherever other figures are means over them."""
+        if self.summary == self.dataset.summary == "pooled":
+            return subject
+        return f"{subject}, pooled over folds" if subject else "Pooled over folds"
+
+    def without_scores(self, lacking: str) -> list[str]:
+        """Name the scores that are no probabilities, and so have no such thing as `lacking`."""
+        scores = list(dict.fromkeys(series.method for series in self.series if not series.is_risk))
+        return [f"Left out: {listing(scores)}. A score that is no probability has no {lacking}."][
+            : len(scores)
+        ]
+
+    def with_context(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add columns that say what the numbers are of, since a file outlives the page that it came from."""
+        kind = self.selection.recalibration
+        context = {
+            "analysed": self.dataset.name,
+            "selection": self.restriction or "all cases",
+            "recalibration": f"{kind}, cross-fitted" if kind else "none",
+            **({"data": "simulated"} if self.dataset.simulated else {}),
+        }
+        return table.assign(**{name: value for name, value in context.items() if name not in table})
+
+
+def folded_methods(dataset: PredictionSet) -> Collection[str]:
+    """Return those that are shown only when asked for, which leaves the contrast of Geysels et al."""
+    methods = dataset.options["methods"]
+    if len(methods) <= len(_CONTRAST) + 1 or len(set(methods) & set(_CONTRAST)) < 2:
+        return ()
+    return [name for name in methods if name in _NEAR_TWINS]
+
+
+def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection, list[str]]:
+    """Drop from a selection what the dataset lacks, as after a change of study, and name what was dropped."""
+    scores, columns = dataset.cached(score_columns, dataset), dataset.cached(subgroup_columns, dataset)
+    titles = {"methods": method_title, "validations": validation_title, "folds": fold_title}
+    kept: dict[str, Any] = {}
+    dropped: list[str] = []
+    for name, known in (dataset.options | {"scores": list(scores), "splits": columns}).items():
+        chosen = getattr(selection, name) or ()
+        if unknown := [value for value in chosen if value not in known]:
+            dropped += map(titles.get(name, str), unknown)
+            kept[name] = tuple(value for value in chosen if value in known) or getattr(Selection, name)
+    for name, known in (("cutoffs", list(scores)), ("cuts", columns), ("subgroup", columns)):
+        kept[name] = tuple(pair for pair in getattr(selection, name) if pair[0] in known)
+    dropped += [column for column, _ in selection.subgroup if column not in columns]
+    selection = replace(selection, **kept)
+    if NOT_RECORDED in dataset.options["folds"]:
+        selection = replace(selection, summary=None)
+    if selection.act_at:
+        selection = replace(selection, act_at=_nearest(selection.act_at))
+    beside = dataset.cached(default_scores, dataset) if selection.scores is None else selection.scores
+    if selection.lead not in ("", *dataset.options["methods"], *(scores.get(name) for name in beside)):
+        dropped.append(method_title(selection.lead))
+        selection = replace(selection, lead="")
+    return selection, list(dict.fromkeys(dropped))
+
+
+def _nearest(risk: float) -> float:
+    return float(ACTING_THRESHOLDS[abs(ACTING_THRESHOLDS - risk).argmin()])
+
+
+def _distinct_cases(*series: Series) -> Series:
+    rows = pd.concat([one.rows for one in series]).drop_duplicates(["id", "patient", "label"])
+    return Series("", "", series[0].colour, rows)
+
+
+def _split(dataset: PredictionSet, series: Series, column: str, cuts: str) -> dict[str, Series]:
+    groups = dataset.cached(groups_of, dataset, column, cuts).loc[series.rows.index]
+    return {
+        name: series.where(groups == name) for name in groups.cat.remove_unused_categories().cat.categories
+    }
