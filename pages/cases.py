@@ -5,9 +5,10 @@ from functools import partial
 import streamlit as st
 
 from milcore.cases.case import cohort_case
+from milcore.cases.worklist import filters_reviews
 from milcore.ui import shell
-from milcore.ui.case import encoding, navigation, pixels, toolbar, view
-from milcore.ui.case.worklist import review_statuses
+from milcore.ui.case import encoding, navigation, pixels, view
+from milcore.ui.case.worklist import linked_list, review_statuses, toolbar
 from milcore.ui.text import plain
 
 HINT = (
@@ -36,20 +37,19 @@ if study.manifest.model_only:
             st.switch_page("pages/studies.py")
     st.stop()
 library = shell.image_library(study)
-address = navigation.read_address(study)
-worklist = navigation.worklist_of(study, address)
-reviewed = () if address.query.reviewed is None else review_statuses(worklist)
-place = worklist.place(address.case, address.query, reviewed)
+selection = navigation.read(study)
+worklist = navigation.worklist_of(study, selection)
+place = worklist.place(selection, review_statuses(worklist) if filters_reviews(selection) else ())
 case = cohort_case(
-    study, address.case, worklist.validation, method=worklist.method, threshold=address.threshold
+    study, selection.case, worklist.validation, method=worklist.method, threshold=worklist.threshold
 )
 
 tools, lead = view.heading(f"Case {case.name}", case.description, simulated=bool(study.manifest.simulation))
 with tools:
-    toolbar.controls(worklist, place)
+    toolbar(worklist, place)
 with lead:
     view.offer_columns(case)
-    toolbar.linked_list(study, address)
+    linked_list(study, selection)
 
 images = pixels.cohort_pixels(library, case.name)
 view.show_case(
@@ -58,11 +58,11 @@ view.show_case(
     worklist,
     tools=tools,
     hint=HINT,
-    on_method=lambda method: navigation.change(study, method=method),
+    on_method=lambda method: navigation.change(study, lead=method),
     on_open=open_similar,
     on_step=partial(navigation.step, study, place),
-    is_open=partial(navigation.is_open, study, address),
+    is_open=partial(navigation.is_open, study, selection),
 )
-navigation.complete_address(address)
+navigation.complete_address(selection)
 if following := place.neighbour(1):
     pixels.read_ahead(library, following, worklist.validation)

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from milcore.cases.address import Address
+from milcore.analysis.selection import Selection
 from milcore.errors import MilcoreError
 from milcore.ui import shell
 from milcore.ui.case import navigation, upload, view
@@ -19,7 +19,7 @@ HINT = (
 
 
 def open_similar(method: str, bag: str) -> None:
-    st.switch_page("pages/cases.py", query_params={"case": bag, "method": method})
+    st.switch_page("pages/cases.py", query_params=Selection(case=bag, lead=method).query)
 
 
 def invitation() -> None:
@@ -79,7 +79,7 @@ def result(files: upload.Upload) -> None:
         return
     tools, _ = view.heading(new.case.name, new.case.description, simulated=bool(files.note))
     case = controls.with_method(controls.with_values(new.without(pixels.left_out), files), files.method)
-    cohort = None if study.manifest.model_only else navigation.worklist_of(study, Address(method=case.method))
+    cohort = None if study.manifest.model_only else navigation.worklist_of(study, Selection(lead=case.method))
     with tools:
         case = controls.with_recalibration(case, files)
         actions(files)

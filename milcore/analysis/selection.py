@@ -75,6 +75,20 @@ class Selection:
     measure: str = "auroc"
     """The one on which `studies` are compared."""
 
+    # What the worklist shows of the chosen centres and folds
+    search: str = ""
+    outcomes: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    where: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """The cohort's own columns, each with the values that are kept."""
+    ranges: ByColumn = ()
+    """Numeric columns, each with its limits, such as "40~60"."""
+    among: str = ""
+    """The cases behind a number on another page, packed."""
+    among_title: str = ""
+    order: Annotated[str, Field(min_length=1)] = "case"
+    """A column, after a minus sign if it descends."""
+
     @property
     def smoother(self) -> Smoother:
         """The flexible curve from which the ICI and its kin are measured."""
@@ -97,33 +111,35 @@ class Selection:
             if (value := getattr(self, name)) == getattr(Selection, name):
                 continue
             if name in _BY_COLUMN:
-                query |= {f"{key}.{column}": [text] for column, text in value}
+                query |= {f"{key}.{column}": [*v] if name == "where" else [v] for column, v in value}
             elif name in _LISTS:
                 query[key] = list(value) or [""]
             else:
                 query[key] = [f"{100 * value:.10g}" if name in _PERCENTAGES else str(value)]
         return query
 
-    def address(self, page: str = "", more: Mapping[str, Sequence[str]] | None = None) -> str:
+    def address(self, page: str = "") -> str:
         """A link from any page to `page`, such as "calibration". The front page shows a case."""
-        return f"./{page}?{urlencode({**self.query, **(more or {})}, doseq=True)}"
+        return f"./{page}?{urlencode(self.query, doseq=True)}"
 
 
 _KEYS = {"lead": "method", "validations": "scheme", "centres": "centre", "folds": "fold"}
+_KEYS |= {"outcomes": "outcome", "ranges": "range", "among_title": "list"}
 _FIELDS: dict[str, tuple[str, TypeAdapter[Any]]] = {
     name: (_KEYS.get(name, name), TypeAdapter(kind))
     for name, kind in Selection.__annotations__.items()
     if name != "resamples"
 }
-_LISTS = {"methods", "scores", "validations", "centres", "folds", "splits", "studies"}
-_BY_COLUMN = {"cutoffs", "subgroup", "cuts"}
+_LISTS = {"methods", "scores", "validations", "centres", "folds", "splits", "studies", "outcomes", "only"}
+_BY_COLUMN = {"cutoffs", "subgroup", "cuts", "where", "ranges"}
 _PERCENTAGES = {"threshold", "act_at"}
 
 
 def _read(name: str, key: str, query: Mapping[str, Sequence[str]]) -> object:
     if name in _BY_COLUMN:
         prefix = f"{key}."
-        return [(k.removeprefix(prefix), texts[-1]) for k, texts in query.items() if k.startswith(prefix)]
+        columns = {k.removeprefix(prefix): texts for k, texts in query.items() if k.startswith(prefix)}
+        return [(column, texts if name == "where" else texts[-1]) for column, texts in columns.items()]
     if name in _LISTS:
         return list(dict.fromkeys(filter(None, query[key])))
     return round(float(query[key][-1]) / 100, 12) if name in _PERCENTAGES else query[key][-1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from milcore.cases.first_case import SEVERAL_IMAGES
+from milcore.cases.context import SEVERAL_IMAGES
 from milcore.cohort import simulate
 from milcore.imaging import Source
 from milcore.study import Study

@@ -1,22 +1,38 @@
-"""A study's cases as a list to search, filter and sort."""
+"""A study's cases as a list to search, filter and sort by a `Selection`, and links to such a list."""
 
-from collections.abc import Collection, Iterable
+import base64
+import zlib
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
 
+import numpy as np
 import pandas as pd
 
-from milcore.cases import subset
-from milcore.cases.query import OWN_COLUMN, SHORTCUTS, Query
+from milcore.analysis.selection import Selection
+from milcore.analysis.series import NOT_RECORDED
 from milcore.errors import MilcoreError
 from milcore.stats.classification import is_positive
 from milcore.study import Study, layout
 from milcore.tables.column import read_column
 from milcore.words import natural_key
 
-_MOST_CHOICES = 12
+OWN_COLUMN = "column."
+"""Before the name of one of the cohort's own columns, in an order."""
+SHORTCUTS = {
+    "wrong": "Model wrong",
+    "disagree": "Methods disagree",
+    "unreviewed": "Not reviewed",
+    "reviewed": "Reviewed",
+}
+_FILTERS = ("centres", "folds", "outcomes", "search", "only", "where", "ranges", "among", "among_title")
+NO_FILTERS = {name: getattr(Selection, name) for name in (*_FILTERS, "order")}
 _SORTABLE = ("case", "risk", "error", "spread", "images", "label", "wrong", "disagree", "center", "fold")
+_MOST_CHOICES = 12
+_COHORT_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -79,64 +95,66 @@ class Worklist:
         numeric = {name: values for name, values in self._numeric.items() if values.nunique() > _MOST_CHOICES}
         return pd.DataFrame(numeric, index=self.cases.index)
 
-    def select(self, query: Query, reviewed: Collection[str] = ()) -> pd.DataFrame:
-        cases = self.cases
-        wanted = pd.Series(True, cases.index)
-        for flag in {"wrong", "disagree"}.intersection(query.only):
-            wanted &= cases[flag]
-        choices = [
-            (cases["center"], query.centres),
-            (cases["fold"], query.folds),
-            (cases["label"], query.labels),
-        ]
-        for column, allowed in [*choices, *((self.columns[name], v) for name, v in query.values.items())]:
-            if allowed:
-                wanted &= column.isin(allowed)
-        for name, (low, high) in query.ranges.items():
-            wanted &= self.numbers[name].between(low, high)
-        for word in query.text.casefold().split():
+    @cached_property
+    def choices(self) -> dict[str, pd.Series]:
+        """By the field of a selection that filters on it, each case's value."""
+        return {
+            "centres": self.cases["center"].replace("", NOT_RECORDED),
+            "folds": self.cases["fold"],
+            "outcomes": self.cases["label"].map({0: "negative", 1: "positive"}),
+        }
+
+    def select(self, selection: Selection, reviewed: Collection[str] = ()) -> pd.DataFrame:
+        cases, order = self.cases, selection.order
+        wanted = cases[list({"wrong", "disagree"}.intersection(selection.only))].all(axis=1)
+        for name, values in self.choices.items():
+            if allowed := getattr(selection, name):
+                wanted &= values.isin(allowed)
+        for name, allowed in selection.where:
+            wanted &= self.columns[name].isin(allowed)
+        for name, text in selection.ranges:
+            wanted &= self.numbers[name].between(*limits(text))
+        for word in selection.search.casefold().split():
             wanted &= self._searchable.str.contains(word, regex=False)
-        if query.among:
-            wanted &= cases.index.isin(subset.unpack(self.study, query.among) or ())
-        if query.reviewed is not None:
-            wanted &= cases.index.isin(list(reviewed)) == query.reviewed
-        key = self._sort_key(query.order.removeprefix("-"))[wanted]
-        return cases.loc[key.sort_values(ascending=not query.order.startswith("-"), kind="stable").index]
+        if selection.among:
+            wanted &= cases.index.isin(unpack(self.study, selection.among) or ())
+        if filters_reviews(selection):
+            wanted &= cases.index.isin(list(reviewed)) == ("reviewed" in selection.only)
+        key = self._sort_key(order.removeprefix("-"))[wanted]
+        return cases.loc[key.sort_values(ascending=not order.startswith("-"), kind="stable").index]
 
-    def place(self, bag: str, query: Query, reviewed: Collection[str] = ()) -> Place:
-        listed = self.select(query, reviewed).index
-        if query.reviewed is None:
-            return Place(bag, listed, listed)
-        others = tuple(name for name in query.only if name not in ("reviewed", "unreviewed"))
-        return Place(bag, listed, self.select(replace(query, only=others)).index)
+    def place(self, selection: Selection, reviewed: Collection[str] = ()) -> Place:
+        listed = ordered = self.select(selection, reviewed).index
+        if filters_reviews(selection):
+            others = tuple(name for name in selection.only if name not in ("reviewed", "unreviewed"))
+            ordered = self.select(replace(selection, only=others)).index
+        return Place(selection.case, listed, ordered)
 
-    def applicable(self, query: Query) -> tuple[Query, list[str]]:
-        """`query` less what this worklist does not have, and a name for each thing that was dropped."""
+    def applicable(self, selection: Selection) -> tuple[Selection, list[str]]:
+        """Drop the filters that this worklist has no use for, and name what was dropped."""
         dropped: list[str] = []
 
-        def keep(kind: str, asked: tuple[str, ...], known: Iterable[str]) -> tuple[str, ...]:
+        def keep(kind: str, asked: Sequence[str], known: Iterable[str]) -> tuple[str, ...]:
             present = set(known) if asked else set()
             dropped.extend(f"{kind} '{name}'" for name in asked if name not in present)
             return tuple(name for name in asked if name in present)
 
-        values = {name: keep(name, asked, self.columns.get(name, ())) for name, asked in query.values.items()}
-        usable = (name for name, (low, high) in query.ranges.items() if name in self.numbers and low <= high)
-        ranges = {name: query.ranges[name] for name in keep("range of", tuple(query.ranges), usable)}
+        kept: dict[str, Any] = {"only": keep("filter", selection.only, SHORTCUTS)}
+        for name, values in self.choices.items():
+            kept[name] = keep(name.removesuffix("s"), getattr(selection, name), values)
+        where = ((name, keep(name, asked, self.columns.get(name, ()))) for name, asked in selection.where)
+        kept["where"] = tuple((name, allowed) for name, allowed in where if allowed)
+        ranges = dict(selection.ranges)
+        usable = (name for name, text in ranges.items() if name in self.numbers and limits(text))
+        kept["ranges"] = tuple((name, ranges[name]) for name in keep("range of", list(ranges), usable))
         sortable = (*_SORTABLE, *(OWN_COLUMN + name for name in self.columns))
-        if not keep("order", (query.order.removeprefix("-"),), sortable):
-            query = replace(query, order=Query.order)
-        if query.among and subset.unpack(self.study, query.among) is None:
-            dropped.append(f"list '{query.title}'" if query.title else "such list of cases")
-            query = replace(query, among="", title="")
-        query = replace(
-            query,
-            centres=keep("centre", query.centres, self.cases["center"]),
-            folds=keep("fold", query.folds, self.cases["fold"]),
-            only=keep("filter", query.only, SHORTCUTS),
-            values={name: allowed for name, allowed in values.items() if allowed},
-            ranges=ranges,
-        )
-        return query, dropped
+        if not keep("order", [selection.order.removeprefix("-")], sortable):
+            kept["order"] = Selection.order
+        if selection.among and unpack(self.study, selection.among) is None:
+            title = selection.among_title
+            dropped.append(f"list '{title}'" if title else "such list of cases")
+            kept |= {"among": "", "among_title": ""}
+        return replace(selection, **kept), dropped
 
     def _sort_key(self, column: str) -> pd.Series:
         """Numbers by value, and text as people sort it. Blanks are NaN, which comes last either way."""
@@ -159,3 +177,46 @@ class Worklist:
     def _searchable(self) -> pd.Series:
         fields = [self.cases["patient"], self.cases["center"], *(text for _, text in self.columns.items())]
         return self.cases.index.to_series().str.cat(fields, sep="\n").str.casefold()
+
+
+def is_filtered(selection: Selection) -> bool:
+    return selection != replace(selection, **NO_FILTERS)
+
+
+def filters_reviews(selection: Selection) -> bool:
+    return ("reviewed" in selection.only) != ("unreviewed" in selection.only)
+
+
+def limits(text: str) -> tuple[float, ...]:
+    """Read a range such as "40~60". Empty if it is none."""
+    with suppress(ValueError):
+        low, high = map(float, text.split("~"))
+        if low <= high:
+            return low, high
+    return ()
+
+
+def case_links(study: Study, bags: Sequence[str], shown: Selection, *, title: str = "") -> list[str]:
+    """Link to each of `bags`. Previous and next then stay among them, the largest error first."""
+    listed = replace(shown, study=study.name, among=pack(study, bags), among_title=title, order="-error")
+    address = listed.address()
+    return [f"{address}&{urlencode({'case': bag})}" for bag in bags]
+
+
+def pack(study: Study, bags: Collection[str]) -> str:
+    """Write any set of cases in a text fit for an address: the cohort's hash, then a bit for each case."""
+    bits = zlib.compress(np.packbits(study.bags["bag"].isin(bags)).tobytes())
+    return study.manifest.data_sha256[:_COHORT_DIGITS] + base64.urlsafe_b64encode(bits).decode().rstrip("=")
+
+
+def unpack(study: Study, text: str) -> list[str] | None:
+    """Return None if the text is cut short, or was made for another cohort."""
+    count, size = len(study.bags), (len(study.bags) + 7) // 8
+    cohort, stream = study.manifest.data_sha256[:_COHORT_DIGITS], zlib.decompressobj()
+    try:
+        bits = stream.decompress(base64.urlsafe_b64decode(text[_COHORT_DIGITS:] + "=="), size + 1)
+    except (ValueError, zlib.error):
+        return None
+    if not text.startswith(cohort) or len(bits) != size or not stream.eof:
+        return None
+    return study.bags["bag"][np.unpackbits(np.frombuffer(bits, np.uint8), count=count) == 1].tolist()

@@ -1,6 +1,5 @@
-"""The one selection of a browser session. It is held outside the widgets, and mirrored in the address."""
+"""The selection that the analysis pages share, held outside the widgets and mirrored in the address."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,8 +20,8 @@ def note_page(page: str) -> None:
 
 def read() -> Selection:
     """Take the selection from the address, as after a reload or Back, or else carry it from the last page."""
-    asked, study = Selection.from_query(query()), st.session_state.get(STUDY_KEY) or ""
-    if st.session_state.pop(_HAS_ARRIVED, False) and replace(asked, study="") == Selection():
+    asked, study = in_address(), st.session_state.get(STUDY_KEY) or ""
+    if st.session_state.pop(_HAS_ARRIVED, False) and asked == Selection():
         return write(replace(st.session_state.get(_HELD, asked), study=study))
     st.session_state[_HELD] = replace(asked, study=study)
     return held()
@@ -37,13 +36,15 @@ def change(**fields: Any) -> None:
     write(replace(held(), **fields))
 
 
-def write(selection: Selection, more: Mapping[str, Sequence[str]] | None = None) -> Selection:
-    """Hold a selection and make it the address, with `more` of a page's own keys."""
+def write(selection: Selection) -> Selection:
+    """Hold a selection and make it the address."""
     st.session_state[_HELD] = selection
     # The sidebar's control keeps the study in the address.
-    st.query_params.from_dict({**replace(selection, study="").query, **(more or {})})
+    st.query_params.from_dict(replace(selection, study="").query)
     return selection
 
 
-def query() -> dict[str, list[str]]:
-    return {key: st.query_params.get_all(key) for key in st.query_params}
+def in_address() -> Selection:
+    """Return what the address asks for, apart from the study, which is the sidebar's."""
+    query = {key: st.query_params.get_all(key) for key in st.query_params if key != STUDY_KEY}
+    return Selection.from_query(query)

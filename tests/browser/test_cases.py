@@ -12,9 +12,8 @@ from playwright.sync_api import expect
 
 from milcore.analysis.percent import format_risk
 from milcore.cases.case import cohort_case
-from milcore.cases.context import similar_cases
+from milcore.cases.context import first_case, similar_cases
 from milcore.cases.explanation import which_counted
-from milcore.cases.first_case import first_case
 from milcore.cases.report import case_report
 from milcore.cases.thumbnails import cohort_thumbnail
 from milcore.cases.worklist import Worklist

@@ -5,10 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from milcore.cases.address import case_links
+from milcore.analysis.selection import Selection
 from milcore.cases.case import cohort_case
-from milcore.cases.query import Query
-from milcore.cases.worklist import Worklist
+from milcore.cases.worklist import Worklist, case_links
 from tests.browser.driving import settle, visit
 
 pytestmark = pytest.mark.browser
@@ -62,6 +61,10 @@ def test_the_arrows_follow_the_table_through_a_reload_and_a_review(page, app_url
     next_case(page)
     expect_case(page, listed[3])
 
+    page.get_by_role("link", name="Performance").click()  # The worklist's choices are its own.
+    expect(page.locator("h1")).to_have_text("Performance")
+    settle(page)
+    expect(page).not_to_have_url(re.compile("scheme|search|case"))
     page.get_by_role("link", name="New case").click()
     expect(page.locator("h1")).to_have_text("New case")
     page.get_by_role("link", name=re.compile("Cases$")).click()
@@ -77,15 +80,9 @@ def test_a_false_positive_opens_under_its_method_and_the_arrows_stay_in_the_list
     cases = Worklist(tiny_study, "kfold", "instance-max").cases
     threshold = cases.query("label == 0")["risk"].nlargest(3).iloc[1:].mean()
     worklist = Worklist(tiny_study, "kfold", "instance-max", threshold)
-    bags = worklist.select(Query(labels=(0,), only=("wrong",), order="-risk")).index
-    links = case_links(
-        tiny_study,
-        bags,
-        validation="kfold",
-        method="instance-max",
-        threshold=threshold,
-        title="False positives",
-    )
+    bags = worklist.select(Selection(outcomes=("negative",), only=("wrong",), order="-risk")).index
+    shown = Selection(lead="instance-max", validations=("kfold",), threshold=threshold)
+    links = case_links(tiny_study, bags, shown, title="False positives")
     visit(page, app_url + links[0].removeprefix("."))
     for place, bag in enumerate(bags, 1):
         expect_case(page, bag)

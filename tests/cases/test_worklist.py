@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from milcore.analysis.selection import Selection
 from milcore.cases.case import cohort_case
+from milcore.cases.context import first_case
 from milcore.cases.explanation import about_equal
-from milcore.cases.first_case import first_case
-from milcore.cases.query import Query
 from milcore.cases.worklist import Worklist
 from milcore.study import Study, open_study
 
@@ -21,17 +21,17 @@ def breast():
 @pytest.mark.parametrize(
     ("query", "numbers"),
     [
-        (Query(), range(36)),
-        (Query(text=" p01 north"), range(11, 20, 2)),
-        (Query(text="(["), []),
-        (Query(centres=("South",), labels=(1,)), range(0, 36, 6)),
-        (Query(ranges={"age": (42, 44)}), [2, 3, 4]),
-        (Query(values={"age": ("41", "75")}), [1, 35]),
-        (Query(only=("reviewed",)), [7]),
-        (Query(text="P00", only=("unreviewed",)), [0, 1, 2, 3, 4, 5, 6, 8, 9]),
-        (Query(text="P00", order="-images"), [3, 7, 2, 6, 1, 5, 9, 0, 4, 8]),
-        (Query(text="P00", only=("reviewed", "unreviewed"), order="-column.age"), range(9, -1, -1)),
-        (Query(text="P00", order="center"), [1, 3, 5, 7, 9, 0, 2, 4, 6, 8]),
+        (Selection(), range(36)),
+        (Selection(search=" p01 north"), range(11, 20, 2)),
+        (Selection(search="(["), []),
+        (Selection(centres=("South",), outcomes=("positive",)), range(0, 36, 6)),
+        (Selection(ranges=(("age", "42~44"),)), [2, 3, 4]),
+        (Selection(where=(("age", ("41", "75")),)), [1, 35]),
+        (Selection(only=("reviewed",)), [7]),
+        (Selection(search="P00", only=("unreviewed",)), [0, 1, 2, 3, 4, 5, 6, 8, 9]),
+        (Selection(search="P00", order="-images"), [3, 7, 2, 6, 1, 5, 9, 0, 4, 8]),
+        (Selection(search="P00", only=("reviewed", "unreviewed"), order="-column.age"), range(9, -1, -1)),
+        (Selection(search="P00", order="center"), [1, 3, 5, 7, 9, 0, 2, 4, 6, 8]),
     ],
 )
 def test_filters_and_orders(tiny_study, query, numbers):
@@ -40,7 +40,9 @@ def test_filters_and_orders(tiny_study, query, numbers):
 
 
 def test_each_validation_has_its_own_folds(tiny_study):
-    assert set(Worklist(tiny_study, "loco", "gated").select(Query(folds=("North",)))["center"]) == {"North"}
+    assert set(Worklist(tiny_study, "loco", "gated").select(Selection(folds=("North",)))["center"]) == {
+        "North"
+    }
 
 
 def test_errors_and_disagreements_match_the_stored_predictions(breast):
@@ -49,9 +51,9 @@ def test_errors_and_disagreements_match_the_stored_predictions(breast):
     labels = breast.study.bags.set_index("bag")["label"]
     wrong = {bag for bag, call in calls["instance-mean"].items() if call != labels[bag]}
     split = {bag for bag, row in calls.iterrows() if 0 < row.sum() < len(row)}
-    assert 0 < len(wrong) < len(calls) and set(breast.select(Query(only=("wrong",))).index) == wrong
-    assert 0 < len(split) < len(calls) and set(breast.select(Query(only=("disagree",))).index) == split
-    assert set(breast.select(Query(order="-error")).index[: len(wrong)]) == wrong
+    assert 0 < len(wrong) < len(calls) and set(breast.select(Selection(only=("wrong",))).index) == wrong
+    assert 0 < len(split) < len(calls) and set(breast.select(Selection(only=("disagree",))).index) == split
+    assert set(breast.select(Selection(order="-error")).index[: len(wrong)]) == wrong
 
 
 def test_numbers_with_blanks_get_a_range_and_codes_a_list(breast):
@@ -60,7 +62,7 @@ def test_numbers_with_blanks_get_a_range_and_codes_a_list(breast):
 
 def test_blanks_sort_last_in_either_direction(breast):
     for order in ("column.age", "-column.age", "column.birads", "-column.birads"):
-        values = breast.columns.loc[breast.select(Query(order=order)).index, order.partition(".")[2]]
+        values = breast.columns.loc[breast.select(Selection(order=order)).index, order.partition(".")[2]]
         assert (values == "").is_monotonic_increasing and (values == "").any()
         assert (values.iloc[0] > values[values != ""].iloc[-1]) == order.startswith("-")
 
@@ -69,7 +71,7 @@ def test_errors_are_those_of_the_method_in_charge_at_its_threshold(tiny_study):
     stored = tiny_study.predictions.query("validation == 'loco' and method == 'instance-max'")
     threshold = stored["probability"].quantile(0.3)
     wrong = stored["id"][(stored["probability"] >= threshold) != stored["label"]]
-    listed = Worklist(tiny_study, "loco", "instance-max", threshold).select(Query(only=("wrong",))).index
+    listed = Worklist(tiny_study, "loco", "instance-max", threshold).select(Selection(only=("wrong",))).index
     assert len(wrong) and set(listed) == set(wrong)
     for bag in listed:
         case = cohort_case(tiny_study, bag, "loco", method="instance-max", threshold=threshold)
@@ -77,10 +79,13 @@ def test_errors_are_those_of_the_method_in_charge_at_its_threshold(tiny_study):
 
 
 def test_a_case_that_leaves_the_list_by_its_review_keeps_its_neighbours(tiny_study):
-    worklist, query = Worklist(tiny_study, "kfold", "gated"), Query(centres=("South",), only=("unreviewed",))
+    worklist, query = (
+        Worklist(tiny_study, "kfold", "gated"),
+        Selection(centres=("South",), only=("unreviewed",)),
+    )
 
     def neighbours(bag, reviewed):
-        place = worklist.place(bag, query, reviewed)
+        place = worklist.place(replace(query, case=bag), reviewed)
         return place.neighbour(-1), place.neighbour(1)
 
     assert neighbours("P010", ["P010", "P012"]) == ("P008", "P014")

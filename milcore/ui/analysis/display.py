@@ -17,9 +17,10 @@ from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, 
 from milcore.analysis.measures import MEASURES
 from milcore.analysis.percent import format_risk
 from milcore.analysis.selected import Selected
+from milcore.analysis.selection import Selection
 from milcore.analysis.series import Series
 from milcore.analysis.tables import IF_CALIBRATED, IF_CALIBRATED_MEANING
-from milcore.cases.address import case_links
+from milcore.cases.worklist import case_links
 from milcore.tables.writing import csv_bytes
 from milcore.ui.text import plain
 from milcore.words import counted
@@ -171,15 +172,9 @@ def _case_list(selected: Selected, title: str, series: Series) -> None:
     if study:
         hint = "Each opens with its raw risk, before the recalibration." if series.is_recalibrated else ""
         listed = f"{title}, after recalibration (the risks here are raw)" if series.is_recalibrated else title
-        links = case_links(
-            study,
-            cases["Case"].tolist(),
-            validation=series.validation,
-            method=series.method if series.method in study.all_methods else "",
-            threshold=series.threshold,
-            title=listed,
-        )
-        cases.insert(0, "Images", links)
+        lead = series.method if series.method in study.all_methods else ""
+        shown = Selection(lead=lead, validations=(series.validation,), threshold=series.threshold)
+        cases.insert(0, "Images", case_links(study, cases["Case"].tolist(), shown, title=listed))
     st.dataframe(
         cases,
         hide_index=True,

@@ -1,20 +1,20 @@
-"""The worklist's dialog. Its controls only show and edit the query in the address."""
+"""The worklist on the page: the tools beside a case's title, and the dialog. They only edit the selection."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from milcore.analysis.percent import format_threshold
+from milcore.analysis.selection import Selection
 from milcore.cases import markup
-from milcore.cases.query import ORDERS, OWN_COLUMN, SHORTCUTS, Query
 from milcore.cases.review import reviews
-from milcore.cases.worklist import Worklist
-from milcore.errors import MilcoreError
-from milcore.mil.methods import ALL_METHODS
+from milcore.cases.worklist import NO_FILTERS, OWN_COLUMN, SHORTCUTS, Place, Worklist, is_filtered, limits
+from milcore.mil.methods import ALL_METHODS, validation_title
 from milcore.study import Study
+from milcore.ui import shell
 from milcore.ui.case import navigation
 from milcore.ui.case.clickable import clickable
 from milcore.ui.choices import bind, choose, choose_several
@@ -22,65 +22,100 @@ from milcore.ui.review.record import export_reviews
 from milcore.ui.text import plain
 from milcore.words import natural_key
 
+_ORDERS = {
+    "case": "Case",
+    "-risk": "Highest risk",
+    "risk": "Lowest risk",
+    "-error": "Largest error",
+    "-spread": "Most disagreement",
+    "-images": "Most images",
+}
 _MOST_OPTIONS = 300
 _PAGE = 100
 
 
+def toolbar(worklist: Worklist, place: Place) -> None:
+    """Draw the validation, the way to the worklist, and previous and next."""
+    study = worklist.study
+    if len(validations := study.manifest.validations) > 1:
+        choose(
+            "Held-out predictions from", {name: validation_title(name) for name in validations},
+            worklist.validation, key="case-scheme", label_visibility="collapsed", width=185,
+            on_change=lambda name: navigation.change(study, validations=(name,)),
+        )  # fmt: skip
+    icon = ":material/filter_list:" if len(place.listed) < len(worklist.cases) else ":material/list:"
+    if st.button("Worklist", "case-list", "Search, filter and sort the cases", icon=icon, type="primary"):
+        _dialog(worklist)
+    with st.container(
+        horizontal=True, vertical_alignment="center", gap="xsmall", width="content", wrap=False
+    ):
+        _step_button(study, place, -1, "Previous case (P)", ":material/chevron_left:")
+        number = f"{place.listed.get_loc(place.bag) + 1:,}" if place.bag in place.listed else "–"
+        st.container(key="case-position", width=88).caption(f"{number} of {len(place.listed):,}")
+        _step_button(study, place, 1, "Next case (N)", ":material/chevron_right:")
+
+
+def linked_list(study: Study, selection: Selection) -> None:
+    """Name the list and the threshold that a link brought along, and offer the way out of them."""
+    parts = [selection.among_title or "Chosen cases"] if selection.among else []
+    if selection.threshold:
+        parts.append(f"Threshold {format_threshold(selection.threshold)}")
+    if parts:
+        st.badge(plain(" · ".join(parts)), icon=":material/filter_list:")
+        label = "Show all cases" if selection.among else "Use the study's threshold"
+        leave = partial(navigation.change, study, threshold=None, **NO_FILTERS)
+        st.button(f":primary[{label}]", type="tertiary", key="case-unlink", on_click=leave)
+
+
 def review_statuses(worklist: Worklist) -> dict[str, str]:
-    try:
+    with shell.errors_as_messages():
         return reviews.statuses(worklist.study, worklist.method, worklist.validation, worklist.threshold)
-    except MilcoreError as error:
-        st.error(plain(error), icon=":material/error:")
-        return {}
+    return {}
+
+
+def _step_button(study: Study, place: Place, by: int, name: str, icon: str) -> None:
+    key, step = "case-next" if by > 0 else "case-previous", partial(navigation.step, study, place, by)
+    st.button(icon, key=key, help=name, disabled=not place.neighbour(by), on_click=step)
 
 
 @st.dialog("Worklist", width="large", on_dismiss="rerun")
-def worklist_dialog(worklist: Worklist) -> None:
+def _dialog(worklist: Worklist) -> None:
     study = worklist.study
-    address, statuses = navigation.address_of(study), review_statuses(worklist)
-    query = address.query
-    _filters(worklist, query)
-    cases = worklist.select(query, statuses)
-    table, footer = st.container(), st.container(horizontal=True, vertical_alignment="center")
-    with footer:
-        among = f", among the {plain(query.title.lower() or 'chosen cases')}" if query.among else ""
+    selection, statuses = navigation.held(study), review_statuses(worklist)
+    _filters(worklist, selection)
+    cases = worklist.select(selection, statuses)
+    table = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        among = f", among the {plain(selection.among_title.lower() or 'chosen cases')}"
         st.caption(
-            f"{len(cases):,} of {len(worklist.cases):,} cases{among}. Click one to open it; previous and "
-            "next then follow this list."
+            f"{len(cases):,} of {len(worklist.cases):,} cases{among if selection.among else ''}. Click one "
+            "to open it; previous and next then follow this list."
         )
-        page = _page(cases, address.case, query)
-        st.button(
-            "Clear filters",
-            disabled=query == Query(),
-            on_click=lambda: navigation.change(study, query=Query()),
-        )
+        page = _page(cases, selection)
+        clear = partial(navigation.change, study, **NO_FILTERS)
+        st.button("Clear filters", disabled=not is_filtered(selection), on_click=clear)
         if statuses:
             export_reviews(study)
     with table:
         if cases.empty:
             st.info("No case matches. Loosen a filter, or clear them all.", icon=":material/search_off:")
         else:
-            _table(worklist, cases.iloc[page * _PAGE :][:_PAGE], statuses)
+            _table(worklist, selection, cases.iloc[page * _PAGE :][:_PAGE], statuses)
 
 
-def _page(cases: pd.DataFrame, open_case: str, query: Query) -> int:
+def _page(cases: pd.DataFrame, selection: Selection) -> int:
     """From 0. A list that was just filtered or sorted starts at its top, the whole one at the open case."""
     if len(cases) <= _PAGE:
         return 0
-    start = cases.index.get_loc(open_case) // _PAGE if query == Query() else 0
-    pages = math.ceil(len(cases) / _PAGE)
-    return st.pagination(pages, default=start + 1, max_visible_pages=5, key=f"case-page-{query}") - 1
+    start = 0 if is_filtered(selection) else cases.index.get_loc(selection.case) // _PAGE
+    key = f"case-page-{[getattr(selection, name) for name in NO_FILTERS]}"
+    return st.pagination(math.ceil(len(cases) / _PAGE), default=start + 1, max_visible_pages=5, key=key) - 1
 
 
-def _table(worklist: Worklist, cases: pd.DataFrame, statuses: dict[str, str]) -> None:
-    study, address = worklist.study, navigation.address_of(worklist.study)
-
+def _table(worklist: Worklist, selection: Selection, cases: pd.DataFrame, statuses: dict[str, str]) -> None:
     def follow(choice: str) -> None:
         kind, _, value = choice.partition(":")
-        if kind == "order":
-            _edit(study, lambda query: replace(query, order=value))
-        else:
-            navigation.change(study, case=value)
+        navigation.change(worklist.study, **{"order" if kind == "order" else "case": value})
 
     html = markup.render(
         "worklist",
@@ -88,90 +123,74 @@ def _table(worklist: Worklist, cases: pd.DataFrame, statuses: dict[str, str]) ->
         columns=list(worklist.columns),
         own_column=OWN_COLUMN,
         method=ALL_METHODS[worklist.method],
-        names=study.manifest.label_names,
+        names=worklist.study.manifest.label_names,
         statuses=statuses,
-        order=address.query.order,
-        open_case=address.case,
+        selection=selection,
     )
     if (clickable(html, key="case-table", on_choice=follow) or "").startswith("case:"):
         st.rerun()
 
 
-def _filters(worklist: Worklist, query: Query) -> None:
-    study, cases = worklist.study, worklist.cases
+def _filters(worklist: Worklist, selection: Selection) -> None:
+    def control(name: str) -> dict[str, Any]:
+        def change(value: object) -> None:
+            navigation.change(worklist.study, **{name: value or NO_FILTERS[name]})
 
-    def field(name: str) -> dict[str, Any]:
-        return _control(study, name, lambda query, value: replace(query, **{name: value}))
+        return {"key": f"case-filter-{name}", "on_change": change}
 
     with st.container(horizontal=True, wrap=False):
-        search = _control(study, "text", lambda query, text: replace(query, text=text or ""))
+        search = bind(shown=selection.search, **control("search"))
         st.text_input(
-            "Search", query.text, type="search", placeholder="Case, patient or any value",
-            **bind(shown=query.text, **search),
-        )  # fmt: skip
-        _choice("Centre", cases["center"], query.centres, field("centres"))
-        _choice("Fold", cases["fold"], query.folds, field("folds"))
-        negative, positive = study.manifest.label_names
-        choose_several(
-            "Outcome", {1: positive, 0: negative}, query.labels, placeholder="All", **field("labels")
+            "Search", selection.search, type="search", placeholder="Case, patient or any value", **search
         )
-        orders = {order: title for title, order in ORDERS.items()}
-        orders.setdefault(query.order, "The marked column")
-        choose("Sort by", orders, query.order, **field("order"))
+        _choice("Centre", worklist.choices["centres"], selection.centres, **control("centres"))
+        _choice("Fold", worklist.choices["folds"], selection.folds, **control("folds"))
+        negative, positive = worklist.study.manifest.label_names
+        outcomes = {"positive": positive, "negative": negative}
+        choose_several("Outcome", outcomes, selection.outcomes, placeholder="All", **control("outcomes"))
+        orders = _ORDERS | {selection.order: _ORDERS.get(selection.order, "The marked column")}
+        choose("Sort by", orders, selection.order, **control("order"))
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         choose_several(
-            "Only", SHORTCUTS, query.only, widget=st.pills, label_visibility="collapsed", **field("only")
+            "Only",
+            SHORTCUTS,
+            selection.only,
+            widget=st.pills,
+            label_visibility="collapsed",
+            **control("only"),
         )
         if len(worklist.columns.columns):
-            active = len(query.values) + len(query.ranges)
+            active = len(selection.where) + len(selection.ranges)
             title = f"More filters ({active})" if active else "More filters"
             with st.popover(title, icon=":material/tune:", key="case-more"), st.container(width=320):
                 for name in worklist.columns:
-                    _own_filter(worklist, query, name)
+                    _own_filter(worklist, selection, name)
 
 
-def _own_filter(worklist: Worklist, query: Query, name: str) -> None:
-    study, column = worklist.study, worklist.columns[name]
+def _own_filter(worklist: Worklist, selection: Selection, name: str) -> None:
+    def change(field: str, value: object) -> None:
+        pairs = dict(getattr(navigation.held(worklist.study), field)) | {name: value}
+        navigation.change(worklist.study, **{field: tuple(pair for pair in pairs.items() if pair[1])})
+
+    key, column = f"case-filter-{OWN_COLUMN}{name}", worklist.columns[name]
     if name in worklist.numbers:
-        _range(study, name, worklist.numbers[name], query)
+        numbers = worklist.numbers[name]
+        kind = int if (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 1e15 else float
+        whole = lowest, highest = kind(numbers.min()), kind(numbers.max())
+        asked = limits(dict(selection.ranges).get(name, "")) or whole
+        low, high = (kind(min(max(limit, lowest), highest)) for limit in asked)
+        # A slider that spans everything is no filter, so that cases with a blank stay listed.
+        binding = bind(key, (low, high), lambda to: change("ranges", to != whole and f"{to[0]}~{to[1]}"))
+        st.slider(plain(name), *whole, (low, high), 1 if kind is int else (highest - lowest) / 100, **binding)
     elif column.nunique() <= _MOST_OPTIONS:
-
-        def edited(query: Query, values: tuple[str, ...]) -> Query:
-            return replace(query, values={**query.values, name: values})
-
-        _choice(name, column, query.values.get(name, ()), _control(study, OWN_COLUMN + name, edited))
+        _choice(
+            name, column, dict(selection.where).get(name, ()), key=key, on_change=partial(change, "where")
+        )
     else:
         st.caption(f"{plain(name)} has too many values to list: use Search.")
 
 
-def _choice(title: str, column: pd.Series, chosen: tuple[str, ...], control: dict[str, Any]) -> None:
+def _choice(title: str, column: pd.Series, chosen: tuple[str, ...], **control: Any) -> None:
     if len(options := sorted(set(column), key=natural_key)) > 1:
         titles = {value: value or "(blank)" for value in options}
         choose_several(plain(title), titles, chosen, placeholder="All", **control)
-
-
-def _range(study: Study, name: str, numbers: pd.Series, query: Query) -> None:
-    kind = int if (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 1e15 else float
-    whole = (kind(numbers.min()), kind(numbers.max()))
-
-    def edited(query: Query, limits: tuple[float, float]) -> Query:
-        # A slider that spans everything is no filter, so that cases with a blank stay listed.
-        others = {column: span for column, span in query.ranges.items() if column != name}
-        return replace(query, ranges=others if limits == whole else others | {name: limits})
-
-    low, high = (kind(min(max(limit, whole[0]), whole[1])) for limit in query.ranges.get(name, whole))
-    step = 1 if kind is int else (whole[1] - whole[0]) / 100
-    control = _control(study, OWN_COLUMN + name, edited)
-    st.slider(plain(name), *whole, (low, high), step, **bind(shown=(low, high), **control))
-
-
-def _control(study: Study, name: str, edited: Callable[[Query, Any], Query]) -> dict[str, Any]:
-    """Return the key and the callback of a control that changes a part of the query."""
-    return {
-        "key": f"case-filter-{name}",
-        "on_change": lambda value: _edit(study, lambda query: edited(query, value)),
-    }
-
-
-def _edit(study: Study, edited: Callable[[Query], Query]) -> None:
-    navigation.change(study, query=edited(navigation.address_of(study).query))
