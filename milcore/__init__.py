@@ -11,22 +11,11 @@ from milcore.progress import Progress
 from milcore.version import __version__
 
 if TYPE_CHECKING:
-    from milcore.api import (
-        ImportChoices,
-        Join,
-        Prediction,
-        Study,
-        cross_validate,
-        evaluate,
-        export_study,
-        import_study,
-        open_study,
-        predict,
-        report,
-        sweep,
-        train,
-        validate,
-    )
+    from milcore.api.evaluation import evaluate, report
+    from milcore.api.prediction import Prediction, predict
+    from milcore.api.studies import cross_validate, export_study, import_study, sweep, train, validate
+    from milcore.cohort import ImportChoices, Join
+    from milcore.study import Study, open_study
 
 __all__ = [
     "ImportChoices",
@@ -52,5 +41,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # Loaded on first use, so that `milcore --help` does not wait for pandas and SciPy.
     if name in __all__:
-        return getattr(import_module("milcore.api"), name)
+        for part in ("api.studies", "api.prediction", "api.evaluation", "cohort"):
+            if found := getattr(import_module(f"milcore.{part}"), name, None):
+                return found
     raise AttributeError(f"module 'milcore' has no attribute '{name}'")

@@ -12,7 +12,7 @@ from milcore.analysis.evaluation import Summary
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
-from milcore.api.arguments import AnyPath
+from milcore.api import AnyPath
 from milcore.cohort import PredictionChoices
 from milcore.progress import OnProgress, ignore_progress
 from milcore.study import Study
@@ -28,7 +28,7 @@ def evaluate(
     positive: str | None = None,
     choices: PredictionChoices | None = None,
 ) -> list[analysis.Evaluation]:
-    """Every measure with its bootstrap interval, for each method and validation.
+    """Compute every measure with its bootstrap interval, for each method and validation.
 
     Args:
         source: A study, its folder or name, or a predictions table as a file or a data frame.
@@ -93,10 +93,8 @@ def report(
         resamples=resamples,
         studies=(),
     )
-    selected = Selected(
-        dataset, with_columns(selection, dataset, comparators=comparators, subgroups=subgroups)
-    )
-    return write_files(report_files(selected, on_progress), Path(out))
+    selection = with_columns(selection, dataset, comparators=comparators, subgroups=subgroups)
+    return write_files(report_files(Selected(dataset, selection), on_progress), Path(out))
 
 
 def with_columns(
@@ -114,12 +112,10 @@ def with_columns(
         columns, cuts = list(dataset.predictions.columns), {}
         for text, points in subgroups.items():
             name, typed = split_option(text, columns)
-            cuts[matching(name, columns) or name] = typed or "".join(
-                f"{float(point)!r}; " for point in points
-            )
-        selection = replace(
-            selection, splits=tuple(cuts), cuts=tuple(pair for pair in cuts.items() if pair[1])
-        )
+            listed = typed or "".join(f"{float(point)!r}; " for point in points)
+            cuts[matching(name, columns) or name] = listed
+        given = tuple((name, listed) for name, listed in cuts.items() if listed)
+        selection = replace(selection, splits=tuple(cuts), cuts=given)
     return selection
 
 

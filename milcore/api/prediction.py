@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from milcore.api.arguments import AnyPath, opened_study
+from milcore.api import AnyPath
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
 from milcore.mil.clinical import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, method_title
-from milcore.study import Study
+from milcore.study import Study, open_study
 from milcore.words import in_words
 
 
@@ -71,7 +71,7 @@ def predict(
         recalibration: A saved one's centre, "all" for the one for all centres, or "none" for raw risks. By
             default, as in the app: what a saved case was saved with, or else the one for all centres.
     """
-    opened = opened_study(study)
+    opened = open_study(study)
     models = opened.manifest.clinical
     if values and models is None:
         raise MilcoreError(
@@ -98,7 +98,7 @@ def predict(
     if clinical:
         raw |= {m: (clinical.probability(m), clinical.fold_probabilities(m)) for m in CLINICAL_METHODS}
         warnings += clinical.notes
-    risks = {method: saved.recalibrate(method, *each) for method, each in raw.items()} if saved else raw
+    risks = {method: saved.recalibrate(method, *pair) for method, pair in raw.items()} if saved else raw
     if saved and (lacking := [method_title(method) for method in raw if method not in saved.methods]):
         warnings.append(f"The recalibration has no fit for {in_words(lacking)}, whose risk stays raw.")
     attention = {method: scores.attention(method) for method in scores.attention_methods}

@@ -1,4 +1,4 @@
-"""The `milcore` command. Each subcommand is a function in a module of its own."""
+"""The `milcore` command. Its subcommands import what they need only when they run, so help comes quickly."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from milcore.cli import app, check, doctor, evaluate, exchange, inspect, predict, report, simulate, train
+from milcore.cli import cohorts, evaluate, inspect, installation, predict, studies
 from milcore.cli.console import err, tolerate_code_pages
 from milcore.errors import MilcoreError
 from milcore.version import __version__
@@ -15,21 +15,13 @@ from milcore.version import __version__
 commands = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 for command in (
-    app.app,
-    check.check,
-    inspect.inspect,
-    train.train,
-    train.sweep,
-    train.recipe,
-    predict.predict,
-    evaluate.evaluate,
-    report.report,
-    simulate.simulate,
-    doctor.doctor,
-    exchange.export,
+    *(installation.app, installation.doctor),
+    *(inspect.inspect, cohorts.check, cohorts.simulate),
+    *(studies.train, studies.sweep, studies.recipe),
+    *(predict.predict, evaluate.evaluate, evaluate.report),
+    *(studies.export, studies.import_),
 ):
-    commands.command()(command)
-commands.command("import")(exchange.import_)
+    commands.command(command.__name__.removesuffix("_"))(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -57,5 +49,5 @@ def main() -> None:
     try:
         commands(prog_name="milcore")
     except MilcoreError as error:
-        err.print(f"Error: {error}", soft_wrap=True)
+        err.print(f"Error: {error}")
         sys.exit(1)

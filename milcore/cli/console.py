@@ -5,7 +5,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -20,15 +20,15 @@ from milcore.locations import HOME_VARIABLE
 from milcore.progress import OnProgress, Progress
 
 # Users' text is never read as Rich markup. Progress and notices go to stderr, so that stdout can be piped.
-out = Console(markup=False, highlight=False)
-err = Console(markup=False, highlight=False, stderr=True)
+out = Console(markup=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, soft_wrap=True, stderr=True)
 
 # Escaped, a minus sign runs into its number: \u22120.265.
 _PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "≤": "<=", "≥": ">=", "×": "x"})
 
 
 def tolerate_code_pages() -> None:
-    """Where output is redirected, Windows encodes it in a code page that lacks many signs and letters."""
+    """Write in ASCII the signs and letters that Windows lacks in the code page of redirected output."""
     codecs.register_error("milcore", _in_ascii)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -49,6 +49,7 @@ def _use_home(folder: Path | None) -> Path | None:
     return folder
 
 
+StudyName = Annotated[str, typer.Argument(help="A study's folder or name, such as breast-ultrasound.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Home = Annotated[
     Path | None,
@@ -58,6 +59,15 @@ Home = Annotated[
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        err.print(f"Warning: {warning}")
+
+
+def print_note(note: str) -> None:
+    err.print(f"Note: {note}")
 
 
 def parse_settings(pairs: list[str] | None, flag: str = "--set") -> dict[str, str]:
@@ -74,7 +84,7 @@ def parse_settings(pairs: list[str] | None, flag: str = "--set") -> dict[str, st
 
 @contextmanager
 def progress_bars() -> Iterator[OnProgress]:
-    """A bar for each stage. Where stderr is a file, a line at every tenth of the way instead."""
+    """Show a bar for each stage. Where stderr is a file, print a line at every tenth of the way instead."""
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
@@ -92,6 +102,6 @@ def progress_bars() -> Iterator[OnProgress]:
             step = (progress.stage, 10 * progress.done // max(progress.total, 1))
             if not err.is_terminal and step not in logged:
                 logged.add(step)
-                err.print(f"{progress.stage}: {progress.done}/{progress.total}", soft_wrap=True)
+                err.print(f"{progress.stage}: {progress.done}/{progress.total}")
 
         yield show

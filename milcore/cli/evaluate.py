@@ -1,21 +1,28 @@
-"""`milcore evaluate`: metrics with intervals, for a study or any predictions table."""
+"""`milcore evaluate` and `milcore report`, for a study or any predictions table."""
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from rich import box
 from rich.console import Group
 from rich.table import Table
 
+import milcore
 from milcore.cli import console
-from milcore.cli.import_options import with_prediction_options
+from milcore.cli.import_options import PredictionOptions, with_options
 
 if TYPE_CHECKING:
     from milcore.analysis import Evaluation
     from milcore.analysis.series import Series
     from milcore.cohort import PredictionChoices
 
+Source = Annotated[str, typer.Argument(help="A study's folder or name, or a table of outcomes and risks.")]
+Resamples = Annotated[int, typer.Option(min=1, help="Bootstrap resamples of the patients, up to 100,000.")]
+Summary = Annotated[
+    Literal["pooled", "fold-mean"] | None, typer.Option(help="How folds combine. Default: as trained.")
+]
 Comparators = Annotated[
     list[str] | None,
     typer.Option(
@@ -26,21 +33,16 @@ Comparators = Annotated[
 ]
 
 
-@with_prediction_options
+@with_options(PredictionOptions)
 def evaluate(
-    study_or_table: Annotated[
-        str, typer.Argument(help="A study's folder or name, or a table with 'label' and 'probability'.")
-    ],
-    resamples: Annotated[
-        int, typer.Option(min=1, help="Bootstrap resamples of the patients, up to 100,000.")
-    ] = 2000,
+    study_or_table: Source,
+    choices: "PredictionChoices",
+    resamples: Resamples = 2000,
     threshold: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="Positive at or above this risk. Default: the study's, or 0.5."),
     ] = None,
-    summary: Annotated[
-        Literal["pooled", "fold-mean"] | None, typer.Option(help="Default: the study's, or pooled.")
-    ] = None,
+    summary: Summary = None,
     intervals: Annotated[
         Literal["bootstrap", "formula"],
         typer.Option(help="formula: DeLong's for the pooled AUROC, and Wald's for the slope and intercepts."),
@@ -50,7 +52,6 @@ def evaluate(
     comparator: Comparators = None,
     as_json: console.AsJson = False,
     home: console.Home = None,
-    choices: "PredictionChoices | None" = None,
 ) -> None:
     """Measure discrimination and calibration, with intervals."""
     from milcore.analysis.evaluation import ALL_MEASURES
@@ -61,32 +62,16 @@ def evaluate(
     from milcore.analysis.verdict import judge_calibration
 
     dataset, scores = open_dataset(study_or_table, choices=choices), tuple(comparator or ()) or None
-    selection = Selection(
-        all_methods=True,
-        scores=scores,
-        threshold=threshold,
-        summary=summary,
-        intervals=intervals,
-        resamples=resamples,
-    )
-    selected = Selected(dataset, selection)
-    settings = {
-        "summary": selected.summary,
-        "intervals": intervals,
-        "resamples": resamples,
-        "level": level,
-        "seed": seed,
-    }
+    sampling: dict[str, Any] = {"summary": summary, "intervals": intervals, "resamples": resamples}
+    selected = Selected(dataset, Selection(all_methods=True, scores=scores, threshold=threshold, **sampling))
+    settings = sampling | {"summary": selected.summary, "level": level, "seed": seed}
     results = {series: selected.evaluate(series, ALL_MEASURES, **settings) for series in selected.series}
     notes = [*dataset.cautions(), *filter(None, [dataset.columns_used])]
     notes += [*(score.reading() for score in selected.scores), *selected.notices]
     if as_json:
         document = settings | {"columns": dataset.predictions.attrs.get("columns"), "notes": notes}
-        more = {
-            "results": [],
-            "comparators": [],
-            "added_value": [r.document() for r in comparisons(selected)],
-        }
+        gains = [comparison.document() for comparison in comparisons(selected)]
+        more = {"results": [], "comparators": [], "added_value": gains}
         for series, result in results.items():
             key = "results" if series.method in dataset.options["methods"] else "comparators"
             more[key].append(asdict(result) | {"calibration": judge_calibration(series).sentence})
@@ -98,19 +83,57 @@ def evaluate(
         console.out.print(text)
 
 
+@with_options(PredictionOptions)
+def report(
+    study_or_table: Source,
+    choices: "PredictionChoices",
+    folder: Annotated[Path, typer.Option("--out", help="A folder. An earlier report in it is replaced.")],
+    lead: Annotated[
+        str | None,
+        typer.Option(help="The method to summarise and compare with. Default: Instance+Mean, or the first."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The risk from which a case is called positive, from 0 to 1.")
+    ] = None,
+    act_at: Annotated[
+        float | None,
+        typer.Option(help="The risk at which you would act, for net benefit. Default: the prevalence."),
+    ] = None,
+    subgroup: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN[=CUTS]",
+            help="Such as sex, or age=50,65. Repeatable. Default: age, sex and the like.",
+        ),
+    ] = None,
+    comparator: Comparators = None,
+    summary: Summary = None,
+    resamples: Resamples = 2000,
+    home: console.Home = None,
+) -> None:
+    """Write a printable report, with vector figures, tables and a methods text."""
+    subgroups = dict.fromkeys(subgroup, ()) if subgroup else None
+    with console.progress_bars() as show:
+        page = milcore.report(
+            study_or_table, folder, lead=lead, threshold=threshold, act_at=act_at, summary=summary,
+            resamples=resamples, choices=choices, subgroups=subgroups,
+            comparators=dict.fromkeys(comparator) if comparator else None, on_progress=show,
+        )  # fmt: skip
+    console.out.print(f"Saved {page}, with its figures and tables beside it.")
+
+
 def _print_result(result: "Evaluation", series: "Series", level: float, *, pooled: bool) -> None:
     from milcore.analysis.evaluation import inapplicable
-    from milcore.analysis.measures import MEASURES, format_interval, format_number
+    from milcore.analysis.measures import MEASURES, format_estimate, format_interval, format_number
     from milcore.analysis.tables import footnotes
+    from milcore.analysis.verdict import judge_calibration
 
     interval_title = f"{level * 100:g}% interval" + ("" if pooled else " over folds")
     table = Table("Measure", "Estimate", interval_title, "If calibrated", box=box.SIMPLE_HEAD)
     table.columns[1].justify = table.columns[3].justify = "right"
     lacking = inapplicable(series, list(result.metrics))
-    result = replace(
-        result, metrics={name: each for name, each in result.metrics.items() if name not in lacking}
-    )
-    for name, metric in result.metrics.items():
+    metrics = {name: metric for name, metric in result.metrics.items() if name not in lacking}
+    for name, metric in metrics.items():
         table.add_row(
             MEASURES[name].title,
             "undefined" if metric.estimate is None else format_number(metric.estimate),
@@ -119,21 +142,14 @@ def _print_result(result: "Evaluation", series: "Series", level: float, *, poole
         )
     counts = f"{result.n:,} cases of {result.patients:,} patients, {result.events:,} events"
     console.out.print(f"{series.title}: {counts}", style="bold")
-    console.out.print(_verdict(series))
-    console.out.print(table if pooled else Group("Means over the folds.", table))
-    for note in footnotes([result]):
-        console.out.print(note)
-
-
-def _verdict(series: "Series") -> str:
-    from milcore.analysis.measures import format_estimate
-    from milcore.analysis.verdict import judge_calibration
-
     verdict = judge_calibration(series)
-    if not series.is_risk:
-        return verdict.sentence
-    slope, intercept = (
-        format_estimate(verdict.evidence.metrics[n]) for n in ("slope", "intercept_in_the_large")
-    )
-    basis = f"This rests on Wald's 95% intervals: pooled slope {slope}, intercept in the large {intercept}."
-    return f"{verdict.sentence}\n{basis}"
+    console.out.print(verdict.sentence)
+    if series.is_risk:
+        evidence = verdict.evidence.metrics
+        console.out.print(
+            f"This rests on Wald's 95% intervals: pooled slope {format_estimate(evidence['slope'])}, "
+            f"intercept in the large {format_estimate(evidence['intercept_in_the_large'])}."
+        )
+    console.out.print(table if pooled else Group("Means over the folds.", table))
+    for note in footnotes([replace(result, metrics=metrics)]):
+        console.out.print(note)

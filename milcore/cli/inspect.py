@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,7 +38,7 @@ def inspect(
     for scan in _read(paths, max_frames):
         files.append(_entry(scan) | {"png": _save(scan, save_png) if save_png else []})
         if not as_json:
-            out.print(f"{scan.outcome:<6} {scan.name}: {scan.reason or _describe(scan)}", soft_wrap=True)
+            out.print(f"{scan.outcome:<6} {scan.name}: {scan.reason or _describe(scan)}")
         scans.append(replace(scan, frames=()))
     warning = mixed_patient_warning(scans)
     if as_json:
@@ -47,11 +47,11 @@ def inspect(
     counts = Counter(scan.outcome for scan in scans)
     out.print(f"\n{counts['image']:,} read, {counts['skip']:,} skipped, {counts['error']:,} unreadable.")
     if warning:
-        err.print(warning, soft_wrap=True)
+        err.print(warning)
 
 
 def _read(paths: list[Path], max_frames: int) -> Iterator["Scan"]:
-    """The frames that a new study would take. A wholly blank file shows its frames all the same."""
+    """Read the frames that a new study would take. A wholly blank file shows its frames all the same."""
     from milcore.imaging import Scan, Source, expand, read
 
     for found in expand(map(Source.from_path, paths)):
@@ -122,15 +122,12 @@ def _save(scan: "Scan", folder: Path) -> list[str]:
     try:
         make_folder(folder)
         for frame in scan.frames:
-            path = _unused(folder, f"{stem}_{frame.index + 1:04d}")
+            # Files from different folders may share a name, and nothing already there is overwritten.
+            endings = chain([""], (f"-{copy}" for copy in count(2)))
+            paths = (folder / f"{stem}_{frame.index + 1:04d}{ending}.png" for ending in endings)
+            path = next(path for path in paths if not path.exists())
             Image.fromarray(frame.pixels).save(path, compress_level=1)
             saved.append(str(path.resolve()))
     except OSError as error:
         raise MilcoreError(f"Cannot save in {folder}: {cause_and_cure(error)}") from None
     return saved
-
-
-def _unused(folder: Path, stem: str) -> Path:
-    """Files from different folders may share a name, and nothing already there is overwritten."""
-    paths = (folder / f"{stem}{f'-{copy}' if copy > 1 else ''}.png" for copy in count(1))
-    return next(path for path in paths if not path.exists())

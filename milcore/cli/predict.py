@@ -4,41 +4,35 @@ import math
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich import box
 from rich.table import Table
 
 import milcore
-from milcore.cli.console import AsJson, Home, err, out, print_json, progress_bars
-from milcore.cli.import_options import print_note, with_import_options
-from milcore.cli.studies import announce
+from milcore.cli.console import AsJson, Home, StudyName, out, print_json, warn
+from milcore.cli.import_options import CohortOptions, with_options
+from milcore.cli.studies import announce, follow
 from milcore.errors import MilcoreError
 from milcore.locations import user_studies
 from milcore.mil.methods import method_title
 
-if TYPE_CHECKING:
-    from milcore.cohort import ImportChoices
 
-
-@with_import_options
+@with_options(CohortOptions)
 def predict(
-    study: Annotated[str, typer.Argument(help="A study's folder or name, such as breast-ultrasound.")],
+    study: StudyName,
     paths: Annotated[
         list[Path], typer.Argument(help="One case's files, folders or zips; or a cohort table.")
     ],
-    choices: "ImportChoices",
+    choices: "milcore.ImportChoices",
     values: Annotated[
         list[str] | None,
         typer.Option("--value", metavar="NAME=VALUE", help="A clinical value of the case, such as age=57."),
     ] = None,
     recalibration: Annotated[
         str | None,
-        typer.Option(
-            metavar="CENTRE",
-            help="A saved one's centre, 'all', or 'none' for raw risks.",
-        ),
+        typer.Option(metavar="CENTRE", help="A saved one's centre, 'all', or 'none' for raw risks."),
     ] = None,
     folder: Annotated[
         Path | None, typer.Option("--out", help="With a table: where to save; the home folder by default.")
@@ -47,7 +41,6 @@ def predict(
     home: Home = None,
 ) -> None:
     """Score files as one case, or validate the study's locked models on a cohort table."""
-    from milcore.cohort import ImportChoices
     from milcore.study.recalibrations import RAW
     from milcore.tables.workbooks import TABLE_SUFFIXES
 
@@ -59,17 +52,9 @@ def predict(
                 "columns, and is scored with raw risks. Leave them out."
             )
         name = f"{paths[0].stem}-{datetime.now():%m%d-%H%M%S}-by-{opened.name}"
-        with progress_bars() as show:
-            result = milcore.validate(
-                opened,
-                paths[0],
-                folder or user_studies() / name,
-                choices=choices,
-                on_progress=show,
-                on_note=print_note,
-            )
+        result = follow(milcore.validate, opened, paths[0], folder or user_studies() / name, choices=choices)
         return print_json(_cohort_document(result)) if as_json else announce(result)
-    if folder or choices != ImportChoices():
+    if folder or choices != milcore.ImportChoices():
         raise MilcoreError(
             "--out, --positive and the other options for reading a table apply to a cohort table. Leave them "
             "out to score one case."
@@ -141,5 +126,4 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
             values.add_row(value.name, value.value, f"× {math.exp(value.contributions['clinical']):.2f}")
         out.print(values)
     out.print(images, "Image probabilities and attention are not diagnoses. For research use only.")
-    for warning in prediction.warnings:
-        err.print(f"Warning: {warning}", soft_wrap=True)
+    warn(prediction.warnings)

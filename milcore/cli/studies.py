@@ -1,14 +1,149 @@
-"""What the commands say about a study that they have just saved."""
+"""The commands that make studies: `train`, `sweep` and `recipe`, and `export` and `import`."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from milcore.cli.console import err, out
+import typer
+from rich.filesize import decimal
+from rich.table import Table
+
+import milcore
+from milcore.cli import console
+from milcore.cli.console import AsJson, Home, StudyName, parse_settings
+from milcore.cli.import_options import CohortOptions, with_options
 
 if TYPE_CHECKING:
-    from milcore.study import Study
+    from milcore.home.exchange import Contents
+
+T = TypeVar("T")
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what the file holds.")]
+Cohort = Annotated[Path, typer.Argument(help="A cohort table with the columns patient, label and image.")]
+RecipeOption = Annotated[
+    str, typer.Option("--recipe", help="fast, ovarian-ultrasound, radial-oct, or a YAML file of your own.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe. Lists take commas."),
+]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the fits on this Ray cluster.")]
 
 
-def announce(study: "Study") -> None:
+@with_options(CohortOptions)
+def train(
+    table: Cohort,
+    choices: "milcore.ImportChoices",
+    folder: Annotated[Path, typer.Option("--out", help="A new folder for the study.")],
+    recipe: RecipeOption = "fast",
+    settings: Settings = None,
+    ray: Ray = None,
+    home: Home = None,
+) -> None:
+    """Cross-validate every method on a cohort, and save the study. Run it again to resume."""
+    changes = parse_settings(settings)
+    announce(follow(milcore.train, table, folder, recipe=recipe, settings=changes, choices=choices, ray=ray))
+
+
+@with_options(CohortOptions)
+def sweep(
+    table: Cohort,
+    choices: "milcore.ImportChoices",
+    folder: Annotated[Path, typer.Option("--out", help="A folder for the studies.")],
+    recipe: RecipeOption = "fast",
+    grid: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B", help="Values to try for a key, besides the recipe's own sweep."),
+    ] = None,
+    settings: Settings = None,
+    ray: Ray = None,
+    home: Home = None,
+) -> None:
+    """Train a grid of studies on the same splits. Run it again to resume."""
+    from milcore.study import remember_study
+
+    changes = parse_settings(settings)
+    cells = {key: values.split(",") for key, values in parse_settings(grid, "--grid").items()}
+    studies = follow(
+        milcore.sweep, table, folder, recipe=recipe, grid=cells, settings=changes, choices=choices, ray=ray
+    )
+    for study in studies:
+        remember_study(study.folder)
+        console.out.print(study.folder)
+    console.out.print(
+        f"Saved {len(studies)} studies. Run `milcore app` and open Compare to see them side by side."
+    )
+
+
+def recipe(name: Annotated[str, typer.Argument(help="fast, ovarian-ultrasound or radial-oct.")]) -> None:
+    """Print a recipe, to copy and edit."""
+    from milcore.mil.recipe import recipe_file
+
+    print(recipe_file(name).read_text(encoding="utf-8"), end="")
+
+
+def export(
+    study: StudyName,
+    out: Annotated[Path, typer.Option(help="The zip to write.")],
+    model_only: Annotated[bool, typer.Option("--model-only", help="Leave out every patient's data.")] = False,
+    reviews: Annotated[bool, typer.Option("--reviews", help="Add verdicts, notes and flags.")] = False,
+    recalibration: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A saved one to add, by its centre. Repeatable. A whole study takes all by default."
+        ),
+    ] = None,
+    encoder: Annotated[
+        bool, typer.Option(help="Add the weights of an encoder that is not published.")
+    ] = True,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Pack a study into one file, or its models without any patient's data."""
+    from milcore.home.exchange import named_recalibrations, prepare_export
+
+    opened = milcore.open_study(study)
+    chosen = named_recalibrations(opened, recalibration or None, model_only=model_only)
+    packed = prepare_export(
+        opened, model_only=model_only, reviews=reviews, recalibrations=chosen, with_encoder=encoder
+    )
+    if not dry_run:
+        packed.save(out)
+    outcome = "Nothing was written." if dry_run else f"Saved {out}."
+    _print_contents(packed.contents, outcome, {"file": None if dry_run else str(out)}, as_json=as_json)
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="A zip that `milcore export` or the app made.")],
+    name: Annotated[str | None, typer.Option(help="Its name here. By default the sender's.")] = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Add an exported study to the home folder."""
+    from milcore.home.exchange import import_study, preview_import
+    from milcore.imaging import Source
+
+    source = Source.from_path(file)
+    contents = preview_import(source)
+    outcome, folder = "Nothing was imported.", None
+    if not dry_run:
+        imported = import_study(source, name)
+        console.warn(imported.notes)
+        folder = str(imported.study.folder)
+        outcome = f"Imported as '{imported.study.name}', into {folder}."
+    _print_contents(contents, outcome, {"study": folder}, as_json=as_json)
+
+
+def follow(work: Callable[..., T], *arguments: object, **options: object) -> T:
+    """Call `train`, `sweep` or `validate` of the API, and show its progress and its notes."""
+    with console.progress_bars() as show:
+        return work(*arguments, **options, on_progress=show, on_note=console.print_note)
+
+
+def announce(study: "milcore.Study") -> None:
+    """List a new study in the app, and print its results."""
     from rich.markdown import Markdown
 
     from milcore.analysis.card import results_section
@@ -16,10 +151,23 @@ def announce(study: "Study") -> None:
 
     remember_study(study.folder)
     for note in study.manifest.left_out:
-        err.print(f"Left out {note}", soft_wrap=True)
-    out.print(Markdown(results_section(study.card)))
-    for warning in study.manifest.warnings:
-        err.print(f"Warning: {warning}", soft_wrap=True)
-    out.print(
-        f"Saved {study.folder}. Run `milcore app` and choose '{study.name}' to review it.", soft_wrap=True
-    )
+        console.err.print(f"Left out {note}")
+    console.out.print(Markdown(results_section(study.card)), soft_wrap=False)
+    console.warn(study.manifest.warnings)
+    console.out.print(f"Saved {study.folder}. Run `milcore app` and choose '{study.name}' to review it.")
+
+
+def _print_contents(
+    contents: "Contents", outcome: str, more: dict[str, str | None], *, as_json: bool
+) -> None:
+    if as_json:
+        parts = [
+            {"title": part.kind.title, "bytes": part.size, "patient_data": part.kind.personal}
+            for part in contents.parts
+        ]
+        console.print_json(vars(contents) | {"parts": parts} | more)
+        return
+    table = Table("Part", "Holds", "Size", box=None)
+    for part in contents.parts:
+        table.add_row(part.kind.title, part.kind.holds, decimal(part.size))
+    console.out.print(table, f"{contents.privacy}\n{outcome}")

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from os import PathLike
 from pathlib import Path
 
 from milcore import locations
@@ -39,12 +40,14 @@ def studies_with_cases() -> tuple[list[Study], list[str]]:
     return [study for study in studies if not study.manifest.model_only], problems
 
 
-def open_study(study: str | Path) -> Study:
+def open_study(study: Study | str | PathLike[str]) -> Study:
     """Open a saved study.
 
     Args:
-        study: Its folder, or a name that the app lists, such as `breast-ultrasound`.
+        study: Its folder, or a name that the app lists, such as `breast-ultrasound`. An open one is kept.
     """
+    if isinstance(study, Study):
+        return study
     if (Path(study) / layout.MANIFEST).is_file():
         return Study(Path(study).resolve())
     known = list_studies()

@@ -7,8 +7,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from milcore import open_study, predict
 from milcore.analysis.percent import format_risk
-from milcore.api import open_study, predict
 from milcore.study.recalibrations import find_recalibration
 from tests.browser.driving import PATIENCE_MS, running_app, settle, visit
 from tests.browser.studies import card, enter, give_files, more, open_tab, pick, press, train_quickly, upload

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from typer.testing import CliRunner
 
-from milcore.cli.simulate import simulate
+from milcore.cli.cohorts import simulate
 from milcore.cohort import read_cohort
 from milcore.cohort.simulate import Simulation, cohort_table, render, simulation_beside, write_cohort
 from milcore.errors import MilcoreError
@@ -115,6 +115,6 @@ def test_the_command_passes_on_its_options(tmp_path):
 
 @pytest.mark.slow
 def test_its_command_loads_no_heavy_library_until_it_runs_and_never_torch():
-    code = "import sys, milcore.cli.simulate; assert not {'cv2', 'torch'} & set(sys.modules)\n"
+    code = "import sys, milcore.cli.cohorts; assert not {'cv2', 'torch'} & set(sys.modules)\n"
     code += "import milcore.cohort.simulate; assert 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from milcore import MilcoreError
-from milcore.cli.doctor import doctor
+from milcore.cli.installation import doctor
 from milcore.mil.nn import devices
 from milcore.mil.nn.encoder import Encoder
 from milcore.mil.recipe import load_recipe

@@ -1,16 +1,16 @@
-"""`milcore check`: audit a cohort table and its images."""
+"""`milcore check` audits a cohort, and `milcore simulate` writes one."""
 
 import shlex
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from milcore.atomic import write_atomically
 from milcore.cli import console
-from milcore.cli.import_options import with_import_options
+from milcore.cli.import_options import CohortOptions, with_options
 from milcore.errors import MilcoreError
 from milcore.progress import Progress
 from milcore.words import counted
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SHOWN_PER_KIND = 10
 
 
-@with_import_options
+@with_options(CohortOptions)
 def check(
     table: Annotated[Path, typer.Argument(help="A cohort table: CSV, text, Excel, ODS, SPSS or Stata.")],
     choices: "ImportChoices",
@@ -39,27 +39,41 @@ def check(
     from milcore.cohort.audit.inspection import inspect_files
     from milcore.cohort.from_tables import import_from
 
-    if save and save.resolve() in [
-        path.resolve() for path in (table, *(join.table for join in choices.join))
-    ]:
+    tables = [table, *(join.table for join in choices.join)]
+    if save and save.resolve() in map(Path.resolve, tables):
         raise MilcoreError(f"--save would overwrite {save}, and lose the rows left out. Give a new name.")
     imported = import_from(table, choices)
     with console.progress_bars() as show:
         inspection = inspect_files(
-            imported.folder.root,
-            imported.paths_by_bag,
-            lambda done, total: show(Progress("Reading images", done, total)),
+            imported.folder.root, imported.paths_by_bag, lambda *done: show(Progress("Reading images", *done))
         )
     result = audit(imported, inspection, folds=folds)
     document = _document(imported, result)
     if as_json:
         console.print_json(document)
     else:
-        console.out.print("\n".join(_lines(document, result)), soft_wrap=True)
+        console.out.print("\n".join(_lines(document, result)))
     if save and len(result.cohort.bags):
         _save(result.cohort, save)
     if any(problem.severity == "error" for problem in result.problems):
         raise typer.Exit(1)
+
+
+def simulate(
+    kind: Annotated[
+        Literal["ovarian", "cornea"], typer.Argument(help="Ovarian ultrasound, or radial OCT of the cornea.")
+    ],
+    out: Annotated[Path, typer.Option(help="A new or empty folder for the images and cohort.csv.")],
+    patients: Annotated[int | None, typer.Option(help="Write only the first N patients.")] = None,
+    seed: Annotated[int, typer.Option(help="The shipped studies use 0.")] = 0,
+) -> None:
+    """Write a simulated cohort: its images, and a table to train on."""
+    from milcore.cohort.simulate import Simulation, write_cohort
+
+    simulation = Simulation(kind=kind, seed=seed, patients=patients)
+    with console.progress_bars() as show:
+        table = write_cohort(simulation, out, lambda *count: show(Progress("Drawing images", *count)))
+    console.out.print(f"Wrote {counted(simulation.size, 'simulated patient')} to {table}")
 
 
 def _save(cohort: "Cohort", path: Path) -> None:
@@ -68,14 +82,13 @@ def _save(cohort: "Cohort", path: Path) -> None:
     from milcore.cohort.simulate import simulation_beside
 
     write_atomically(path, cohort_table(cohort, path.parent))
-    console.err.print(f"Wrote {counted(len(cohort.bags), 'bag')} to {path}", soft_wrap=True)
+    console.err.print(f"Wrote {counted(len(cohort.bags), 'bag')} to {path}")
     if known_positives(list(names := saved_names(cohort.label_names))) is None:
-        console.err.print(f"Train on it with --positive {shlex.quote(names[1])}", soft_wrap=True)
+        console.err.print(f"Train on it with --positive {shlex.quote(names[1])}")
     if simulation_beside(cohort.table) and not simulation_beside(path):
         console.err.print(
             f"Warning: the cohort is simulated, but a study trained on {path} will not be marked so. "
-            f"Save the table in {cohort.table.parent} instead.",
-            soft_wrap=True,
+            f"Save the table in {cohort.table.parent} instead."
         )
 
 

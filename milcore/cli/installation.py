@@ -1,4 +1,4 @@
-"""`milcore doctor`: what a request for help should say about this machine."""
+"""`milcore app` serves the app, and `milcore doctor` examines the installation."""
 
 import os
 import platform
@@ -6,8 +6,11 @@ import re
 import shutil
 from importlib import metadata
 from pathlib import Path
+from typing import Annotated
 
-from milcore import locations
+import typer
+
+from milcore import access, locations
 from milcore.cli.console import AsJson, Home, out, print_json
 from milcore.errors import MilcoreError
 from milcore.mil.encoders import SHORT_LIST, is_downloaded
@@ -17,6 +20,38 @@ LIBRARIES = (
     *("torch", "torchvision", "timm", "transformers", "huggingface-hub", "streamlit", "numpy", "pandas"),
     *("scipy", "scikit-learn", "pydicom", "python-gdcm", "pillow", "opencv-python-headless", "ray"),
 )
+
+
+def app(
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="The first free port from 8501 if not given.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback shares the app, behind a token.")
+    ] = "127.0.0.1",
+    url: Annotated[
+        str | None, typer.Option(help="The address collaborators use, such as a proxy's. Shares the app.")
+    ] = None,
+    root: Annotated[
+        list[Path] | None,
+        typer.Option(
+            exists=True, file_okay=False, help="A folder that a shared app may read. Can be repeated."
+        ),
+    ] = None,
+    home: Home = None,
+) -> None:
+    """Open the app in your browser."""
+    from milcore.ui.server import serve
+
+    if url:
+        os.environ[access.URL_VARIABLE] = url
+    if root:
+        os.environ[access.ROOTS_VARIABLE] = os.pathsep.join(str(folder.resolve()) for folder in root)
+    if access.is_shared():
+        # A bad setting is reported in a sentence now, rather than in the server's log later.
+        access.public_url()
+        access.access_token()
+    serve(host=host, port=port)
 
 
 def doctor(as_json: AsJson = False, home: Home = None) -> None:
@@ -46,8 +81,8 @@ def doctor(as_json: AsJson = False, home: Home = None) -> None:
     for section in sections:
         width = max(map(len, section))
         lines = (f"{name:<{width}}  {value}" for name, value in section.items())
-        out.print("\n".join(lines), end="\n\n", soft_wrap=True)
-    out.print("\n".join(problems) or "No problem was found.", soft_wrap=True)
+        out.print("\n".join(lines), end="\n\n")
+    out.print("\n".join(problems) or "No problem was found.")
 
 
 def _device(problems: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Training and validating studies."""
+"""Making studies: training, validating, and handing them over."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from milcore.api.arguments import AnyPath, opened_study
+from milcore.api import AnyPath
 from milcore.cohort import Cohort, ImportChoices, cohort_for, cohort_to_validate
 from milcore.errors import MilcoreError
 from milcore.home.upkeep import tidy_home
+from milcore.imaging import Source
 from milcore.mil.recipe import load_recipe
 from milcore.progress import OnProgress, ignore_progress
-from milcore.study import Study
+from milcore.study import Study, open_study
 
 Choices = ImportChoices | Mapping[str, object] | None
 OnNote = Callable[[str], object] | None
@@ -112,7 +113,7 @@ def validate(
         on_progress: Called with a `Progress` as the work goes on.
         on_note: Called with sentences that say which columns were used and what was assumed.
     """
-    opened = opened_study(study)
+    opened = open_study(study)
     reading = ImportChoices.of(choices)
     reading = reading.changed(positive=positive or reading.positive, negative=negative or reading.negative)
     cohort = _told(cohort_to_validate(Path(table), opened.manifest.recipe, reading), on_note)
@@ -132,7 +133,7 @@ def cross_validate(
     settings: Mapping[str, object] | None = None,
     on_progress: OnProgress = ignore_progress,
 ) -> pd.DataFrame:
-    """Held-out predictions of each method on ready-made features, as a predictions table.
+    """Cross-validate each method on ready-made features, and return the held-out predictions table.
 
     Args:
         features: (instances, width).
@@ -155,6 +156,47 @@ def cross_validate(
     from milcore.pipelines.training.ready_made import cross_validate_features
 
     return cross_validate_features(np.asarray(features, np.float32), position, bags, chosen, on_progress)
+
+
+def export_study(
+    study: Study | AnyPath,
+    out: AnyPath,
+    *,
+    model_only: bool = False,
+    reviews: bool = False,
+    recalibrations: Sequence[str] | None = None,
+    with_encoder: bool = True,
+) -> Path:
+    """Pack a study into one zip, and return its path.
+
+    Args:
+        study: A study, its folder or its name.
+        out: The zip to write. It must not exist.
+        model_only: Leave out every patient's data.
+        reviews: Add the verdicts, notes and flags.
+        recalibrations: Saved ones to add, by centre. By default all for a whole study, and none for a model.
+        with_encoder: Add the encoder's weights if they came from a file.
+    """
+    from milcore.home import exchange
+
+    opened = open_study(study)
+    chosen = exchange.named_recalibrations(opened, recalibrations, model_only=model_only)
+    exchange.prepare_export(
+        opened, model_only=model_only, reviews=reviews, recalibrations=chosen, with_encoder=with_encoder
+    ).save(Path(out))
+    return Path(out)
+
+
+def import_study(file: AnyPath, *, name: str | None = None) -> Study:
+    """Check an exported study, and add it to the home folder.
+
+    Args:
+        file: The zip.
+        name: Its name here, by default the sender's. No study is ever replaced.
+    """
+    from milcore.home import exchange
+
+    return exchange.import_study(Source.from_path(Path(file)), name).study
 
 
 def _told(cohort: Cohort, on_note: OnNote) -> Cohort:
