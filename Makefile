@@ -23,10 +23,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# All of it takes a while and wants a quiet machine. `make bench ONLY="heads browsing"` runs some groups.
+# All of it takes a while and wants a quiet machine. `make bench ONLY="waits heads"` runs some groups.
 bench: install
 	$(BIN)/pip install --quiet --editable ".[bench]"
-	BREAST=$(BREAST) $(BIN)/python -m benchmarks.speed $(ONLY)
+	$(BIN)/python -m benchmarks.speed $(ONLY)
 
 # Do wheels exist for Windows and Apple silicon, and do the tests pass on the oldest libraries that we admit?
 bounds: install

@@ -10,12 +10,16 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-GROUPS = ("statistics", "heads", "encoding", "training", "fine_tuning", "scale", "browsing", "crowd")
+from benchmarks.speed.measuring import say
+
+GROUPS = ("waits", "statistics", "heads", "encoding", "fine_tuning", "scale", "browsing", "crowd")
+LONGEST_GROUP = 3600
 
 
 def run_here(group: str) -> None:
     with TemporaryDirectory(prefix="milcore-bench-") as scratch:
         os.environ["MILCORE_HOME"] = str(Path(scratch) / "home")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed milcore is compiled.
         for row in import_module(f"benchmarks.speed.{group}").rows(Path(scratch)):
             print(row, flush=True)
 
@@ -35,7 +39,9 @@ def main() -> None:
     print("| Work | milcore | Baseline | Ratio | Target | Holds |\n|---|---|---|---|---|---|", flush=True)
     # A process for each, so that no group inherits another's caches, imports or threads.
     for group in options.groups or GROUPS:
-        subprocess.run([sys.executable, "-m", "benchmarks.speed", "--rows-only", group], check=True)
+        say(f"Group {group}")
+        command = [sys.executable, "-m", "benchmarks.speed", "--rows-only", group]
+        subprocess.run(command, check=True, timeout=LONGEST_GROUP)
 
 
 if __name__ == "__main__":

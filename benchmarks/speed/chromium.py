@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from tests.browser.driving import sign_in
+from benchmarks.speed.measuring import PATIENCE
+from tests.browser.driving import FLAGS, sign_in
 
 # `settled` gives the time from the user's last key or click to the page's last change, once the script has
 # finished and the page has been still for half a second. `shown` waits for a new case's image.
@@ -16,7 +17,13 @@ const viewer = () => [...document.querySelectorAll(".st-key-case-viewer *")]
   .map((element) => element.shadowRoot?.querySelector(".viewer")?.viewer).find(Boolean);
 const onShow = () => ({ id: viewer()?.data.case, image: viewer()?.stage.source });
 const idle = () => document.querySelector('[data-test-script-state="notRunning"] [data-testid="stMain"] h1');
-const until = async (done) => { while (!done()) await new Promise((resolve) => setTimeout(resolve, 10)); };
+const until = async (done) => {
+  const deadline = performance.now() + 1000 * PATIENCE;
+  while (!done()) {
+    if (performance.now() > deadline) throw new Error(`Waited ${PATIENCE} s for ${done}`);
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+};
 let [pressed, changed, before] = [0, 0, {}];
 for (const type of ["pointerdown", "keydown"]) {
   addEventListener(type, (event) => ([pressed, before] = [event.timeStamp, onShow()]), true);
@@ -26,6 +33,7 @@ const inApp = ({ target }) => target.parentElement?.closest('[data-testid="stApp
 new MutationObserver((changes) => changes.some(inApp) && (changed = performance.now()))
   .observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
 window.stopwatch = {
+  painted: () => until(() => document.querySelector("h1")),
   async settled() {
     await until(() => idle() && performance.now() - Math.max(changed, pressed) > 500);
     return (changed - pressed) / 1000;
@@ -43,15 +51,15 @@ def chromium() -> Iterator[Browser]:
     path = shutil.which(os.environ.get("CHROMIUM", "chromium"))
     if path is None:
         raise SystemExit("This benchmark needs Chromium on PATH, or its path in the CHROMIUM variable.")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=path, args=FLAGS) as browser:
         yield browser
 
 
 def new_page(browser: Browser) -> Page:
     """With cookies and a cache of its own, as another person's browser has."""
     page = browser.new_page(viewport={"width": 1366, "height": 800})
-    page.set_default_timeout(120_000)
-    page.add_init_script(f"{{{_STOPWATCH}}}")
+    page.set_default_timeout(1000 * PATIENCE)
+    page.add_init_script(f"{{const PATIENCE = {PATIENCE};{_STOPWATCH}}}")
     return sign_in(page)
 
 

@@ -12,7 +12,7 @@ from playwright.sync_api import Page
 from benchmarks.speed import cohorts
 from benchmarks.speed.browsing import PAGES
 from benchmarks.speed.chromium import chromium, errors_on, new_page, settled, shown
-from benchmarks.speed.measuring import Row, flat, megabytes
+from benchmarks.speed.measuring import Row, flat, megabytes, say, tracked
 from milcore.cohort import read_cohort
 from milcore.locations import home
 from milcore.mil.recipe import load_recipe
@@ -39,6 +39,7 @@ def endless_training(scratch: Path) -> Iterator[Job]:
 
 def everyone_opens(people: list[Page], titles: list[str]) -> int:
     """Returns the errors that they see."""
+    say(f"Opening {', '.join(dict.fromkeys(titles))}")
     for page, title in zip(people, titles, strict=True):
         page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
     return everyone_waits(people)
@@ -50,7 +51,7 @@ def everyone_waits(people: list[Page]) -> int:
     return sum(errors_on(page) for page in people)
 
 
-def strangers_uploads(people: list[Page]) -> int:
+def others_uploads(people: list[Page]) -> int:
     """How many see anything other than their own upload."""
     seen = [set(re.findall(r"upload-of-(\d+)", page.content())) for page in people]
     return sum(names != {str(person)} for person, names in enumerate(seen))
@@ -62,22 +63,22 @@ def rows(scratch: Path) -> Iterator[Row]:
         job = stack.enter_context(endless_training(scratch))
         app, browser = stack.enter_context(running_app(home())), stack.enter_context(chromium())
         server, people = psutil.Process(app.process.pid), [new_page(browser) for _ in range(PEOPLE)]
-        for person, page in enumerate(people):
+        for person, page in enumerate(tracked("Arriving", people)):
             page.goto(f"{app.url}/?case={study.bags['bag'][100 * person]}")
         errors = everyone_waits(people) + everyone_opens(people, ["New case"] * PEOPLE)
         for person, page in enumerate(people):
             scan = cv2.imencode(".png", ImageLibrary(study).frame(person).pixels)[1].tobytes()
             file = {"name": f"upload-of-{person}.png", "mimeType": "image/png", "buffer": scan}
             page.locator("input[type=file]").set_input_files(file)
-        for page in people:
+        for page in tracked("Upload scored", people):
             page.wait_for_selector(".risk")
         errors += everyone_waits(people)
-        leaks = strangers_uploads(people)
+        leaks = others_uploads(people)
         errors += everyone_opens(people, [*PAGES.values()] * (PEOPLE // len(PAGES)))
         errors += everyone_opens(people, ["Cases"] * PEOPLE)
 
         memory = []
-        for _ in range(CASES_EACH):
+        for _ in tracked("Everyone's next case", range(CASES_EACH)):
             for page in people:
                 page.keyboard.press("n")
             for page in people:
@@ -86,7 +87,7 @@ def rows(scratch: Path) -> Iterator[Row]:
             memory.append(server.memory_info().rss)
 
         errors += everyone_opens(people, ["New case"] * PEOPLE)
-        leaks += strangers_uploads(people)
+        leaks += others_uploads(people)
         assert job.status().stage == "Fitting models" and job.status().active
 
     found = f"{errors} errors, {leaks} uploads seen by others"

@@ -1,8 +1,6 @@
 """What reading, caching and the heads add to the default encoder's own passes."""
 
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +9,6 @@ import torch
 
 from benchmarks.speed.cohorts import DEMO
 from benchmarks.speed.measuring import Row, race, seconds, slower
-from benchmarks.speed.release import RELEASE, unpack_release
 from milcore.cohort import read_cohort
 from milcore.cohort.simulate import Simulation, write_cohort
 from milcore.imaging import Source
@@ -27,14 +24,6 @@ from milcore.progress import ignore_progress
 from milcore.study import open_study
 
 PATIENTS, BAG, STEP = 12, 6, 8
-
-
-def at_release(scratch: Path) -> Row:
-    """The first row of the release's own benchmark, whose encoder ran all twelve blocks."""
-    command = [sys.executable, "-m", "benchmarks.speed", "--rows-only", "encoding"]
-    run = subprocess.run(command, cwd=unpack_release(scratch), check=True, capture_output=True, text=True)
-    work, ours, alone, share, target, holds = run.stdout.splitlines()[0].strip("| ").split(" | ")
-    return Row(f"{work}, at {RELEASE}", ours, alone, share, target, holds == "yes")
 
 
 def rows(scratch: Path) -> Iterator[Row]:
@@ -62,7 +51,6 @@ def rows(scratch: Path) -> Iterator[Row]:
     share = f"{alone / ours:.0%} of the throughput"
     work = f"{len(ready)} PNG files to cached features"
     yield Row(work, seconds(ours), seconds(alone), share, "90%", alone / ours >= 0.9)
-    yield at_release(scratch)
 
     scorer = Scorer(study)
     files = [

@@ -1,9 +1,19 @@
 """Timing two things side by side, and the rows that report it."""
 
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
+from typing import TypeVar
+
+import numpy as np
+
+PATIENCE = 120
+"""The most seconds to wait for a command, or for any one answer of the app."""
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,22 @@ class Row:
         return f"| {' | '.join(cells)} |"
 
 
+def say(text: str) -> None:
+    """Show progress apart from the table, which goes to standard output."""
+    print(f"{time.strftime('%X')} {text}", file=sys.stderr, flush=True)
+
+
+def tracked(work: str, items: Sequence[Item]) -> Iterator[Item]:
+    for number, item in enumerate(items, start=1):
+        say(f"{work}: {number} of {len(items)}")
+        yield item
+
+
+def run_python(*arguments: str | Path) -> str:
+    """Return what a new process prints."""
+    return subprocess.check_output([sys.executable, *arguments], text=True, timeout=PATIENCE)
+
+
 def timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
@@ -28,7 +54,7 @@ def timed(work: Callable[[], object]) -> float:
 
 def race(ours: Callable[[], object], baseline: Callable[[], object], *, rounds: int) -> tuple[float, float]:
     """Their median times. They take turns, so that a busy spell on the machine slows both."""
-    times = [(timed(ours), timed(baseline)) for _ in range(rounds)]
+    times = [(timed(ours), timed(baseline)) for _ in tracked("Round", range(rounds))]
     return median(first for first, _ in times), median(second for _, second in times)
 
 
@@ -44,6 +70,12 @@ def slower(work: str, ours: float, baseline: float, *, at_most: float) -> Row:
     return Row(
         work, seconds(ours), seconds(baseline), f"{ratio:.3g}× the time", f"{at_most:g}×", ratio <= at_most
     )
+
+
+def within(work: str, times: Sequence[float], *, limit: float) -> Row:
+    middle, slow = np.percentile(times, [50, 95])
+    measured = seconds(middle) + (f"; 95th percentile {seconds(slow)}" if len(times) > 1 else "")
+    return Row(work, measured, "", f"{middle / limit:.2f} of the limit", seconds(limit), middle <= limit)
 
 
 def flat(work: str, after: int, before: int) -> Row:

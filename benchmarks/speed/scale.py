@@ -17,7 +17,7 @@ import milcore
 from benchmarks.speed import cohorts
 from benchmarks.speed.browsing import PAGES
 from benchmarks.speed.chromium import chromium, errors_on, new_page, settled
-from benchmarks.speed.measuring import Row, flat, slower, timed
+from benchmarks.speed.measuring import Row, flat, say, slower, timed, tracked
 from milcore.cohort.audit.checks import audit
 from milcore.cohort.audit.inspection import inspect_files
 from milcore.cohort.importing import import_cohort
@@ -45,6 +45,8 @@ def run(table: Path, settings: dict[str, object]) -> Run:
     memory, process = [], psutil.Process()
 
     def watch(progress: milcore.Progress) -> None:
+        if progress.stage not in moments:
+            say(progress.stage)
         moments[progress.stage].append(time.perf_counter())
         if progress.stage == "Encoding images":
             memory.append(process.memory_info().rss)
@@ -61,6 +63,7 @@ def page_loads(browser: Browser, study: str) -> dict[str, float]:
     with running_app(home()) as app, new_page(browser) as page:
 
         def load(path: str, name: str) -> float:
+            say(f"Loading /{path} for {name}")
             page.goto(f"{app.url}/{path}?study={name}")
             elapsed = settled(page)
             assert not errors_on(page)
@@ -74,9 +77,9 @@ def page_loads(browser: Browser, study: str) -> dict[str, float]:
 def rows(scratch: Path) -> Iterator[Row]:
     settings, runs = cohorts.small_encoder(scratch), []
     tables = [cohorts.write_files(cohorts.bags(times), scratch / f"times-{times}") for times in (1, 10)]
-    few, many = (timed(partial(check, table)) for table in tables)
+    few, many = (timed(partial(check, table)) for table in tracked("Checking", tables))
     yield slower("Importing and auditing the files, at ten times the size", many, few, at_most=12)
-    for table in tables:
+    for table in tracked("Training", tables):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             runs.append(fresh.submit(run, table, settings).result())
     small, large = runs

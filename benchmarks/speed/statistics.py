@@ -1,7 +1,5 @@
 """The bootstrap, and the whole `evaluate` command, beside a loop over scikit-learn and statsmodels."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,8 +12,7 @@ from scipy.special import expit, logit
 from sklearn import metrics
 
 from benchmarks.speed.cohorts import DEMO
-from benchmarks.speed.measuring import Row, faster, slower, timed
-from benchmarks.speed.release import CHECKOUT, RELEASE, unpack_release
+from benchmarks.speed.measuring import Row, faster, run_python, say, slower, timed, tracked
 from milcore.analysis.series import split_series
 from milcore.stats.bootstrap import RESAMPLES, count_blocks
 from milcore.stats.measures import Measurer
@@ -38,25 +35,23 @@ def one_resample(labels: np.ndarray, risks: np.ndarray) -> list[float]:
     ]
 
 
-def evaluation_time(code: Path, table: Path) -> float:
+def evaluation_time(table: Path) -> float:
     """Of `milcore.evaluate` alone, in a new process: starting Python would flatter the larger table."""
     script = (
         "import sys, time; from milcore import evaluate; start = time.perf_counter(); "
         "evaluate(sys.argv[1]); print(time.perf_counter() - start)"
     )
-    command = [sys.executable, "-c", script, table]
-    return float(subprocess.run(command, cwd=code, check=True, capture_output=True).stdout)
+    return float(run_python("-c", script, table))
 
 
-def growth(scratch: Path) -> Iterator[Row]:
+def growth(scratch: Path) -> Row:
     random, tables = np.random.default_rng(0), [scratch / "15000.csv", scratch / "150000.csv"]
     for table in tables:
         risks = expit(random.normal(-0.5, 1.5, int(table.stem)))
         labels = (random.random(len(risks)) < risks).astype(int)
         pd.DataFrame({"label": labels, "probability": risks}).to_csv(table, index=False)
-    for name, code in (("", CHECKOUT), (f", at {RELEASE}", unpack_release(scratch))):
-        few, many = (median(evaluation_time(code, table) for _ in range(3)) for table in tables)
-        yield slower(f"`evaluate` on 150,000 rows, beside 15,000{name}", many, few, at_most=12)
+    few, many = (median(evaluation_time(table) for _ in tracked(table.name, range(3))) for table in tables)
+    return slower("`evaluate` on 150,000 rows, beside 15,000", many, few, at_most=12)
 
 
 def rows(scratch: Path) -> Iterator[Row]:
@@ -69,14 +64,15 @@ def rows(scratch: Path) -> Iterator[Row]:
     # Draws are cached by seed, so each round takes its own. The loop gets the first round's.
     our_time = median(timed(partial(ours, seed)) for seed in range(5))
     counts = np.concatenate(list(count_blocks(len(labels), resamples=RESAMPLES, seed=0)))
-    draws, theirs = [np.repeat(np.arange(len(labels)), each) for each in counts], []
+    draws, theirs = [np.repeat(np.arange(len(labels)), count) for count in counts], []
+    say("The loop")
     loop_time = timed(lambda: theirs.extend(one_resample(labels[drawn], risks[drawn]) for drawn in draws))
     limits = [(ours(0)[name].lower, ours(0)[name].upper) for name in MEASURES]
     np.testing.assert_allclose(limits, np.quantile(theirs, [0.025, 0.975], axis=0).T, atol=1e-6)
     yield faster("2,000 resamples of 7 measures, 1,457 patients", our_time, loop_time, at_least=50)
 
-    command = [sys.executable, "-m", "milcore", "evaluate", DEMO, "--json"]
-    whole = median(timed(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(3))
+    command = partial(run_python, "-m", "milcore", "evaluate", DEMO, "--json")
+    whole = median(timed(command) for _ in tracked("The command", range(3)))
     work = f"`milcore evaluate {DEMO}`, start to finish, for each of its {len(series)} results"
     yield faster(work, whole / len(series), loop_time, at_least=25)
-    yield from growth(scratch)
+    yield growth(scratch)

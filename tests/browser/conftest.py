@@ -6,24 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.driving import PATIENCE_MS, running_app
+from tests.browser.driving import FLAGS, PATIENCE_MS, running_app
 
 expect.set_options(timeout=PATIENCE_MS)
-
-# An emulated GPU, and the web pages behind each window's address bar, cost a third of a page's first load.
-_UNUSED = "InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup"
-# Chromium heeds only the last list of features to disable, so this one repeats Playwright's.
-_OFF_IN_PLAYWRIGHT = (
-    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,"
-    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,MediaRouter,"
-    "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
-    "SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning"
-)
-FLAGS = [
-    "--disable-gpu",
-    "--disable-software-rasterizer",
-    f"--disable-features={_UNUSED},{_OFF_IN_PLAYWRIGHT}",
-]
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,21 @@ from milcore.ui.accounts import can_identify_visitors
 
 PATIENCE_MS = 60_000
 
+# An emulated GPU, and the web pages behind each window's address bar, cost a third of a page's first load.
+_UNUSED = "InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup"
+# Chromium heeds only the last list of features to disable, so this one repeats Playwright's.
+_OFF_IN_PLAYWRIGHT = (
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,MediaRouter,"
+    "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    "SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning"
+)
+FLAGS = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    f"--disable-features={_UNUSED},{_OFF_IN_PLAYWRIGHT}",
+]
+
 _private_apps = {}
 """The home folder of each app that is running unshared, by its address."""
 
@@ -25,8 +40,8 @@ class RunningApp:
 
 
 @contextmanager
-def running_app(home, *, port=None, env=None, script=None, cwd=None):
-    """milcore itself, as checked out in `cwd` if that is given, or another Streamlit `script`."""
+def running_app(home, *, port=None, env=None, script=None):
+    """Serve milcore itself, or another Streamlit `script`."""
     if port is None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
@@ -35,7 +50,7 @@ def running_app(home, *, port=None, env=None, script=None, cwd=None):
         options = ["--server.address", "127.0.0.1", "--server.port", str(port)]
         command = [sys.executable, "-m", "streamlit", "run", str(script), *options]
     variables = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"} | (env or {})
-    process = subprocess.Popen(command, env=variables, cwd=cwd, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL)
     url = f"http://127.0.0.1:{port}"
     try:
         _wait_for(port, process)
@@ -96,10 +111,10 @@ def choose(page, combobox, option):
 
 
 def _wait_for(port, process):
-    for _ in range(PATIENCE_MS // 100):
+    for _ in range(PATIENCE_MS // 20):
         assert process.poll() is None, "the server stopped while starting"
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", port)) == 0:
                 return
-        time.sleep(0.1)
+        time.sleep(0.02)
     raise TimeoutError("the server did not start")
