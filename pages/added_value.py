@@ -3,6 +3,7 @@
 import streamlit as st
 
 from milcore.analysis.sections import added_value
+from milcore.analysis.sections.clinical_variables import clinical_variables
 from milcore.mil.clinical import describe
 from milcore.ui.analysis import controls, page
 from milcore.ui.clinical import show_descriptions
@@ -22,7 +23,7 @@ with page.tabs("added", "All cases", "By subgroup", *["The clinical variables"] 
     elif tab == "By subgroup":
         page.show(selected, added_value.by_subgroup, controls.lead, controls.splits, otherwise=NO_GROUPS)
     elif models:
-        page.show(selected, added_value.clinical_variables)
+        page.show(selected, clinical_variables)
         # Like a list of cases, a patient's cell is for the screen and not for a report.
         with st.expander("The cells that were set aside"):
             show_descriptions(describe(selected.cases.rows, models.variables))

@@ -52,14 +52,18 @@ if made_for != identity:
     st.stop()
 
 name = f"{Path(selected.dataset.name).stem}-report"
-actions.download_button(
-    "Download the report (HTML)", files[PAGE], f"{name}.html", "text/html", type="primary",
-    on_click="ignore", icon=":material/download:",
-)  # fmt: skip
-actions.download_button(
-    "Download for Word", files[WORD], f"{name}.docx", on_click="ignore", icon=":material/article:"
-)
-actions.download_button(
-    "Download everything (zip)", lambda: zipped(files), f"{name}.zip", "application/zip",
-    on_click="ignore", icon=":material/folder_zip:",
-)  # fmt: skip
+downloads = {
+    "html": ("Download the report (HTML)", lambda: files[PAGE], "download"),
+    "docx": ("Download for Word", lambda: files[WORD], "article"),
+    "zip": ("Download everything (zip)", lambda: zipped(files), "folder_zip"),
+}
+for extension, (label, data, icon) in downloads.items():
+    actions.download_button(
+        label,
+        data,
+        f"{name}.{extension}",
+        key=f"report-{extension}",
+        type="primary" if extension == "html" else "secondary",
+        on_click="ignore",
+        icon=f":material/{icon}:",
+    )

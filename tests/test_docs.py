@@ -216,7 +216,7 @@ def test_the_examples_run_and_give_what_the_manual_says(examples_folder, capsys)
     )
     for attribute in re.findall(r"`([a-z_]+)`", row):
         assert getattr(milcore.open_study("my-study"), attribute) is not None
-    for page in PAGES:
+    for page in sorted(set(PAGES) - {DOCS / "architecture.md"}):  # tests/ui runs that one.
         for code in blocks(page, "python"):
             exec(compile(code, page.name, "exec"), {})
     assert "second.png" in capsys.readouterr().out

@@ -84,9 +84,7 @@ def summarise(study: Study) -> StudySummary:
                 study.folder / SUMMARY, error if isinstance(error, OSError) else "it is no summary"
             ) from error
     bags = study.bags
-    kept = [
-        each for each in split_series(study.predictions) if each.validation == study.manifest.validations[0]
-    ]
+    kept = [one for one in split_series(study.predictions) if one.validation == study.manifest.validations[0]]
     variables = [
         variable
         for variable in understand(bags, candidates(bags))
@@ -94,8 +92,10 @@ def summarise(study: Study) -> StudySummary:
     ]
     return StudySummary(
         **cohort_size(study).model_dump(),
-        methods={each.method: _method(each) for each in kept},
-        columns=tuple(filter(None, (summarise_column(each, bags[each.name]) for each in variables))),
+        methods={one.method: _method(one) for one in kept},
+        columns=tuple(
+            filter(None, (summarise_column(variable, bags[variable.name]) for variable in variables))
+        ),
     )
 
 

@@ -3,9 +3,9 @@
 import re
 
 from milcore.analysis import evaluate
+from milcore.analysis.measures import format_estimate
 from milcore.mil.clinical import ClinicalModels, Variable
 from milcore.mil.methods import method_title, validation_title
-from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study
 from milcore.words import counted, in_words
 
@@ -79,7 +79,9 @@ def _results(study: Study) -> str:
     for result in evaluate(study.predictions, measures=tuple(_MEASURES), summary=summary):
         header = [validation_title(result.validation), *_MEASURES.values()]
         rows = tables.setdefault(result.validation, [header, ["---"] * len(header)])
-        rows.append([method_title(result.method), *(_interval(result.metrics[name]) for name in _MEASURES)])
+        rows.append(
+            [method_title(result.method), *(format_estimate(result.metrics[name]) for name in _MEASURES)]
+        )
     table = "\n\n".join("\n".join(f"| {' | '.join(row)} |" for row in rows) for rows in tables.values())
     how = "pooled, with 95% bootstrap intervals over patients"
     if summary == "fold-mean":
@@ -103,14 +105,6 @@ def _limits(study: Study) -> str:
     if manifest.recipe.class_weights:
         limits.append("Training weighted the rarer outcome up, which shifts predicted risks towards it.")
     return "\n".join(f"- {limit}" for limit in limits)
-
-
-def _interval(value: Estimate) -> str:
-    if value.estimate is None:
-        return "undefined"
-    if value.lower is None or value.upper is None:
-        return f"{value.estimate:.3f}"
-    return f"{value.estimate:.3f} ({value.lower:.3f} to {value.upper:.3f})"
 
 
 def _plain(text: str) -> str:

@@ -54,8 +54,8 @@ def case_mix(
 ) -> list[Difference]:
     """The outcome, the predicted risk, and each column that both cohorts have. `bags` are those of `here`."""
     both = original, here
-    prevalence = (Level.of_share(each.events / each.cases, each.cases) for each in both)
-    risks = (Level(each.methods[method].mean_risk, each.methods[method].risk_sd, each.cases) for each in both)
+    prevalence = (Level.of_share(side.events / side.cases, side.cases) for side in both)
+    risks = (Level(side.methods[method].mean_risk, side.methods[method].risk_sd, side.cases) for side in both)
     found = [
         Difference(f"Outcome: {outcome}", "share", *prevalence),
         Difference("Predicted risk", "risk", *risks),
@@ -73,8 +73,8 @@ def _differences(original: ColumnSummary, here: ColumnSummary) -> Iterator[Diffe
     variable, both = original.variable, (original, here)
     if variable.kind == "number":
         title = f"{variable.name} ({variable.unit})" if variable.unit else variable.name
-        yield Difference(title, "number", *(Level(each.mean, each.sd, each.known) for each in both))
+        yield Difference(title, "number", *(Level(side.mean, side.sd, side.known) for side in both))
     # Of two categories, the second says all.
     for level in variable.levels[1:] if len(variable.levels) == 2 else variable.levels:
-        shares = (Level.of_share(each.shares[level], each.known) for each in both)
+        shares = (Level.of_share(side.shares[level], side.known) for side in both)
         yield Difference(f"{variable.name}: {level}", "share", *shares)

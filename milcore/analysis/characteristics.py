@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from milcore.analysis.prediction_set import BAG_SIZE, PredictionSet
+from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import FEWEST_PATIENTS, MOST_CATEGORIES, clinical_columns, column_named
@@ -36,8 +36,7 @@ class Characteristics:
 
 def characteristics(dataset: PredictionSet, cases: Series) -> Characteristics:
     """Describe the columns, first those that the study uses. The notes name any that is left out."""
-    recipe = dataset.study.manifest.recipe if dataset.study else Recipe()
-    everyone = dataset.predictions.drop_duplicates("id").drop(columns=BAG_SIZE, errors="ignore")
+    recipe, everyone = dataset.recipe, dataset.cases
     names = clinical_columns(everyone)
     used = [found for name in (*recipe.covariates, *recipe.comparators) if (found := matching(name, names))]
     labels = cases.rows["label"].to_numpy()

@@ -5,14 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from milcore.analysis.prediction_set import BAG_SIZE, PredictionSet
+from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import clinical_columns
 from milcore.mil.clinical.scores import Score, read_score
-from milcore.mil.recipe import Recipe
 from milcore.stats.estimate import UndefinedError
 from milcore.tables.names import matching, split_option
 from milcore.tables.numbers import AmbiguousError
@@ -23,7 +21,7 @@ _COLOURS = ("#6B7785", "#44AA99", "#B5A642", "#AA4499")
 def score_columns(dataset: PredictionSet) -> dict[str, str]:
     """List the columns that can rank the cases, with their titles. The study's own comparators come first."""
     found = {}
-    for column in dict.fromkeys([*_in_recipe(dataset), *clinical_columns(_cases(dataset))]):
+    for column in dict.fromkeys([*_in_recipe(dataset), *clinical_columns(dataset.cases)]):
         with suppress(MilcoreError):
             found[column] = existing_score(dataset, column).title
     return found
@@ -32,7 +30,7 @@ def score_columns(dataset: PredictionSet) -> dict[str, str]:
 def refused_scores(dataset: PredictionSet, *, only_defaults: bool = False) -> dict[str, str]:
     """Give the cause for each column that is ambiguous, and for each comparator that cannot be read."""
     defaults, found = _in_recipe(dataset), {}
-    for column in defaults if only_defaults else clinical_columns(_cases(dataset)):
+    for column in defaults if only_defaults else clinical_columns(dataset.cases):
         try:
             existing_score(dataset, column)
         except MilcoreError as error:
@@ -52,7 +50,7 @@ def existing_score(dataset: PredictionSet, name: str, cutoff: str | None = None)
 
     `name` may end in the cut-off, as in `birads=4a` or `karnofsky<=70`.
     """
-    recipe, cases = dataset.study.manifest.recipe if dataset.study else Recipe(), _cases(dataset)
+    recipe, cases = dataset.recipe, dataset.cases
     if not cutoff and name not in cases:
         name, cutoff = split_option(re.sub(r"(?<!=)(?=[<>≤≥]=?[^=<>)\]]+$)", "=", name, count=1), list(cases))
     cutoffs = {name: cutoff} if cutoff else recipe.cutoffs
@@ -80,9 +78,5 @@ def score_series(model: Series, score: Score, *, number: int = 0) -> Series:
 
 
 def _in_recipe(dataset: PredictionSet) -> list[str]:
-    names = dataset.study.manifest.recipe.comparators if dataset.study else ()
+    names = dataset.recipe.comparators
     return [column for name in names if (column := matching(name, list(dataset.predictions.columns)))]
-
-
-def _cases(dataset: PredictionSet) -> pd.DataFrame:
-    return dataset.predictions.drop_duplicates("id").drop(columns=BAG_SIZE, errors="ignore")

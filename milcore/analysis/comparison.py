@@ -31,7 +31,7 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
-        reasons = [each.reason for each in (*self.differences.values(), self.delong.difference)]
+        reasons = [gap.reason for gap in (*self.differences.values(), self.delong.difference)]
         if self.unpaired:
             reasons.append(f"{self.unpaired:,} cases that only one of the two scored are left out.")
         return [f"{self.series.title}: {reason}" for reason in dict.fromkeys(reasons) if reason]

@@ -44,13 +44,13 @@ def decompose(comparison: StudyComparison, measure: str = "auroc") -> Decomposit
     """A two-way analysis of variance over the MIL heads that every set-up has. Controls take no part."""
     grid = _grid(comparison)
     results = [[row.results[measure] for row in line] for line in grid]
-    points = np.array([[each.mean.estimate for each in line] for line in results], dtype=float)
+    points = np.array([[cell.mean.estimate for cell in line] for line in results], dtype=float)
     title = MEASURES[measure].title
     if np.isnan(points).any():
         raise UndefinedError(f"{title} is undefined for some of these models. Choose another measure.")
     if np.ptp(points) < 1e-12:
         raise UndefinedError(f"{title} is the same for all of these models: there is no gap to explain.")
-    resampled = np.moveaxis(np.array([[each.replicates for each in line] for line in results]), -1, 0)
+    resampled = np.moveaxis(np.array([[cell.replicates for cell in line] for line in results]), -1, 0)
     shares, drawn = variance_shares(points), variance_shares(resampled)
     encoder, pooling, interaction = (percentile_interval(float(shares[k]), drawn[k]) for k in range(3))
     subject = "training set-up" if any(set_up.others for set_up in comparison.set_ups) else "encoder"
@@ -127,8 +127,14 @@ def read_decomposition(result: Decomposition) -> tuple[str, str]:
 
 def decomposition_table(result: Decomposition) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = [
-        (each.name.capitalize(), _percent(each.share), Quantity(each.gap), each.highest, each.lowest)
-        for each in (result.encoder, result.pooling)
+        (
+            factor.name.capitalize(),
+            _percent(factor.share),
+            Quantity(factor.gap),
+            factor.highest,
+            factor.lowest,
+        )
+        for factor in (result.encoder, result.pooling)
     ]
     rows.append(("Their pairing", _percent(result.interaction), "", "", ""))
     return pd.DataFrame(

@@ -116,7 +116,7 @@ def inapplicable(series: Series, measures: Sequence[str]) -> dict[str, Estimate]
 
 def formula_estimates(sample: Sample, level: float = LEVEL) -> dict[str, Estimate]:
     coefficients = vars(logistic_calibration(sample, level=level))
-    noted = {name: each.noting(sample.clipping_note) for name, each in coefficients.items()}
+    noted = {name: coefficient.noting(sample.clipping_note) for name, coefficient in coefficients.items()}
     return {"auroc": delong.auroc(sample, level=level), **noted}
 
 
@@ -148,9 +148,9 @@ def _folds(series: Series) -> dict[str, Series]:
 def _fold_mean(
     name: str, points: Mapping[str, Mapping[str, Estimate]], resamples: int, level: float, seed: int
 ) -> Estimate:
-    values = [each[name].estimate for each in points.values() if each[name].estimate is not None]
+    values = [point[name].estimate for point in points.values() if point[name].estimate is not None]
     caveats = " ".join(
-        f"Fold {fold}: {each[name].reason}" for fold, each in points.items() if each[name].reason
+        f"Fold {fold}: {point[name].reason}" for fold, point in points.items() if point[name].reason
     )
     if not values:
         return undefined(f"Undefined in every fold. {next(iter(points.values()))[name].reason}")
@@ -163,7 +163,7 @@ def _fold_mean(
 def _if_calibrated(measurers: Sequence[Measurer], measures: Sequence[str], seed: int) -> dict[str, float]:
     parts = [measurer.if_calibrated(measures, seed=seed) for measurer in measurers]
     values = {name: [part[name] for part in parts if name in part] for name in measures}
-    return {name: float(np.mean(each)) for name, each in values.items() if each}
+    return {name: float(np.mean(value)) for name, value in values.items() if value}
 
 
 def _notes(sample: Sample) -> tuple[str, ...]:

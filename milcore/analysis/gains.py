@@ -136,14 +136,18 @@ class AddedValue:
                 f"on each other's outcomes. Without that, {_p(self.test.plain_p_value)}."
             )
         rows = (*self.sides, *self.gains)
-        reasons = (each.reason for row in rows for each in row.measures.values() if each is not NO_BRIER)
+        reasons = (
+            measure.reason for row in rows for measure in row.measures.values() if measure is not NO_BRIER
+        )
         return (*notes, *dict.fromkeys(filter(None, reasons)))
 
     def document(self) -> dict[str, object]:
         """For JSON."""
 
         def rows(rows: Sequence[AddedValueRow]) -> dict[str, object]:
-            return {row.title: {name: asdict(each) for name, each in row.measures.items()} for row in rows}
+            return {
+                row.title: {name: asdict(measure) for name, measure in row.measures.items()} for row in rows
+            }
 
         return {
             "validation": self.validation,

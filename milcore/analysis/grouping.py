@@ -11,6 +11,7 @@ from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import NOT_RECORDED, fold_title
 from milcore.errors import MilcoreError
 from milcore.tables.column import Column, read_column
+from milcore.tables.names import matching
 from milcore.tables.numbers import AmbiguousError, either_way, measurement
 from milcore.words import listing
 
@@ -124,7 +125,10 @@ def _column(dataset: PredictionSet, name: str) -> Column:
 
 
 def _read(dataset: PredictionSet, name: str) -> Column:
-    return read_column(dataset.predictions[name][~dataset.predictions["id"].duplicated()])
+    cells = dataset.predictions[name][~dataset.predictions["id"].duplicated()]
+    recipe = dataset.recipe
+    order = recipe.order.get(matching(name, recipe.order) or "", ())
+    return read_column(cells, order=order, categorical=bool(matching(name, recipe.categorical)))
 
 
 def _bands(column: Column, cuts: list[float]) -> dict[str, np.ndarray]:

@@ -11,6 +11,7 @@ import pandas as pd
 from milcore.analysis.evaluation import Summary
 from milcore.analysis.series import Series, grouped, split_series, values_of
 from milcore.cohort import PredictionChoices, predictions_from_frame, read_predictions
+from milcore.mil.recipe import Recipe
 from milcore.study import Study, open_study
 from milcore.tables.workbooks import TABLE_SUFFIXES
 
@@ -78,6 +79,16 @@ class PredictionSet:
             "folds": values_of(self.predictions, "fold"),
         }
 
+    @cached_property
+    def recipe(self) -> Recipe:
+        """A table's columns are read as the default recipe would read them."""
+        return self.study.manifest.recipe if self.study else Recipe()
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """A row for each case, with the table's own columns."""
+        return self.predictions.drop_duplicates("id").drop(columns=BAG_SIZE, errors="ignore")
+
     @property
     def summary(self) -> Summary:
         return self.study.manifest.summary if self.study else "pooled"
@@ -92,12 +103,8 @@ class PredictionSet:
         if self.simulated:
             yield "These data are simulated: a computer made them. They are no evidence about real patients."
         yield from (*self.warnings, *self.notes)
-        if self.class_weights and not recalibrated:
+        if self.recipe.class_weights and not recalibrated:
             yield CLASS_WEIGHTS_NOTE
-
-    @property
-    def class_weights(self) -> bool:
-        return self.study is not None and self.study.manifest.recipe.class_weights
 
     @property
     def simulated(self) -> bool:

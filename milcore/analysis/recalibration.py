@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,10 +16,8 @@ from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.methods import validation_title
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES, Kind, fit_recalibration, patient_folds
+from milcore.study import Study
 from milcore.study.recalibrations import SavedRecalibration
-
-if TYPE_CHECKING:
-    from milcore.study import Study
 
 RELIABLE_EVENTS = 100
 JUDGED_BY = ("slope", "intercept_in_the_large", "oe_ratio", "brier", "log_loss")
@@ -124,7 +121,7 @@ def judge_recalibration(raw: Series) -> Judgement:
 
 
 def _cases_for_saving(
-    dataset: PredictionSet, study: "Study", centres: Sequence[str], validation: str | None
+    dataset: PredictionSet, study: Study, centres: Sequence[str], validation: str | None
 ) -> list[Series]:
     """The raw risks, by method, that a recalibration of `study` for new cases may be fitted to.
 
@@ -144,9 +141,7 @@ def _cases_for_saving(
             "These risks come from the one model that never saw this centre. New cases are also scored by "
             "models that did, so only a recalibration for all centres can be saved."
         )
-    series = [
-        each for each in everything if each.validation == validation and each.method in study.all_methods
-    ]
+    series = [one for one in everything if one.validation == validation and one.method in study.all_methods]
     if not series:
         raise UndefinedError(
             f"To recalibrate {study.name} for your own centre, upload its predictions for your cases, with "
@@ -157,7 +152,7 @@ def _cases_for_saving(
 
 def fit_for_saving(
     dataset: PredictionSet,
-    study: "Study",
+    study: Study,
     kind: Kind,
     *,
     name: str | None = None,
@@ -180,11 +175,11 @@ def fit_for_saving(
             f"these have {sample.events} and {sample.n - sample.events}. Select more cases."
         )
     methods = {}
-    for each in series:
+    for one in series:
         try:
-            methods[each.method] = fit_recalibration(each.sample, kind)
+            methods[one.method] = fit_recalibration(one.sample, kind)
         except UndefinedError as error:
-            raise UndefinedError(f"{each.title}: {error} It cannot be saved.") from error
+            raise UndefinedError(f"{one.title}: {error} It cannot be saved.") from error
     source = (
         f"{dataset.name} ({validation_title(validation).lower()})" if dataset.study else "an uploaded table"
     )

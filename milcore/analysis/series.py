@@ -124,8 +124,8 @@ def split_series(predictions: pd.DataFrame) -> list[Series]:
 
 def grouped(series: Iterable[Series], attribute: Literal["method", "validation"]) -> dict[str, list[Series]]:
     groups: dict[str, list[Series]] = {}
-    for each in series:
-        groups.setdefault(getattr(each, attribute), []).append(each)
+    for one in series:
+        groups.setdefault(getattr(one, attribute), []).append(one)
     return groups
 
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from milcore.study import Study
+from milcore.study import Study
 
 _FREEZING_TITLES = {"frozen": "frozen", "partial": "partly frozen", "trainable": "fully trainable"}
 # Keys of a recipe that do not tell one set-up from another, or that have a column of their own.
@@ -42,7 +40,7 @@ class SetUp:
         return self.origin, self.encoder.casefold(), self.encoder, self.start, freezing, self.others
 
 
-def set_ups_of(cohorts: dict["Study", str]) -> dict["Study", SetUp]:
+def set_ups_of(cohorts: dict[Study, str]) -> dict[Study, SetUp]:
     """`cohorts` has the same value for studies that scored the same cases."""
     settings = pd.DataFrame([_settings(study) for study in cohorts]).fillna("all")
     varied = settings.loc[:, settings.nunique() > 1]
@@ -68,7 +66,7 @@ def set_ups_of(cohorts: dict["Study", str]) -> dict["Study", SetUp]:
     return _with_origins(set_ups, cohorts) if len(set(cohorts.values())) > 1 else set_ups
 
 
-def _with_origins(set_ups: dict["Study", SetUp], cohorts: dict["Study", str]) -> dict["Study", SetUp]:
+def _with_origins(set_ups: dict[Study, SetUp], cohorts: dict[Study, str]) -> dict[Study, SetUp]:
     """Without its study's name, a gap between cohorts would read as the effect of a setting."""
     seeds: dict[tuple[SetUp, str], list[Study]] = {}
     for study, set_up in set_ups.items():
@@ -79,12 +77,12 @@ def _with_origins(set_ups: dict["Study", SetUp], cohorts: dict["Study", str]) ->
     }
 
 
-def _origin(seeds: Sequence["Study"]) -> str:
+def _origin(seeds: Sequence[Study]) -> str:
     names = f"{seeds[0].name} and {len(seeds) - 1} more" if len(seeds) > 1 else seeds[0].name
     return f"{names} (simulated)" if seeds[0].manifest.simulation else names
 
 
-def _settings(study: "Study") -> dict[str, str]:
+def _settings(study: Study) -> dict[str, str]:
     values = study.manifest.recipe.model_dump(mode="json", exclude=_NOT_SETTINGS)
     return {
         key: ("/".join(map(str, value)) or "none") if isinstance(value, list) else str(value).lower()

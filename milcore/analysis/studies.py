@@ -2,23 +2,30 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from milcore.analysis.evaluation import Summary
+from milcore.analysis.evaluation import Summary, replicates_within
 from milcore.analysis.measures import MEASURES, RHODE_TABLE, Quantity, format_number
-from milcore.analysis.seeds import Averaged, average_over_seeds
 from milcore.analysis.series import Series, split_series
 from milcore.analysis.set_ups import SetUp, set_ups_of
 from milcore.errors import MilcoreError
 from milcore.mil.methods import ALL_METHODS, METHODS, method_title, validation_title
-from milcore.stats.bootstrap import RESAMPLES
+from milcore.stats.bootstrap import RESAMPLES, mean_over_folds, percentile_interval
+from milcore.stats.estimate import Estimate
+from milcore.study import Study
 
-if TYPE_CHECKING:
-    from milcore.study import Study
+
+@dataclass(frozen=True, eq=False)
+class Averaged:
+    mean: Estimate
+    """Its interval resamples the patients or, for a mean over folds, the folds."""
+    seeds: tuple[float, ...]
+    """Each seed's own estimate."""
+    replicates: np.ndarray
+    """The mean in each resample of the patients. Sets of risks for the same cases share their resamples."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class StudyComparison:
 
 
 def compare_studies(
-    studies: Sequence["Study"],
+    studies: Sequence[Study],
     *,
     validation: str | None = None,
     measures: Sequence[str] = RHODE_TABLE,
@@ -94,7 +101,7 @@ def compare_studies(
     return StudyComparison(validation, summary, rows, cautions, (*dict.fromkeys(notes), *_notes(kept, rows)))
 
 
-def _series(study: "Study", validation: str) -> list[Series]:
+def _series(study: Study, validation: str) -> list[Series]:
     return split_series(study.predictions[study.predictions["validation"] == validation])
 
 
@@ -103,7 +110,7 @@ def _digest(series: Series, *columns: str) -> str:
     return hashlib.sha256(table.to_csv(index=False).encode()).hexdigest()
 
 
-def _seeds(study: "Study") -> tuple[int, int]:
+def _seeds(study: Study) -> tuple[int, int]:
     recipe = study.manifest.recipe
     return recipe.seed, recipe.seed if recipe.split_seed is None else recipe.split_seed
 
@@ -119,7 +126,7 @@ def _is_control(method: str) -> bool:
     return method not in METHODS or METHODS[method].pooling.per_instance
 
 
-def _cautions(scored: dict["Study", list[Series]], cohorts: dict["Study", str]) -> Iterator[str]:
+def _cautions(scored: dict[Study, list[Series]], cohorts: dict[Study, str]) -> Iterator[str]:
     if len(set(cohorts.values())) > 1:
         yield (
             "These studies scored different cases. A gap between them may reflect the patients, and not "
@@ -140,7 +147,7 @@ def _cautions(scored: dict["Study", list[Series]], cohorts: dict["Study", str]) 
     yield from (f"{', '.join(names)}: {warning}" for warning, names in concerned.items())
 
 
-def _notes(studies: Sequence["Study"], rows: Sequence[SetUpResult]) -> Iterator[str]:
+def _notes(studies: Sequence[Study], rows: Sequence[SetUpResult]) -> Iterator[str]:
     sizes = studies[0].bag_sizes
     if (single := int(np.sum(sizes == 1))) > len(sizes) / 2:
         yield (
@@ -192,3 +199,55 @@ def tidy_studies_table(comparison: StudyComparison) -> pd.DataFrame:
         for row in comparison.rows
         for name, result in row.results.items()
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """What is measured at once: a seed's cases, or one fold of them."""
+
+    seed: int
+    cases: frozenset[str]
+    points: dict[str, Estimate]
+    replicates: dict[str, np.ndarray]
+
+
+def average_over_seeds(
+    runs: Sequence[Series], measures: Sequence[str], *, summary: Summary, resamples: int
+) -> dict[str, Averaged]:
+    """The runs score the same cases. Their measures are averaged, not their risks: that is an ensemble."""
+    patients = pd.Index(np.sort(runs[0].rows["patient"].unique()))
+    parts = [
+        _measure(seed, part, patients, measures, resamples)
+        for seed, run in enumerate(runs)
+        for part in ([run] if summary == "pooled" else run.by("fold").values())
+    ]
+    return {name: _average(name, parts, summary, resamples) for name in measures}
+
+
+def _measure(seed: int, series: Series, patients: pd.Index, names: Sequence[str], resamples: int) -> _Part:
+    points, replicates = replicates_within(series, patients, names, resamples)
+    return _Part(seed, frozenset(series.rows["id"]), points, replicates)
+
+
+def _average(name: str, parts: list[_Part], summary: Summary, resamples: int) -> Averaged:
+    usable = [part for part in parts if name in part.replicates]
+    if not usable:
+        return Averaged(parts[0].points[name], (), np.full(resamples, np.nan))
+    values = pd.Series([part.points[name].estimate for part in usable], dtype=float)
+    seeds = np.array([part.seed for part in usable])
+    by_seed = values.groupby(seeds).mean()
+    weights = 1 / (np.bincount(seeds)[seeds] * len(by_seed))
+    replicates = weights @ np.stack([part.replicates[name] for part in usable])
+    if summary == "pooled":
+        mean = percentile_interval(float(by_seed.mean()), replicates)
+    else:
+        # Seeds that share a fold are no new evidence about it, so each distinct fold is resampled as one.
+        folds = pd.factorize(pd.Series([part.cases for part in usable]))[0]
+        spread = mean_over_folds(values.groupby(folds).mean().to_numpy(), resamples=resamples)
+        mean = replace(spread, estimate=float(by_seed.mean()))
+    if len(usable) < len(parts):
+        unit = "seeds" if summary == "pooled" else "folds"
+        mean = mean.noting(f"The mean leaves out {unit} in which it is undefined.")
+    for reason in dict.fromkeys(part.points[name].reason for part in parts):
+        mean = mean.noting(reason)
+    return Averaged(mean, tuple(by_seed), replicates)

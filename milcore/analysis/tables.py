@@ -81,5 +81,5 @@ def footnotes(results: Sequence[Evaluation], titles: Sequence[str] = ()) -> list
 
 def _titles(results: Sequence[Evaluation]) -> list[str]:
     if len({result.validation for result in results}) == 1:
-        return [method_title(each.method) for each in results]
-    return [f"{method_title(each.method)}, {validation_title(each.validation)}" for each in results]
+        return [method_title(result.method) for result in results]
+    return [f"{method_title(result.method)}, {validation_title(result.validation)}" for result in results]

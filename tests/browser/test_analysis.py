@@ -179,6 +179,8 @@ def test_a_reload_and_back_keep_every_choice_and_a_subgroup_reaches_the_report(a
     expect(page.locator(".answer")).to_contain_text("Instance+Max · Cross-validation")
     page.get_by_role("button", name="One subgroup").click()
     choose(page, page.get_by_role("combobox", name="Column"), "ascites")
+    expect(page.get_by_role("textbox", name="Cut age at")).to_have_count(0)
+    settle(page)
     choose(page, page.get_by_role("combobox", name="Keep"), "yes")
     cases = (open_study(STUDY).bags["ascites"] == "yes").sum()
     expect(page.locator(".answer")).to_contain_text(f"the {cases} cases")

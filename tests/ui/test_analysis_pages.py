@@ -1,6 +1,9 @@
 """Every section of the analysis pages, on tables that have no answer to give."""
 
 import re
+import secrets
+import sys
+from types import ModuleType
 from urllib.parse import parse_qs
 
 import numpy as np
@@ -10,9 +13,11 @@ from sklearn.metrics import roc_auc_score
 from streamlit.testing.v1 import AppTest
 
 from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.report import contents
 from milcore.ui.analysis.source import UPLOAD, UploadedTable
 from tests.analysis.studies import made_up_study
-from tests.analysis.tables import simulated_table
+from tests.analysis.tables import selected_of, simulated_table
+from tests.test_docs import DOCS, blocks
 
 SECTIONS = [
     ("calibration", "curve=spline3"),
@@ -64,7 +69,7 @@ def opened(page, query, **state):
 
 def texts_of(table, addresses):
     """Yield what each page shows of an uploaded table."""
-    upload = UploadedTable("table", "table.csv", table.to_csv(index=False).encode(), None)
+    upload = UploadedTable(secrets.token_hex(), "table.csv", table.to_csv(index=False).encode(), None)
     for page, query in addresses:
         app = opened(page, parse_qs(query), **{UPLOAD: upload})
         texts = [each.value for kind in (app.markdown, app.caption, app.error, app.info) for each in kind]
@@ -144,3 +149,16 @@ def test_a_failed_report_says_why_beside_its_button():
     (card,) = [block for block in app.main.children.values() if getattr(block, "error", ()) and block.button]
     assert "leaves no case on one side" in card.error[0].value
     assert (card.button[0].label, app.get("progress")) == ("Make the report", [])
+
+
+def test_the_architectures_new_question_shows_on_its_page_and_in_the_report(monkeypatch):
+    section, page = blocks(DOCS / "architecture.md", "python")
+    module = ModuleType("milcore.analysis.sections.extremes")
+    exec(section, vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setattr(contents, "SECTIONS", (*contents.SECTIONS, module.extremes))
+    table = TABLE.assign(probability_b=[0.995] * 7 + [0.5] * 53)
+    app = AppTest.from_string(page, default_timeout=90)
+    app.session_state[UPLOAD] = UploadedTable("extremes", "t.csv", table.to_csv(index=False).encode(), None)
+    assert "Up to 7 cases" in app.run().get("html")[0].proto.body
+    assert "Up to 7 cases get a risk above 99%." in map(str, contents.assemble(selected_of(table)).blocks)

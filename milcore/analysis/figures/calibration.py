@@ -114,7 +114,7 @@ def _parts(plot: CalibrationPlot) -> list[Spec]:
     )
     names = np.array([safe(name) for name, curve in plot.parts.items() for _ in range(len(curve.x) + 1)])
     # Plotly gives a click to the nearest point that has a hover, so curves answer only away from the bins.
-    markers = np.array([(each.mean_risk, each.observed.estimate) for each in plot.bins if each.n])
+    markers = np.array([(part.mean_risk, part.observed.estimate) for part in plot.bins if part.n])
     clear = np.hypot(x[:, None] - markers[:, 0], y[:, None] - markers[:, 1]).min(1) > _CLICK_ROOM
     return [
         line(x, y, translucent(GREY, 0.55), width=1) | _NO_HOVER,
@@ -123,18 +123,18 @@ def _parts(plot: CalibrationPlot) -> list[Spec]:
 
 
 def _bins(plot: CalibrationPlot, place: int, positive: str) -> Spec:
-    filled = {number: each for number, each in enumerate(plot.bins) if each.n}
+    filled = {number: part for number, part in enumerate(plot.bins) if part.n}
     observed = [(b.observed.estimate, b.observed.lower, b.observed.upper) for b in filled.values()]
-    largest = max(each.n for each in filled.values())
+    largest = max(part.n for part in filled.values())
     return {
         "type": "scatter",
         "mode": "markers",
-        "x": [each.mean_risk for each in filled.values()],
+        "x": [part.mean_risk for part in filled.values()],
         "y": [estimate for estimate, _, _ in observed],
         "error_y": whiskers(observed, translucent(plot.series.colour, 0.6)),
         "marker": {
             "color": plot.series.colour,
-            "size": [6 + 6 * (each.n / largest) ** 0.5 for each in filled.values()],
+            "size": [6 + 6 * (part.n / largest) ** 0.5 for part in filled.values()],
             "opacity": 1,
             "line": {"width": 0},
         },
@@ -152,7 +152,7 @@ def _bins(plot: CalibrationPlot, place: int, positive: str) -> Spec:
 def _histogram(plot: CalibrationPlot, label_names: tuple[str, str]) -> list[Spec]:
     """All cases in the negative colour, with the events drawn over them."""
     bins, (negative, positive) = plot.histogram, map(safe, label_names)
-    scale = STRIP / max(each.n for each in bins)
+    scale = STRIP / max(part.n for part in bins)
     texts = [
         f"{b.lower:.0%} to {b.upper:.0%}: {b.n - b.events:,} {negative}, {b.events:,} {positive}"
         for b in bins
@@ -160,7 +160,7 @@ def _histogram(plot: CalibrationPlot, label_names: tuple[str, str]) -> list[Spec
     return [
         {
             "type": "bar",
-            "x": [(each.lower + each.upper) / 2 for each in bins],
+            "x": [(part.lower + part.upper) / 2 for part in bins],
             "y": [count * scale for count in counts],
             "base": FLOOR,
             "width": 0.85 / len(bins),

@@ -36,12 +36,12 @@ def risk_groups_figure(cohorts: Mapping[str, tuple[Groups, str]], positive: str)
 
 
 def _groups(groups: Groups, colour: str, positive: str) -> Spec:
-    observed = [(each.observed.estimate, each.observed.lower, each.observed.upper) for each in groups]
+    observed = [(group.observed.estimate, group.observed.lower, group.observed.upper) for group in groups]
     texts = [
-        f"{each.cases:,} cases with a mean risk of {each.mean_risk:.1%}: "
-        f"{each.observed.estimate:.1%} {safe(positive)}"
-        for each in groups
+        f"{group.cases:,} cases with a mean risk of {group.mean_risk:.1%}: "
+        f"{group.observed.estimate:.1%} {safe(positive)}"
+        for group in groups
     ]
-    trace = line([each.mean_risk for each in groups], [share or 0 for share, _, _ in observed], colour)
+    trace = line([group.mean_risk for group in groups], [share or 0 for share, _, _ in observed], colour)
     marks = {"mode": "lines+markers", "marker": {"color": colour, "size": 8}}
     return trace | marks | {"error_y": whiskers(observed, translucent(colour, 0.5))} | hover(texts)

@@ -96,7 +96,7 @@ def _markers(results: Sequence[Estimate], names: Sequence[str], rows: Sequence[i
         "mode": "markers",
         "x": [result.estimate for result in results],
         "y": list(rows),
-        "error_x": whiskers([(each.estimate, each.lower, each.upper) for each in results], colour),
+        "error_x": whiskers([(result.estimate, result.lower, result.upper) for result in results], colour),
         "marker": {"color": colour, "size": 9},
     } | hover([f"<b>{safe(n)}</b><br>{format_estimate(r)}" for n, r in zip(names, results, strict=True)])
 
@@ -141,8 +141,10 @@ def _arrowheads(results: Sequence[Estimate], span: Sequence[float], colour: str)
 
 def _span(results: Sequence[Estimate], guide_at: float, limits: tuple[float, float]) -> list[float]:
     """Every estimate is in view; an interval that passes the limits runs off the edge."""
-    estimates = [each.estimate for each in results if each.estimate is not None]
-    ends = np.clip([end for each in results for end in (each.lower, each.upper) if end is not None], *limits)
+    estimates = [result.estimate for result in results if result.estimate is not None]
+    ends = np.clip(
+        [end for result in results for end in (result.lower, result.upper) if end is not None], *limits
+    )
     low, high = min([guide_at, *estimates, *ends]), max([guide_at, *estimates, *ends])
     margin = 0.04 * (high - low) or 0.5
     return [low - margin, high + margin]

@@ -55,15 +55,15 @@ def _curves(
     template = f"{axes[0]} %{{x:.1%}}<br>{axes[1]} %{{y:.1%}}"
     for panel, members in enumerate(panels.values()):
         grid.add(panel, guide([0, 1], chance(members[0].sample)))
-        for each in members:
+        for member in members:
             try:
-                curve = trace(each.sample)
+                curve = trace(member.sample)
             except UndefinedError as error:
                 grid.label(panel, str(error), x=0.5, y=0.5)
                 continue
             kept = np.unique(np.linspace(0, len(curve.x) - 1, MOST_POINTS).round().astype(int))
-            drawn = line(curve.x[kept], curve.y[kept], each.colour, width=1.8, shape=shape)
-            grid.add(panel, drawn | {"hovertemplate": template}, legend=method_title(each.method))
+            drawn = line(curve.x[kept], curve.y[kept], member.colour, width=1.8, shape=shape)
+            grid.add(panel, drawn | {"hovertemplate": template}, legend=method_title(member.method))
     return grid.figure()
 
 
@@ -77,11 +77,11 @@ def distribution_figure(
     """Histograms back to back, each as a share of its own outcome, with the threshold if there is one."""
     x = (SHARE_AXIS if len(series) < 3 else NARROW_SHARE_AXIS) | {"title": "Predicted risk", "tickangle": 0}
     y = {"title": "Share of outcome", "showticklabels": False, "showgrid": False}
-    grid = PanelGrid(titles or [each.title for each in series], x=x, y=y, columns=4, height=height, gap=0.05)
+    grid = PanelGrid(titles or [one.title for one in series], x=x, y=y, columns=4, height=height, gap=0.05)
     grid.layout |= {"barmode": "overlay"}
     grid.share("y")
-    for panel, each in enumerate(series):
-        bins = reliability_bins(each.sample, bin_edges(each.sample, 20))
+    for panel, one in enumerate(series):
+        bins = reliability_bins(one.sample, bin_edges(one.sample, 20))
         for outcome, sign in ((1, 1), (0, -1)):
             counts = np.array([b.events if outcome else b.n - b.events for b in bins])
             shares = sign * counts / max(counts.sum(), 1)
@@ -92,8 +92,8 @@ def distribution_figure(
             bars = {"type": "bar", "x": [(b.lower + b.upper) / 2 for b in bins], "y": shares, "width": 0.044}
             bars |= {"marker": {"color": OUTCOME_COLOURS[outcome], "line": {"width": 0}}} | hover(texts)
             grid.add(panel, bars, legend=label_names[outcome])
-        if np.ptp(each.thresholds) == 0:
-            grid.rule(panel, float(each.thresholds[0]))
+        if np.ptp(one.thresholds) == 0:
+            grid.rule(panel, float(one.thresholds[0]))
     return grid.figure()
 
 
@@ -105,11 +105,9 @@ def trade_off_figure(series: Sequence[Series], results: Sequence[Evaluation]) ->
     grid = PanelGrid([validation_title(name) for name in validations], x=x, y=y, columns=3, height=280)
     grid.share("x")
     grid.share("y")
-    for each, result in zip(series, results, strict=True):
+    for one, result in zip(series, results, strict=True):
         if result.metrics["auroc"].estimate is not None:
-            grid.add(
-                validations.index(each.validation), _cross(each, result), legend=method_title(each.method)
-            )
+            grid.add(validations.index(one.validation), _cross(one, result), legend=method_title(one.method))
     return grid.figure()
 
 

@@ -1,30 +1,43 @@
 """Every file of a report, and the ways to hand them over: in a folder or in a zip."""
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from io import BytesIO
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
-from milcore.analysis.blocks import Download, FigureBlock, TableBlock
+from milcore.analysis.blocks import Block, Download, FigureBlock, Section, TableBlock
 from milcore.analysis.report.contents import Report, assemble
-from milcore.analysis.report.data import json_file
 from milcore.analysis.report.drawing import picture_files
-from milcore.analysis.report.page import html_page
 from milcore.analysis.report.typesetting import latex_table, workbook
 from milcore.analysis.report.word import word_file
 from milcore.analysis.selected import Selected
+from milcore.analysis.selection import Selection
 from milcore.atomic import replace_files, sweep
 from milcore.cohort.predictions.reading import COLUMNS
 from milcore.errors import MilcoreError
 from milcore.progress import OnProgress, Progress, ignore_progress
 from milcore.tables.writing import csv_bytes
+from milcore.version import __version__
 
 PAGE = "report.html"
 WORD = "report.docx"
 CONTENTS = "report-files.txt"
+_JSON_FORMAT = 1
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def report_files(selected: Selected, on_progress: OnProgress = ignore_progress) -> dict[str, bytes]:
@@ -94,3 +107,43 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
         for name, data in files.items():
             contents.writestr(name, data)
     return archive.getvalue()
+
+
+def json_file(report: Report, selection: Selection) -> bytes:
+    document = {
+        "format": _JSON_FORMAT,
+        "name": report.name,
+        "selection": selection.query,
+        "cautions": report.cautions,
+        "methods": list(map(_section, report.methods)),
+        "results": list(map(_section, report.results)),
+    }
+    return json.dumps(document, ensure_ascii=False, indent=1).encode()
+
+
+def _section(section: Section) -> dict[str, object]:
+    return {"title": section.title, "blocks": list(map(_block, section.blocks))}
+
+
+def _block(block: Block) -> dict[str, object]:
+    if isinstance(block, TableBlock):
+        rows = json.loads(block.unrounded().to_json(orient="records", double_precision=15))
+        return {"table": block.name, "caption": block.caption, "rows": rows, "notes": block.notes}
+    if isinstance(block, FigureBlock):
+        return {"figure": block.name, "caption": block.caption, "notes": block.notes}
+    return {"file": f"tables/{block.name}.csv"} if isinstance(block, Download) else {"text": str(block)}
+
+
+def html_page(report: Report, drawings: Mapping[str, bytes]) -> str:
+    """`drawings` holds each figure's SVG, by its name."""
+    return _TEMPLATES.get_template("page.html").render(
+        report=report,
+        made=f"milcore {__version__}, {date.today()}",
+        drawings={name: _inline(svg) for name, svg in drawings.items()},
+    )
+
+
+def _inline(svg: bytes) -> Markup:
+    """Matplotlib has escaped the text. It numbers its groups alike in every figure, so their ids go."""
+    text = svg.decode()
+    return Markup(re.sub(r'<g id="[\w.]+"', "<g", text[text.index("<svg") :]))

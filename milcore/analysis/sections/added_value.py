@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from milcore.analysis import odds_ratios
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock, numbered
 from milcore.analysis.figures.forest import estimates_figure
 from milcore.analysis.gains import (
@@ -20,8 +19,6 @@ from milcore.analysis.measures import Quantity
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Series, grouped, series_title
 from milcore.analysis.verdict import FEWEST_EVENTS
-from milcore.mil.clinical import describe
-from milcore.mil.clinical.description import description_table
 from milcore.mil.methods import CLINICAL_METHODS, headline_method, method_title, validation_title
 from milcore.stats.estimate import Estimate
 from milcore.words import in_words
@@ -80,21 +77,6 @@ def by_subgroup(selected: Selected) -> Section:
             selected, numbered("gains-by-subgroup", number, len(results)), result, columns
         )
     return Section("Added value by subgroup", blocks, ("23a",))
-
-
-def clinical_variables(selected: Selected) -> Section:
-    study = selected.dataset.study
-    if study is None or (models := study.manifest.clinical) is None:
-        return Section("The clinical variables", [])
-    descriptions = describe(selected.cases.rows, models.variables)
-    notes = [note for description in descriptions for note in (*description.notes, *description.warnings)]
-    read = description_table(descriptions).drop(columns="Remarks")
-    caption = "Odds ratios of the two models that use them."
-    blocks = [
-        TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
-        TableBlock("odds-ratios", caption, odds_ratios.table(models), [odds_ratios.NOTE]),
-    ]
-    return Section("The clinical variables", blocks, ("22",))
 
 
 def comparisons(selected: Selected) -> list[AddedValue]:

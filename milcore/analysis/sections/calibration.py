@@ -33,7 +33,7 @@ def calibration(selected: Selected) -> Section:
         Answer(selected.pooled(validation_title(validation)), _answer(_verdicts(selected, members)))
         for validation, members in validations.items()
     ]
-    if selected.dataset.class_weights and not selection.recalibration:
+    if selected.dataset.recipe.class_weights and not selection.recalibration:
         blocks.append(Note(CLASS_WEIGHTS_NOTE, warns=True))
     blocks += map(Note, selected.without_scores("calibration"))
     focus = selected.leads(risks)[0].method

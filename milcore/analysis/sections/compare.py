@@ -1,14 +1,17 @@
 """Which matters more: the encoder that reads each image, or the pooling that combines them?"""
 
+import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+import plotly.graph_objects as go
+
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock
 from milcore.analysis.decomposition import decompose, decomposition_table, read_decomposition
 from milcore.analysis.evaluation import Summary
-from milcore.analysis.figures.studies import studies_figure
-from milcore.analysis.measures import MEASURES, RHODE_TABLE
+from milcore.analysis.figures.grid import PanelGrid, hover, safe, translucent, whiskers
+from milcore.analysis.measures import MEASURES, RHODE_TABLE, format_estimate
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.analysis.studies import StudyComparison, compare_studies, studies_table, tidy_studies_table
@@ -25,6 +28,8 @@ _MEANINGS = {
     "picked the extremes; one that starts at 0 shows no clear difference.",
     "Pooling": "How a case's images are combined. A control uses no MIL.",
 }
+_BLOCK = 0.72
+"""How much of its row a set-up's markers take."""
 
 
 def other_studies(selected: Selected) -> Section:
@@ -119,3 +124,44 @@ def _side_by_side(comparison: StudyComparison, measure: str, studies: Sequence[S
         numbers,
         {"analysed": "as the rows say", "selection": "all cases", "recalibration": "none"},
     )
+
+
+def studies_figure(comparison: StudyComparison, measure: str = "auroc") -> go.Figure:
+    """Where the encoder matters, whole blocks shift. Where the pooling does, the markers in a block part."""
+    set_ups = comparison.set_ups
+    methods = list(dict.fromkeys(row.method for row in comparison.rows))
+    names = [
+        [*filter(None, (up.origin, up.encoder)), *textwrap.wrap(up.training, 36, max_lines=3)]
+        for up in set_ups
+    ]
+    y = {"tickvals": list(range(len(set_ups))), "ticktext": ["<br>".join(map(safe, name)) for name in names]}
+    y |= {"range": [len(set_ups) - 0.5, -0.5], "showgrid": False, "tickfont": {"size": 12}}
+    ideal = MEASURES[measure].ideal
+    better = "1 is ideal" if measure == "slope" else "higher is better" if ideal else "lower is better"
+    height = len(set_ups) * max(13 * len(methods), 16 * max(map(len, names)), 64)
+    grid = PanelGrid([""], x={"title": f"{MEASURES[measure].title}: {better}"}, y=y, columns=1, height=height)
+    for place, method in enumerate(methods):
+        rows = [row for row in comparison.rows if row.method == method]
+        results, known = [row.results[measure].mean for row in rows], ALL_METHODS[method]
+        offset = _BLOCK * ((place + 0.5) / len(methods) - 0.5)
+        markers = {
+            "type": "scatter",
+            "mode": "markers",
+            "x": [result.estimate for result in results],
+            "y": [set_ups.index(row.set_up) + offset for row in rows],
+            "error_x": whiskers(
+                [(result.estimate, result.lower, result.upper) for result in results],
+                translucent(known.colour, 0.7),
+            ),
+            "marker": {
+                "color": known.colour,
+                "size": 9,
+                "symbol": "diamond" if rows[0].is_control else "circle",
+            },
+        }
+        texts = [
+            f"<b>{safe(row.set_up.title)}</b><br>{known.title}: {format_estimate(result)}"
+            for row, result in zip(rows, results, strict=True)
+        ]
+        grid.add(0, markers | hover(texts), legend=known.title)
+    return grid.figure()

@@ -1,7 +1,6 @@
 """Where images have labels or grades: do attention and the per-image probability find the worst ones?"""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,12 +18,10 @@ from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
 from milcore.stats.concordance import concordance
 from milcore.stats.estimate import Estimate, UndefinedError
 from milcore.stats.sample import Sample
+from milcore.study import Study
 from milcore.tables.cells import number
 from milcore.tables.headers import header_key
 from milcore.words import counted, listing
-
-if TYPE_CHECKING:
-    from milcore.study import Study
 
 IMAGE_LABEL = "image_label"
 NO_IMAGE_LABELS = (
@@ -105,7 +102,7 @@ def positive_images(selected: Selected) -> Section:
     return Section(title, [TableBlock("positive-images", caption, frame, [note], meanings=meanings)])
 
 
-def judging_column(study: "Study") -> str | None:
+def judging_column(study: Study) -> str | None:
     """The column of `study.images` that labels or grades each image."""
     named = {header_key(column): column for column in study.images}
     grades = (named[key] for key in _GRADE_COLUMNS if key in named)
@@ -113,7 +110,7 @@ def judging_column(study: "Study") -> str | None:
     return IMAGE_LABEL if IMAGE_LABEL in study.images else next(usable, None)
 
 
-def localise(series: Series, study: "Study", *, resamples: int = RESAMPLES) -> Localisation:
+def localise(series: Series, study: Study, *, resamples: int = RESAMPLES) -> Localisation:
     """From held-out outputs, for the cases and validation of `series`. Unlabelled images are passed over."""
     column = judging_column(study)
     if column is None:
@@ -137,7 +134,7 @@ def localise(series: Series, study: "Study", *, resamples: int = RESAMPLES) -> L
     return Localisation(column, grades, len(images), positives, mixed["bag"].nunique(), chance, rankers)
 
 
-def image_grades(study: "Study", column: str) -> pd.Series:
+def image_grades(study: Study, column: str) -> pd.Series:
     """A number for each image, or NaN. Labels in the outcome's own words become 0 and 1."""
     cells, manifest = study.images[column], study.manifest
     values = outcomes(cells)
@@ -163,7 +160,7 @@ def _ordered(values: list[str]) -> dict[str, float]:
     return known if len(known) == len(values) else {}
 
 
-def _scores(study: "Study", validation: str) -> dict[str, tuple[np.ndarray, bool]]:
+def _scores(study: Study, validation: str) -> dict[str, tuple[np.ndarray, bool]]:
     """For every image of the study; with whether they can be compared between cases."""
     head = image_head(study.manifest.recipe.heads)
     name = "Image probability" if HEADS[head].per_instance else f"Image probability, {method_title(head)}"
@@ -207,9 +204,9 @@ def _mean(cases: pd.DataFrame, column: str, resamples: int) -> Estimate:
 
 def localisation_table(result: Localisation) -> pd.DataFrame:
     rows = [
-        (each.name, Quantity(each.within_case), Quantity(each.top_image),
-         Quantity(each.across_images) if each.across_images else "")
-        for each in result.rankers
+        (ranker.name, Quantity(ranker.within_case), Quantity(ranker.top_image),
+         Quantity(ranker.across_images) if ranker.across_images else "")
+        for ranker in result.rankers
     ]  # fmt: skip
     rows.append(("Chance", Quantity.of(0.5), Quantity.of(result.top_image_by_chance), Quantity.of(0.5)))
     measure, top = ("Concordance", "has the highest grade") if result.is_graded else ("AUROC", "is positive")

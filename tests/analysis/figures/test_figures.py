@@ -8,13 +8,12 @@ from milcore.analysis.calibration_plot import calibration_plot
 from milcore.analysis.evaluation import evaluate_series
 from milcore.analysis.figures import performance
 from milcore.analysis.figures.calibration import calibration_figure, shared_calibration_figure
-from milcore.analysis.figures.cohort import bag_size_figure
 from milcore.analysis.figures.forest import estimates_figure, forest_figure
-from milcore.analysis.figures.utility import decision_figure
 from milcore.analysis.prediction_set import BAG_SIZE
 from milcore.analysis.report.drawing import redraw
 from milcore.analysis.sections.centres import break_down
-from milcore.analysis.sections.utility import clinical_utility
+from milcore.analysis.sections.cohort import bag_size_figure
+from milcore.analysis.sections.utility import clinical_utility, decision_figure
 from milcore.stats.classification import decision_curve
 from milcore.stats.estimate import Estimate
 from tests.analysis.tables import selected_of, series_of, simulated_table, table_in

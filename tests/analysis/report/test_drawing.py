@@ -6,12 +6,12 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from milcore.analysis.blocks import FigureBlock
-from milcore.analysis.figures.cohort import bag_size_figure
 from milcore.analysis.figures.forest import forest_figure
 from milcore.analysis.figures.performance import distribution_figure, precision_recall_figure, roc_figure
 from milcore.analysis.prediction_set import BAG_SIZE
 from milcore.analysis.report.drawing import picture_files, redraw
 from milcore.analysis.sections.centres import break_down
+from milcore.analysis.sections.cohort import bag_size_figure
 from tests.analysis.tables import series_of, simulated_table
 
 TABLE = simulated_table(120)

@@ -1,28 +1,46 @@
-"""The clinical and the combined model as odds ratios, for a reader who wants to see inside them."""
+"""How were the clinical variables read, and what weight does each have in the two models?"""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from milcore.analysis.blocks import Section, TableBlock
 from milcore.analysis.measures import Quantity
+from milcore.analysis.selected import Selected
+from milcore.mil.clinical.description import describe, description_table
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import CLINICAL_METHODS, method_title
 
-NOTE = (
+_NOTE = (
     "Odds ratios of the models that score a new case, averaged over the folds on the log scale. The penalty "
     "shrinks them towards 1, so they have no intervals, and they are no estimates of a cause's effect."
 )
 
 
-def table(models: ClinicalModels) -> pd.DataFrame:
+def clinical_variables(selected: Selected) -> Section:
+    study = selected.dataset.study
+    if study is None or (models := study.manifest.clinical) is None:
+        return Section("The clinical variables", [])
+    descriptions = describe(selected.cases.rows, models.variables)
+    notes = [note for description in descriptions for note in (*description.notes, *description.warnings)]
+    read = description_table(descriptions).drop(columns="Remarks")
+    caption = "Odds ratios of the two models that use them."
+    blocks = [
+        TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
+        TableBlock("odds-ratios", caption, odds_ratios(models), [_NOTE]),
+    ]
+    return Section("The clinical variables", blocks, ("22",))
+
+
+def odds_ratios(models: ClinicalModels) -> pd.DataFrame:
     """A row for each `Term`, and a column for each method."""
     columns = {}
     for method in CLINICAL_METHODS:
         coefficients = np.mean([fold.by_method[method].coefficients for fold in models.for_new_cases], axis=0)
-        *own, (image,) = np.split(coefficients, np.cumsum([each.width for each in models.variables]))
-        logs = dict(pair for each in zip(models.variables, own, strict=True) for pair in _contrasts(*each))
+        *own, (image,) = np.split(coefficients, np.cumsum([variable.width for variable in models.variables]))
+        logs = dict(pair for term in zip(models.variables, own, strict=True) for pair in _contrasts(*term))
         cells: dict[str, object] = {term: Quantity.of(float(np.exp(log)), 2) for term, log in logs.items()}
         images = f"Images ({method_title(models.image_method)}), for each unit of the logit"
         cells[images] = Quantity.of(float(np.exp(image)), 2) if method == "combined" else "–"
