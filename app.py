@@ -3,6 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
+from milcore import doors
 from milcore.ui import playback, preload, visitors
 from milcore.ui.internals import clicks
 from milcore.ui.internals.sessions import SessionCloser
@@ -50,6 +51,7 @@ def _page(script: str, title: str, icon: str) -> st.Page:
     return st.Page(f"pages/{script}.py", title=title, icon=f":material/{icon}:")
 
 
+doors.enter("app")
 preload.start()
 app = st.App(
     main,

@@ -15,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from milcore.atomic import write_atomically
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.locations import home
 
@@ -64,7 +65,7 @@ def public_url() -> str | None:
         if not url or (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
             return url or None
     raise MilcoreError(
-        f"'{url}' is not a web address. Write --url in full, such as https://milcore.example.org."
+        f"'{url}' is not a web address. Write {setting('url')} in full, such as https://milcore.example.org."
     )
 
 
@@ -88,7 +89,7 @@ def check_folder(path: Path | str) -> Path:
     if not roots:
         raise MilcoreError(
             "This app is shared, so it reads no folders on its server. Upload the files, or ask whoever "
-            "runs it to allow a folder with --root."
+            f"runs it to allow a folder with {setting('root')}."
         )
     raise MilcoreError(
         f"{path} is outside the folders that this shared app may read. "

@@ -19,7 +19,6 @@ from milcore.ui.studies import (
     validating,
     variables,
 )
-from milcore.ui.studies.cures import errors_with_cures
 from milcore.ui.studies.draft import open_draft, start_again_button
 
 
@@ -97,7 +96,7 @@ else:
             )
         handover.import_button()
     with tabs.open_tab() as tab:
-        with errors_with_cures():
+        with shell.errors_as_messages():
             CONTENTS[tab]()
         if tab in (tabs.NEW, tabs.VALIDATE):
             start_again_button("new" if tab == tabs.NEW else validating.DRAFT)

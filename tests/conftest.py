@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import milcore
+from milcore import doors
 from tests.tiny import write_cohort, write_encoder
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -51,6 +52,13 @@ def home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MILCORE_HOME", str(folder))
         yield folder
+
+
+@pytest.fixture(autouse=True)
+def python_door():
+    """A command or a page that a test runs in this process leaves its wording behind."""
+    yield
+    doors.enter("python")
 
 
 @pytest.fixture(scope="session")

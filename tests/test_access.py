@@ -37,7 +37,7 @@ def test_a_shared_app_reads_nothing_else(root, path):
 
 def test_a_shared_app_without_roots_reads_no_folder(root, monkeypatch):
     monkeypatch.delenv(access.ROOTS_VARIABLE)
-    with pytest.raises(MilcoreError, match="--root"):
+    with pytest.raises(MilcoreError, match="MILCORE_ROOTS"):
         access.check_folder(".")
 
 

@@ -26,7 +26,7 @@ def evaluate(
     label: str | None = None,
     probability: str | Sequence[str] = (),
     positive: str | None = None,
-    choices: PredictionChoices | None = None,
+    choices: PredictionChoices | Mapping[str, Any] | None = None,
 ) -> list[analysis.Evaluation]:
     """Compute every measure with its bootstrap interval, for each method and validation.
 
@@ -36,7 +36,7 @@ def evaluate(
         label: A table's column of true outcomes, where its name leaves that unclear.
         probability: Its column of risks, or several for several methods.
         positive: The outcome that its risks are for.
-        choices: Whatever else its reading needs, such as a sheet or an encoding.
+        choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
     """
     dataset = _dataset(source, choices, label=label, probability=probability, positive=positive)
     return analysis.evaluate(dataset.predictions, summary=dataset.summary, resamples=resamples)
@@ -56,7 +56,7 @@ def report(
     label: str | None = None,
     probability: str | Sequence[str] = (),
     positive: str | None = None,
-    choices: PredictionChoices | None = None,
+    choices: PredictionChoices | Mapping[str, Any] | None = None,
     on_progress: OnProgress = ignore_progress,
 ) -> Path:
     """Write a report into a folder, and return its HTML file.
@@ -76,7 +76,7 @@ def report(
         label: A table's column of true outcomes, where its name leaves that unclear.
         probability: Its column of risks, or several for several methods.
         positive: The outcome that its risks are for.
-        choices: Whatever else its reading needs, such as a sheet or an encoding.
+        choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
         on_progress: Called with a `Progress` as the work goes on.
     """
     dataset = _dataset(source, choices, label=label, probability=probability, positive=positive)
@@ -120,9 +120,11 @@ def with_columns(
 
 
 def _dataset(
-    source: Study | pd.DataFrame | AnyPath, choices: PredictionChoices | None, **given: Any
+    source: Study | pd.DataFrame | AnyPath,
+    choices: PredictionChoices | Mapping[str, Any] | None,
+    **given: Any,
 ) -> PredictionSet:
-    choices = replace(choices or PredictionChoices(), **{key: value for key, value in given.items() if value})
+    choices = replace(PredictionChoices.of(choices), **{key: value for key, value in given.items() if value})
     if isinstance(source, pd.DataFrame):
         return PredictionSet.from_frame(source, choices=choices)
     if isinstance(source, Study):

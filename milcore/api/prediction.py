@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from milcore.api import AnyPath
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
 from milcore.mil.clinical import ClinicalCase
@@ -76,7 +77,7 @@ def predict(
     if values and models is None:
         raise MilcoreError(
             f"The study '{opened.name}' uses no clinical variables. Leave the values out, or train a study "
-            f"with --set covariates={','.join(values)}."
+            f"with {setting('covariates', ','.join(values))}."
         )
     given = models.named(values or {}) if models else {}
     from milcore.pipelines.inference.case_files import CaseFiles

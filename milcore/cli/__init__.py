@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from milcore import doors
 from milcore.cli import cohorts, evaluate, inspect, installation, predict, studies
 from milcore.cli.console import err, tolerate_code_pages
 from milcore.errors import MilcoreError
@@ -45,6 +46,7 @@ def _options(
 
 
 def main() -> None:
+    doors.enter("cli")
     tolerate_code_pages()
     try:
         commands(prog_name="milcore")

@@ -1,6 +1,5 @@
 """Tables to bags: reading, matching to files, auditing and splitting."""
 
-from milcore.cohort.candidates import ColumnChoiceError
 from milcore.cohort.choices import Columns, ImportChoices, Join, PredictionChoices
 from milcore.cohort.flow import Exclusion, Flow
 from milcore.cohort.from_tables import cohort_for, cohort_to_validate, read_cohort
@@ -9,7 +8,6 @@ from milcore.cohort.predictions.reading import predictions_from_frame, read_pred
 
 __all__ = [
     "Cohort",
-    "ColumnChoiceError",
     "Columns",
     "Exclusion",
     "Flow",

@@ -1,30 +1,12 @@
 """Tables in which more than one column could be the outcome."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import pandas as pd
 
 from milcore.cohort.labels import known_positives, outcome_key, outcomes
-from milcore.errors import MilcoreError
 from milcore.tables.headers import TRUTH, header_key, named_for
 from milcore.tables.table import Table
-
-
-class ColumnChoiceError(MilcoreError):
-    """The user must say which column holds the outcome or the risk."""
-
-    def __init__(
-        self,
-        message: str,
-        role: Literal["label", "probability"],
-        candidates: Sequence[str],
-        headers: Sequence[str],
-    ) -> None:
-        super().__init__(message)
-        self.role = role
-        self.candidates = list(candidates)
-        self.headers = list(headers)
 
 
 def outcome_candidates(table: Table) -> list[str]:

@@ -132,13 +132,20 @@ class PredictionChoices:
     sheet: str | None = None
     encoding: str | None = None
 
+    @classmethod
+    def of(cls, given: "PredictionChoices | Mapping[str, Any] | None") -> "PredictionChoices":
+        try:
+            return given if isinstance(given, PredictionChoices) else cls(**(given or {}))
+        except ValidationError as error:
+            raise _invalid(error, cls) from error
+
 
 _ADAPTER = TypeAdapter(ImportChoices)
 
 
-def _invalid(error: ValidationError) -> MilcoreError:
+def _invalid(error: ValidationError, kind: type = ImportChoices) -> MilcoreError:
     first = error.errors()[0]
     key = ".".join(map(str, first["loc"]))
     if first["type"] == "unexpected_keyword_argument":
-        return MilcoreError(f"'{key}' is not an import choice. Use {', '.join(asdict(ImportChoices()))}.")
+        return MilcoreError(f"'{key}' is not an import choice. Use {', '.join(asdict(kind()))}.")
     return MilcoreError(f"The import choice '{key}' is not valid: {first['msg']}.")

@@ -12,6 +12,7 @@ from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, Colum
 from milcore.cohort.matching.file_cells import files_in_cell, image_columns, numbered_siblings
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import holds_sides
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold
 from milcore.tables.headers import candidates, find_column, named_for
@@ -82,7 +83,7 @@ def settle_columns(table: Table, chosen: Columns, *, needs_label: bool = True) -
     for role in (role for role, is_needed in needed.items() if is_needed and not settled[role]):
         raise MilcoreError(
             f"{table.name} has no '{role}' column; it has {listing(table.headers, limit=30)}. Rename "
-            f"one, or choose it with `--{role} COLUMN`."
+            f"one, or choose it with {setting(role, 'COLUMN')}."
         )
     image = settled["image"]
     more = numbered_siblings(table, image) if chosen.more_images is None else chosen.more_images

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from milcore.cohort.problems import Problem
+from milcore.doors import setting
 from milcore.tables.cells import fold
 from milcore.tables.table import Table
 from milcore.words import listing
@@ -49,8 +50,8 @@ def _conflicting_labels(rows: pd.DataFrame) -> Iterator[_Contradiction]:
     for bag, group in _disagreements(rows, "bag", "label"):
         fault = (
             f"'{bag}' has conflicting labels, and a bag has one outcome. Correct it, tell eyes or visits "
-            "apart with `--bag COLUMN` or, if the labels are of single images, count a bag as positive when "
-            "any image is (`--any-positive`)."
+            f"apart with {setting('bag', 'COLUMN')} or, if the labels are of single images, count a bag as "
+            f"positive when any image is, with {setting('any_positive', True)}."
         )
         yield _Contradiction("conflicting-labels", group, fault)
 

@@ -12,6 +12,7 @@ from milcore.cohort.matching.match import match_files
 from milcore.cohort.matching.requests import Request
 from milcore.cohort.matching.sides import holds_sides, side_of
 from milcore.cohort.problems import Problem
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import identity, is_rounded
 from milcore.tables.headers import candidates, header_key, named_for
@@ -41,7 +42,7 @@ class Further:
         if key is None:
             raise MilcoreError(
                 f"{table.name} cannot be joined: none of {listing(table.headers, limit=30)} is headed as the "
-                "patient or the file. Choose the column with `--join-on COLUMN`."
+                f"patient or the file. Choose the column with {setting('join_on')}."
             )
         holds_patients = key not in files and table.filled(key).map(identity).isin(known).mean() > 0.5
         if key == named or holds_patients or (key not in files and not could_name_files(table.filled(key))):
@@ -119,8 +120,8 @@ def repeated_patient(further: Further) -> MilcoreError:
     first, second = cells.index[cells == patient][:2]
     return MilcoreError(
         f"{table.name}, rows {first} and {second}: patient '{patient}' has several rows, and nothing tells "
-        "which belongs to which image. Keep one row, choose a column of file names with `--join-on`, or name "
-        "the column that tells them apart in a pattern, such as `--pattern {patient}_{view}`."
+        f"which belongs to which image. Keep one row, choose a column of file names with {setting('join_on')}"
+        f", or name the column that tells them apart in {setting('pattern', '{patient}_{view}')}."
     )
 
 
@@ -160,7 +161,7 @@ def _coverage(other: Table, key: str, found: pd.Series, unused: list[int], noun:
         raise MilcoreError(
             f"{other.name} cannot be joined: its column '{key}' holds "
             f"{listing(other.cells[key].unique(), limit=3)}, which match no {noun} of the cohort. Choose "
-            "another column with `--join-on COLUMN`."
+            f"another column with {setting('join_on')}."
         )
     joined = f"{other.name} was joined by '{key}' to {found.count():,} of {counted(len(found), noun)}."
     if found.isna().any():

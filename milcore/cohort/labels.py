@@ -1,11 +1,11 @@
 """Which of a table's outcomes is the positive one."""
 
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import UNKNOWN, fold, identity, is_missing, one_spelling
 from milcore.tables.table import Table
@@ -25,10 +25,6 @@ _WORDS = (
     ({"normal", "healthy", "control"}, {"abnormal", "disease", "diseased", "case"}),
     ({"no event", "non-event"}, {"event"}),
 )  # fmt: skip
-_HOW_TO_GROUP = (
-    "Group them with `--positive A,B --negative C,D`; rows with any other value are then left out. "
-    "`--positive-name` and `--negative-name` name the groups."
-)
 
 Names = str | Iterable[str] | None
 
@@ -98,7 +94,7 @@ def read_labels(table: Table, column: str, *, positive: Names = None, negative: 
             raise MilcoreError(
                 f"{table.name}: milcore compares two outcomes, and beside {listing(positives)}, column "
                 f"'{column}' holds {listing(negatives)}. Correct any that is mistyped, or list those that "
-                f"are negative, as in `--negative {shlex.quote(','.join(negatives[:6]))}`. Rows with any "
+                f"are negative with {setting('negative', ','.join(negatives[:6]))}. Rows with any "
                 "other value are then left out."
             )
     codes = {outcome_key(value): code for code, side in enumerate((negatives, positives)) for value in side}
@@ -147,7 +143,7 @@ def _unclear(table: Table, column: str, values: list[str]) -> MilcoreError:
     if len(values) <= 2:
         return MilcoreError(
             f"{table.name}: column '{column}' holds {listing(values)}, and it is not clear which is "
-            "positive. Name it with `--positive NAME`, or write the outcomes as 0 and 1."
+            f"positive. Name it with {setting('positive', 'NAME')}, or write the outcomes as 0 and 1."
         )
     counts = outcome_counts(table.cells[column])
     strays = [value for value in values[2:] if known_positives([*values[:2], value]) is None]
@@ -156,12 +152,20 @@ def _unclear(table: Table, column: str, values: list[str]) -> MilcoreError:
         return MilcoreError(
             f"{table.place(row, column)}: {listing(strays[:1])} is neither {listing(values[:1])} nor "
             f"{listing(values[1:2])}, and milcore compares two outcomes. Correct it, or remove the row. "
-            f"Are they all real outcomes? {_HOW_TO_GROUP}"
+            f"Are they all real outcomes? {_how_to_group()}"
         )
     shown = [f"{listing([value])} ({counted(counts[value], 'row')})" for value in values[:8]]
     return MilcoreError(
         f"{table.name}: milcore compares two outcomes, and column '{column}' holds {len(values):,}: "
-        f"{', '.join(shown)}{' and more' if values[8:] else ''}. {_HOW_TO_GROUP}"
+        f"{', '.join(shown)}{' and more' if values[8:] else ''}. {_how_to_group()}"
+    )
+
+
+def _how_to_group() -> str:
+    return (
+        f"Group them with {setting('positive', 'A,B')} and {setting('negative', 'C,D')}; rows with any other "
+        f"value are then left out. Then name the groups with {setting('positive_name', 'NAME')} and "
+        f"{setting('negative_name', 'NAME')}."
     )
 
 

@@ -7,6 +7,7 @@ from milcore.cohort.choices import FROM_FILE_NAME, Columns, ImportChoices
 from milcore.cohort.columns import DERIVED
 from milcore.cohort.matching.file_cells import names_files
 from milcore.cohort.problems import Problem
+from milcore.doors import setting
 from milcore.tables.identifiers import is_personal
 from milcore.tables.table import Table
 from milcore.words import listing
@@ -29,7 +30,7 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
     if unused := [name for name in table.headers if name not in files and names_files(table.filled(name))]:
         message = (
             f"{table.name}: the files named in {listing(unused)} are not used. If they are scans rather than "
-            "masks, give `--image` once for each column of files."
+            f"masks, add them with {setting('more_images')}."
         )
         yield Problem("unused-file-column", message, "note")
     for header in filter(is_personal, filter(None, (columns.patient, *(columns.bag or ())))):
@@ -41,8 +42,8 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
         source = "start of each file name" if columns.patient == FROM_FILE_NAME else "folder of each file"
         message = (
             f"{table.name} has no 'patient' column; it has {listing(table.headers, limit=30)}. Add one or, "
-            f"if the {source} is the patient, as assumed here, confirm that with `--patient "
-            f"{columns.patient}`."
+            f"if the {source} is the patient, as assumed here, confirm that with "
+            f"{setting('patient', columns.patient)}."
         )
         yield Problem("no-patient-column", message)
 
@@ -52,6 +53,6 @@ def _rival_outcomes(table: Table) -> Iterator[Problem]:
     if len(rivals) > 1:
         message = (
             f"{table.name}: {listing(rivals)} could each be the outcome, and they disagree. '{rivals[0]}' is "
-            "assumed here. Choose with `--label COLUMN`."
+            f"assumed here. Choose with {setting('label', 'COLUMN')}."
         )
         yield Problem("ambiguous-outcome", message, "warning" if is_plainly_first(rivals) else "error")

@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging import Preprocessing
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, HeadName
@@ -147,7 +148,9 @@ class Recipe(_Settings):
         """Keeps the image methods: the clinical ones come with the covariates."""
         if CLINICAL_METHODS.keys() & set(methods):
             if not info.data.get("covariates"):
-                raise ValueError("clinical and combined need clinical variables, such as covariates=age")
+                raise ValueError(
+                    f"clinical and combined need clinical variables, from {setting('covariates', 'age')}"
+                )
             methods = tuple(name for name in methods if name not in CLINICAL_METHODS) or (HEADLINE_METHOD,)
         if not methods or set(methods) - set(METHODS):
             raise ValueError(f"choose one or more of {', '.join(METHODS)}")
@@ -166,13 +169,14 @@ class Recipe(_Settings):
         if self.optimiser == "ridge" and not (self.caches_features and linear):
             raise ValueError(
                 "the ridge optimiser fits linear heads on a frozen pretrained encoder, with no "
-                "augmentation, z-scores, hidden layers or angle encoding. Set optimiser=adamw and a "
-                "learning_rate such as 0.0001, or start from the ovarian-ultrasound or radial-oct recipe"
+                "augmentation, z-scores, hidden layers or angle encoding. Use "
+                f"{setting('optimiser', 'adamw')} and a rate such as {setting('learning_rate', '0.0001')}, "
+                "or start from the ovarian-ultrasound or radial-oct recipe"
             )
         if self.holds_out_tuning and self.folds < 3:
             raise ValueError(
                 "early stopping, Youden's threshold and covariates beside sgd or adamw need a fold of their "
-                "own: set folds=3 or more"
+                f"own: choose at least 3 with {setting('folds', 3)}"
             )
         return self
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
 from milcore.words import counted
@@ -39,7 +40,7 @@ def make_splits(bags: pd.DataFrame, recipe: Recipe) -> list[Split]:
     if not splits:
         raise MilcoreError(
             "Leaving one centre out needs two or more centres with at least 5% of the patients. "
-            "Add a center column to the table, or use --set validation=kfold."
+            f"Add a center column to the table, or use {setting('validation', 'kfold')}."
         )
     for split in splits:
         _check_outcomes(bags, split)
@@ -81,7 +82,7 @@ def _kfold(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
     if fewest < recipe.folds:
         raise MilcoreError(
             f"The rarer outcome has {counted(fewest, 'patient')}, too few for {recipe.folds} folds. "
-            "Add patients, or use fewer folds with --set folds=N."
+            f"Add patients, or use fewer folds with {setting('folds', 'N')}."
         )
     assigned = patient_folds(bags["label"].to_numpy(), bags["patient"].to_numpy(), recipe.folds, seed)
     for fold in range(recipe.folds):
@@ -108,8 +109,9 @@ def _loco(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
 def _check_outcomes(bags: pd.DataFrame, split: Split) -> None:
     for role, members in (("training", split.train), ("validation", split.tuning)):
         if (role == "training" or len(members)) and bags["label"].iloc[members].nunique() < 2:
-            cure = "--set validation=kfold" if split.validation == "loco" else "fewer folds (--set folds=N)"
+            fewer = f"fewer folds with {setting('folds', 'N')}"
+            hint = setting("validation", "kfold") if split.validation == "loco" else fewer
             raise MilcoreError(
                 f"With '{split.fold}' as the {split.validation} test fold, the {role} patients do not have "
-                f"both outcomes. Add patients, or use {cure}."
+                f"both outcomes. Add patients, or use {hint}."
             )

@@ -11,6 +11,7 @@ import pandas as pd
 from safetensors.numpy import save
 
 from milcore.atomic import whole_folder
+from milcore.doors import setting
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import HeadOutput
@@ -42,7 +43,8 @@ class StudyContents:
 def check_destination(folder: Path) -> None:
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise MilcoreError(
-            f"{folder} already exists, and milcore never overwrites it. Choose another --out, or remove it."
+            f"{folder} already exists, and milcore never overwrites it. Remove it, or change "
+            f"{setting('out')}."
         )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables import spelling
 from milcore.tables.codes import is_rads, missing_codes
@@ -240,7 +241,7 @@ def _stated(name: str, order: Sequence[str], counts: Counter[str]) -> Coding:
     if sum(counts[cell] for cell in left_out) > (1 - _MOSTLY) * counts.total():
         raise MilcoreError(
             f"The order given for '{name}' leaves out {listing(left_out)}. Name every category, from low to "
-            f"high, as in order.{name}=low,medium,high."
+            f"high, with {setting(f'order.{name}', 'low,medium,high')}."
         )
     return coding
 
@@ -294,7 +295,7 @@ def _unit(name: str, counts: Counter[str], read: dict[str, Measurement]) -> str:
     if len(mixed) > 1:
         raise AmbiguousError(
             f"The column '{name}' mixes {listing(mixed)}. Give every value in one unit or, if these are "
-            f"categories, state their order with order.{name}=…"
+            f"categories, state their order with {setting(f'order.{name}', 'A,B,C')}."
         )
     unit = usual[0] if usual else next(iter(units), "")
     if bare and not headed and is_convertible(unit) and unit != "years":

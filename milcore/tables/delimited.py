@@ -9,6 +9,7 @@ from typing import Any
 
 import chardet
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import tidy
 from milcore.tables.grids import HEADER_SEARCH_ROWS, SAVE_AGAIN, CellGrid, Row, check_cell_count
@@ -59,11 +60,11 @@ def _decode(name: str, data: bytes, stated: str | None) -> tuple[str, tuple[str,
     except UnicodeError as error:
         raise MilcoreError(
             f"{name} is damaged, or is not in the encoding {encoding}. Save it as UTF-8, or state its "
-            "encoding with `--encoding`."
+            f"encoding with {setting('encoding', 'NAME')}."
         ) from error
     note = (
         f"{name} is not UTF-8 and was read as {encoding}. If letters look wrong, save it as UTF-8 or state "
-        "its encoding with `--encoding`."
+        f"its encoding with {setting('encoding', 'NAME')}."
     )
     return text.removeprefix("\ufeff"), () if stated or encoding in _UNICODE else (note,)
 

@@ -19,6 +19,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from milcore import access
+from milcore.doors import setting
 from milcore.ui import accounts, hosts
 
 # Set here on every request, whatever the browser sent: `OWNER`, or a reader's token.
@@ -75,7 +76,8 @@ class AccessControl:
             return _page(
                 403,
                 "This address is not the app's own",
-                "To reach milcore by another name or through a proxy, start it with --url and that address.",
+                "To reach milcore by another name or through a proxy, give that address in "
+                f"{setting('url')}.",
             )
         if not hosts.is_own_origin(request):
             return _page(403, "Refused", "This request came from another site.")

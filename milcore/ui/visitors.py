@@ -16,6 +16,7 @@ from starlette.types import ASGIApp
 from milcore import access
 from milcore.access import ReaderPass
 from milcore.atomic import write_atomically
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.home.upkeep import tidy_home
 from milcore.locations import home
@@ -87,7 +88,7 @@ def _announce(token: str) -> None:
     link = f"{url}/?token={quote(token)}"
     shown = _without_token(url, token) if accounts.others_can_read_output() else link
     if access.is_shared():
-        roots = ", ".join(map(str, access.allowed_roots() or ())) or "none (see --root)"
+        roots = ", ".join(map(str, access.allowed_roots() or ())) or f"none (see {setting('root')})"
         lines = [
             "milcore is shared. Anyone with this address can see every study:",
             f"  {shown}",

@@ -46,9 +46,9 @@ def test_an_uploaded_table_shows_rs_numbers_to_its_owner_only(app_url, page, new
     unclear = tmp_path / "unclear.csv"
     unclear.write_text("target,Label,probability\nred,red,0.2\nblue,blue,0.7\nred,blue,0.6\nblue,red,0.4\n")
     upload(page, unclear)
-    expect(page.get_by_text("not clear which column holds the true outcome")).to_be_visible()
-    choose(page, page.get_by_role("combobox", name="The true outcome"), "target")
-    page.get_by_role("textbox", name="The outcome that the risks are for").fill("blue")
+    expect(page.get_by_text("with the field “Outcome”")).to_be_visible()
+    choose(page, page.get_by_role("combobox", name="Outcome", exact=True), "target")
+    page.get_by_role("textbox", name="Positive outcome").fill("blue")
     page.keyboard.press("Enter")
     expect(page.locator(".answer")).to_contain_text("AUROC of 0.750")
     expect(page.get_by_text("the outcome is column 'target', and the risk 'probability'")).to_be_visible()

@@ -129,7 +129,7 @@ def test_a_row_about_one_eye_is_not_given_to_the_other(tmp_path):
         (["patient,weight", "3,70", "3,80"], "rows 2 and 3: patient '3' has several rows"),
         (["file,grade", "patient_3_L1,0", "patient_3_L1.png,1"], "rows 2 and 3: both describe"),
         (["patient,weight", "A,70"], "cannot be joined: its column 'patient' holds 'A'"),
-        (["Nummer,weight", "3,70"], "--join-on"),
+        (["Nummer,weight", "3,70"], "on='COLUMN'"),
         (["patient,weight", "2.02E+11,70"], "rounded"),
     ],
 )
@@ -171,7 +171,7 @@ def graded(tmp_path):
 
 
 def test_more_than_two_classes_are_counted_and_can_be_grouped_and_named(graded):
-    with pytest.raises(MilcoreError, match=r"compares two outcomes.* holds 6: '2' \(1 row\).*--positive A,B"):
+    with pytest.raises(MilcoreError, match=r"compares two outcomes.* holds 6: '2' \(1 row\).*'A,B'"):
         read_cohort(graded, label="birads")
     choices = ImportChoices(label="birads", positive="4a,4b,5", negative="2,3")
     cohort = read_cohort(graded, choices)

@@ -7,7 +7,7 @@ import pydicom
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from milcore.cohort import ColumnChoiceError, read_cohort, read_predictions
+from milcore.cohort import read_cohort, read_predictions
 from milcore.errors import MilcoreError
 from tests.running import milcore_command
 
@@ -81,7 +81,7 @@ def risks_of(column, **choices):
 
 
 def two_outcomes(table, check):
-    with pytest.raises(ColumnChoiceError, match="'Label' and 'target'"):
+    with pytest.raises(MilcoreError, match="'Label' and 'target'"):
         read_predictions(table)
     risks_of("probability", label="target")(table, check)
 

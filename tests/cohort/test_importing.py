@@ -61,7 +61,7 @@ def test_eye_and_visit_together_make_a_bag_and_the_tables_angle_wins(root):
 
 def test_outcomes_in_other_words_need_the_positive_one_named(root):
     table = write_table(root, "patient,label,image", "A,Stage I,c.png", "B,Stage II,d.png")
-    with pytest.raises(MilcoreError, match="--positive NAME"):
+    with pytest.raises(MilcoreError, match="'positive': 'NAME'"):
         read_cohort(table)
     cohort = read_cohort(table, positive="stage ii")
     assert (cohort.bags["label"].tolist(), cohort.label_names) == ([0, 1], ("Stage I", "Stage II"))

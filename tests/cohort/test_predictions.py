@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from milcore.cohort import ColumnChoiceError, predictions_from_frame, read_predictions
+from milcore.cohort import predictions_from_frame, read_predictions
 from milcore.errors import MilcoreError
 
 
@@ -119,12 +119,10 @@ def test_the_risk_follows_the_outcome_that_is_called_positive():
 
 def test_columns_that_could_each_be_meant_are_offered_and_can_be_chosen():
     lines = "target,Label,cnn,vit", "0,1,.6,.1", "1,1,.7,.9", "1,0,.2,.8"
-    with pytest.raises(ColumnChoiceError) as outcome:
+    with pytest.raises(MilcoreError, match=r"'Label' and 'target' could each be the outcome.*'label': "):
         read(*lines)
-    with pytest.raises(ColumnChoiceError) as risk:
+    with pytest.raises(MilcoreError, match=r"'cnn' and 'vit' could be the risk.*'probability': "):
         read(*lines, label="target")
-    assert (outcome.value.role, outcome.value.candidates) == ("label", ["Label", "target"])
-    assert (risk.value.role, risk.value.candidates) == ("probability", ["cnn", "vit"])
     predictions = read(*lines, label="target", probability=["vit", "cnn"])
     assert predictions[["method", "label", "probability"]].values.tolist()[2:4] == [
         ["vit", 1, 0.8],
@@ -147,7 +145,7 @@ def test_an_outcome_that_is_the_models_own_call_is_remarked_on():
 
 def test_three_classes_can_be_grouped_but_not_their_probabilities():
     lines = "label,a,b,c", "a,.5,.3,.2", "b,.2,.7,.1", "c,.1,.1,.8"
-    with pytest.raises(ColumnChoiceError, match="probabilities of 3 classes"):
+    with pytest.raises(MilcoreError, match="probabilities of 3 classes"):
         read(*lines, positive="b,c")
     predictions = read(*lines, positive="b", negative="a", probability="b", positive_name="ill")
     assert (predictions["label"].tolist(), predictions.attrs["label_names"][1]) == ([0, 1], "ill")

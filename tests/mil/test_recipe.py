@@ -30,8 +30,8 @@ def test_a_copied_recipe_is_named_after_its_file(tmp_path):
         ({"augmentation.flop": 1}, "did you mean 'augmentation.flip'"),
         ({"folds": "many"}, "folds is 'many'"),
         ({"methods": "attention"}, "one or more of instance-mean"),
-        ({"freezing": "trainable"}, "Set optimiser=adamw"),
-        ({"threshold": "youden", "folds": 2}, "folds=3 or more"),
+        ({"freezing": "trainable"}, "'optimiser': 'adamw'"),
+        ({"threshold": "youden", "folds": 2}, "at least 3 with .*'folds': 3"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):

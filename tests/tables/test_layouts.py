@@ -41,7 +41,7 @@ def test_a_counter_is_not_taken_for_the_patient(names):
 def test_two_numbers_that_could_each_be_the_patient_call_for_a_pattern(tmp_path):
     write_scans(tmp_path, "us_1_1.png", "us_1_2.png", "us_2_1.png", "us_2_2.png")
     table = write_table(tmp_path, "patient,label", "1,0", "2,1")
-    with pytest.raises(MilcoreError, match=r"two numbers could each be the patient.*--pattern"):
+    with pytest.raises(MilcoreError, match=r"two numbers could each be the patient.*'pattern'"):
         read_cohort(table)
     assert files_by_bag(read_cohort(table, pattern="us_*_{patient}"))["2"] == ["us_1_2.png", "us_2_2.png"]
 

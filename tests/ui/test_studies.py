@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from milcore import locations
+from milcore import doors, locations
 from milcore.cohort import archives
 from milcore.pipelines.jobs import Job
 from milcore.study import ImageLibrary, open_study
@@ -128,6 +128,21 @@ def test_training_again_under_the_same_name_takes_the_files_as_they_are_now(inst
     write_scans(folder, "P1/c.png")
     train(checked(run(page)), "trial")
     assert pd.read_csv(jobs[1].table)["image"].tolist()[:3] == ["P0/b.png", "P1/a.png", "P1/c.png"]
+
+
+def test_messages_name_the_pages_own_fields_and_no_flag(install, tmp_path):
+    doors.enter("app")
+    write_scans(folder := tmp_path / "scans", *(f"P{n}.png" for n in range(12)))
+    rows = [f"P{n},{n % 2},Malmö" for n in range(13)]
+    (folder / "cohort.csv").write_bytes(
+        "\n".join(["patient,label,town", *rows, "P1,0,Malmö"]).encode("cp1252")
+    )
+    page = checked(run(open_folder(folder)))
+    findings = " ".join(frame.value.to_csv() for frame in page.dataframe)
+    shown = f"{said([*page.error, *page.warning, *page.info, *page.caption])} {findings}"
+    for field in ("Encoding", "Eye, side or visit", "The outcome is given for", "Pattern of the file names"):
+        assert f"the field “{field}”" in shown
+    assert "--" not in shown
 
 
 def test_rival_outcomes_and_an_encoding_are_the_users_to_choose(install, tmp_path):

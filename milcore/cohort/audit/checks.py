@@ -14,6 +14,7 @@ from milcore.cohort.importing import Import
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.model import Cohort
 from milcore.cohort.problems import Problem, refuse_errors
+from milcore.doors import setting
 from milcore.imaging.unread import by_name
 from milcore.tables.headers import header_key
 from milcore.words import counted, listing
@@ -35,7 +36,7 @@ class Audit:
 def pass_gate(cohort: Cohort, inspection: Inspection) -> None:
     """Refuse a cohort in whose files the audit finds an error. Training and validation both come here."""
     errors = list(file_errors(cohort.table.name, _files_of(cohort), inspection))
-    refuse_errors(errors, "`milcore check` with `--save FILE` writes a table without these, to use instead.")
+    refuse_errors(errors, f"For a table without these, to use instead, use {setting('save')}.")
 
 
 def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Audit:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from milcore.cohort.audit.inspection import Inspection
 from milcore.cohort.problems import Problem
+from milcore.doors import setting
 from milcore.words import counted, listing
 
 
@@ -112,7 +113,10 @@ def _copies(files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
         )
         if len(patients) == 2:
             smaller = min(reversed(patients), key=sizes.__getitem__)
-            hint = f"Give them one id if they are one person, or do without '{smaller}' (`--leave-out`)."
+            hint = (
+                f"Give them one id if they are one person, or do without '{smaller}', with "
+                f"{setting('leave_out', smaller)}."
+            )
             yield Problem("duplicate-image", message + hint, leave_out=(smaller,))
         else:
             hint = "If it is a title screen, remove it from the folder."

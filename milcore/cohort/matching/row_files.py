@@ -10,6 +10,7 @@ from milcore.cohort.matching.match import match_files
 from milcore.cohort.matching.patterns import EXAMPLE, Pattern
 from milcore.cohort.matching.requests import Match, Request
 from milcore.cohort.problems import Problem
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging import angle_from_name
 from milcore.tables.cells import degrees
@@ -63,7 +64,7 @@ def _not_matched(place: str, request: Request, match: Match) -> Problem:
     if request.image:
         cures = "Check the name and the folder of scans", "Give its full path"
     else:
-        describe = f"Say how the files are named, as in `--pattern {EXAMPLE}`"
+        describe = f"Say how the files are named, with {setting('pattern', EXAMPLE)}"
         cures = f"{describe}, check the folder of scans", describe
     if match.ambiguous:
         cure = f"{cures[1]}, or choose a folder that holds only the files that are meant."
@@ -77,14 +78,14 @@ def _how_matched(files: pd.DataFrame, matches: list[Match]) -> list[Problem]:
     if len(inside := files[files["by"] == "patient inside a name"]):
         message = (
             f"The patient's id was found inside the names of {counted(len(inside), 'file')}, such as "
-            f"'{inside['patient'].iloc[0]}' in '{inside['path'].iloc[0]}'. If that is wrong, give a "
-            "`--pattern`."
+            f"'{inside['patient'].iloc[0]}' in '{inside['path'].iloc[0]}'. If that is wrong, say how the "
+            f"files are named with {setting('pattern', EXAMPLE)}."
         )
         problems.append(Problem("id-inside-name", message, "note"))
     if other := sorted({path for match in matches for path in match.other_side} - set(files["path"])):
         message = (
             f"Left out as not of the side that the table gives: {counted(len(other), 'file')}, such as "
-            f"'{other[0]}'. To use both sides, give `--side ''`."
+            f"'{other[0]}'. To use both sides, choose no column with {setting('side', '')}."
         )
         problems.append(Problem("other-side", message, "note"))
     return problems

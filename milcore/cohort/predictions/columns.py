@@ -6,8 +6,9 @@ from itertools import combinations
 
 import pandas as pd
 
-from milcore.cohort.candidates import ColumnChoiceError
 from milcore.cohort.labels import Labels, known_positives, outcome_key
+from milcore.doors import setting
+from milcore.errors import MilcoreError
 from milcore.tables.cells import fold
 from milcore.tables.headers import header_key, is_further_probability, named_for
 from milcore.tables.numbers import fraction
@@ -16,7 +17,6 @@ from milcore.words import listing
 
 _SAMPLED_ROWS = 500
 _BEFORE_A_CLASS = "(?:y|pred(?:iction|icted)?|probability|proba?|p|score|class|x){0,3}?"
-_CHOOSE = "Choose with `--probability COLUMN`."
 
 
 @dataclass(frozen=True)
@@ -56,27 +56,29 @@ def find_risks(table: Table, label: str, labels: Labels) -> RiskColumns:
         len(methods) :
     ]
     if methods and others and len(own) < 2:
-        notes.append(f"{table.name}: {listing(others)} may be a risk too, and was not used. {_CHOOSE}")
+        notes.append(f"{table.name}: {listing(others)} may be a risk too, and was not used. {_choose()}")
     elif len(others) > (0 if methods else 1):
         rivals = [*methods[:1], *others]
-        message = (
-            f"{table.name}: {listing(rivals)} could each be the risk. {_CHOOSE} Repeat it to compare them."
-        )
-        raise ColumnChoiceError(message, "probability", rivals, table.headers)
+        message = f"{table.name}: {listing(rivals)} could each be the risk. {_choose()} Several are compared."
+        raise MilcoreError(message)
     # A column that is only named like a risk goes on, to be told what is wrong with its values.
     found = methods or others or ([] if possible else named[:1])
     if not found:
         hint = f" {listing(possible)} could be the risk." if possible else ""
         message = f"{table.name} has no 'probability' column; it has {listing(table.headers, limit=30)}."
-        raise ColumnChoiceError(f"{message}{hint} {_CHOOSE}", "probability", list(possible), table.headers)
+        raise MilcoreError(f"{message}{hint} {_choose()}")
     if len(found) == 1 and sides.get(found[0]) is False:
         message = (
             f"{table.name}: by its name, '{found[0]}' is the probability of the negative outcome. Give that "
-            "of the positive one, or name the outcome that it predicts with `--positive`. If it is the right "
-            "column, confirm that with `--probability COLUMN`."
+            f"of the positive one, or name the outcome that it predicts with {setting('positive', 'NAME')}. "
+            f"If it is the right column, confirm that with {setting('probability', found[0])}."
         )
-        raise ColumnChoiceError(message, "probability", list(possible), table.headers)
+        raise MilcoreError(message)
     return RiskColumns(tuple(found), tuple(notes))
+
+
+def _choose() -> str:
+    return f"Choose with {setting('probability', 'COLUMN')}."
 
 
 def _distinct(table: Table, headers: list[str]) -> list[str]:
@@ -117,9 +119,9 @@ def _complements(
     if len(classes) > 2 and _sum_to_one([values[header] for header in classes]):
         message = (
             f"{table.name}: {listing(classes)} are the probabilities of {len(classes)} classes, and milcore "
-            f"compares two. Add up those of the positive outcomes in a column of their own. {_CHOOSE}"
+            f"compares two. Add up those of the positive outcomes in a column of their own. {_choose()}"
         )
-        raise ColumnChoiceError(message, "probability", classes, table.headers)
+        raise MilcoreError(message)
     found = {}
     for first, second in combinations(pool, 2):
         if values[first].nunique() > 1 and _sum_to_one([values[first], values[second]]):
@@ -132,9 +134,9 @@ def _complements(
             if len(positive) != 1 and header_key(first) != "probability":
                 message = (
                     f"{table.name}: '{first}' and '{second}' add up to 1, so one is the probability of the "
-                    f"positive outcome and the other of the negative. {_CHOOSE}"
+                    f"positive outcome and the other of the negative. {_choose()}"
                 )
-                raise ColumnChoiceError(message, "probability", [first, second], table.headers)
+                raise MilcoreError(message)
             kept, dropped = (second, first) if positive == [second] else (first, second)
             found[dropped] = kept
     return found

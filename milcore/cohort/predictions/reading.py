@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from milcore.cohort.candidates import ColumnChoiceError, is_plainly_first, outcome_candidates
+from milcore.cohort.candidates import is_plainly_first, outcome_candidates
 from milcore.cohort.choices import PredictionChoices
 from milcore.cohort.labels import Labels, outcomes, read_labels
 from milcore.cohort.predictions.columns import RiskColumns, find_risks, possible_risks
 from milcore.cohort.predictions.risks import implausible_risks, read_risks
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold, is_rounded, one_spelling
 from milcore.tables.headers import find_column, other_columns
@@ -105,9 +106,9 @@ def _outcome_columns(table: Table) -> list[str]:
         hint = f" {listing(possible)} could be the outcome." if possible else ""
         message = (
             f"{table.name} has no 'label' column; it has {listing(table.headers, limit=30)}.{hint} Choose "
-            "with `--label COLUMN`."
+            f"with {setting('label', 'COLUMN')}."
         )
-        raise ColumnChoiceError(message, "label", possible, table.headers)
+        raise MilcoreError(message)
     if len(found) > 1 and not is_plainly_first(found):
         raise _rival_outcomes(table, found)
     return found
@@ -118,12 +119,12 @@ def _two_valued(table: Table) -> list[str]:
     return [header for header in few if len(outcomes(table.cells[header])) == 2]
 
 
-def _rival_outcomes(table: Table, headers: list[str]) -> ColumnChoiceError:
+def _rival_outcomes(table: Table, headers: list[str]) -> MilcoreError:
     message = (
         f"{table.name}: columns {listing(headers)} could each be the outcome, and they disagree; one may be "
-        "the predicted class. Choose the true outcome with `--label COLUMN`."
+        f"the predicted class. Choose the true outcome with {setting('label', 'COLUMN')}."
     )
-    return ColumnChoiceError(message, "label", headers, table.headers)
+    return MilcoreError(message)
 
 
 def _left_out(table: Table, label: str, labels: Labels) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.headers import header_key
 from milcore.tables.numbers import fraction
@@ -77,5 +78,5 @@ def implausible_risks(
     if ((risks > 0.5) == outcomes)[risks != 0.5].all() and risks.nunique() > 1:
         yield (
             f"{table.name}: '{label}' is positive exactly where '{column}' is over 0.5, so it may be the "
-            "predicted class. If so, choose the true outcome with `--label COLUMN`."
+            f"predicted class. If so, choose the true outcome with {setting('label', 'COLUMN')}."
         )

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import column_named, whole_variable
 from milcore.mil.clinical.variable import Variable
@@ -139,7 +140,8 @@ def _ordered(column: Column, label_names: tuple[str, str]) -> Column:
             )
     raise MilcoreError(
         f"'{coding.name}' holds categories with no evident order ({listing(coding.levels)}), so it cannot "
-        f"rank the cases. Number them from low to high, or train with order.{coding.name}=…"
+        "rank the cases. Number them from low to high, or state their order in training, with "
+        f"{setting(f'order.{coding.name}', 'A,B,C')}."
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import timm
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.encoders import HUB_PREFIXES, WEIGHTS_FILE, without_hub_prefix
 from milcore.mil.nn import hub
@@ -38,6 +39,13 @@ def timm_name(encoder: str) -> str | None:
     return name if "/" not in name and timm.is_model(name) else None
 
 
+def how_to_name_weights() -> str:
+    return (
+        f"give the architecture's timm name with {setting('encoder', 'vit_base_patch16_224')}, and the file "
+        f"with {setting('encoder_weights', 'FILE')}"
+    )
+
+
 def find_config(encoder: str, weights: Path | None) -> Config | None:
     """None for a timm name. Else the description beside the `weights`, or that of the named repository."""
     if timm_name(encoder):
@@ -48,20 +56,18 @@ def find_config(encoder: str, weights: Path | None) -> Config | None:
     if repository.count("/") != 1 or repository.startswith((LOCAL, "/", ".", "~")):
         raise MilcoreError(
             f"Unknown encoder '{encoder}'. Use a timm name such as resnet50.a1_in1k, a repository such as "
-            f"facebook/dinov2-base, or a folder that holds a {CONFIG}. For a file of weights alone, set "
-            "encoder to its architecture's timm name and encoder_weights to the file."
+            f"facebook/dinov2-base, or a folder that holds a {CONFIG}. For a file of weights alone, "
+            f"{how_to_name_weights()}."
         )
     cure = (
         f"Or, on a connected machine, save {CONFIG}, any {PREPROCESSOR} and {WEIGHTS_FILE} from "
-        f"https://huggingface.co/{repository} in a folder, and train with --set encoder=FOLDER."
+        f"https://huggingface.co/{repository} in a folder, and give "
+        f"{setting('encoder_weights', 'FOLDER')}."
     )
     try:
         config = hub.fetch(repository, CONFIG, offline_cure=cure)
     except hub.NotInRepository as error:
-        raise MilcoreError(
-            f"{error} Download its weights, and set encoder_weights to that file and encoder to the timm "
-            "name of the architecture, such as vit_base_patch16_224."
-        ) from error
+        raise MilcoreError(f"{error} Download its weights, and {how_to_name_weights()}.") from error
     preprocessor = None
     if "architecture" not in _read(config):
         with suppress(hub.NotInRepository):
@@ -89,8 +95,8 @@ def _combined(config_file: Path, preprocessor_file: Path | None) -> Config:
         return data_only(kept | {key: stated[key] for key in ("mean", "std") if key in stated})
     if "model_type" not in config:
         raise MilcoreError(
-            f"{config_file} names neither a timm `architecture` nor a transformers `model_type`. Set "
-            "encoder to the timm name of the architecture, and encoder_weights to the file of weights."
+            f"{config_file} names neither a timm `architecture` nor a transformers `model_type`. For its "
+            f"weights alone, {how_to_name_weights()}."
         )
     # Of a model for images and text, only the image tower is used.
     config = config.get("vision_config", config) | {"model_type": config["model_type"]}

@@ -10,6 +10,7 @@ from functools import partial
 
 import torch
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.parallel import R, T, in_parallel
 
@@ -31,7 +32,7 @@ def best_device() -> torch.device:
         "which torch cannot use here" if re.fullmatch(r"cuda(:\d+)?|mps", asked) else "which is no device"
     )
     raise MilcoreError(
-        f"The device is set to '{asked}', {problem}. Set --device or {VARIABLE} to one of: auto, "
+        f"The device is set to '{asked}', {problem}. Set {setting('device')} to one of: auto, "
         f"{', '.join(available)}. `milcore doctor` says whether torch was built for a GPU."
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.nn import weights
 from milcore.mil.nn.adapters import Adapter, FeatureMap, Misfit
@@ -58,7 +59,7 @@ class Encoder(nn.Module):
         except Misfit as misfit:
             raise MilcoreError(
                 f"{path} does not hold weights for '{self.recipe.encoder}': {misfit}. Weights load whole or "
-                "not at all, so set encoder to exactly the architecture that the file is for."
+                f"not at all, so give exactly the file's architecture with {setting('encoder', 'NAME')}."
             ) from None
         self._adopt_network()
         self.weights_hash = weights.file_hash(path)
@@ -85,7 +86,7 @@ class Encoder(nn.Module):
         except (AssertionError, RuntimeError, ValueError) as error:
             raise MilcoreError(
                 f"The encoder '{self.recipe.encoder}' cannot take colour images of {size} × {size} pixels "
-                f"({error}). Set preprocessing.size to the size that it was trained on."
+                f"({error}). Give the size that it was trained on with {setting('preprocessing.size', 'N')}."
             ) from error
         self.train(was_training)
         return features.shape[1]
@@ -99,8 +100,9 @@ class Encoder(nn.Module):
         if mean is None or std is None:
             raise MilcoreError(
                 f"The encoder '{self.recipe.encoder}' does not say how its pixels were normalised. Put its "
-                "preprocessor_config.json beside its weights, or set encoder_mean and encoder_std. "
-                "ImageNet's are 0.485,0.456,0.406 and 0.229,0.224,0.225."
+                "preprocessor_config.json beside its weights, or state it. ImageNet's is "
+                f"{setting('encoder_mean', '0.485,0.456,0.406')} and "
+                f"{setting('encoder_std', '0.229,0.224,0.225')}."
             )
         return torch.tensor(mean).float().expand(3), torch.tensor(std).float().expand(3)
 
@@ -158,5 +160,5 @@ def _adapter(recipe: Recipe, config: Config | None, version: int) -> Adapter:
     except Exception as error:  # Each library has its own errors for a tag or setting that it does not know.
         raise MilcoreError(
             f"The encoder '{recipe.encoder}' cannot be built for images of {size} × {size} pixels ({error}). "
-            "Check its name, its config.json and preprocessing.size."
+            f"Check its name, its config.json and {setting('preprocessing.size', size)}."
         ) from error

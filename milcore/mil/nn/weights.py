@@ -8,6 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.encoders import (
     WEIGHTS_FILE,
@@ -53,7 +54,8 @@ def _weights_in(folder: Path) -> Path:
         found = ", ".join(file.name for file in files) or "none"
         raise MilcoreError(
             f"{folder} must hold one file of weights, such as {WEIGHTS_FILE}, and holds {found}. Name the "
-            "file with encoder_weights. Weights that are split over several files must first be saved as one."
+            f"file with {setting('encoder_weights', 'FILE')}. Weights that are split over several files must "
+            "first be saved as one."
         )
     return files[0]
 
@@ -69,7 +71,7 @@ def repository(encoder: str) -> str:
     if config is None or not config.hf_hub_id:
         raise MilcoreError(
             f"timm publishes no pretrained weights named '{encoder}'. "
-            "Give a local file with --set encoder_weights=FILE, or choose another encoder."
+            f"Give a local file with {setting('encoder_weights', 'FILE')}, or choose another encoder."
         )
     return config.hf_hub_id
 
@@ -85,8 +87,9 @@ def find_weights(encoder: str, named_file: str | None = None, *, sha256: str | N
             if path.is_file():
                 return path
         raise MilcoreError(
-            f"The encoder's weights {named_file} do not exist. Correct encoder_weights or, for a study "
-            f"from another machine, copy the file to {supplied}."
+            f"The encoder's weights {named_file} do not exist. Correct "
+            f"{setting('encoder_weights', 'FILE')} or, for a study from another machine, copy the file "
+            f"to {supplied}."
         )
     if supplied.is_file():
         return supplied
@@ -101,7 +104,7 @@ def find_weights(encoder: str, named_file: str | None = None, *, sha256: str | N
     except hub.NotInRepository as error:
         raise MilcoreError(
             f"{error} milcore converts a .bin or .pth checkpoint only if you name it: download it from "
-            f"https://huggingface.co/{source} and add --set encoder_weights=FILE."
+            f"https://huggingface.co/{source} and add {setting('encoder_weights', 'FILE')}."
         ) from error
 
 

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from threading import Thread
 
+from milcore import doors
 from milcore.cohort import Cohort, read_cohort
 from milcore.errors import MilcoreError
 from milcore.pipelines.jobs.job import Job, Status
@@ -115,6 +116,7 @@ def _yield_to_the_app() -> None:
 
 
 def main(folder: str) -> None:
+    doors.enter("app")
     job = Job(Path(folder))
     _yield_to_the_app()
     Thread(target=_stop_when_asked, args=(job,), daemon=True).start()

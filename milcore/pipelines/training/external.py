@@ -10,6 +10,7 @@ import pandas as pd
 from milcore.analysis.card import model_card
 from milcore.cohort import Cohort
 from milcore.cohort.simulate import simulation_beside
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
 from milcore.mil.methods import METHODS, HeadName
@@ -94,7 +95,7 @@ def _check(study: Study, cohort: Cohort) -> None:
     if given[1] == trained[0] or given[0] == trained[1]:
         raise MilcoreError(
             f"{cohort.table} counts '{given[1]}' as positive, and the study counts '{trained[1]}'. "
-            f"Pass --positive {trained[1]}."
+            f"Choose that with {setting('positive', trained[1])}."
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from sklearn.metrics import average_precision_score, log_loss
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.methods import METHODS, HeadName
 from milcore.mil.nn.angles import meridian
@@ -52,7 +53,7 @@ def fit_by_gradient(
         if not all(parameter.isfinite().all() for parameter in model.head.parameters()):
             raise MilcoreError(
                 f"Training of '{name}' diverged in epoch {epoch + 1} of fold {split.fold}. "
-                f"Use a learning_rate below {recipe.learning_rate}."
+                f"Use a rate below {recipe.learning_rate}, with {setting('learning_rate', 'RATE')}."
             )
         schedule.step()
         on_epoch(epoch + 1)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from milcore import doors
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
 from milcore.pipelines.training.fits import Fit, run_task, steps_per_fit, tasks
@@ -51,7 +53,7 @@ def _on_ray(pending: list[list[Fit]], data: TrainingSet, recipe: Recipe, address
         # Ray itself retries a task that ran out of memory without end, unless it may retry none at all.
         remote = ray.remote(num_gpus=gpus, memory=int(memory), max_retries=0)(_run_remotely)
         stored = ray.put(data)
-        running = {remote.remote(task, stored, recipe): (task, 1) for task in pending}
+        running = {remote.remote(task, stored, recipe, doors.current): (task, 1) for task in pending}
         while running:
             (finished,), _ = ray.wait(list(running))
             task, tries = running.pop(finished)
@@ -65,7 +67,7 @@ def _on_ray(pending: list[list[Fit]], data: TrainingSet, recipe: Recipe, address
                 ray.exceptions.LocalRayletDiedError,
             ) as error:
                 if tries < _TRIES_AFTER_A_LOST_WORKER:
-                    running[remote.remote(task, stored, recipe)] = task, tries + 1
+                    running[remote.remote(task, stored, recipe, doors.current)] = task, tries + 1
                     continue
                 problem = f"A fit lost its Ray worker every time ({type(error).__name__}). Check the nodes."
             if problem:
@@ -73,12 +75,14 @@ def _on_ray(pending: list[list[Fit]], data: TrainingSet, recipe: Recipe, address
             yield task
 
 
-def _run_remotely(task: list[Fit], data: TrainingSet, recipe: Recipe) -> str | None:
+def _run_remotely(task: list[Fit], data: TrainingSet, recipe: Recipe, door: doors.Door) -> str | None:
     """Returns a user's error as text, since Ray would wrap it in a traceback."""
+    doors.enter(door)
     folder = task[0].stem.parent
     if not folder.is_dir():
         return (
-            f"A Ray worker cannot see {folder}. Put --out on storage that all nodes mount at the same path."
+            f"A Ray worker cannot see {folder}. Put {setting('out')} on storage that all nodes mount at "
+            "the same path."
         )
     try:
         run_task(task, data, recipe)
@@ -94,7 +98,9 @@ def connected(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError as error:
-        raise MilcoreError('--ray needs Ray. In the milcore checkout, run: pip install ".[ray]"') from error
+        raise MilcoreError(
+            'Ray is not installed. In the milcore checkout, run: pip install ".[ray]"'
+        ) from error
     if ray.is_initialized():
         yield ray
         return

@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from milcore.cohort import ImportChoices, cohort_for
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.nn.weights import resolved
 from milcore.mil.recipe import Recipe
@@ -23,10 +24,7 @@ EVERYONE = "all"
 def plan_sweep(recipe: Recipe, grid: Mapping[str, Sequence[object]]) -> dict[str, Recipe]:
     """A recipe for each cell of the grid, by the name of its folder."""
     if not grid:
-        raise MilcoreError(
-            f"The recipe '{recipe.name}' has no sweep. Add one, such as "
-            "--grid encoder=facebook/dinov2-small,resnet50.a1_in1k --grid seed=0,1,2."
-        )
+        raise MilcoreError(f"The recipe '{recipe.name}' has no sweep. Add one, such as {setting('grid')}.")
     split_seed = recipe.seed if recipe.split_seed is None else recipe.split_seed
     base = recipe.changed({"sweep": {}, "split_seed": split_seed})
     plan = {}
@@ -67,6 +65,6 @@ def run_sweep(
         earlier = studies[-1].manifest
         if (earlier.recipe.identity, earlier.data_sha256) != (recipe.identity, data_hash):
             raise MilcoreError(
-                f"{folder} was trained on other data or settings. Remove it, or choose another --out."
+                f"{folder} was trained on other data or settings. Remove it, or change {setting('out')}."
             )
     return studies

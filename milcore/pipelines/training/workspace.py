@@ -10,6 +10,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from milcore.atomic import make_folder, write_atomically
+from milcore.doors import setting
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.study.writer import check_destination
 
@@ -37,7 +38,7 @@ class Workspace:
                 stack.pop_all()
                 raise MilcoreError(
                     f"Another run is making {self.study_folder} at this moment. Wait for it to finish, or "
-                    "choose another --out."
+                    f"change {setting('out')}."
                 ) from None
             except OSError as error:
                 raise MilcoreError(f"Could not write {self.folder}: {cause_and_cure(error)}") from error
@@ -56,7 +57,7 @@ class Workspace:
         elif changed := [key for key in identity | earlier if earlier.get(key) != identity.get(key)]:
             raise MilcoreError(
                 f"{self.folder} holds an unfinished run, but these have changed since: "
-                f"{', '.join(changed)}. Change them back to resume, choose another --out, or delete that "
+                f"{', '.join(changed)}. Change them back to resume, change {setting('out')}, or delete that "
                 "folder to start afresh."
             )
         self.fits.mkdir(exist_ok=True)

@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from milcore.cohort import PredictionChoices
+from milcore.doors import CHOICES
 from milcore.errors import MilcoreError
 from milcore.tables.table import SeveralSheetsError, read_table
 
@@ -23,11 +24,13 @@ def chosen(upload: UploadedTable) -> PredictionChoices:
     def text(name: str) -> str | None:
         return (st.session_state.get(_key(upload, name)) or "").strip() or None
 
-    positive = text("positive")
     return PredictionChoices(
         label=text("label"),
         probability=tuple(st.session_state.get(_key(upload, "probability")) or ()),
-        positive=(positive,) if positive else (),
+        positive=tuple(filter(None, [text("positive")])),
+        negative=tuple(filter(None, [text("negative")])),
+        positive_name=text("positive_name"),
+        negative_name=text("negative_name"),
         sheet=text("sheet"),
         encoding=text("encoding"),
     )
@@ -35,30 +38,26 @@ def chosen(upload: UploadedTable) -> PredictionChoices:
 
 def controls(upload: UploadedTable) -> None:
     """Whatever is left empty is found from the table itself."""
-    choices, found = chosen(upload), "As found"
+    choices = chosen(upload)
     sheets, _ = _outline(upload, upload.identity, None, choices.encoding)
     _, headers = _outline(upload, upload.identity, choices.sheet, choices.encoding)
 
-    def kept(name: str) -> dict[str, Any]:
-        return {"key": _key(upload, name), "persist_state": "session"}
+    def field(name: str, placeholder: str = "As found") -> dict[str, Any]:
+        key = _key(upload, name)
+        return {"label": CHOICES[name], "placeholder": placeholder, "key": key, "persist_state": "session"}
 
     if sheets:
-        st.selectbox("Sheet", sheets, None, placeholder="Choose one", **kept("sheet"))
+        st.selectbox(options=sheets, index=None, **field("sheet", "Choose one"))
     if headers:
-        st.selectbox("The true outcome", headers, None, placeholder=found, **kept("label"))
+        st.selectbox(options=headers, index=None, help="The true one.", **field("label"))
         explanation = "Several columns are several methods."
-        st.multiselect(
-            "The predicted risk",
-            headers,
-            placeholder=found,
-            help=explanation,
-            wrap=True,
-            **kept("probability"),
-        )
-        st.text_input("The outcome that the risks are for", placeholder=found, **kept("positive"))
-    st.text_input(
-        "Text encoding", placeholder=found, help="Such as cp1250, if letters look wrong.", **kept("encoding")
-    )
+        st.multiselect(options=headers, help=explanation, wrap=True, **field("probability"))
+        st.text_input(help="The outcome that the risks are for, or several with commas.", **field("positive"))
+        st.text_input(help="Rows with any other outcome are left out.", **field("negative", "All others"))
+        if choices.negative or choices.positive_name or choices.negative_name:
+            st.text_input(**field("positive_name"))
+            st.text_input(**field("negative_name"))
+    st.text_input(help="Such as cp1250, if letters look wrong.", **field("encoding"))
 
 
 def _key(upload: UploadedTable, name: str) -> str:

@@ -5,7 +5,7 @@ import secrets
 import streamlit as st
 
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.cohort import ColumnChoiceError, PredictionChoices
+from milcore.cohort import PredictionChoices
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
 from milcore.ui import selection, shell
@@ -13,7 +13,6 @@ from milcore.ui.analysis import columns
 from milcore.ui.analysis.columns import UploadedTable
 from milcore.ui.internals import uploads
 from milcore.ui.text import plain
-from milcore.words import listing
 
 UPLOAD = "_predictions_upload"
 
@@ -64,22 +63,13 @@ def _uploaded(upload: UploadedTable) -> PredictionSet:
     choices = columns.chosen(upload)
     try:
         dataset = _read_upload(upload, upload.identity, choices)
-    except MilcoreError as error:
+    except MilcoreError:
         with st.container(horizontal=True, border=True):
             columns.controls(upload)
-        if isinstance(error, ColumnChoiceError):
-            raise MilcoreError(_ask_for_column(error)) from error
         raise
     with tools.popover("Columns"), st.container(width=340):
         columns.controls(upload)
     return dataset
-
-
-def _ask_for_column(error: ColumnChoiceError) -> str:
-    """The error's own words name an option of the command line."""
-    wanted = "true outcome" if error.role == "label" else "predicted risk"
-    doubt = f" It could be {listing(error.candidates, limit=30, last='or')}." if error.candidates else ""
-    return f"It is not clear which column holds the {wanted}.{doubt} Choose it above."
 
 
 def _take(files: list[Source]) -> None:

@@ -11,7 +11,6 @@ from milcore.cohort.audit.inspection import Inspection, inspect_files
 from milcore.cohort.importing import Import
 from milcore.cohort.problems import Problem
 from milcore.ui.studies.columns import Matched
-from milcore.ui.studies.cures import with_cures
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
 from milcore.words import counted, listing
@@ -150,10 +149,10 @@ def _findings(result: Audit, settled: list[Problem]) -> None:
     if settled:
         patients = list(dict.fromkeys(patient for problem in settled for patient in problem.leave_out))
         more = f" And {len(settled) - 1:,} more like it." if settled[1:] else ""
-        st.info(f"{with_cures(settled[0].message)}{more} **Left out below: {plain(listing(patients))}.**")
+        st.info(f"{plain(settled[0].message)}{more} **Left out below: {plain(listing(patients))}.**")
     for (severity, _), messages in by_kind.items():
         more = f" **And {len(messages) - 1:,} more like it.**" if messages[1:] else ""
-        text = with_cures(messages[0]) + more
+        text = plain(messages[0]) + more
         if severity == "note":
             st.caption(text)
         else:

@@ -13,7 +13,6 @@ from milcore.cohort.matching.folder import ImageFolder
 from milcore.study import Study
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import Table
-from milcore.ui.studies.cures import with_cures
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.file_names import choose_pattern
 from milcore.ui.studies.files import ChosenFiles
@@ -83,9 +82,7 @@ def _import(draft: Draft, slot: str, files: ChosenFiles, choices: ImportChoices)
 def _show_rows(table: Table) -> None:
     patient = propose_columns(table).patient
     hidden = set(identifying_columns(table.cells, table.cells.get(patient))) - {patient}
-    st.caption(
-        " ".join(map(with_cures, [f"{table.name} has {counted(len(table.cells), 'row')}.", *table.notes]))
-    )
+    st.caption(" ".join(map(plain, [f"{table.name} has {counted(len(table.cells), 'row')}.", *table.notes])))
     st.dataframe(table.cells.drop(columns=list(hidden)).head(_PREVIEW_ROWS), hide_index=True)
 
 
@@ -194,10 +191,10 @@ def _say_how_it_matched(imported: Import, rows: int) -> None:
     matched = files["row"].nunique()
     if not matched:
         first = next((problem.message for problem in imported.problems if problem.severity == "error"), "")
-        st.warning(f"No row matches a file. Check the image column and the folder. {with_cures(first)}")
+        st.warning(f"No row matches a file. Check the image column and the folder. {plain(first)}")
         return
     found, ways = counted(files["path"].nunique(), "file"), " and ".join(files["by"].unique())
-    joins = [with_cures(p.message) for p in imported.problems if p.kind in ("joined", "join-gaps")]
+    joins = [plain(p.message) for p in imported.problems if p.kind in ("joined", "join-gaps")]
     st.caption(
         " ".join([f":material/link: {matched:,} of {counted(rows, 'row')} found {found}, by {ways}.", *joins])
     )

@@ -9,7 +9,7 @@ from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.saving import TEMPLATE
 from milcore.cohort.simulate import simulation_beside
 from milcore.tables.table import Table
-from milcore.ui.studies.cures import errors_with_cures
+from milcore.ui.shell import errors_as_messages
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.scans import choose_scans, listed
 from milcore.ui.studies.spreadsheets import choose_table, tables_in
@@ -31,15 +31,15 @@ class ChosenFiles:
 def choose_files(draft: Draft) -> ChosenFiles | None:
     left, right = st.columns(2, border=True)
     folder = table = second = None
-    with left, errors_with_cures():
+    with left, errors_as_messages():
         folder = _folder(draft)
     with right:
-        with errors_with_cures():
+        with errors_as_messages():
             table = _spreadsheet(draft, folder)
         if table is not None:
             with (
                 st.expander("Second table", expanded=bool(draft.answers.get("second table"))),
-                errors_with_cures(),
+                errors_as_messages(),
             ):
                 second = _second_table(draft, folder, table)
     if folder is None or table is None or second is None:

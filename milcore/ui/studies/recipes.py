@@ -45,7 +45,7 @@ def choose_recipes(draft: Draft) -> dict[str, Recipe]:
         typed = draft.enter(
             "settings", st.text_area, "Other settings", "",
             placeholder="seed=1\nencoder_weights=/data/model.pth",
-            help="One KEY=VALUE a line, as after `milcore train --set`. docs/recipes.md lists the keys.",
+            help="One KEY=VALUE a line. docs/recipes.md lists the keys.",
         )  # fmt: skip
     settings = _settings(typed)
     if "folds" not in settings:

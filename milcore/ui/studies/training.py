@@ -6,7 +6,6 @@ import streamlit as st
 
 from milcore.cohort import Cohort
 from milcore.cohort.saving import cohort_table
-from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits
 from milcore.pipelines.jobs import Job, training_job
@@ -60,7 +59,4 @@ def start_button(draft: Draft, title: str, cohort: Cohort, errors: int, create: 
 def _check_folds(draft: Draft, cohort: Cohort, recipe: Recipe) -> None:
     """Say now, not minutes from now, if the folds cannot be filled."""
     cases = cohort.bags[["patient", "center", "label"]].to_dict("list")
-    try:
-        draft.remember("splits", (cases, recipe), lambda: make_splits(cohort.bags, recipe))
-    except MilcoreError as error:
-        raise MilcoreError(f"{error} On this page, see Advanced settings in step 3.") from None
+    draft.remember("splits", (cases, recipe), lambda: make_splits(cohort.bags, recipe))

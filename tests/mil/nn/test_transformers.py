@@ -134,7 +134,7 @@ def test_a_folders_code_and_paths_are_left_behind_and_what_it_lacks_is_named(tmp
     assert "net.Net" not in kept and "someone" not in kept
 
     (tmp_path / "preprocessor_config.json").unlink()
-    with pytest.raises(MilcoreError, match="set encoder_mean and encoder_std"):
+    with pytest.raises(MilcoreError, match=r"encoder_mean.* and .*encoder_std"):
         _ = start(tmp_path).pixel_statistics
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(MilcoreError, match=r"milcore\[transformers\]"):

@@ -62,6 +62,13 @@ def test_a_job_that_cannot_train_says_why(job, cohort):
     assert "'scans/P3.png' was not found" in job.status().message
 
 
+def test_a_job_names_the_apps_fields(cohort, tiny_settings):
+    job = training_job("trial", cohort, {"trial": load_recipe("fast", tiny_settings | {"folds": 7})})
+    job.start()
+    wait_for(job, "failed")
+    assert "fewer folds with the field “Folds”" in job.status().message
+
+
 def test_a_job_is_running_only_while_its_process_lives(job):
     job.report(Status(state="running"))
     with job.lock():

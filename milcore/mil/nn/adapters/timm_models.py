@@ -12,6 +12,7 @@ from timm.layers import resample_abs_pos_embed
 from timm.models import VisionTransformer, group_parameters, model_entrypoint
 from torch import Tensor, nn
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.nn.adapters import (
     STAGES,
@@ -67,7 +68,7 @@ class TimmAdapter(Adapter):
     def feature_maps(self, images: Tensor, features: str) -> list[FeatureMap]:
         if not hasattr(self.network, "forward_intermediates"):
             raise MilcoreError(
-                f"The encoder '{self._name}' does not expose its blocks. Use --set features=pooled."
+                f"The encoder '{self._name}' does not expose its blocks. Use {setting('features', 'pooled')}."
             )
         run = self.network.forward_intermediates
         if not self._is_transformer:

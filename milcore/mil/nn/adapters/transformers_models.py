@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from milcore.errors import MilcoreError
 from milcore.mil.nn.adapters import STAGES, Adapter, FeatureMap, blocks_read, check_whole, tokens_as_grid
+from milcore.mil.nn.architectures import how_to_name_weights
 
 _FINAL_NORMS = ("layernorm", "norm", "post_layernorm")
 
@@ -134,8 +135,7 @@ def _model_class(config: dict[str, Any]) -> tuple[Any, Any]:
     if kind not in CONFIG_MAPPING:
         raise MilcoreError(
             f"transformers has no model of the type '{kind}', and milcore never runs a repository's own "
-            "code. Upgrade transformers or, if timm has the architecture, set encoder to its timm name and "
-            "encoder_weights to the file of weights."
+            f"code. Upgrade transformers or, if timm has this model, {how_to_name_weights()}."
         )
     model = MODEL_MAPPING.get(CONFIG_MAPPING[kind], None)
     # Wrappers round other networks would fetch those by name.
