@@ -15,8 +15,7 @@ from safetensors.numpy import load_file, save_file
 
 from milcore.access import TOKEN_VARIABLE
 from milcore.cases.readers import organising
-from milcore.cases.readers.reader_study import reader_studies
-from milcore.cases.readers.responses import responses
+from milcore.cases.readers.reader_study import reader_studies, responses
 from milcore.cases.review.database import database_path
 from milcore.cases.review.reviews import review, reviews, set_flags
 from milcore.study import ImageLibrary, Study

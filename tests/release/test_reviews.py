@@ -7,8 +7,7 @@ from milcore.access import ReaderPass, verify_reader
 from milcore.analysis.percent import format_risk
 from milcore.cases.readers import organising
 from milcore.cases.readers.participant import Answer, Participant, ReaderTask
-from milcore.cases.readers.reader_study import has_same_model, reader_studies
-from milcore.cases.readers.responses import responses
+from milcore.cases.readers.reader_study import has_same_model, reader_studies, responses
 from milcore.cases.review import reviews
 from milcore.cases.review.exchange import export_reviews, import_reviews
 from milcore.cases.review.wording import describe

@@ -10,8 +10,8 @@ import numpy as np
 
 from milcore.access import ReaderPass
 from milcore.cases.readers.protocol import Protocol, Sampling, draw_cases, held_out, readable_cases
-from milcore.cases.readers.reader_study import ReaderStudy, load, log, moment
-from milcore.cases.review.database import insert, now, read_transaction, write_transaction
+from milcore.cases.readers.reader_study import ReaderStudy, load, log
+from milcore.cases.review.database import fetch, insert, now, write_transaction
 from milcore.errors import MilcoreError
 from milcore.parallel import in_parallel
 from milcore.study import ImageLibrary
@@ -66,13 +66,8 @@ def start(
     _check_images(library, cases["bag"])
     key = secrets.token_hex(6)
     with write_transaction() as db:
-        row = {
-            "id": key,
-            "study": study.manifest.id,
-            "protocol": protocol.model_dump_json(),
-            "created": now(),
-        }
-        insert(db, "reader_studies", row)
+        row = {"id": key, "study": study.manifest.id, "protocol": protocol.model_dump_json()}
+        insert(db, "reader_studies", row | {"created": now()})
         rows = [(key, *case) for case in cases.itertuples(index=False)]
         db.executemany("INSERT INTO reader_study_cases VALUES (?, ?, ?, ?, ?, ?)", rows)
         log(db, key, f"Started with {len(cases):,} cases")
@@ -82,17 +77,20 @@ def start(
 
 
 def readers_of(key: str) -> list[Reader]:
-    with read_transaction() as db:
-        rows = db.execute(
-            """SELECT r.id, name, link_key, total(stage = 'aided'), max(at)
-            FROM readers r JOIN assignments a ON a.reader = r.id LEFT JOIN answers ON assignment = a.id
-            WHERE reader_study = ? AND removed IS NULL GROUP BY r.id ORDER BY r.id""",
-            [key],
-        ).fetchall()
+    query = """SELECT r.id, name, link_key, total(stage = 'aided'), max(at)
+        FROM readers r JOIN assignments a ON a.reader = r.id LEFT JOIN answers ON assignment = a.id
+        WHERE reader_study = ? AND removed IS NULL GROUP BY r.id ORDER BY r.id"""
     return [
-        Reader(number, name, ReaderPass(key, link_key), int(finished), moment(last))
-        for number, name, link_key, finished, last in rows
+        Reader(number, name, ReaderPass(key, link_key), int(finished), last and datetime.fromisoformat(last))
+        for number, name, link_key, finished, last in fetch(query, key)
     ]
+
+
+def unfinished(reader_study: ReaderStudy) -> dict[str, str]:
+    """Name the readers who have cases left, each with a text such as "Bo (3 of 30)"."""
+    total = reader_study.protocol.sampling.size
+    behind = [reader for reader in readers_of(reader_study.id) if reader.finished < total]
+    return {reader.name: f"{reader.name} ({reader.finished} of {total})" for reader in behind}
 
 
 def add_reader(key: str, name: str) -> None:
@@ -143,7 +141,7 @@ def set_archived(key: str, archived: bool) -> None:
 
 
 def _check_images(library: ImageLibrary, bags: Iterable[str]) -> None:
-    """Now, while the organiser can mend it, and not when a reader gets there."""
+    """Now, while the organiser can put it right, and not when a reader gets there."""
     images = library.study.images
     rows = np.flatnonzero(images["bag"].isin(bags)).tolist()
     statuses = zip(rows, in_parallel(library.status, rows), strict=True)

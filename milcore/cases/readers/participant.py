@@ -7,7 +7,7 @@ the model's opinion is refused until the unaided answer is stored, and no messag
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
 from typing import Literal
@@ -15,10 +15,11 @@ from typing import Literal
 import numpy as np
 
 from milcore.access import ReaderPass
-from milcore.cases.readers.blind_images import BlindImage, blind_image
 from milcore.cases.readers.reader_study import ReaderStudy, has_same_model, load, log
 from milcore.cases.review.database import insert, now, read_transaction, write_transaction
 from milcore.errors import MilcoreError
+from milcore.imaging import Frame, Source, read, read_frame
+from milcore.imaging.surround import black_out, find_surround
 from milcore.mil.methods import CLINICAL_METHODS
 from milcore.stats.classification import is_positive
 from milcore.study import ImageLibrary, Study, list_studies
@@ -60,6 +61,20 @@ class Advice:
     @property
     def diagnosis(self) -> int:
         return int(is_positive(self.risk, self.threshold))
+
+
+@dataclass(frozen=True, eq=False)
+class BlindImage:
+    """An image that was scored, with no sign of the model or the patient."""
+
+    frame: Frame
+    """A still without its place in its file, or a clip's middle frame. A radial scan keeps its angle."""
+    is_verified: bool
+    clip: Source | None = None
+    frame_count: int = 1
+    frame_rate: float | None = None
+    surround: np.ndarray | None = None
+    """To black out in each frame of the clip, as it is in `frame`."""
 
 
 class Participant:
@@ -108,17 +123,13 @@ class Participant:
         models = study.manifest.clinical
         if models is None or self.reader_study.protocol.method not in CLINICAL_METHODS:
             return []
-        with read_transaction() as db:
-            case = self._case(db, position)
-        with self._discreetly(case):
+        with self._discreetly(position) as case:
             row = study.bags.set_index("bag").loc[case["bag"]]
-            return [(each.name, each.read(row[each.name]).shown) for each in models.variables]
+            return [(column.name, column.read(row[column.name]).shown) for column in models.variables]
 
     def images(self, position: int, library: ImageLibrary) -> list[BlindImage]:
         """Shuffled. If one of them cannot be shown, none is."""
-        with read_transaction() as db:
-            case = self._case(db, position)
-        with self._discreetly(case):
+        with self._discreetly(position) as case:
             rows = library.study.rows(case["bag"])
             return [
                 blind_image(library, int(row)) for row in rows.start + _order(case, rows.stop - rows.start)
@@ -133,10 +144,9 @@ class Participant:
 
     def advice(self, position: int, study: Study) -> Advice:
         with read_transaction() as db:
-            case = self._case(db, position)
-            if "unaided" not in _answered(db, case):
+            if "unaided" not in _answered(db, self._case(db, position)):
                 raise MilcoreError("The model stays hidden until you lock your own answer.")
-        with self._discreetly(case):
+        with self._discreetly(position) as case:
             protocol, clinical = self.reader_study.protocol, study.manifest.clinical
             # The risk is the one that was copied at the start. A rebuilt model's values would not explain it.
             if protocol.method == "clinical" or not has_same_model(self.reader_study, study):
@@ -210,10 +220,12 @@ class Participant:
         return case
 
     @contextmanager
-    def _discreetly(self, case: sqlite3.Row) -> Iterator[None]:
-        """Any error may quote a path such as malignant/007.png. Only the organiser gets to see it."""
+    def _discreetly(self, position: int) -> Iterator[sqlite3.Row]:
+        """Open a case. An error may quote a path like malignant/007.png, which only the organiser sees."""
+        with read_transaction() as db:
+            case = self._case(db, position)
         try:
-            yield
+            yield case
         except Exception as error:
             text = f"{self.name} could not open case {case['bag']}: {error}"
             with write_transaction() as db:
@@ -246,3 +258,19 @@ def _timing(db: sqlite3.Connection, case: sqlite3.Row, step: ReaderTask, at: str
         if first == "shown" and second != "shown"
     ]
     return (round(sum(spans), 3) if spans else None), sum(action == "shown" for action, _ in ticks)
+
+
+def blind_image(library: ImageLibrary, row: int) -> BlindImage:
+    """Its errors name the file, so they are for the organiser alone."""
+    instance, angle = library.instance(row), library.study.images["angle"].iloc[row]
+    if (frame := library.frame(row)) is None:
+        raise MilcoreError(f"{instance.path} is missing. Point the study at its images again.")
+    is_verified = library.status(row) == "verified"
+    if instance.is_clip and (clip := library.source(row)):
+        # Not the study's own choice of frame, which would mark one that was scored.
+        middle = replace(read_frame(clip, instance.total_frames // 2), angle=None)
+        surround = find_surround(read(clip, skip_blank=True).frames or [middle])
+        shown = black_out(middle, surround)
+        return BlindImage(shown, is_verified, clip, instance.total_frames, instance.frame_rate, surround)
+    still = replace(frame, index=0, angle=None if np.isnan(angle) else float(angle))
+    return BlindImage(black_out(still), is_verified)

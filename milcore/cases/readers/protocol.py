@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from milcore.errors import MilcoreError
 from milcore.study import ImageLibrary, Study
@@ -13,11 +13,9 @@ Scheme = Literal["random", "stratified", "enriched"]
 FEWEST_CASES = 2
 
 
-class Sampling(BaseModel):
+class Sampling(BaseModel, frozen=True):
     """`stratified` keeps the cohort's mix of outcomes and centres. `enriched` takes `positives` cases with
     the outcome, and keeps the mix of centres."""
-
-    model_config = ConfigDict(frozen=True)
 
     size: int
     scheme: Scheme = "stratified"
@@ -27,10 +25,8 @@ class Sampling(BaseModel):
     seed: int = 0
 
 
-class Protocol(BaseModel):
+class Protocol(BaseModel, frozen=True):
     """Fixed before the first case is read."""
-
-    model_config = ConfigDict(frozen=True)
 
     title: str
     instructions: str

@@ -1,25 +1,34 @@
-"""A reader study as it is stored, and its history."""
+"""A reader study as it is stored: its history, and once it is closed its answers."""
 
 import sqlite3
-from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field, Json
 
 from milcore.cases.readers.protocol import Protocol, held_out
-from milcore.cases.review.database import now, read_transaction
+from milcore.cases.review.database import fetch, now, read_transaction
 from milcore.cases.review.history import SAME_RISK
 from milcore.cases.review.reviews import OF_STUDY, ids_of
 from milcore.errors import MilcoreError
+from milcore.stats.classification import is_positive
 from milcore.study import Study
 
+_RESPONSE_COLUMNS = [
+    "reader", "condition", "case", "truth", "diagnosis", "confidence", "rating", "correct", "seconds",
+    "showings", "position", "answered_at", "model_risk", "model_threshold", "model_diagnosis", "center",
+    "method", "positive_label", "simulated", "risk_alone",
+]  # fmt: skip
 
-@dataclass(frozen=True)
-class ReaderStudy:
+
+class ReaderStudy(BaseModel, frozen=True):
+    """A row of `reader_studies`."""
+
     id: str
-    study_id: str
+    study_id: str = Field(alias="study")
     """The `manifest.id` of the study whose cases and model are read, as it was at the start."""
-    protocol: Protocol
+    protocol: Json[Protocol]
     created: datetime
     closed: datetime | None
     archived: datetime | None
@@ -29,8 +38,7 @@ class ReaderStudy:
         return "archived" if self.archived else "closed" if self.closed else "open"
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(BaseModel, frozen=True):
     text: str
     is_problem: bool
     at: datetime
@@ -38,37 +46,28 @@ class Event:
 
 def reader_studies(study: Study) -> list[ReaderStudy]:
     """Those on any build of the study, newest first."""
-    with read_transaction() as db:
-        rows = db.execute(
-            f"SELECT id FROM reader_studies WHERE {OF_STUDY} ORDER BY rowid DESC", [ids_of(study)]
-        )
-        return [load(db, key) for (key,) in rows.fetchall()]
+    rows = fetch(f"SELECT * FROM reader_studies WHERE {OF_STUDY} ORDER BY rowid DESC", ids_of(study))
+    return [ReaderStudy(**row) for row in rows]
 
 
 def has_same_model(reader_study: ReaderStudy, study: Study) -> bool:
     """Whether `study` still gives the risks that were copied at the start. After a rebuild it does not."""
-    with read_transaction() as db:
-        rows = db.execute(
-            "SELECT bag, risk FROM reader_study_cases WHERE reader_study = ?", [reader_study.id]
-        )
-        bags, copied = zip(*rows, strict=True)
+    rows = fetch("SELECT bag, risk FROM reader_study_cases WHERE reader_study = ?", reader_study.id)
+    bags, copied = zip(*rows, strict=True)
     risks = held_out(study, reader_study.protocol.method, reader_study.protocol.validation)["risk"]
     return bool(np.allclose(risks.reindex(bags), copied, rtol=0, atol=SAME_RISK))
 
 
 def events_of(key: str) -> list[Event]:
-    with read_transaction() as db:
-        rows = db.execute("SELECT * FROM reader_study_events WHERE reader_study = ? ORDER BY id", [key])
-        return [Event(r["text"], r["kind"] == "problem", datetime.fromisoformat(r["at"])) for r in rows]
+    events = "SELECT *, kind = 'problem' AS is_problem FROM reader_study_events WHERE reader_study = ?"
+    return [Event(**row) for row in fetch(f"{events} ORDER BY id", key)]
 
 
 def load(db: sqlite3.Connection, key: str) -> ReaderStudy:
     row = db.execute("SELECT * FROM reader_studies WHERE id = ?", [key]).fetchone()
     if row is None:
         raise MilcoreError("There is no such reader study in this home folder. Choose one from the list.")
-    protocol = Protocol.model_validate_json(row["protocol"])
-    created = datetime.fromisoformat(row["created"])
-    return ReaderStudy(key, row["study"], protocol, created, moment(row["closed"]), moment(row["archived"]))
+    return ReaderStudy(**row)
 
 
 def log(db: sqlite3.Connection, key: str, text: str, *, problem: bool = False) -> None:
@@ -78,5 +77,51 @@ def log(db: sqlite3.Connection, key: str, text: str, *, problem: bool = False) -
     )
 
 
-def moment(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
+def responses(key: str) -> pd.DataFrame:
+    """Return a row per reader, case and condition, the long format that multi-reader analyses take.
+
+    This is the only way out for an outcome.
+    """
+    with read_transaction() as db:
+        reader_study = load(db, key)
+        if reader_study.closed is None:
+            raise MilcoreError("Outcomes and results stay hidden until the reader study is closed.")
+        table = pd.read_sql_query(
+            """SELECT name AS reader, stage AS condition, bag AS "case", label AS truth, diagnosis,
+                confidence, seconds, showings, position, at AS answered_at, risk AS model_risk,
+                threshold AS model_threshold, center, risk_alone
+            FROM answers JOIN assignments a ON a.id = assignment JOIN readers r ON r.id = a.reader
+            JOIN reader_study_cases USING (reader_study, bag)
+            WHERE reader_study = ? ORDER BY r.id, position, stage DESC""",
+            db,
+            params=[key],
+            dtype={"seconds": float},
+        )
+    protocol = reader_study.protocol
+    return table.assign(
+        rating=rating(table["diagnosis"], table["confidence"]),
+        correct=(table["diagnosis"] == table["truth"]).astype(int),
+        model_diagnosis=is_positive(table["model_risk"], table["model_threshold"]).astype(int),
+        method=protocol.method,
+        positive_label=protocol.label_names[1],
+        simulated=int(protocol.simulated),
+    )[_RESPONSE_COLUMNS]
+
+
+def unaided_only(table: pd.DataFrame) -> pd.DataFrame:
+    """The readers' own diagnoses, whether or not they went on to answer again, with nothing of the model."""
+    of_the_model = ["condition", "model_risk", "model_threshold", "model_diagnosis", "method", "risk_alone"]
+    return table[table["condition"] == "unaided"].drop(columns=of_the_model)
+
+
+def rating(diagnosis: pd.Series, confidence: pd.Series) -> np.ndarray:
+    """From 1 (certainly negative) to 10 (certainly positive): what a reader's ROC curve is drawn from."""
+    return np.where(diagnosis == 1, 5 + confidence, 6 - confidence)
+
+
+def finished_cases(table: pd.DataFrame) -> pd.DataFrame:
+    """A row per reader and case with both answers. An answer's columns end in `_unaided` or `_aided`."""
+    own = ["diagnosis", "confidence", "rating", "correct", "seconds"]
+    unaided = table[table["condition"] == "unaided"].drop(columns=["condition", "showings", "answered_at"])
+    aided = table.loc[table["condition"] == "aided", ["reader", "case", *own]]
+    return unaided.merge(aided, on=["reader", "case"], suffixes=("_unaided", "_aided"))

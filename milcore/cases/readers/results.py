@@ -1,174 +1,142 @@
-"""Everything that a closed reader study shows, and its tables."""
+"""What a closed reader study's answers show. Every function takes rows of `finished_cases`, at least one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
-from milcore.analysis.measures import Quantity, format_number
-from milcore.cases.readers.behaviour import STAGES, Agreement, Influence, Switches, agreement, influence
-from milcore.cases.readers.performance import CONTRASTS, Performance, average_performance, reader_performance
-from milcore.stats.estimate import Estimate
-from milcore.words import counted
+from milcore.cases.readers import statistics
+from milcore.stats import delong
+from milcore.stats.estimate import Estimate, wilson
+from milcore.stats.measures import Measurer
+from milcore.stats.sample import Sample
 
-ARM_TITLES = {"unaided": "Unaided", "aided": "With the model", "model": "Model alone"}
-CONTRAST_TITLES = {(a, b): f"{ARM_TITLES[a]} − {ARM_TITLES[b].lower()}" for a, b in CONTRASTS}
-MEASURE_TITLES = {
-    "accuracy": "Accuracy",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "auroc": "AUROC",
+MEASURES = ("accuracy", "sensitivity", "specificity", "auroc")
+STAGES = ("unaided", "aided")
+ARMS = (*STAGES, "model")
+CONTRASTS = {
+    f"{first} minus {second}": (first, second)
+    for first, second in (("aided", "unaided"), ("unaided", "model"), ("aided", "model"))
 }
-TALKED_INTO = "Talked into the right answer"
-TALKED_OUT_OF = "Talked out of the right answer"
-AGAINST_MODEL = "Changed against the model"
+TALKED_INTO = "talked into the right answer"
+TALKED_OUT_OF = "talked out of the right answer"
+AGAINST_MODEL = "changed against the model"
+AVERAGE, EVERYONE = "Average reader", "All readers"
 
 
 @dataclass(frozen=True)
-class ReaderResults:
-    readers: list[Performance]
-    average: Performance | None
-    agreement: list[Agreement]
-    influence: list[Influence]
-    """Each reader, then all together if there are several."""
+class Result:
+    """One row of a table."""
 
-    @property
-    def performances(self) -> list[Performance]:
-        return [self.average, *self.readers] if self.average else self.readers
-
-
-def analyse(cases: pd.DataFrame) -> ReaderResults:
-    """`cases` are rows of `responses.finished_cases`, at least one."""
-    readers = [rows for _, rows in cases.groupby("reader", sort=False)]
-    return ReaderResults(
-        [reader_performance(rows) for rows in readers],
-        average_performance(cases),
-        agreement(cases),
-        [influence(rows) for rows in ([*readers, cases] if len(readers) > 1 else readers)],
-    )
+    reader: str
+    n: int
+    events: int
+    """The cases with the outcome, or in `influence` the diagnoses that were changed."""
+    condition: str
+    """One of the `ARMS` or `CONTRASTS`."""
+    values: dict[str, Estimate]
+    """By measure."""
+    p_values: dict[str, float | None] = field(default_factory=dict)
 
 
-def headline(results: ReaderResults) -> str:
-    """The answer in a few sentences, claiming no more than the interval allows."""
-    first, swayed = results.performances[0], results.influence[-1]
-    who = "The average reader" if results.average else first.reader
-    unaided, aided, model = (first.measures[arm]["accuracy"].estimate for arm in ARM_TITLES)
-    change = first.differences[CONTRASTS[0]]["accuracy"].difference
-    if change.lower is None or change.upper is None:
-        verdict = "These answers are too few or too alike to give that change an interval."
-    else:
-        meaning = "so accuracy rose" if change.lower > 0 else "so accuracy fell"
-        if change.lower <= 0 <= change.upper:
-            meaning = "which could be chance"
-        verdict = f"The change is {quantity('accuracy', change, signed=True)} percentage points, {meaning}."
-    contrary = ""
-    if count := swayed.against_model.count:
-        contrary = f" In {count:,} the reader had agreed with it, and changed the diagnosis all the same."
-    return (
-        f"{who} was right in {unaided:.0%} of {counted(first.n, 'case')} unaided, and in {aided:.0%} with "
-        f"the model. {verdict} The model alone was right in {model:.0%}. "
-        f"Of {counted(swayed.n, 'reading')}, it turned {swayed.talked_into.count:,} from wrong to right and "
-        f"{swayed.talked_out_of.count:,} from right to wrong.{contrary}"
-    )
+def performance(cases: pd.DataFrame) -> Iterator[Result]:
+    """Measure every arm and contrast for the average reader, then for each. The model gets the same cases."""
+    yield from _average(cases)
+    for reader, rows in cases.groupby("reader", sort=False):
+        result = partial(Result, reader, len(rows), int(rows["truth"].sum()))
+        for arm in ARMS:
+            yield result(arm, {name: _measure(rows, arm, name) for name in MEASURES})
+        for contrast, arms in CONTRASTS.items():
+            tests = {name: _difference(rows, *arms, name) for name in MEASURES}
+            gaps = {name: test.difference for name, test in tests.items()}
+            yield result(contrast, gaps, {name: test.p_value for name, test in tests.items()})
 
 
-class _Difference(Quantity):
-    """With its sign. One between shares is in percentage points."""
-
-    def _write(self, number: float) -> str:
-        scaled = 100 * number if self.percent else number
-        return f"{'+' if round(scaled, self.digits) > 0 else ''}{format_number(scaled, self.digits)}"
-
-
-def quantity(measure: str, value: Estimate, *, signed: bool = False) -> Quantity:
-    kind = _Difference if signed else Quantity
-    return kind(value, 2) if measure in ("auroc", "kappa") else kind(value, 0, percent=True)
-
-
-def performance_table(performances: Sequence[Performance]) -> pd.DataFrame:
-    """Three rows a reader, one for each arm."""
-    return pd.DataFrame(
-        {"Reading": title}
-        | {MEASURE_TITLES[name]: quantity(name, v) for name, v in each.measures[arm].items()}
-        for each in performances
-        for arm, title in ARM_TITLES.items()
-    )
-
-
-def difference_table(performances: Sequence[Performance]) -> pd.DataFrame:
-    """Three rows a reader, one for each contrast."""
-    return pd.DataFrame(
-        {"Difference": title}
-        | {
-            MEASURE_TITLES[name]: quantity(name, test.difference, signed=True)
-            for name, test in each.differences[contrast].items()
-        }
-        for each in performances
-        for contrast, title in CONTRAST_TITLES.items()
-    )
-
-
-def agreement_table(results: ReaderResults) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"Readers": each.readers, "Cases": each.n}
-        | {f"Same diagnosis, {s}": quantity("share", each.same[s]) for s in STAGES}
-        | {f"Kappa, {s}": quantity("kappa", each.kappa[s]) for s in STAGES}
-        for each in results.agreement
-    )
-
-
-def influence_table(results: ReaderResults) -> pd.DataFrame:
-    def cell(changes: Switches) -> str:
-        share = f": {quantity('share', changes.share)}" if changes.chances else ""
-        return f"{changes.count:,} of {changes.chances:,}{share}"
-
-    return pd.DataFrame(
-        {"Reader": each.reader, "Readings": each.n} | {title: cell(s) for title, s in switches(each).items()}
-        for each in results.influence
-    )
-
-
-def time_table(cases: pd.DataFrame) -> pd.DataFrame:
-    def spread(seconds: pd.Series) -> str:
-        low, median, high = seconds.quantile([0.25, 0.5, 0.75])
-        return f"{median:.1f} ({low:.1f} to {high:.1f})" if seconds.notna().any() else "not recorded"
-
-    return pd.DataFrame(
-        {"Reader": reader, "Cases": len(rows)}
-        | {f"Seconds, {stage}": spread(rows[f"seconds_{stage}"]) for stage in STAGES}
-        | {f"Confidence, {stage}": f"{rows[f'confidence_{stage}'].mean():.1f}" for stage in STAGES}
-        for reader, rows in cases.groupby("reader", sort=False)
-    )
-
-
-def estimate_table(results: ReaderResults) -> pd.DataFrame:
-    """Every estimate at full precision, with the p-values that the page leaves out."""
-    rows = []
-
-    def add(reader: str, n: int, arm: str, measure: str, value: Estimate, p: float | None = None) -> None:
-        rows.append((reader, n, arm, measure, value.estimate, value.lower, value.upper, p, value.reason))
-
-    for each in results.performances:
-        for arm, measures in each.measures.items():
-            for name, value in measures.items():
-                add(each.reader, each.n, arm, name, value)
-        for contrast, tests in each.differences.items():
-            for name, test in tests.items():
-                add(each.reader, each.n, " minus ".join(contrast), name, test.difference, test.p_value)
-    for pair in results.agreement:
+def agreement(cases: pd.DataFrame) -> Iterator[Result]:
+    """Compare all readers together if there are three or more, then each pair, on the cases they share."""
+    names = list(cases["reader"].unique())
+    wide = cases.pivot(index=["case", "truth"], columns="reader", values=[f"diagnosis_{s}" for s in STAGES])
+    for group in [tuple(names)] * (len(names) > 2) + list(combinations(names, 2)):
+        title = " and ".join(group) if len(group) == 2 else EVERYONE
         for stage in STAGES:
-            add(pair.readers, pair.n, stage, "same diagnosis", pair.same[stage])
-            add(pair.readers, pair.n, stage, "kappa", pair.kappa[stage])
-    for swayed in results.influence:
-        for title, changes in switches(swayed).items():
-            add(swayed.reader, changes.chances, "aided", title.lower(), changes.share)
-    columns = ["reader", "n", "condition", "measure", "estimate", "lower", "upper", "p_value", "reason"]
-    return pd.DataFrame(rows, columns=columns)
+            shared = wide[f"diagnosis_{stage}"][list(group)].dropna()
+            calls, events = shared.to_numpy(int), sum(shared.index.get_level_values("truth"))
+            values = {"same diagnosis": statistics.pair_agreement(calls), "kappa": statistics.kappa(calls)}
+            yield Result(title, len(calls), events, stage, values)
 
 
-def switches(each: Influence) -> dict[str, Switches]:
-    return {
-        TALKED_INTO: each.talked_into,
-        TALKED_OUT_OF: each.talked_out_of,
-        AGAINST_MODEL: each.against_model,
-    }
+def influence(cases: pd.DataFrame) -> Iterator[list[Result]]:
+    """Count each kind of change, out of the readings that allowed it: for each reader, then for all."""
+    readers = list(cases.groupby("reader", sort=False))
+    for reader, rows in [*readers, (EVERYONE, cases)] if len(readers) > 1 else readers:
+        challenged = rows["diagnosis_unaided"] != rows["model_diagnosis"]
+        was_right = rows["correct_unaided"] == 1
+        kinds = {TALKED_INTO: challenged & ~was_right, TALKED_OUT_OF: challenged & was_right}
+        kinds[AGAINST_MODEL] = ~challenged
+        yield [_changes(reader, rows, kind, allowed) for kind, allowed in kinds.items()]
+
+
+def _changes(reader: str, cases: pd.DataFrame, kind: str, allowed: pd.Series) -> Result:
+    changed = allowed & (cases["diagnosis_unaided"] != cases["diagnosis_aided"])
+    count, total = int(changed.sum()), int(allowed.sum())
+    by_case = (flags.groupby(cases["case"]).sum().to_numpy() for flags in (changed, allowed))
+    share = wilson(count, total) if cases["reader"].nunique() == 1 else statistics.pooled_share(*by_case)
+    return Result(reader, total, count, "aided", {kind: share})
+
+
+def _average(cases: pd.DataFrame) -> Iterator[Result]:
+    """On the cases that every reader finished. There is none without two readers and two such cases."""
+    is_common = cases.groupby("case")["reader"].transform("size") == cases["reader"].nunique()
+    readers = [rows for _, rows in cases[is_common].sort_values("case").groupby("reader")]
+    if len(readers) < 2 or len(readers[0]) < 2:
+        return
+    jackknives = {arm: np.stack([_jackknife(_sample(rows, arm)) for rows in readers]) for arm in ARMS}
+
+    def averages(values: np.ndarray, lowest: float) -> dict[str, Estimate]:
+        return {
+            name: statistics.reader_average(values[:, 0, column], values[:, 1:, column], lowest=lowest)
+            for column, name in enumerate(MEASURES)
+        }
+
+    result = partial(Result, AVERAGE, len(readers[0]), int(readers[0]["truth"].sum()))
+    for stage in STAGES:
+        yield result(stage, averages(jackknives[stage], 0))
+    yield result("model", {name: _measure(readers[0], "model", name) for name in MEASURES})
+    for contrast, (first, second) in CONTRASTS.items():
+        yield result(contrast, averages(jackknives[first] - jackknives[second], -1))
+
+
+def _sample(cases: pd.DataFrame, arm: str) -> Sample:
+    if arm == "model":
+        return Sample.of(cases["truth"], cases["model_risk"], threshold=cases["model_threshold"])
+    # Ratings 1 to 5 are negative diagnoses and 6 to 10 positive ones, so the threshold of 0.5 parts them.
+    return Sample.of(cases["truth"], cases[f"rating_{arm}"] / 11)
+
+
+def _correct(cases: pd.DataFrame, arm: str, measure: str) -> np.ndarray:
+    """Whether each of the cases that the measure counts was called correctly."""
+    right = cases["model_diagnosis" if arm == "model" else f"diagnosis_{arm}"] == cases["truth"]
+    outcomes = {"accuracy": [0, 1], "sensitivity": [1], "specificity": [0]}[measure]
+    return right[cases["truth"].isin(outcomes)].to_numpy()
+
+
+def _measure(cases: pd.DataFrame, arm: str, measure: str) -> Estimate:
+    if measure == "auroc":
+        return delong.auroc(_sample(cases, arm))
+    correct = _correct(cases, arm, measure)
+    return wilson(int(correct.sum()), len(correct))
+
+
+def _difference(cases: pd.DataFrame, first: str, second: str, measure: str) -> delong.PairedTest:
+    if measure == "auroc":
+        return delong.paired_test(_sample(cases, first), _sample(cases, second))
+    return statistics.paired_proportions(_correct(cases, first, measure), _correct(cases, second, measure))
+
+
+def _jackknife(sample: Sample) -> np.ndarray:
+    """(1 + cases, measures): on all the cases, then without each in turn."""
+    weights = np.vstack([sample.once, 1 - np.eye(sample.n)[:, sample.rows]])
+    return Measurer(sample).values(MEASURES, weights)

@@ -71,20 +71,15 @@ def reader_average(values: np.ndarray, left_out: np.ndarray, *, lowest: float) -
     return Estimate(mean, max(mean - margin, lowest), min(mean + margin, 1.0), se=float(np.sqrt(variance)))
 
 
-def cohen_kappa(first: np.ndarray, second: np.ndarray) -> Estimate:
-    def kappa(same: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+def kappa(diagnoses: np.ndarray) -> Estimate:
+    """Compute Cohen's kappa for two readers and Fleiss's for more. `diagnoses` is (cases, readers)."""
+
+    def beyond_chance(same: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         return 1 - ratio(1 - same, ours * (1 - theirs) + theirs * (1 - ours))
 
-    return _over_cases(kappa, [first == second, first, second], ONE_DIAGNOSIS)
-
-
-def fleiss_kappa(diagnoses: np.ndarray) -> Estimate:
-    """`diagnoses` is (cases, readers)."""
-
-    def kappa(same: np.ndarray, positive: np.ndarray) -> np.ndarray:
-        return 1 - ratio(1 - same, 2 * positive * (1 - positive))
-
-    return _over_cases(kappa, [_agreeing_pairs(diagnoses), diagnoses.mean(axis=1)], ONE_DIAGNOSIS)
+    # Fleiss's gives every reader the same share of positive diagnoses.
+    positive = diagnoses.T if diagnoses.shape[1] == 2 else [diagnoses.mean(axis=1)] * 2
+    return _over_cases(beyond_chance, [_agreeing_pairs(diagnoses), *positive], ONE_DIAGNOSIS)
 
 
 def pair_agreement(diagnoses: np.ndarray) -> Estimate:

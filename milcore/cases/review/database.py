@@ -1,4 +1,4 @@
-"""Opening the review database. When `writing` returns, the change is on the disk."""
+"""Opening the review database. When `write_transaction` ends, the change is on the disk."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from milcore.locations import home
 
 FILE_NAME = "reviews.sqlite3"
 WAIT_SECONDS = 15
-_CURES = {
+_HINTS = {
     ("SQLITE_FULL", "SQLITE_IOERR"): "Check that the disk has space and is connected",
     ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM"): "Get permission to write to it and to its folder",
 }
@@ -30,6 +30,11 @@ def read_transaction() -> AbstractContextManager[sqlite3.Connection]:
 def write_transaction() -> AbstractContextManager[sqlite3.Connection]:
     """All or nothing. The lock is taken first, so what is checked inside still holds at the commit."""
     return _transaction("BEGIN IMMEDIATE")
+
+
+def fetch(query: str, *values: object) -> list[sqlite3.Row]:
+    with read_transaction() as db:
+        return db.execute(query, values).fetchall()
 
 
 def insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int | None:
@@ -94,8 +99,8 @@ def _explain(error: Exception, path: Path) -> str:
         return f"{path} is in use by another program. Close that program and try again."
     if isinstance(error, OSError):
         return f"Could not use {path}: {cause_and_cure(error)} What was saved before is intact."
-    if cure := next((cure for codes, cure in _CURES.items() if code.startswith(codes)), None):
-        return f"Could not use {path}: {error}. {cure}, then try again. What was saved before is intact."
+    if hint := next((hint for codes, hint in _HINTS.items() if code.startswith(codes)), None):
+        return f"Could not use {path}: {error}. {hint}, then try again. What was saved before is intact."
     return (
         f"The review database {path} is damaged ({error}). Restore it from a backup, or move it aside to "
         "start an empty one. milcore has not changed it."

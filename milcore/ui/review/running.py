@@ -155,9 +155,7 @@ def _reader(reader: Reader, reader_study: ReaderStudy) -> None:
 
 def _progress(reader: Reader, total: int) -> None:
     with shell.errors_as_messages():
-        now = next(
-            (each for each in organising.readers_of(reader.link.study) if each.id == reader.id), reader
-        )
+        now = {found.id: found for found in organising.readers_of(reader.link.study)}.get(reader.id, reader)
         last = f"last answer {local_time(now.last_answer)}" if now.last_answer else "not started"
         st.progress(now.finished / total, f"{now.finished:,} of {total:,} · {plain(last)}")
 
@@ -209,7 +207,5 @@ def _identify(reader_study: ReaderStudy) -> str:
 
 
 def _unfinished(reader_study: ReaderStudy) -> list[str]:
-    total = reader_study.protocol.sampling.size
-    behind = [each for each in organising.readers_of(reader_study.id) if each.finished < total]
-    names = ", ".join(f"{each.name} ({each.finished} of {total})" for each in behind)
-    return [f"Not finished: {names}."] if behind else []
+    behind = organising.unfinished(reader_study)
+    return [f"Not finished: {', '.join(behind.values())}."] if behind else []

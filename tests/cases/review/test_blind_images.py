@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from milcore.cases.readers.blind_images import blind_image
+from milcore.cases.readers.participant import blind_image
 from milcore.imaging import read_frame
 from milcore.ui import playback
 from tests.imaging.builders import dicom

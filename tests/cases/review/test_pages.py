@@ -11,7 +11,7 @@ import milcore
 from milcore.analysis.percent import format_risk
 from milcore.cases.readers import organising
 from milcore.cases.readers.participant import Participant
-from milcore.cases.readers.responses import responses
+from milcore.cases.readers.reader_study import responses
 from milcore.locations import bundle
 from milcore.study import ImageLibrary, Study, point_at_images
 from milcore.ui import visitors

@@ -8,8 +8,7 @@ import pytest
 from milcore.cases.readers import organising
 from milcore.cases.readers import participant as participant_module
 from milcore.cases.readers.participant import Answer, Participant, ReaderTask
-from milcore.cases.readers.reader_study import events_of, reader_studies
-from milcore.cases.readers.responses import responses, unaided_only
+from milcore.cases.readers.reader_study import events_of, reader_studies, responses, unaided_only
 from milcore.errors import MilcoreError
 from milcore.study import ImageLibrary
 from tests.cases.review.readings import bags_of, copy_study, read, start

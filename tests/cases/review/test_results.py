@@ -13,15 +13,21 @@ from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
+from milcore.analysis.blocks import TableBlock
 from milcore.cases.readers import organising
-from milcore.cases.readers import results as tables
-from milcore.cases.readers.responses import finished_cases, rating, responses
-from milcore.cases.readers.results import analyse, headline
+from milcore.cases.readers.protocol import Protocol, Sampling
+from milcore.cases.readers.reader_study import finished_cases, rating, responses
+from milcore.cases.readers.results import AVERAGE, agreement, influence, performance
+from milcore.cases.readers.sections import ReaderResults
 from milcore.cases.readers.statistics import paired_proportions
 from milcore.tables.writing import csv_bytes
 from tests.cases.review.readings import bags_of, read, start
 
-CHANGE = ("aided", "unaided")
+CHANGE = "aided minus unaided"
+PROTOCOL = Protocol(
+    title="", instructions="", method="gated", validation="kfold", sampling=Sampling(size=8),
+    label_names=("benign", "malignant"), simulated=True,
+)  # fmt: skip
 
 
 def cases_of(truth, risks, readers):
@@ -33,6 +39,7 @@ def cases_of(truth, risks, readers):
         for stage, values in zip(("unaided", "aided"), np.array(ratings), strict=True):
             part[f"rating_{stage}"], part[f"diagnosis_{stage}"] = values, (values > 5).astype(int)
             part[f"correct_{stage}"] = (part[f"diagnosis_{stage}"] == part["truth"]).astype(int)
+            part[f"seconds_{stage}"], part[f"confidence_{stage}"] = np.nan, abs(values - 5.5) + 0.5
         parts.append(part)
     return pd.concat(parts, ignore_index=True)
 
@@ -59,37 +66,42 @@ def random_cases(seed, *, n=40, readers=4):
     return cases_of(truth, 1 / (1 + np.exp(-2 * help_)), ratings)
 
 
-def points(estimates):
-    return [each.estimate for each in estimates.values()]
+def points(result):
+    return [value.estimate for value in result.values.values()]
+
+
+def indexed(results):
+    return {(result.reader, result.condition): result for result in results}
+
+
+def headline(cases):
+    return ReaderResults(PROTOCOL, cases).overview().answers[0].text
 
 
 def test_a_worked_example():
-    results = analyse(WORKED)
-    a = results.readers[0]
+    results = indexed(performance(WORKED))
     # Of the 16 pairs, A's unaided 9, 4, 3, 7 beat 4, 2.5, 2 and 4 of the negatives.
-    assert points(a.measures["unaided"]) == [5 / 8, 2 / 4, 3 / 4, 12.5 / 16]
-    assert points(a.measures["aided"]) == [6 / 8, 2 / 4, 4 / 4, 14 / 16]
-    assert points(a.measures["model"]) == [6 / 8, 3 / 4, 3 / 4, 12 / 16]
-    assert a.differences[CHANGE]["accuracy"].difference.estimate == 1 / 8
-    assert results.average.measures["unaided"]["accuracy"].estimate == (5 + 4) / 16
+    assert points(results["A", "unaided"]) == [5 / 8, 2 / 4, 3 / 4, 12.5 / 16]
+    assert points(results["A", "aided"]) == [6 / 8, 2 / 4, 4 / 4, 14 / 16]
+    assert points(results["A", "model"]) == [6 / 8, 3 / 4, 3 / 4, 12 / 16]
+    assert results["A", CHANGE].values["accuracy"].estimate == 1 / 8
+    assert results[AVERAGE, "unaided"].values["accuracy"].estimate == (5 + 4) / 16
 
-    swayed = [
-        [(s.count, s.chances) for s in (e.talked_into, e.talked_out_of, e.against_model)]
-        for e in results.influence
-    ]
+    swayed = [[(kind.events, kind.n) for kind in kinds] for kinds in influence(WORKED)]
     assert swayed == [[(2, 3), (1, 2), (0, 3)], [(1, 2), (0, 0), (1, 6)], [(3, 5), (1, 2), (1, 9)]]
 
-    [pair] = results.agreement
+    pair, _ = agreement(WORKED)
     # Unaided they agree on 3 of 8; chance would give 3/8 × 4/8 + 5/8 × 4/8 = 1/2.
-    assert (pair.same["unaided"].estimate, pair.kappa["unaided"].estimate) == (3 / 8, -1 / 4)
-    assert "56% of 8 cases unaided, and in 75% with the model" in headline(results)
-    assert "could be chance" in headline(results)
-    assert "In 1 the reader had agreed with it, and changed" in headline(results)
+    assert (pair.condition, points(pair)) == ("unaided", [3 / 8, -1 / 4])
+    assert "56% of 8 cases unaided, and in 75% with the model" in headline(WORKED)
+    assert "could be chance" in headline(WORKED)
+    assert "In 1 the reader had agreed with it, and changed" in headline(WORKED)
 
 
 def test_each_reader_matches_scikit_learn_and_statsmodels():
     cases = random_cases(0)
-    for result, (_, rows) in zip(analyse(cases).readers, cases.groupby("reader"), strict=True):
+    results = indexed(performance(cases))
+    for reader, rows in cases.groupby("reader"):
         truth = rows["truth"]
         for arm, called, score in [
             ("unaided", rows["diagnosis_unaided"], rows["rating_unaided"]),
@@ -102,26 +114,26 @@ def test_each_reader_matches_scikit_learn_and_statsmodels():
                 metrics.recall_score(truth, called, pos_label=0),
                 metrics.roc_auc_score(truth, score),
             ]
-            assert points(result.measures[arm]) == pytest.approx(expected)
-            sensitivity = result.measures[arm]["sensitivity"]
+            assert points(results[reader, arm]) == pytest.approx(expected)
+            sensitivity = results[reader, arm].values["sensitivity"]
             wilson = proportion_confint(called[truth == 1].sum(), truth.sum(), method="wilson")
             assert (sensitivity.lower, sensitivity.upper) == pytest.approx(wilson)
         table = metrics.confusion_matrix(rows["correct_aided"], rows["correct_unaided"])
-        assert result.differences[CHANGE]["accuracy"].p_value == pytest.approx(mcnemar(table).pvalue)
+        assert results[reader, CHANGE].p_values["accuracy"] == pytest.approx(mcnemar(table).pvalue)
 
 
 def test_agreement_matches_scikit_learn_and_statsmodels():
     cases = random_cases(1, n=300)
-    everyone, first_pair, *others = analyse(cases).agreement
+    everyone, first_pair, *others = (r.values for r in agreement(cases) if r.condition == "aided")
     assert len(others) == 5
     calls = cases.pivot(index="case", columns="reader", values="diagnosis_aided")
     fleiss = inter_rater.fleiss_kappa(inter_rater.aggregate_raters(calls)[0])
-    assert everyone.kappa["aided"].estimate == pytest.approx(fleiss)
+    assert everyone["kappa"].estimate == pytest.approx(fleiss)
     pairs = [first_pair, *others]
-    assert everyone.same["aided"].estimate == pytest.approx(
-        np.mean([p.same["aided"].estimate for p in pairs])
+    assert everyone["same diagnosis"].estimate == pytest.approx(
+        np.mean([p["same diagnosis"].estimate for p in pairs])
     )
-    kappa = first_pair.kappa["aided"]
+    kappa = first_pair["kappa"]
     assert kappa.estimate == pytest.approx(metrics.cohen_kappa_score(calls["R0"], calls["R1"]))
     asymptotic = inter_rater.cohens_kappa(metrics.confusion_matrix(calls["R0"], calls["R1"]))
     assert (kappa.lower, kappa.upper) == pytest.approx(
@@ -168,7 +180,7 @@ def test_the_reader_average_matches_an_analysis_of_variance_of_pseudovalues(seed
     n, readers = 20, 3
     cases, rows = random_cases(seed, n=n, readers=readers), []
     for reader, own in cases.groupby("reader"):
-        for stage in CHANGE:
+        for stage in ("aided", "unaided"):
             truth, score = own["truth"].to_numpy(), own[f"rating_{stage}"].to_numpy()
             whole = metrics.roc_auc_score(truth, score)
             for case in range(n):
@@ -182,31 +194,34 @@ def test_the_reader_average_matches_an_analysis_of_variance_of_pseudovalues(seed
     expected = stats.t.interval(
         0.95, freedom, means["aided"] - means["unaided"], np.sqrt(2 * error / (readers * n))
     )
-    result = analyse(cases).average.differences[CHANGE]["auroc"].difference
+    result = indexed(performance(cases))[AVERAGE, CHANGE].values["auroc"]
     assert (result.lower, result.upper) == pytest.approx(expected)
 
 
 def test_a_reader_who_stopped_early_limits_the_average_but_not_the_others():
-    results = analyse(WORKED.query("reader == 'A' or case in (0, 1, 4, 5)"))
-    assert [each.n for each in results.performances] == [4, 8, 4]
-    assert results.average.measures["model"]["accuracy"].estimate == 1
-    assert results.agreement[0].n == 4
+    cases = WORKED.query("reader == 'A' or case in (0, 1, 4, 5)")
+    results = indexed(performance(cases))
+    assert [results[reader, "aided"].n for reader in (AVERAGE, "A", "B")] == [4, 8, 4]
+    assert results[AVERAGE, "model"].values["accuracy"].estimate == 1
+    assert [(pair.n, pair.events) for pair in agreement(cases)] == [(4, 2)] * 2
 
 
 @pytest.mark.slow
 @settings(max_examples=15)
 @given(st.sets(st.integers(0, 15), min_size=1))
 def test_any_part_of_a_study_gives_numbers_or_reasons_and_never_nan(rows):
-    results = analyse(WORKED.iloc[sorted(rows)])
-    table = tables.estimate_table(results)
+    results = ReaderResults(PROTOCOL, WORKED.iloc[sorted(rows)])
+    table = results.estimates().frame()
     assert table["reason"][table[["estimate", "lower", "upper"]].isna().any(axis=1)].notna().all()
-    shown = [
-        tables.performance_table(results.performances),
-        tables.difference_table(results.performances),
-        tables.agreement_table(results),
-        tables.influence_table(results),
-    ]
-    assert "nan" not in headline(results) + "".join(each.to_csv() for each in shown)
+    blocks = [block for section in results.details() for block in section.blocks]
+    shown = "".join(block.as_text().to_csv() for block in blocks if isinstance(block, TableBlock))
+    assert "nan" not in (str(results.overview().answers) + shown).replace("malignant", "")
+
+
+def test_a_tables_download_holds_its_unrounded_numbers_and_says_that_they_are_simulated():
+    table = ReaderResults(PROTOCOL, WORKED).performance_table().unrounded().set_index(["Reader", "Reading"])
+    row = table.loc["A · 8 cases, 4 malignant", "Unaided"]
+    assert (row["AUROC"], row["simulated"]) == (12.5 / 16, 1)
 
 
 def test_ratings_run_from_certainly_negative_to_certainly_positive():
