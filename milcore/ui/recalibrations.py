@@ -14,7 +14,7 @@ from milcore.study.recalibrations import (
 )
 from milcore.ui import shell
 from milcore.ui.confirm import confirm
-from milcore.ui.text import plain
+from milcore.ui.text import plain, show_warnings
 
 KIND_HELP = (
     "An intercept update shifts all risks up or down. Temperature makes them more or less extreme. Logistic "
@@ -54,8 +54,7 @@ def offer_saving(study: Study, fit: SavedRecalibration, *, advised: bool, verb: 
 
 def list_saved(study: Study) -> None:
     found = recalibrations_of(study)
-    for problem in found.problems:
-        st.warning(plain(problem), icon=":material/warning:")
+    show_warnings(found.problems)
     for saved in (*found.usable, *found.outdated):
         if saved in found.outdated:
             use = "Never applied: it was fitted to earlier weights."

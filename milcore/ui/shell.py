@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.errors import MilcoreError
 from milcore.study import ImageLibrary, Study, list_studies
-from milcore.ui.text import plain
+from milcore.ui.text import plain, show_error
 
 ASSETS = Path(__file__).parent / "assets"
 STUDY_KEY = "study"
 _NEXT_STUDY = "_next_study"
+
+# A cached function of a study runs again when its folder changes.
+BY_VERSION: Any = {Study: lambda study: (str(study.folder), study.name, study.folder.stat().st_mtime_ns)}
+per_study = st.cache_resource(max_entries=8, show_spinner=False, hash_funcs=BY_VERSION)
 
 
 def apply_style() -> None:
@@ -57,14 +62,15 @@ def current_study() -> Study:
     return _open(folder, str(name), folder.stat().st_mtime_ns)
 
 
+@per_study
 def predictions_of(study: Study) -> PredictionSet:
     """Shared between sessions, with the results that it has kept."""
-    return _predictions(study, study.name, (study.folder, study.folder.stat().st_mtime_ns))
+    return PredictionSet.from_study(study)
 
 
 def image_library(study: Study) -> ImageLibrary:
     """Shared between sessions, so that a moved folder is searched once."""
-    return _library(study, (study.folder, study.folder.stat().st_mtime_ns), ImageLibrary(study).folder)
+    return _library(study, ImageLibrary(study).folder)
 
 
 def heading(title: str, lead: str, *, simulated: bool = False) -> None:
@@ -87,19 +93,14 @@ def errors_as_messages() -> Iterator[None]:
     try:
         yield
     except MilcoreError as error:
-        st.error(plain(error), icon=":material/error:")
+        show_error(error)
 
 
-@st.cache_resource(max_entries=8, show_spinner=False)
+@per_study
 def _open(folder: Path, name: str, modified: int) -> Study:
     return Study(folder, name)
 
 
-@st.cache_resource(max_entries=8, show_spinner=False)
-def _library(_study: Study, version: tuple[Path, int], folder: Path | None) -> ImageLibrary:
-    return ImageLibrary(_study, folder)
-
-
-@st.cache_resource(max_entries=8, show_spinner=False)
-def _predictions(_study: Study, name: str, version: tuple[Path, int]) -> PredictionSet:
-    return PredictionSet.from_study(_study)
+@per_study
+def _library(study: Study, folder: Path | None) -> ImageLibrary:
+    return ImageLibrary(study, folder)
