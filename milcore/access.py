@@ -59,7 +59,7 @@ def access_token() -> str:
 
 
 def public_url() -> str | None:
-    """The address at which collaborators reach the app, if one was given."""
+    """Return the address at which collaborators reach the app, if one was given."""
     url = os.environ.get(URL_VARIABLE, "").rstrip("/")
     with suppress(ValueError):
         if not url or (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
@@ -70,7 +70,7 @@ def public_url() -> str | None:
 
 
 def allowed_roots() -> tuple[Path, ...] | None:
-    """The folders under which users may choose paths; None when the app is not shared, and any will do."""
+    """Return the folders under which users may choose paths, or None if the app is not shared."""
     if not is_shared():
         return None
     roots = os.environ.get(ROOTS_VARIABLE, "").split(os.pathsep)
@@ -78,7 +78,7 @@ def allowed_roots() -> tuple[Path, ...] | None:
 
 
 def check_folder(path: Path | str) -> Path:
-    """A folder or file that a user named, with its links resolved. A refusal hides whether it exists."""
+    """Resolve a folder or file that a user named, if it may be read. A refusal hides whether it exists."""
     try:
         resolved = Path(path).expanduser().resolve()
     except (OSError, RuntimeError, ValueError):
@@ -106,7 +106,7 @@ class ReaderPass:
 
 
 def reader_token(reader: ReaderPass) -> str:
-    """Signed with a key in the home folder, so it outlives restarts and dies with that key."""
+    """Sign a pass with a key in the home folder, so it outlives restarts and dies with that key."""
     claim = base64.urlsafe_b64encode(json.dumps(astuple(reader)).encode()).decode().rstrip("=")
     return f"{claim}-{_signature(claim)}"
 

@@ -8,10 +8,13 @@ import hashlib
 import hmac
 import html
 import re
+import socket
 from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 from string import Template
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -20,7 +23,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from milcore import access
 from milcore.doors import setting
-from milcore.ui import accounts, hosts
+from milcore.ui import accounts
 
 # Set here on every request, whatever the browser sent: `OWNER`, or a reader's token.
 ROLE_HEADER = "x-milcore-role"
@@ -31,6 +34,8 @@ OPEN_TO_READERS = re.compile(
     r"/([\w-]*|favicon\.png|manifest\.json|static/.*|clip-frames/.*"
     r"|_stcore/(health|host-config|stream|bidi-components/.*))"
 )
+HOST = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::\d{1,5})?", re.IGNORECASE)
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host")
 _OWNER_COOKIE_SECONDS = 30 * 24 * 3600
 PAGE = Template((Path(__file__).parent / "assets" / "sign_in.html").read_text(encoding="utf-8"))
 
@@ -46,7 +51,7 @@ class AccessControl:
     ) -> None:
         self.app, self.address, self.base_path, self.on_start = app, address, base_path, on_start
         # Collaborators never get the owner's token: it would outlast the sharing, and its limits on folders.
-        shared = access.is_shared() or not hosts.is_loopback(address)
+        shared = access.is_shared() or not is_loopback(address)
         self.token = access.access_token() if shared else access.owner_token()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -66,20 +71,20 @@ class AccessControl:
 
     def _share_if_reached_from_outside(self, scope: Scope) -> None:
         """Another ASGI server may listen on an address that Streamlit's settings know nothing of."""
-        if not access.is_shared() and not hosts.is_loopback((scope.get("server") or [""])[0]):
+        if not access.is_shared() and not is_loopback((scope.get("server") or [""])[0]):
             self.token = access.access_token()
             self.on_start(self.token)
 
     def _refuse_foreign(self, request: HTTPConnection) -> Response | None:
-        unexpected_proxy = hosts.came_through_proxy(request) and not access.is_shared()
-        if unexpected_proxy or not hosts.is_own_host(request, self.address):
+        unexpected_proxy = any(name in request.headers for name in _PROXY_HEADERS) and not access.is_shared()
+        if unexpected_proxy or not _is_own_host(request, self.address):
             return _page(
                 403,
                 "This address is not the app's own",
                 "To reach milcore by another name or through a proxy, give that address in "
                 f"{setting('url')}.",
             )
-        if not hosts.is_own_origin(request):
+        if not _is_own_origin(request):
             return _page(403, "Refused", "This request came from another site.")
         return None
 
@@ -128,6 +133,35 @@ class AccessControl:
             )
         path = self.base_path + rest
         return _as_role({**request.scope, "path": path, "raw_path": quote(path).encode()}, token)
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        address = ip_address(host)
+        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+    return host.lower() == "localhost"
+
+
+def _is_own_host(request: HTTPConnection, listening_on: str) -> bool:
+    """A foreign name means that another site has pointed its own name at this machine (DNS rebinding)."""
+    match = HOST.fullmatch(request.headers.get("host", ""))
+    if not match:
+        return False
+    host = (match["ipv6"] or match["name"]).lower()
+    if is_loopback(host):
+        return True
+    reached = (request.scope.get("server") or [""])[0].removeprefix("::ffff:")
+    machine = socket.gethostname().lower()
+    public = urlsplit(access.public_url() or "").hostname
+    return access.is_shared() and host in (listening_on.lower(), reached, machine, f"{machine}.local", public)
+
+
+def _is_own_origin(request: HTTPConnection) -> bool:
+    """The match is exact: on any other origin, Streamlit asks a web service for this machine's address."""
+    host = request.headers["host"]
+    return all(
+        origin in (f"http://{host}", f"https://{host}") for origin in request.headers.getlist("origin")
+    )
 
 
 def _as_role(scope: Scope, role: str) -> Scope:

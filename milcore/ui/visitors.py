@@ -21,8 +21,7 @@ from milcore.errors import MilcoreError
 from milcore.home.upkeep import tidy_home
 from milcore.locations import home
 from milcore.ui import accounts
-from milcore.ui.access_control import OWNER, ROLE_HEADER, AccessControl
-from milcore.ui.hosts import is_loopback
+from milcore.ui.access_control import OWNER, ROLE_HEADER, AccessControl, is_loopback
 
 EVERY_ADDRESS = ("", "0.0.0.0", "::")
 LAUNCH_PAGE = "open-milcore.html"
@@ -35,7 +34,7 @@ def middleware() -> list[Middleware]:
 
 
 def current_reader() -> ReaderPass | None:
-    """Whose link opened this session. None for someone who may use the whole app."""
+    """Return the reader whose link opened this session, or None for someone who may use the whole app."""
     if not _serving.is_set():
         return None
     role = st.context.headers.get(ROLE_HEADER)
