@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from milcore.stats import logistic
 from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
-from milcore.stats.estimate import LEVEL, Estimate, UndefinedError, undefined, wald
+from milcore.stats.estimate import Estimate, UndefinedError, undefined, wald
 from milcore.stats.sample import CONSTANT_RISKS, ONE_OUTCOME, Sample
 
 CROSS_VALIDATION_FACTOR = np.sqrt(2)
@@ -34,9 +34,7 @@ class CoefficientTest:
         return (self.coefficient.lower or 0) > 0
 
 
-def coefficient_test(
-    sample: Sample, known: ArrayLike, *, cross_validated: bool, level: float = LEVEL
-) -> CoefficientTest:
+def coefficient_test(sample: Sample, known: ArrayLike, *, cross_validated: bool) -> CoefficientTest:
     """Test the sample's logit, by Wald's test, in a logistic regression that also holds `known`.
 
     `known` is (bags,) or (bags, terms), in the order of the sample's input. NaN counts as the term's mean.
@@ -58,16 +56,13 @@ def coefficient_test(
     estimate, plain = fit.coefficients[-1], np.sqrt(fit.covariance[-1, -1])
     se = plain * CROSS_VALIDATION_FACTOR if cross_validated else plain
     p_value, plain_p_value = (float(2 * ndtr(-abs(estimate) / error)) for error in (se, plain))
-    return CoefficientTest(wald(estimate, se, level=level), p_value, plain_p_value, firth)
+    return CoefficientTest(wald(estimate, se), p_value, plain_p_value, firth)
 
 
 def _basis(terms: np.ndarray) -> np.ndarray:
     """Return orthogonal columns that span a constant and the terms, so that redundant terms drop out."""
-    means = np.nansum(terms, axis=0) / np.isfinite(terms).sum(axis=0).clip(1)
-    centred = np.nan_to_num(terms - means)
-    scales = centred.std(axis=0)
-    varies = scales > 1e-12 * np.abs(means)
-    columns = np.column_stack([np.ones(len(terms)), centred[:, varies] / scales[varies]])
+    _, centred, varies = logistic.centre(terms)
+    columns = np.column_stack([np.ones(len(terms)), centred[:, varies] / centred.std(axis=0)[varies]])
     return orth(columns, rcond=_COLLINEAR) * np.sqrt(len(terms))
 
 
@@ -80,15 +75,13 @@ def _fit(sample: Sample, design: np.ndarray) -> tuple[logistic.LogisticFit, bool
     return logistic.fit_firth(sample, design), True
 
 
-def benefits(labels: np.ndarray, treated: np.ndarray, threshold: float) -> np.ndarray:
+def benefits(labels: np.ndarray, treated: np.ndarray, threshold: np.ndarray | float) -> np.ndarray:
     """Each bag's share of the net benefit: 1 if rightly treated, minus the threshold's odds if wrongly."""
     return treated * (labels - (1 - labels) * threshold / (1 - threshold))
 
 
-def bootstrap_mean(
-    sample: Sample, per_bag: np.ndarray, *, resamples: int = RESAMPLES, level: float = LEVEL, seed: int = 0
-) -> Estimate:
-    """`per_bag` is in the order of the sample's input."""
+def bootstrap_mean(sample: Sample, per_bag: np.ndarray, *, resamples: int = RESAMPLES) -> Estimate:
+    """Average values that are in the order of the sample's input."""
     values = per_bag[sample.rows]
-    means = replicate(sample, lambda w: w @ values / w.sum(axis=1), resamples=resamples, seed=seed)
-    return percentile_interval(float(values.mean()), means, level=level)
+    means = replicate(sample, lambda weights: weights @ values / weights.sum(axis=1), resamples=resamples)
+    return percentile_interval(float(values.mean()), means)

@@ -25,7 +25,7 @@ class Bin:
 
 
 def bin_edges(sample: Sample, count: int = 10, binning: Binning = "width") -> np.ndarray:
-    """Quantile edges are R's type 7, with duplicates merged so that equal risks share a bin."""
+    """Place the edges. Quantiles are R's type 7, with duplicates merged so that equal risks share a bin."""
     steps = np.arange(count + 1)
     if binning == "width":
         return steps / count
@@ -36,21 +36,16 @@ def bin_edges(sample: Sample, count: int = 10, binning: Binning = "width") -> np
     return edges if len(edges) > 1 else np.repeat(edges, 2)
 
 
-def bin_numbers(risks: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Bins are (a, b]. The first is closed at both ends, so that a risk of 0 is not dropped."""
-    return np.searchsorted(edges[1:-1], risks, side="left")
-
-
 def reliability_bins(sample: Sample, edges: np.ndarray, *, level: float = LEVEL) -> list[Bin]:
     """Every bin, the empty ones too, with a Wilson interval for its observed share."""
-    numbers = bin_numbers(sample.risks, edges)
-    bins = []
-    for number in range(len(edges) - 1):
+    # Bins are (a, b]. The first is closed at both ends, so that a risk of 0 is not dropped.
+    numbers, bins = edges[1:-1].searchsorted(sample.risks), []
+    for number, (lower, upper) in enumerate(pairwise(edges.tolist())):
         inside = numbers == number
         n, events = int(inside.sum()), int(sample.labels[inside].sum())
         mean_risk = float(sample.risks[inside].mean()) if n else None
-        lower, upper, rows = float(edges[number]), float(edges[number + 1]), sample.rows[inside].tolist()
-        bins.append(Bin(lower, upper, n, events, mean_risk, wilson(events, n, level=level), tuple(rows)))
+        rows = tuple(sample.rows[inside].tolist())
+        bins.append(Bin(lower, upper, n, events, mean_risk, wilson(events, n, level=level), rows))
     return bins
 
 

@@ -26,7 +26,7 @@ MOST_UNDEFINED = 0.1
 def replicate(
     sample: Sample, statistic: Callable[[np.ndarray], np.ndarray], *, resamples: int, seed: int = 0
 ) -> np.ndarray:
-    """`statistic` maps weights (resamples, bags) to values (resamples, ...).
+    """Resample a `statistic`, which maps weights (resamples, bags) to values (resamples, ...).
 
     The draws depend only on the number of patients and the seed, so methods that scored the same patients
     are paired.
@@ -80,16 +80,16 @@ def percentile_interval(estimate: float, replicates: np.ndarray, *, level: float
     return Estimate(estimate, float(lower), float(upper), reason, float(defined.std(ddof=1)))
 
 
-def percentile_band(x: np.ndarray, y: np.ndarray, replicates: np.ndarray, *, level: float = LEVEL) -> Curve:
+def percentile_band(x: np.ndarray, y: np.ndarray, replicates: np.ndarray) -> Curve:
     defined = replicates[np.isfinite(replicates).all(axis=1)]
     if len(defined) < (1 - MOST_UNDEFINED) * len(replicates):
         return Curve(x, y)
-    lower, upper = np.quantile(defined, tails(level), axis=0)
+    lower, upper = np.quantile(defined, tails(LEVEL), axis=0)
     return Curve(x, y, lower, upper)
 
 
 def mean_over_folds(values: np.ndarray, *, resamples: int, level: float = LEVEL, seed: int = 0) -> Estimate:
-    """The interval resamples the folds. They share training data, so it is only descriptive."""
+    """Average the folds, and resample them. They share training data, so the interval only describes."""
     if len(values) == 1:
         return Estimate(float(values[0]), reason="No interval: there is only one fold to resample.")
     blocks = count_blocks(len(values), resamples=resamples, seed=seed)

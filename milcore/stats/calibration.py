@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from milcore.stats import logistic
 from milcore.stats.estimate import LEVEL, Curve, Estimate, UndefinedError, normal_quantile, undefined, wald
+from milcore.stats.logistic import LogisticFit
 from milcore.stats.sample import ONE_OUTCOME, Sample, clipped_logit
 
 
@@ -20,13 +21,13 @@ def line_design(logits: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(logits)), logits])
 
 
-def fit_line(sample: Sample) -> logistic.LogisticFit:
+def fit_line(sample: Sample) -> LogisticFit:
     if sample.why_no_slope:
         raise UndefinedError(sample.why_no_slope)
     return logistic.fit(sample, line_design(sample.logits))
 
 
-def fit_shift(sample: Sample) -> logistic.LogisticFit:
+def fit_shift(sample: Sample) -> LogisticFit:
     if sample.rarer_outcome == 0:
         raise UndefinedError(ONE_OUTCOME)
     return logistic.fit(sample, np.ones((sample.n, 1)), offset=sample.logits, sandwich=True)
@@ -42,7 +43,7 @@ class LogisticCalibration:
 def logistic_calibration(sample: Sample, *, level: float = LEVEL) -> LogisticCalibration:
     """The three coefficients with Wald intervals."""
 
-    def coefficients(fitter: Callable[[Sample], logistic.LogisticFit], terms: int) -> list[Estimate]:
+    def coefficients(fitter: Callable[[Sample], LogisticFit], terms: int) -> list[Estimate]:
         try:
             values, errors = fitter(sample).predict(np.eye(terms))
         except UndefinedError as error:
@@ -52,20 +53,15 @@ def logistic_calibration(sample: Sample, *, level: float = LEVEL) -> LogisticCal
     return LogisticCalibration(*coefficients(fit_line, 2), *coefficients(fit_shift, 1))
 
 
-def observed_range(sample: Sample) -> np.ndarray:
-    """Risks at which to draw a curve. It is never drawn beyond the data."""
-    return np.linspace(sample.risks[0], sample.risks[-1], 80)
-
-
-def wald_curve(fit: logistic.LogisticFit, risks: np.ndarray, design: np.ndarray, level: float) -> Curve:
+def wald_curve(fit: LogisticFit, risks: np.ndarray, design: np.ndarray) -> Curve:
     eta, se = fit.predict(design)
-    margin = normal_quantile(level) * se
+    margin = normal_quantile(LEVEL) * se
     return Curve(risks, expit(eta), expit(eta - margin), expit(eta + margin))
 
 
-def logistic_curve(sample: Sample, *, level: float = LEVEL) -> Curve:
-    risks = observed_range(sample)
-    return wald_curve(fit_line(sample), risks, line_design(clipped_logit(risks)), level)
+def logistic_curve(sample: Sample) -> Curve:
+    risks = sample.risk_grid
+    return wald_curve(fit_line(sample), risks, line_design(clipped_logit(risks)))
 
 
 class Refitter:
@@ -96,18 +92,14 @@ class Refitter:
             rows = self._sample.overlaps(weights)
             result[rows, :2] = logistic.solve(design, counts[rows], sums[rows], start=self._line.coefficients)
         if self._shift:
-            rows = (sums[:, 0] > 0) & (sums[:, 0] < weights.sum(axis=1))
+            rows, start = (sums[:, 0] > 0) & (sums[:, 0] < weights.sum(axis=1)), self._shift.coefficients
             result[rows, 2:] = logistic.solve(
-                design[:, :1],
-                counts[rows],
-                sums[rows, :1],
-                start=self._shift.coefficients,
-                offset=self._nodes,
+                design[:, :1], counts[rows], sums[rows, :1], start=start, offset=self._nodes
             )
         return result
 
 
-def _attempt(fitter: Callable[[Sample], logistic.LogisticFit], sample: Sample) -> logistic.LogisticFit | None:
+def _attempt(fitter: Callable[[Sample], LogisticFit], sample: Sample) -> LogisticFit | None:
     try:
         return fitter(sample)
     except UndefinedError:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from milcore.stats.added_value import benefits
 from milcore.stats.bootstrap import percentile_band, replicate
-from milcore.stats.estimate import LEVEL, Curve
+from milcore.stats.estimate import Curve
 from milcore.stats.sample import Sample
 
 
@@ -41,24 +42,18 @@ class DecisionCurve:
     """The model's net benefit over the better of treating all and treating none."""
 
 
-def decision_curve(
-    sample: Sample, thresholds: ArrayLike, *, resamples: int, level: float = LEVEL, seed: int = 0
-) -> DecisionCurve:
-    """A threshold of 1 has infinite odds, so it is left out."""
+def decision_curve(sample: Sample, thresholds: ArrayLike, *, resamples: int) -> DecisionCurve:
+    """Compute the net benefit at each threshold but 1, whose odds are infinite."""
     grid = np.asarray(thresholds, dtype=float)
     grid = grid[grid < 1]
     labels = sample.labels[:, None]
-    if_treated = labels - (1 - labels) * grid / (1 - grid)
-    if_model_decides = if_treated * is_positive(sample.risks[:, None], grid)
+    if_model_decides = benefits(labels, is_positive(sample.risks[:, None], grid), grid)
 
-    def benefits(weights: np.ndarray) -> np.ndarray:
+    def curves(weights: np.ndarray) -> np.ndarray:
         n = weights.sum(axis=1, keepdims=True)
         prevalence = weights @ labels / n
         model, treat_all = weights @ if_model_decides / n, (prevalence - grid) / (1 - grid)
         return np.stack([model, treat_all, model - np.maximum(treat_all, 0)], axis=1)
 
-    estimates = benefits(sample.once)[0]
-    replicates = replicate(sample, benefits, resamples=resamples, seed=seed)
-    return DecisionCurve(
-        *(percentile_band(grid, estimates[k], replicates[:, k], level=level) for k in range(3))
-    )
+    estimates, replicates = curves(sample.once)[0], replicate(sample, curves, resamples=resamples)
+    return DecisionCurve(*(percentile_band(grid, estimates[k], replicates[:, k]) for k in range(3)))

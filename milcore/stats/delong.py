@@ -30,12 +30,12 @@ def auroc(sample: Sample, *, level: float = LEVEL) -> Estimate:
     return replace(result, lower=max(result.lower, 0.0), upper=min(result.upper, 1.0))
 
 
-def paired_test(first: Sample, second: Sample, *, level: float = LEVEL) -> PairedTest:
+def paired_test(first: Sample, second: Sample) -> PairedTest:
     """The first AUROC minus the second. Both samples were made from the same bags in the same order."""
     as_first = np.argsort(second.rows)[first.rows] if first.n == second.n else None
     if as_first is None or not np.array_equal(first.labels, second.labels[as_first]):
         raise MilcoreError("A paired test needs both methods' risks for the same cases and outcomes.")
-    difference = _mean_placement(first, _placements(first) - _placements(second)[as_first], level)
+    difference = _mean_placement(first, _placements(first) - _placements(second)[as_first], LEVEL)
     if difference.estimate is None or difference.se is None:
         return PairedTest(difference, None)
     return PairedTest(difference, float(2 * ndtr(-abs(difference.estimate) / difference.se)))

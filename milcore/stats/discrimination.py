@@ -10,26 +10,24 @@ class Ranking:
     """Where each positive bag stands among the others, in every resample."""
 
     def __init__(self, sample: Sample, weights: np.ndarray) -> None:
-        self._standings = sample.standings
+        self._below, self._up_to, self._first_tied = sample.standings
         self._positive_weights = weights.take(sample.positives, axis=1)
         self._negatives_so_far = _running_total(weights.take(sample.negatives, axis=1))
         self._positives = self._positive_weights.sum(axis=1)
         self._negatives = self._negatives_so_far[:, -1]
-        self._negatives_below = self._negatives_so_far.take(self._standings.negatives_below, axis=1)
+        self._negatives_below = self._negatives_so_far.take(self._below, axis=1)
 
     def auroc(self) -> np.ndarray:
         """P(a positive outranks a negative), with ties counting half. The direction is never flipped."""
-        below, up_to = self._standings.negatives_below, self._standings.negatives_up_to
-        tied = np.flatnonzero(below < up_to)
-        level = self._negatives_so_far.take(up_to[tied], axis=1) - self._negatives_below.take(tied, axis=1)
+        tied = np.flatnonzero(self._below < self._up_to)
+        level = self._negatives_so_far.take(self._up_to[tied], axis=1) - self._negatives_below.take(tied, 1)
         wins = np.vecdot(self._positive_weights, self._negatives_below)
         draws = np.vecdot(self._positive_weights.take(tied, axis=1), level)
         return ratio(wins + draws / 2, self._positives * self._negatives)
 
     def average_precision(self) -> np.ndarray:
         """The mean, over positives, of the precision at each one's risk: steps, not trapezoids."""
-        first_tied = self._standings.positives_below
-        found = self._positives[:, None] - _running_total(self._positive_weights).take(first_tied, axis=1)
+        found = self._positives[:, None] - _running_total(self._positive_weights).take(self._first_tied, 1)
         flagged = found + self._negatives[:, None] - self._negatives_below
         total = np.vecdot(self._positive_weights, found / np.maximum(flagged, 1))
         return ratio(total, self._positives * (self._negatives > 0))

@@ -64,11 +64,10 @@ def wilson(successes: int, trials: int, *, level: float = LEVEL) -> Estimate:
     middle = (successes + z**2 / 2) / (trials + z**2)
     margin = z * np.sqrt(successes * (trials - successes) / trials + z**2 / 4) / (trials + z**2)
     share = float(successes / trials)
-    return Estimate(
-        share, float(np.clip(middle - margin, 0, share)), float(np.clip(middle + margin, share, 1))
-    )
+    lower, upper = np.clip(middle - margin, 0, share), np.clip(middle + margin, share, 1)
+    return Estimate(share, float(lower), float(upper))
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """Inside this package NaN marks an undefined value. It leaves only as an `Estimate` with a reason."""
+    """Divide, with NaN for an undefined value. That leaves this package only as an `Estimate`'s reason."""
     return numerator / np.where(denominator == 0, np.nan, denominator)

@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from milcore.stats import logistic
 from milcore.stats.bootstrap import percentile_band, replicate
-from milcore.stats.calibration import line_design, observed_range, wald_curve
-from milcore.stats.estimate import LEVEL, Curve, UndefinedError, ratio
+from milcore.stats.calibration import line_design, wald_curve
+from milcore.stats.estimate import Curve, UndefinedError, ratio
 from milcore.stats.sample import ONE_OUTCOME, Sample, clipped_logit
 
 Smoother = Literal["lowess", "spline3", "spline4", "spline5"]
@@ -35,9 +35,9 @@ class Lowess:
     def _at_anchors(self, weights: np.ndarray, events: np.ndarray) -> np.ndarray:
         # A large sample's kernels take longer to read than to multiply, so each is read once.
         both = np.concatenate([weights, events])
-        (total, events_0), (weights_1, events_1) = (np.split(both @ each, 2) for each in self._kernels[:2])
+        (total, events_0), (weights_1, events_1) = (np.split(both @ k, 2) for k in self._kernels[:2])
         sums = (weights_1, weights @ self._kernels[2], events_0, events_1)
-        centre, square, mean, product = (ratio(each, total) for each in sums)
+        centre, square, mean, product = (ratio(moment, total) for moment in sums)
         variance = square - centre**2
         # As in R, a window of almost equal risks gets a level line.
         slope = (product - centre * mean) / np.where(variance > (0.001 * self._range) ** 2, variance, np.inf)
@@ -47,14 +47,14 @@ class Lowess:
         heights = self._at_anchors(weights, events)
         return heights.take(self._left, axis=1) + np.diff(heights).take(self._left, axis=1) * self._fraction
 
-    def curve(self, *, level: float = LEVEL) -> Curve:
-        """With a bootstrap band. As in R, it is not cut to [0, 1]."""
+    def curve(self) -> Curve:
+        """Draw the curve with a bootstrap band. As in R, it is not cut to [0, 1]."""
 
         def heights(weights: np.ndarray) -> np.ndarray:
             return self._at_anchors(weights, weights * self._sample.labels)
 
         replicates = replicate(self._sample, heights, resamples=FLEXIBLE_RESAMPLES)
-        return percentile_band(self._anchors, heights(self._sample.once)[0], replicates, level=level)
+        return percentile_band(self._anchors, heights(self._sample.once)[0], replicates)
 
 
 def _distinct_risks(sample: Sample) -> np.ndarray:
@@ -65,7 +65,7 @@ def _distinct_risks(sample: Sample) -> np.ndarray:
 
 
 def _anchors(distinct: np.ndarray, *, gap: float) -> np.ndarray:
-    """Lowess fits only at risks about `gap` apart, and joins them with straight lines."""
+    """Choose risks about `gap` apart. Lowess fits only those, and joins them with straight lines."""
     chosen = [0]
     while chosen[-1] < len(distinct) - 1:
         furthest = int(distinct.searchsorted(distinct[chosen[-1]] + gap, side="right")) - 1
@@ -107,10 +107,10 @@ class Spline:
         beta = logistic.solve(self._design, weights, events @ self._design, start=self._fit.coefficients)
         return expit(beta @ self._design.T)
 
-    def curve(self, *, level: float = LEVEL, risks: np.ndarray | None = None) -> Curve:
-        """With a Wald band on the logit scale."""
-        risks = observed_range(self._sample) if risks is None else risks
-        return wald_curve(self._fit, risks, self._terms(clipped_logit(risks)), level)
+    def curve(self, *, risks: np.ndarray | None = None) -> Curve:
+        """Draw the curve with a Wald band on the logit scale."""
+        risks = self._sample.risk_grid if risks is None else risks
+        return wald_curve(self._fit, risks, self._terms(clipped_logit(risks)))
 
 
 def _knots(ascending: np.ndarray, count: int) -> np.ndarray:

@@ -120,6 +120,13 @@ def fit_firth(sample: Sample, design: np.ndarray) -> LogisticFit:
     raise UndefinedError(NO_CONVERGENCE)
 
 
+def centre(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the columns' means, the columns less those with 0 for NaN, and which of them vary."""
+    means = np.nansum(terms, axis=0) / np.isfinite(terms).sum(axis=0).clip(1)
+    centred = np.nan_to_num(terms - means)
+    return means, centred, centred.std(axis=0) > 1e-12 * np.abs(means)
+
+
 def _spread(sample: Sample, design: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the inverse of the information, and each bag's influence on the coefficients (bags, terms)."""
     covariance = np.linalg.pinv((design.T * fitted * (1 - fitted)) @ design, hermitian=True)

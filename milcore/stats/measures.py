@@ -114,13 +114,7 @@ class Measurer:
 
 
 def paired_differences(
-    first: Sample,
-    second: Sample,
-    names: Sequence[str],
-    *,
-    resamples: int = RESAMPLES,
-    level: float = LEVEL,
-    seed: int = 0,
+    first: Sample, second: Sample, names: Sequence[str], *, resamples: int = RESAMPLES
 ) -> dict[str, Estimate]:
     """The first sample's measures minus the second's, both on the same resamples of the same patients."""
     one, other = Measurer(first), Measurer(second)
@@ -130,9 +124,9 @@ def paired_differences(
             results[name] = a if a.estimate is None else b
         else:
             values[name] = a.estimate - b.estimate
-    ours, theirs = (each.replicates(list(values), resamples=resamples, seed=seed) for each in (one, other))
+    ours, theirs = (measurer.replicates(list(values), resamples=resamples) for measurer in (one, other))
     for name, value in values.items():
-        results[name] = percentile_interval(value, ours[name] - theirs[name], level=level)
+        results[name] = percentile_interval(value, ours[name] - theirs[name])
     return {name: results[name] for name in names}
 
 

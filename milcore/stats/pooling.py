@@ -1,7 +1,7 @@
 """Random-effects pooling over centres by REML, as R's `metafor::rma`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -27,64 +27,54 @@ class MetaAnalysis:
     k: int
 
 
-def pool(
-    estimates: Sequence[Estimate], *, intervals: PoolingIntervals = "hartung-knapp", level: float = LEVEL
-) -> MetaAnalysis:
-    """Pools those that have a standard error."""
-    usable = np.array([(each.estimate, each.se) for each in estimates if each.se], dtype=float)
+def pool(estimates: Sequence[Estimate], *, intervals: PoolingIntervals = "hartung-knapp") -> MetaAnalysis:
+    """Pool those that have a standard error."""
+    usable = np.array([(group.estimate, group.se) for group in estimates if group.se], dtype=float)
     if (k := len(usable)) < 2:
         raise UndefinedError("Pooling needs at least two groups with an estimate and a standard error.")
     values, variances = usable[:, 0], usable[:, 1] ** 2
     tau2 = _reml(values, variances)
     weights = 1 / (variances + tau2)
     mean, variance = np.average(values, weights=weights), 1 / weights.sum()
-    multiplier = normal_quantile(level)
+    multiplier = normal_quantile(LEVEL)
     if intervals == "hartung-knapp":
         variance *= weights @ (values - mean) ** 2 / (k - 1)
-        multiplier = stdtrit(k - 1, tails(level)[1])
+        multiplier = stdtrit(k - 1, tails(LEVEL)[1])
     if k < 3:
         prediction = Estimate(float(mean), reason="A prediction interval needs at least three groups.")
     else:
-        reach = stdtrit(k - 2, tails(level)[1]) if intervals == "higgins" else multiplier
+        reach = stdtrit(k - 2, tails(LEVEL)[1]) if intervals == "higgins" else multiplier
         prediction = _around(mean, np.sqrt(tau2 + variance), reach)
     precision = 1 / variances
     typical_variance = (k - 1) * precision.sum() / (precision.sum() ** 2 - precision @ precision)
     q = precision @ (values - np.average(values, weights=precision)) ** 2
     i2 = 100 * tau2 / (tau2 + typical_variance)
-    return MetaAnalysis(
-        _around(mean, np.sqrt(variance), multiplier), prediction, tau2, float(i2), float(q), k
-    )
+    interval = _around(mean, np.sqrt(variance), multiplier)
+    return MetaAnalysis(interval, prediction, tau2, float(i2), float(q), k)
 
 
-def pool_aurocs(
-    aurocs: Sequence[Estimate], *, intervals: PoolingIntervals = "hartung-knapp", level: float = LEVEL
-) -> MetaAnalysis:
-    """Pooled on the logit scale, where `tau2` and the standard errors stay."""
-    pooled = pool([_to_logit(each, level) for each in aurocs], intervals=intervals, level=level)
-    mean, prediction = _mapped(pooled.mean, expit), _mapped(pooled.prediction, expit)
-    return MetaAnalysis(mean, prediction, pooled.tau2, pooled.i2, pooled.q, pooled.k)
+def pool_aurocs(aurocs: Sequence[Estimate], *, intervals: PoolingIntervals = "hartung-knapp") -> MetaAnalysis:
+    """Pool on the logit scale, where `tau2` and the standard errors stay."""
+    pooled = pool([_to_logit(auroc) for auroc in aurocs], intervals=intervals)
+    return replace(pooled, mean=_from_logit(pooled.mean), prediction=_from_logit(pooled.prediction))
 
 
-def with_logit_interval(auroc: Estimate, *, level: float = LEVEL) -> Estimate:
+def with_logit_interval(auroc: Estimate) -> Estimate:
     """The interval on the scale of pooling, which cannot pass 1 in a small centre."""
-    if not auroc.se:
-        return auroc
-    limits = _mapped(_to_logit(auroc, level), expit)
-    return Estimate(auroc.estimate, limits.lower, limits.upper, auroc.reason, auroc.se)
+    limits = _from_logit(_to_logit(auroc))
+    return replace(auroc, lower=limits.lower, upper=limits.upper) if auroc.se else auroc
 
 
-def _to_logit(auroc: Estimate, level: float) -> Estimate:
+def _to_logit(auroc: Estimate) -> Estimate:
     if auroc.estimate is None or not auroc.se:
         return auroc
-    return wald(logit(auroc.estimate), auroc.se / (auroc.estimate * (1 - auroc.estimate)), level=level)
+    return wald(logit(auroc.estimate), auroc.se / (auroc.estimate * (1 - auroc.estimate)))
 
 
-def _mapped(result: Estimate, function: Callable[[float], float]) -> Estimate:
-    estimate, lower, upper = (
-        None if value is None else float(function(value))
-        for value in (result.estimate, result.lower, result.upper)
-    )
-    return Estimate(estimate, lower, upper, result.reason, result.se)
+def _from_logit(result: Estimate) -> Estimate:
+    logits = (result.estimate, result.lower, result.upper)
+    estimate, lower, upper = (None if value is None else float(expit(value)) for value in logits)
+    return replace(result, estimate=estimate, lower=lower, upper=upper)
 
 
 def _around(mean: float, se: float, multiplier: float) -> Estimate:
@@ -92,7 +82,7 @@ def _around(mean: float, se: float, multiplier: float) -> Estimate:
 
 
 def _reml(values: np.ndarray, variances: np.ndarray) -> float:
-    """The restricted likelihood can have several peaks, so every one on a grid is refined and compared."""
+    """Find τ². The likelihood can have several peaks, so every one on a grid is refined and compared."""
 
     def parts(tau2: float) -> tuple[np.ndarray, np.ndarray]:
         weights = 1 / (variances + tau2)

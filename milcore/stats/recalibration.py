@@ -1,4 +1,4 @@
-"""Mending risks after the fact, with a map that keeps their order."""
+"""Correcting risks after the fact, with a map that keeps their order."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -54,28 +54,23 @@ def fit_recalibration(sample: Sample, kind: Kind) -> Recalibration:
         return _isotonic(sample)
     if kind == "intercept":
         return Recalibration(kind, intercept=float(fit_shift(sample).coefficients[0]))
-    intercept, slope = (
-        fit_line(sample).coefficients if kind == "logistic" else (0, _inverse_temperature(sample))
-    )
+    if kind == "logistic":
+        intercept, slope = fit_line(sample).coefficients
+    elif (sample.logits * (2 * sample.labels - 1)).min() < 0:
+        intercept, slope = 0, logistic.fit(sample, sample.logits[:, None]).coefficients[0]
+    else:
+        raise UndefinedError(
+            "No risk is on the wrong side of 50%, so the temperature has no finite solution."
+        )
     if slope <= 0:
         raise UndefinedError("Higher risks do not go with more events here, so a fit would reverse them.")
     return Recalibration(kind, float(intercept), float(slope))
 
 
-def _inverse_temperature(sample: Sample) -> float:
-    margins = sample.logits * (2 * sample.labels - 1)
-    if margins.min() >= 0:
-        raise UndefinedError(
-            "No risk is on the wrong side of 50%, so the temperature has no finite solution."
-        )
-    return float(logistic.fit(sample, sample.logits[:, None]).coefficients[0])
-
-
 def _isotonic(sample: Sample) -> Recalibration:
     risks, starts, counts = np.unique(sample.risks, return_index=True, return_counts=True)
-    steps = scipy.optimize.isotonic_regression(
-        np.add.reduceat(sample.labels, starts) / counts, weights=counts
-    )
+    shares = np.add.reduceat(sample.labels, starts) / counts
+    steps = scipy.optimize.isotonic_regression(shares, weights=counts)
     corners = np.unique(np.concatenate([steps.blocks[:-1], steps.blocks[1:] - 1]))
     # No sample justifies telling a patient 0% or 100%: stop at Laplace's rule of succession.
     least = 1 / (sample.n + 2)

@@ -21,15 +21,6 @@ def clipped_logit(risks: ArrayLike) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Standings:
-    """For each positive bag, how many bags have a lower risk, or one up to its own."""
-
-    negatives_below: np.ndarray
-    negatives_up_to: np.ndarray
-    positives_below: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
 class Sample:
     """One value per bag in each array, in ascending order of risk."""
 
@@ -52,7 +43,7 @@ class Sample:
         patients: ArrayLike | None = None,
         threshold: ArrayLike = 0.5,
     ) -> "Sample":
-        """Without `patients`, every bag is its own patient. `threshold` is one number, or one per bag."""
+        """Check and sort. Without `patients` each bag is one. `threshold` is a number, or one per bag."""
         y, p = np.asarray(labels, dtype=float), np.asarray(risks, dtype=float)
         _check(y, p)
         codes = np.arange(len(y)) if patients is None else np.unique(patients, return_inverse=True)[1]
@@ -64,9 +55,8 @@ class Sample:
 
     def part(self, chosen: np.ndarray) -> "Sample":
         """The bags that a mask in this sample's order keeps, as if they alone had been the input."""
-        patients, rows = (
-            np.unique(each[chosen], return_inverse=True)[1] for each in (self.patients, self.rows)
-        )
+        patients = np.unique(self.patients[chosen], return_inverse=True)[1]
+        rows = np.unique(self.rows[chosen], return_inverse=True)[1]
         return Sample(self.labels[chosen], self.risks[chosen], patients, self.thresholds[chosen], rows)
 
     @property
@@ -104,13 +94,15 @@ class Sample:
         return -np.log(np.where(self.labels == 1, risks, 1 - risks))
 
     @cached_property
-    def standings(self) -> Standings:
-        positive, negative = self.risks[self.positives], self.risks[self.negatives]
-        return Standings(
-            negatives_below=negative.searchsorted(positive),
-            negatives_up_to=negative.searchsorted(positive, side="right"),
-            positives_below=positive.searchsorted(positive),
-        )
+    def standings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each positive bag, the negatives below its risk, those up to it, and the positives below it."""
+        events, others = self.risks[self.positives], self.risks[self.negatives]
+        return others.searchsorted(events), others.searchsorted(events, "right"), events.searchsorted(events)
+
+    @property
+    def risk_grid(self) -> np.ndarray:
+        """Risks at which to draw a curve. It is never drawn beyond the data."""
+        return np.linspace(self.risks[0], self.risks[-1], 80)
 
     @property
     def once(self) -> np.ndarray:

@@ -23,12 +23,12 @@ def log_se_for(width: float) -> float:
 
 
 def for_oe_ratio(prevalence: float, *, se: float) -> int:
-    """`se` is that of ln(O:E)."""
+    """Size the O:E ratio. `se` is that of its logarithm."""
     return math.ceil((1 - prevalence) / (prevalence * se**2))
 
 
 def for_slope(logits: np.ndarray, *, se: float) -> int:
-    """From Fisher's information for one case, supposing that these logits are well calibrated."""
+    """Size the slope from Fisher's information for one case, supposing that these logits are calibrated."""
     weights = expit(logits) * expit(-logits)
     i_a, i_ab, i_b = (np.mean(weights * logits**power) for power in range(3))
     return math.ceil(i_a / (se**2 * (i_a * i_b - i_ab**2)))
@@ -44,7 +44,7 @@ def for_auroc(prevalence: float, auroc: float, *, se: float) -> int:
 def for_net_benefit(
     prevalence: float, sensitivity: float, specificity: float, threshold: float, *, se: float
 ) -> int:
-    """`se` is that of the net benefit divided by the prevalence."""
+    """Size the net benefit. `se` is that of the net benefit divided by the prevalence."""
     w = (1 - prevalence) / prevalence * threshold / (1 - threshold)
     variance = (
         sensitivity * (1 - sensitivity) / prevalence

@@ -10,6 +10,7 @@ from scipy.special import expit
 from milcore.mil.clinical.models import FoldModels, Regression, terms_of
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.splits import Split, patient_folds
+from milcore.stats.logistic import centre
 
 INNER_FOLDS = 5
 PRIOR_VARIANCES = 10 ** np.arange(-3, 2.1, 0.5)
@@ -73,9 +74,7 @@ class _Problem:
 
     def path(self) -> list[Regression]:
         """A model for each penalty."""
-        means = np.nansum(self.terms, axis=0) / np.isfinite(self.terms).sum(axis=0).clip(1)
-        centred = np.nan_to_num(self.terms - means)
-        varies = centred.std(axis=0) > 1e-12 * np.abs(means)
+        means, centred, varies = centre(self.terms)
         scales = np.where(self.scaled & varies, centred.std(axis=0), 1)
         design = np.column_stack([np.ones(len(centred)), centred * varies / scales])
         expected = self.expected * varies
