@@ -44,7 +44,7 @@ def rows(scratch: Path) -> Iterator[Row]:
             slots = pad_sequence(batch.instances.split(group.tolist()), batch_first=True)
             real = torch.arange(slots.shape[1]) < group[:, None]
             features = backbone(Batch.of(slots.flatten(0, 1), torch.tensor([real.numel()]))).instances
-            learn(head(Batch.from_padded(features.unflatten(0, real.shape), real)), batch)
+            learn(head(Batch.of(features[real.flatten()], real.sum(1))), batch)
 
     ours, padded = race(on_packed, on_padded, rounds=3)
     work = "A fine-tuning step on ragged bags: ResNet-18, 112 px, up to 64 images"

@@ -63,12 +63,19 @@ def waterfall(case: Case) -> list[Step]:
 
 def clinical_waterfall(case: Case) -> list[Step]:
     """From the average patient to the clinical risk, and unless that is in charge on to the combined one."""
-    steps = []
-    for step in case.clinical.steps if case.clinical else ():
-        risk = case.raw_risk(step.method).text if step.method else format_risk(step.risk)
-        steps.append(Step(step.title, step.start, step.end, risk if step.kind == "total" else ""))
-        if step.method == case.method or (step.method and not case.knows("combined")):
-            break
+    if not (clinical := case.clinical):
+        return []
+    level, combined = clinical.bias("clinical"), clinical.logit("combined")
+    steps = [Step("Average patient", level, level, format_risk(float(expit(level))))]
+    for value, change in zip(clinical.values, clinical.contributions("clinical").tolist(), strict=True):
+        steps.append(Step(f"{value.variable.name}: {value.shown}", level, level + change))
+        level += change
+    steps.append(Step("Clinical risk", level, level, case.raw_risk("clinical").text))
+    if case.method != "clinical" and case.knows("combined"):
+        # One step, since the images' own term also holds all that they show of the variables, and the
+        # variables' weights shrink to make room for it.
+        steps.append(Step("Adding the images", level, combined))
+        steps.append(Step("Combined risk", combined, combined, case.raw_risk("combined").text))
     return steps
 
 

@@ -8,7 +8,7 @@ from milcore.cases.review.dependants import dependants
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError
 from milcore.pipelines.jobs import Job, list_jobs
-from milcore.pipelines.jobs.plan import JobPlan
+from milcore.pipelines.jobs.job import JobPlan
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.recalibrations import recalibrations_of
 from milcore.words import counted

@@ -52,7 +52,7 @@ ATTENTION_HEADS = tuple(name for name, pooling in HEADS.items() if pooling.atten
 
 @dataclass(frozen=True)
 class ClinicalMethod:
-    """It has no head: a study with covariates fits it on them, beside the image methods."""
+    """A method with no head: a study with covariates fits it on them, beside the image methods."""
 
     name: str
     title: str
@@ -77,12 +77,12 @@ VALIDATION_TITLES = {
 
 
 def headline_method(names: Collection[str]) -> str:
-    """Of a study's methods, the one that stands for its images."""
+    """Choose the method that stands for a study's images."""
     return next(name for name in (HEADLINE_METHOD, *reversed(METHODS)) if name in names)
 
 
 def method_title(name: str) -> str:
-    """A predictions table may name methods of its own, which are shown as written."""
+    """Give a method's title. A predictions table may name methods of its own, shown as written."""
     return ALL_METHODS[name].title if name in ALL_METHODS else name
 
 

@@ -5,25 +5,58 @@ pages can ask a pooling what it does without waiting for it.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, logit
 
-from milcore.mil.outputs import HeadOutput
-
 Tensor = Any
+Bags = Any  # an `nn.Batch`, for its `sum`, `max` and `spread` over the instances of each bag
 HeadName = str
 # An isotonic recalibration can give exactly 0 or 1, which has no logit.
 _SMALLEST_RISK = 1e-4
 
 
-class Bags(Protocol):
-    """Reductions over the instances of each bag, as `nn.Batch` has them."""
+@dataclass(frozen=True)
+class HeadOutput:
+    """One head's values for some instances. Each array is (fold models, instances).
 
-    def sum(self, values: Tensor) -> Tensor: ...
-    def max(self, values: Tensor) -> Tensor: ...
-    def spread(self, values: Tensor) -> Tensor: ...
+    A held-out case has one fold model; a new case has all of them.
+    """
+
+    image_logits: np.ndarray
+    """The head's classifier on each instance alone."""
+    log_weights: np.ndarray
+    """The log of each instance's pooling weight within its bag."""
+    contributions: np.ndarray
+    """With the bias, a bag's contributions sum to its logit."""
+    bias: np.ndarray
+    """The same for all instances of a bag."""
+    frame_logits: np.ndarray | None = None
+    """Where there are clips: the classifier on each scored frame, along a third axis padded with NaN."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        named = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: array for name, array in named if array is not None}
+
+    def select(self, images: np.ndarray | slice) -> "HeadOutput":
+        return HeadOutput(**{name: array[:, images] for name, array in self.arrays().items()})
+
+    def by_frame(self, slots: int = 1) -> np.ndarray:
+        """`frame_logits` with at least so many slots. A still is its own single frame."""
+        logits = self.image_logits[..., None] if self.frame_logits is None else self.frame_logits
+        return np.pad(logits, [(0, 0), (0, 0), (0, max(slots - logits.shape[2], 0))], constant_values=np.nan)
+
+    @staticmethod
+    def join(outputs: Sequence["HeadOutput"], *, axis: int) -> "HeadOutput":
+        """Concatenate along fold models (0) or instances (1)."""
+        parts = [output.arrays() for output in outputs]
+        if slots := [part["frame_logits"].shape[2] for part in parts if "frame_logits" in part]:
+            for part, output in zip(parts, outputs, strict=True):
+                part["frame_logits"] = output.by_frame(max(slots))
+        return HeadOutput(**{name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]})
 
 
 class Pooling(ABC):
@@ -61,7 +94,7 @@ class Pooling(ABC):
         return expit(_bag_logits(output, sizes).mean(0))
 
     def average(self, fold_risks: np.ndarray) -> np.ndarray:
-        """As `risks` does, for fold risks that have since been recalibrated."""
+        """Average, as `risks` does, fold risks that have since been recalibrated."""
         return expit(logit(fold_risks.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)).mean(0))
 
 
@@ -158,7 +191,7 @@ class InstanceMax(InstancePooling):
 
 
 def binary_entropy(logits: Tensor) -> Tensor:
-    """In nats. Written in the logit, it stays finite where the probability rounds to 0 or 1."""
+    """The entropy in nats. Written in the logit, it stays finite where the probability rounds to 0 or 1."""
     size = logits.abs()
     return (-size).exp().log1p() + size * (-size).sigmoid()
 

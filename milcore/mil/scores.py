@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, log_softmax
 
 from milcore.mil.methods import ATTENTION_HEADS, HEADS, METHODS, HeadName
-from milcore.mil.outputs import HeadOutput
+from milcore.mil.poolings import HeadOutput
 
 
 def probabilities(method: str, output: HeadOutput, sizes: np.ndarray) -> np.ndarray:

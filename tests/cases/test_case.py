@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from milcore.cases.case import cohort_case
 from milcore.imaging import prepare
-from milcore.mil.outputs import HeadOutput
+from milcore.mil.poolings import HeadOutput
 from milcore.mil.scores import BagScores
 from milcore.pipelines.inference.scorer import Scorer
 from milcore.study import ImageLibrary, open_study

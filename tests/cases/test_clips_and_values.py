@@ -62,7 +62,9 @@ def test_the_clinical_methods_show_their_held_out_predictions(study):
     for row in study.predictions.query("method in ('clinical', 'combined')").itertuples():
         case = cohort_case(study, row.id, row.validation, method=row.method)
         assert case.risk().value == pytest.approx(row.probability, abs=1e-5)
-        assert clinical_waterfall(case)[-1].risk == case.risk().text
+        steps = clinical_waterfall(case)
+        assert steps[-1].risk == case.risk().text
+        assert [step.start for step in steps[1:]] == pytest.approx([step.end for step in steps[:-1]])
 
 
 def test_the_images_are_one_step_whose_direction_the_sentence_explains():

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from milcore.cases.case import cohort_case
 from milcore.cases.explanation import LOW_ATTENTION, votes, waterfall, which_counted
-from milcore.mil.outputs import HeadOutput
+from milcore.mil.poolings import HeadOutput
 from milcore.mil.scores import BagScores
 
 

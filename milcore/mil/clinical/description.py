@@ -35,25 +35,21 @@ class Description:
     warnings: tuple[str, ...]
     """These hold counts alone, so a study may keep them."""
 
-    @property
-    def understood_as(self) -> str:
-        return self.variable.understood_as
-
 
 def describe(cases: pd.DataFrame, variables: Sequence[Variable]) -> tuple[Description, ...]:
-    """`cases` has a row per bag, with `patient`, `label`, `center` and the variables' columns."""
+    """Describe each variable. `cases` has a row per bag, with `patient`, `label` and `center` too."""
     return tuple(_described(cases, variable) for variable in variables)
 
 
 def description_table(descriptions: Sequence[Description]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Column": each.variable.name,
-            "Understood as": each.understood_as,
-            "Missing": f"{each.missing:,} of {each.cases:,}",
-            "Remarks": " ".join(each.remarks),
+            "Column": description.variable.name,
+            "Understood as": description.variable.understood_as,
+            "Missing": f"{description.missing:,} of {description.cases:,}",
+            "Remarks": " ".join(description.remarks),
         }
-        for each in descriptions
+        for description in descriptions
     )
 
 

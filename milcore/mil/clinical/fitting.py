@@ -24,22 +24,18 @@ _MOST_STEPS = 100
 def fit_fold(
     variables: Sequence[Variable], cases: pd.DataFrame, split: Split, image_risks: np.ndarray, seed: int
 ) -> FoldModels:
-    """`image_risks` has one for each of `cases`, from an image model that did not train on it, or NaN.
+    """Fit both models. `image_risks` are from an image model that did not train on the case, or NaN.
 
     `combined` learns from the training bags if they have one, and otherwise from the tuning bags.
     """
     terms = terms_of(variables, cases, image_risks)
-    everyone = _Problem(
-        terms,
-        cases["label"].to_numpy(int),
-        cases["patient"].to_numpy(),
-        scaled=np.array([*(each.kind != "category" for each in variables for _ in range(each.width)), False]),
-        expected=np.zeros(terms.shape[1]),
-    )
+    scaled = [variable.kind != "category" for variable in variables for _ in range(variable.width)]
+    labels, patients = cases["label"].to_numpy(int), cases["patient"].to_numpy()
+    everyone = _Problem(terms, labels, patients, np.array([*scaled, False]), np.zeros(terms.shape[1]))
     without_images = np.column_stack([terms[:, :-1], np.zeros(len(terms))])
     clinical = replace(everyone, terms=without_images).on(split.train).tuned(seed)
     scored = split.train[np.isfinite(image_risks[split.train])]
-    if len(set(everyone.labels[scored])) == 2:
+    if len(set(labels[scored])) == 2:
         combined = everyone.on(scored).tuned(seed)
     elif len(split.tuning):
         # The tuning bags are few, so they only move the variables' weights from where training left them.
@@ -63,17 +59,17 @@ class _Problem:
         return replace(self, terms=self.terms[rows], labels=self.labels[rows], patients=self.patients[rows])
 
     def tuned(self, seed: int) -> Regression:
-        """With the penalty that gives the lowest log loss on inner folds; among equals, the strongest."""
+        """Fit with the penalty of the lowest log loss on inner folds; among equals, the strongest."""
         inner = patient_folds(self.labels, self.patients, INNER_FOLDS, seed)
         losses = np.zeros(len(PRIOR_VARIANCES))
         for fold in np.unique(inner):
             train, test = self.on(inner != fold), self.on(inner == fold)
             if len(set(train.labels)) == 2:
-                losses += [_entropy(each.logits(test.terms), test.labels).mean() for each in train.path()]
+                losses += [_entropy(model.logits(test.terms), test.labels).mean() for model in train.path()]
         return self.path()[losses.argmin()]
 
     def path(self) -> list[Regression]:
-        """A model for each penalty."""
+        """Fit a model for each penalty."""
         means, centred, varies = centre(self.terms)
         scales = np.where(self.scaled & varies, centred.std(axis=0), 1)
         design = np.column_stack([np.ones(len(centred)), centred * varies / scales])
@@ -82,13 +78,10 @@ class _Problem:
         for variance in PRIOR_VARIANCES:
             precision = np.array([0, *[1 / variance] * (len(means) - 1), 1 / IMAGE_PRIOR_VARIANCE])
             solution = _newton(design, self.labels, centred @ expected, precision, start=solution)
-            coefficients = solution[1:] / scales + expected
+            weights = (solution[1:] / scales + expected).tolist()
             models.append(
                 Regression(
-                    bias=solution[0],
-                    coefficients=coefficients.tolist(),
-                    means=means.tolist(),
-                    prior_variance=variance,
+                    bias=solution[0], coefficients=weights, means=tuple(means), prior_variance=variance
                 )
             )
         return models
@@ -97,7 +90,7 @@ class _Problem:
 def _newton(
     design: np.ndarray, labels: np.ndarray, offset: np.ndarray, precision: np.ndarray, *, start: np.ndarray
 ) -> np.ndarray:
-    """Minimises Σ cross-entropy + Σ precision × coefficient² / 2. scikit-learn has one penalty for all."""
+    """Minimise Σ cross-entropy + Σ precision × coefficient² / 2. scikit-learn has one penalty for all."""
 
     def loss(beta: np.ndarray) -> float:
         return _entropy(design @ beta + offset, labels).sum() + precision @ beta**2 / 2

@@ -1,6 +1,7 @@
 """Bags of unequal size, packed end to end so that no work is spent on padding."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 
 def runs(lengths: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Of rows laid end to end in runs of the given lengths, those of the chosen runs, in their order."""
+    """List the rows of the chosen runs in their order, where runs of these lengths lie end to end."""
     starts, sizes = (np.cumsum(lengths) - lengths)[chosen], lengths[chosen]
     return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
 
@@ -26,26 +27,17 @@ class Batch:
     """(N,), where there are clips: the rows are then frames, and this is the instance that each is of."""
 
     @classmethod
-    def of(cls, instances: Tensor, sizes: Tensor, angles: Tensor | None = None) -> "Batch":
-        """The first `sizes[0]` instances are the first bag, and so on."""
-        bag = torch.repeat_interleave(sizes).to(instances.device)
-        if angles is None:
-            angles = torch.full((len(bag),), torch.nan)
-        return cls(instances, bag, len(sizes), angles.to(instances.device, torch.float32))
-
-    @classmethod
-    def of_frames(cls, frames: Tensor, counts: Tensor, sizes: Tensor, angles: Tensor) -> "Batch":
-        """The first `counts[0]` frames are the first instance, and so on. `angles` is per instance."""
-        batch = cls.of(frames, sizes, angles)
-        if len(frames) == len(counts):
-            return batch
-        owner = torch.repeat_interleave(counts).to(frames.device)
-        return cls(frames, batch.bag[owner], batch.bags, batch.angles[owner], owner)
-
-    @classmethod
-    def from_padded(cls, padded: Tensor, mask: Tensor) -> "Batch":
-        """From (bags, slots, ...) with a (bags, slots) mask. What fills the unused slots is never read."""
-        return cls.of(padded[mask], mask.sum(1))
+    def of(
+        cls, rows: Tensor, sizes: Tensor, angles: Tensor | None = None, frames: Tensor | None = None
+    ) -> Self:
+        """Pack bags of `sizes` instances. `angles` and `frames`, a count of rows, are by instance."""
+        bag = torch.repeat_interleave(sizes).to(rows.device)
+        angles = torch.full((len(bag),), torch.nan) if angles is None else angles
+        angles = angles.to(rows.device, torch.float32)
+        if frames is None or len(rows) == len(frames):
+            return cls(rows, bag, len(sizes), angles)
+        owner = torch.repeat_interleave(frames).to(rows.device)
+        return cls(rows, bag[owner], len(sizes), angles[owner], owner)
 
     def select(self, rows: Tensor) -> "Batch":
         """Keep the instances given by a mask or by indices; each keeps its bag and its angle."""
@@ -81,9 +73,8 @@ class Batch:
 
     def max(self, values: Tensor) -> Tensor:
         index = self.bag.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
-        return values.new_full((self.bags, *values.shape[1:]), -torch.inf).scatter_reduce(
-            0, index, values, "amax"
-        )
+        lowest = values.new_full((self.bags, *values.shape[1:]), -torch.inf)
+        return lowest.scatter_reduce(0, index, values, "amax")
 
     def log_softmax(self, scores: Tensor) -> Tensor:
         """(N,) to (N,), normalised within each bag."""

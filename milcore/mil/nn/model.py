@@ -6,11 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from milcore.mil.nn.angles import meridian
 from milcore.mil.nn.batch import Batch
 from milcore.mil.nn.devices import mixes_precision
 from milcore.mil.nn.encoder import Encoder
-from milcore.mil.nn.head import Head, Pooled
+from milcore.mil.nn.head import Head, Pooled, meridian
 
 
 def as_images(prepared: np.ndarray | Tensor, device: torch.device | None = None) -> Tensor:

@@ -10,7 +10,7 @@ from milcore.errors import MilcoreError
 from milcore.imaging import Scan, Source
 from milcore.imaging.bags import BagFile, given_files
 from milcore.imaging.bags.from_files import Offered
-from milcore.pipelines.inference import saved
+from milcore.pipelines.inference.saved import RECORD, REPORT, SavedCase, read_record
 from milcore.study import Study
 from milcore.study.recalibrations import RAW, Choice, choose_recalibration
 
@@ -18,18 +18,18 @@ from milcore.study.recalibrations import RAW, Choice, choose_recalibration
 @dataclass(frozen=True)
 class CaseFiles:
     files: tuple[Offered, ...] = ()
-    records: tuple[saved.SavedCase, ...] = ()
+    records: tuple[SavedCase, ...] = ()
 
     @classmethod
     def of(cls, sources: Iterable[Source]) -> Self:
         files: list[Offered] = []
         records = []
         for file in given_files(sources):
-            if isinstance(file, Scan) or _last_part(file) not in (saved.RECORD, saved.REPORT):
+            if isinstance(file, Scan) or _last_part(file) not in (RECORD, REPORT):
                 files.append(file)
-            elif _last_part(file) == saved.RECORD:
+            elif _last_part(file) == RECORD:
                 try:
-                    records.append(saved.read_record(file.source))
+                    records.append(read_record(file.source))
                 except MilcoreError as error:
                     files.append(Scan.failed(file.source.name, str(error)))
         return cls(tuple(files), _distinct(records))
@@ -44,17 +44,17 @@ class CaseFiles:
         return {name: value for record in self.records for name, value in record.values.items()}
 
     def recalibration(self, study: Study, asked: str | None) -> Choice:
-        """Choose theirs. A case that these weights saved opens as it was saved, unless asked otherwise."""
+        """Choose the recalibration. Unless asked, a case that these weights saved opens as it was saved."""
         own = (record.recalibration or RAW for record in self.records if record.is_from(study.manifest))
         return choose_recalibration(study, asked, next(own, None))
 
     def adding(self, sources: Iterable[Source]) -> Self:
-        """A file that is there already is not added again. Another of the same name gets a number before it,
+        """Add files, but none that is there already. Another of the same name gets a number before it,
         so that a name stands for one file."""
         added, files = self.of(sources), {_name(file): file for file in self.files}
         for file in added.files:
             tries = (_renamed(file, f"{n}/{_name(file)}") if n > 1 else file for n in count(1))
-            free = next(each for each in tries if files.get(_name(each), each) == each)
+            free = next(tried for tried in tries if files.get(_name(tried), tried) == tried)
             files[_name(free)] = free
         # The limits, and whether a photograph is an OCT localiser, depend on all the files together.
         together = self.of(file.source for file in files.values() if isinstance(file, BagFile))
@@ -62,7 +62,7 @@ class CaseFiles:
         return type(self)((*together.files, *refused), _distinct([*self.records, *added.records]))
 
     def without(self, name: str) -> Self:
-        """A saved case's record goes with the last of its images."""
+        """Remove a file. A saved case's record goes with the last of its images."""
         files = tuple(file for file in self.files if _name(file) != name)
         left = set(map(_last_part, files))
         gone = {_last_part(file) for file in self.files} - left
@@ -84,5 +84,5 @@ def _renamed(file: Offered, name: str) -> Offered:
     return replace(file, source=replace(file.source, name=name))
 
 
-def _distinct(records: list[saved.SavedCase]) -> tuple[saved.SavedCase, ...]:
+def _distinct(records: list[SavedCase]) -> tuple[SavedCase, ...]:
     return tuple(record for place, record in enumerate(records) if record not in records[:place])

@@ -54,7 +54,7 @@ def _attribute(encoder: Encoder, taps: list[Tensor], logit: Tensor) -> Tensor:
 
 @contextmanager
 def _tapped(encoder: Encoder) -> Iterator[list[Tensor]]:
-    """Collects the chosen layers' outputs. Each is cut from the one before, so nothing is counted twice."""
+    """Collect the chosen layers' outputs. Each is cut from the one before, so nothing is counted twice."""
     taps: list[Tensor] = []
 
     def tap(layer: nn.Module, inputs: object, output: Tensor | tuple[Tensor, ...]) -> object:

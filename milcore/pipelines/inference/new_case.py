@@ -29,7 +29,7 @@ class ScoredCase:
 
 
 def read_case(study: Study, sources: Iterable[Source]) -> Bag:
-    """Files, folders and zips as one bag. A bad file is named in the warnings, and the rest are kept."""
+    """Read files, folders and zips as one bag. A bad file is named in the warnings, and the rest kept."""
     return read_files(study, CaseFiles.of(sources))
 
 
@@ -54,17 +54,15 @@ def score_case(scorer: Scorer, bag: Bag, encoded: Encoded | None = None) -> Scor
 
 
 def keeping(scorer: Scorer, case: ScoredCase, places: Sequence[int]) -> ScoredCase:
-    """Some of a case's instances as a case of their own, with its own warnings. Nothing is encoded again."""
+    """Score some of a case's instances as a case of their own, with its warnings and with no encoding."""
     return score_case(scorer, case.bag.keeping(places), case.encoded.keeping(places))
 
 
 def origin(record: saved.SavedCase) -> str:
     shown = ""
     if record.method in record.risks:
-        risk, how = (
-            format_risk(record.risks[record.method]),
-            " after recalibration" if record.recalibration else "",
-        )
+        risk = format_risk(record.risks[record.method])
+        how = " after recalibration" if record.recalibration else ""
         shown = f", where {method_title(record.method)} gave {risk} for {record.outcome}{how}"
     return f"Saved from the study '{record.study}'{shown}."
 
@@ -75,20 +73,16 @@ def _on_records(study: Study, records: Sequence[saved.SavedCase]) -> Iterable[Ba
             yield BagWarning(kind, message)
     for record in records:
         if not record.is_from(study.manifest):
-            now = (
-                "This study has been trained again since"
-                if record.study == study.name
-                else "This is another study"
-            )
+            retrained = record.study == study.name
+            now = "This study has been trained again since" if retrained else "This is another study"
             message = (
                 f"{origin(record)} {now}, so its risks differ. If the saved images are black outside the "
                 "earlier crop, score the original files instead."
             )
             yield BagWarning("saved-case", message)
     if len(records) > 1:
-        yield BagWarning(
-            "saved-case", f"These are {len(records)} saved cases. Check that they are one patient's."
-        )
+        message = f"These are {len(records)} saved cases. Check that they are one patient's."
+        yield BagWarning("saved-case", message)
 
 
 def _nothing_to_score(scans: Sequence[Scan]) -> str:

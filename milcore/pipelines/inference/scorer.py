@@ -1,12 +1,13 @@
 """A study's checkpoints, loaded and applied to one bag at a time."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from milcore.errors import MilcoreError
@@ -41,10 +42,10 @@ class Encoded:
 
     def batch(self, fold: str, head: HeadName) -> Batch:
         counts, angles = torch.tensor(self.frame_counts), torch.tensor(self.angles)
-        return Batch.of_frames(self.features[fold, head], counts, torch.tensor([len(counts)]), angles)
+        return Batch.of(self.features[fold, head], torch.tensor([len(counts)]), angles, counts)
 
     def keeping(self, instances: np.ndarray | Sequence[int]) -> "Encoded":
-        """Those given by a mask or by their places."""
+        """Keep the instances given by a mask or by their places."""
         places = np.arange(len(self.angles))[np.asarray(instances)]
         rows = runs(self.frame_counts, places)
         shared = {id(features): features for features in self.features.values()}
@@ -54,7 +55,7 @@ class Encoded:
 
 
 class Scorer:
-    """Safe to share between threads. It holds one encoder, however many the study has."""
+    """A study's models, safe to share between threads. It holds one encoder, however many the study has."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -79,30 +80,21 @@ class Scorer:
             yield self._backbone
 
     def encode_bag(self, *bags: Bag, folds: Sequence[str] | None = None) -> Encoded:
-        """The instances of one bag, or of several laid end to end."""
-        instances = [instance for bag in bags for instance in bag.instances]
-        return self.encode(
-            np.concatenate([instance.prepared for instance in instances]),
-            np.array([instance.angle for instance in instances]),
-            folds=folds,
-            frame_counts=np.array([len(instance.prepared) for instance in instances]),
-        )
+        """Encode the instances of one bag, or of several laid end to end."""
+        prepared = [instance.prepared for bag in bags for instance in bag.instances]
+        return self.encode(prepared, np.concatenate([bag.angles for bag in bags]), folds=folds)
 
     def encode(
-        self,
-        prepared: np.ndarray,
-        angles: np.ndarray | None = None,
-        *,
-        folds: Sequence[str] | None = None,
-        frame_counts: np.ndarray | None = None,
+        self, pixels: Iterable[np.ndarray], angles: ArrayLike = np.nan, *, folds: Sequence[str] | None = None
     ) -> Encoded:
-        """For all fold models, or only those named: a cohort case's own fold gives its held-out risk.
+        """Encode prepared stills (S, S, 3) or clips (frames, S, S, 3), for all fold models or those named.
 
-        `prepared` holds frames: `frame_counts` for each instance, by default one. `angles` is per instance.
+        A cohort case's own fold gives its held-out risk.
         """
-        counts = np.ones(len(prepared), int) if frame_counts is None else np.asarray(frame_counts)
+        frames = [instance.reshape(-1, *instance.shape[-3:]) for instance in pixels]
+        prepared, counts = np.concatenate(frames), np.array([len(own) for own in frames])
         chosen = tuple(folds or self.study.manifest.model_folds)
-        angles = np.full(len(counts), np.nan) if angles is None else np.asarray(angles, dtype=float)
+        angles = np.full(len(counts), angles, dtype=float)
         features: dict[tuple[str, HeadName], Tensor] = {}
         encoded: dict[tuple[str, ...], Tensor] = {}
         for fold in chosen:
@@ -116,17 +108,11 @@ class Scorer:
 
     @torch.no_grad()
     def score(self, encoded: Encoded, keep: np.ndarray | None = None) -> BagScores:
-        """`keep` is a mask or indices of the images that count."""
-
-        kept = encoded if keep is None else encoded.keeping(keep)
-
-        def output(fold: str, head: HeadName) -> HeadOutput:
-            return self.heads[fold, head](kept.batch(fold, head)).output()
-
-        heads = {
-            head: HeadOutput.join([output(fold, head) for fold in encoded.folds], axis=0)
-            for head in self.recipe.heads
-        }
+        """Score the images that count: `keep` is a mask or indices."""
+        kept, heads = encoded if keep is None else encoded.keeping(keep), {}
+        for head in self.recipe.heads:
+            outputs = [self.heads[fold, head](kept.batch(fold, head)).output() for fold in kept.folds]
+            heads[head] = HeadOutput.join(outputs, axis=0)
         return BagScores(self.study.methods, heads)
 
     def _owner(self, fold: str, head: HeadName) -> tuple[str, ...]:

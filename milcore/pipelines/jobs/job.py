@@ -3,6 +3,7 @@
 Nothing is kept in the app's memory, and no process id is stored: an id may be another program's by tomorrow.
 """
 
+import json
 import subprocess
 import sys
 import time
@@ -19,10 +20,11 @@ from pydantic import BaseModel
 from milcore import locations
 from milcore.atomic import remove_folder, replace_files, write_atomically
 from milcore.cohort import Cohort
-from milcore.cohort.saving import cohort_table, saved_choices
+from milcore.cohort.choices import ImportChoices
+from milcore.cohort.flow import Flow
+from milcore.cohort.saving import cohort_table, saved_choices, saved_names
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
-from milcore.pipelines.jobs.plan import JobPlan, read_plan
 from milcore.study import Study
 from milcore.study.catalogue import check_name
 from milcore.study.layout import MANIFEST
@@ -30,6 +32,31 @@ from milcore.study.layout import MANIFEST
 _START_UP_SECONDS = 120
 
 State = Literal["starting", "running", "finished", "cancelled", "failed"]
+
+
+class JobPlan(BaseModel):
+    """What a job is to do with the clean table that lies beside it."""
+
+    format: Literal[2] = 2
+    recipes: dict[str, Recipe]
+    """The studies to train, by name."""
+    validates: Path | None = None
+    """Or the study whose locked models are to be applied."""
+    choices: ImportChoices
+    """How the clean table is read, with the folder of its scans."""
+    flow: Flow | None = None
+    """Who was left out of the user's own table, and why."""
+    table: Path
+    """Where the user's own table lay."""
+
+
+def _upgraded(document: dict[str, Any], job_name: str) -> dict[str, Any]:
+    if document["format"] == 1:
+        negative, positive = document["label_names"]
+        choices = {"images": document["images"], "positive": saved_names((negative, positive))[1]}
+        choices |= {"negative_name": negative, "positive_name": positive}
+        return document | {"format": 2, "recipes": {job_name: document["recipe"]}, "choices": choices}
+    return document
 
 
 class Status(BaseModel):
@@ -60,18 +87,16 @@ class Job:
     @property
     def studies(self) -> list[Path]:
         """The folders that it makes."""
-        try:
+        names = []
+        with suppress(MilcoreError):
             names = list(self.plan().recipes)
-        except MilcoreError:
-            names = []
         return [locations.user_studies() / name for name in names or [self.name]]
 
     @property
     def validates(self) -> bool:
-        try:
+        with suppress(MilcoreError):
             return self.plan().validates is not None
-        except MilcoreError:
-            return False
+        return False
 
     @property
     def saved_studies(self) -> list[Path]:
@@ -93,7 +118,13 @@ class Job:
         return FileLock(self.folder / "lock")
 
     def plan(self) -> JobPlan:
-        return read_plan(self.folder / "job.json")
+        try:
+            document = json.loads((self.folder / "job.json").read_bytes())
+            return JobPlan.model_validate(_upgraded(document, self.name))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise MilcoreError(
+                f"{self.folder} is damaged, or from a newer milcore. Discard it and import the cohort again."
+            ) from error
 
     def report(self, status: Status) -> None:
         write_atomically(self.folder / "status.json", status.model_dump_json().encode())
@@ -151,17 +182,17 @@ class Job:
 
 
 def training_job(name: str, cohort: Cohort, recipes: Mapping[str, Recipe]) -> Job:
-    """A job that will train a study for each recipe, under the recipe's key, once it is started."""
+    """Make a job that will train a study for each recipe, under the recipe's key, once it is started."""
     return _create(name, cohort, recipes, None)
 
 
 def validation_job(name: str, cohort: Cohort, study: Study) -> Job:
-    """A job that will apply the study's locked models to the cohort, and save the result as `name`."""
+    """Make a job that will apply the study's locked models to the cohort, and save the result as `name`."""
     return _create(name, cohort, {}, study.folder)
 
 
 def list_jobs() -> list[Job]:
-    """A finished job goes once any of its studies has gone, so that it neither shows nor holds a name."""
+    """List the jobs. A finished one goes with any of its studies, so that it no longer holds a name."""
     jobs = [Job(folder) for folder in sorted(_jobs_home().glob("[!.]*")) if folder.is_dir()]
     stale = [job for job in jobs if job.saved_studies != job.studies and job.status().state == "finished"]
     for job in stale:
@@ -171,7 +202,7 @@ def list_jobs() -> list[Job]:
 
 
 def check_free(name: str, parent: Path | None = None) -> Path:
-    """Like `check_name`, and no job may have the name or be about to use it."""
+    """Check a name as `check_name` does, and that no job has it or is about to use it."""
     folder = check_name(name, parent)
     taken = {path.name.casefold() for job in list_jobs() for path in (job.folder, *job.studies)}
     if name.casefold() in taken:
@@ -184,19 +215,12 @@ def check_free(name: str, parent: Path | None = None) -> Path:
 def _create(name: str, cohort: Cohort, recipes: Mapping[str, Recipe], validates: Path | None) -> Job:
     for wanted in (name, *recipes):
         check_free(wanted)
-    job = Job(_jobs_home() / name)
+    job, choices = Job(_jobs_home() / name), saved_choices(cohort, cohort.root)
     plan = JobPlan(
-        recipes=dict(recipes),
-        validates=validates,
-        choices=saved_choices(cohort, cohort.root),
-        flow=cohort.flow,
-        table=cohort.table,
+        recipes=dict(recipes), validates=validates, choices=choices, flow=cohort.flow, table=cohort.table
     )
-    files = {
-        "job.json": plan.model_dump_json(indent=2).encode(),
-        job.table.name: cohort_table(cohort, cohort.root),
-    }
-    replace_files(job.folder, [], files)
+    document, table = plan.model_dump_json(indent=2).encode(), cohort_table(cohort, cohort.root)
+    replace_files(job.folder, [], {"job.json": document, job.table.name: table})
     return job
 
 

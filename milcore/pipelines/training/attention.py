@@ -6,7 +6,7 @@ learn on from there. All inner models are fitted side by side, as the columns of
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,8 +19,7 @@ from milcore.mil.nn.batch import Batch
 from milcore.mil.nn.head import AttentionNetwork
 from milcore.mil.poolings import Pooling
 from milcore.mil.recipe import Recipe
-from milcore.pipelines.training.inner_folds import PRIOR_VARIANCES, Candidate, InnerFolds, followed
-from milcore.pipelines.training.regression import minimise
+from milcore.pipelines.training.regression import PRIOR_VARIANCES, Candidate, InnerFolds, followed, minimise
 
 # At 1 an instance counts in proportion to its odds. Less would lead back to MIL+Mean, a method of its own.
 STRENGTHS = (1.0, 2.0, 4.0)
@@ -30,13 +29,6 @@ _TOLERANCE = 3e-3
 # Learning starts with the classifier at an optimum, where Adam's usual epsilon would turn the sign of what
 # the solver left of the gradient into a full step.
 _NEGLIGIBLE_GRADIENT = 0.1
-
-
-@dataclass(frozen=True)
-class Learned:
-    candidate: Candidate
-    attention: list[dict[str, Tensor]]
-    """For each inner model, the state of its `AttentionNetwork`."""
 
 
 class AttentionFitter:
@@ -51,7 +43,7 @@ class AttentionFitter:
         self.epochs = recipe.epochs if can_choose else 1
 
     @torch.enable_grad()
-    def fit(self, pooling: Pooling) -> Learned:
+    def fit(self, pooling: Pooling) -> Candidate:
         start = self._start
         strengths = torch.full((len(start.models),), start.strength).double()
         models = self._solve(pooling, torch.from_numpy(start.models), strengths, start.prior_variance)
@@ -59,7 +51,7 @@ class AttentionFitter:
 
     @cached_property
     def _start(self) -> Candidate:
-        """The strength and the penalty are chosen once for all attention heads, under plain attention."""
+        """The strength and the penalty, chosen once for all attention heads under plain attention."""
         return min(followed(self._path(poolings.Attention())), key=lambda candidate: candidate.cost)
 
     def _logits(
@@ -74,16 +66,12 @@ class AttentionFitter:
         return (self._weights_for(logits) * (functional.softplus(logits) - self.labels * logits)).sum()
 
     def _weights_for(self, columns: Tensor) -> Tensor:
-        """The columns run through the inner models once for each strength."""
+        """Repeat the weights for columns that run through the inner models once for each strength."""
         return self.weights.repeat(1, columns.shape[1] // self.weights.shape[1])
-
-    def _judged(self, start: Candidate, models: Tensor, logits: Tensor) -> Candidate:
-        shrinkage = self.folds.shrinkage(logits.detach().T.numpy(), np.ones(len(logits), dtype=int))
-        return replace(start, models=models.detach().numpy().copy(), shrinkage=shrinkage)
 
     def _path(self, pooling: Pooling) -> Iterator[Candidate]:
         """Yield the best of the strengths for each penalty in turn."""
-        count, bags = self.weights.shape[1], np.ones(len(self.labels), dtype=int)
+        count = self.weights.shape[1]
         strengths = torch.tensor(self.strengths).double().repeat_interleave(count)
         models = torch.zeros(len(strengths), self.batch.instances.shape[1] + 1).double()
         # Under the strongest penalties the evidence is so faint that attention would be uniform again.
@@ -91,13 +79,13 @@ class AttentionFitter:
             models = self._solve(pooling, models, strengths, variance)
             logits = self._logits(pooling, models, strengths).T.split(count)
             candidates = [
-                Candidate(variance, own.numpy(), self.folds.shrinkage(held.numpy(), bags), strength)
+                Candidate(variance, own.numpy(), self.folds.shrinkage(held.numpy()), strength)
                 for own, held, strength in zip(models.split(count), logits, self.strengths, strict=True)
             ]
             yield min(candidates, key=lambda candidate: candidate.cost)
 
     def _solve(self, pooling: Pooling, start: Tensor, strengths: Tensor, variance: float) -> Tensor:
-        """As in `Regressions`, each coefficient is scaled by its rough curvature."""
+        """Fit the classifiers. As in `Regressions`, each coefficient is scaled by its rough curvature."""
         precision = functional.pad(torch.full((start.shape[1] - 1,), 1 / variance), (0, 1)).double()
         risks = self._logits(pooling, start, strengths).sigmoid()
         squares = functional.pad(self.batch.mean(self.batch.instances.square()), (0, 1), value=1)
@@ -113,7 +101,7 @@ class AttentionFitter:
         found = minimise(loss_and_gradient, (start / scale).numpy().ravel(), _TOLERANCE)
         return torch.from_numpy(found).view_as(scale) * scale
 
-    def _learn(self, pooling: Pooling, start: Candidate) -> Learned:
+    def _learn(self, pooling: Pooling, start: Candidate) -> Candidate:
         """Full-batch Adam under the same penalty, until the inner folds stop improving."""
         models = torch.tensor(start.models, requires_grad=True)
         networks = [self._network(pooling, model[:-1]) for model in models.detach()]
@@ -121,41 +109,36 @@ class AttentionFitter:
         optimiser = torch.optim.Adam(
             [models, *others], self.recipe.learning_rate, eps=_NEGLIGIBLE_GRADIENT, foreach=True
         )
-        best, best_epoch = None, 0
+        best, best_epoch = start, 0
         for epoch in range(self.epochs + 1):
             learned = torch.stack([network(self.batch.instances) for network in networks], dim=1)
             logits = self._logits(pooling, models, start.strength, learned)
-            candidate = self._judged(start, models, logits)
-            if epoch > 0 and (best is None or candidate.cost < best.candidate.cost):
+            now = replace(start, shrinkage=self.folds.shrinkage(logits.detach().T.numpy()))
+            if epoch > 0 and (best is start or now.cost < best.cost):
                 pairs = zip(networks, models, strict=True)
-                states = [_with_evidence_unit(each, model[:-1], start.strength) for each, model in pairs]
-                best, best_epoch = Learned(candidate, states), epoch
+                states = [_with_evidence_unit(network, row[:-1], start.strength) for network, row in pairs]
+                best = replace(now, models=models.detach().numpy().copy(), attention=states)
+                best_epoch = epoch
             if epoch - best_epoch >= self.recipe.patience:
                 break
-            penalty = sum(each.square().sum() for each in (models[:, :-1], *others))
+            penalty = sum(tensor.square().sum() for tensor in (models[:, :-1], *others))
             optimiser.zero_grad()
             (self._loss(logits) + penalty / (2 * start.prior_variance)).backward()
-            for network in networks:
-                _keep_first_unit_silent(network)
+            for network in networks:  # The first unit stays silent: its place is kept for the evidence.
+                assert network.score.weight.grad is not None
+                network.score.weight.grad[0, 0] = 0
             optimiser.step()
-        assert best is not None
         return best
 
     @torch.no_grad()
     def _network(self, pooling: Pooling, direction: Tensor) -> AttentionNetwork:
-        """It adds nothing at first. Its units lie near the classifier's direction, so that few bags suffice
-        to learn how an instance's weight should depend on its evidence."""
+        """Make a network that adds nothing at first. Its units lie near the classifier's direction, so that
+        few bags suffice to learn how an instance's weight should depend on its evidence."""
         torch.default_generator.manual_seed(self.recipe.seed)
         network = AttentionNetwork(len(direction), self.recipe.attention_width, gated=pooling.gated).double()
         network.project.weight += torch.randn(len(network.project.weight), 1) * direction
         network.score.weight.zero_()
         return network
-
-
-def _keep_first_unit_silent(network: AttentionNetwork) -> None:
-    """Its place is kept for the evidence."""
-    assert network.score.weight.grad is not None
-    network.score.weight.grad[0, 0] = 0
 
 
 @torch.no_grad()

@@ -10,10 +10,9 @@ from sklearn.metrics import average_precision_score, log_loss
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.methods import METHODS, HeadName
-from milcore.mil.nn.angles import meridian
 from milcore.mil.nn.devices import best_device, mixes_precision
 from milcore.mil.nn.encoder import Encoder
-from milcore.mil.nn.head import Head
+from milcore.mil.nn.head import Head, meridian
 from milcore.mil.nn.model import Backbone, BagModel
 from milcore.mil.recipe import Recipe
 from milcore.mil.scores import HeadOutput, probabilities

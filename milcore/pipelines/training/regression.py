@@ -1,48 +1,183 @@
-"""Ridge logistic regression for several weightings of the same rows, fitted together."""
+"""Ridge logistic regression, and the inner folds by which the `fast` recipe makes every choice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.optimize import brentq, minimize, minimize_scalar
+from scipy.special import expit, logit, softmax, xlogy
+from torch import Tensor
 
+from milcore.mil.splits import patient_folds
 from milcore.parallel import one_blas_thread
 
+_SMALLEST_RISK = 1e-12
+_LEAST_LOG_FACTOR, _PRECISION = -8.0, 1e-3
+# The factor that is used lies one standard error under the best at this many bags, and further with fewer.
+_BAGS_AT_ONE_ERROR = 100
+# scikit-learn's C, from the strongest penalty to the weakest, for rows of about unit length.
+PRIOR_VARIANCES = 2.0 ** np.arange(-1, 14)
+# The prior of its base-2 log. A large cohort overrules it; a small one cannot tell penalties apart.
+_USUAL_LOG_VARIANCE, _LOG_VARIANCE_SD = 3, 2
+_WORSE_STEPS_TO_STOP = 2
+_FOLDS = 5
 _TOLERANCE, _MOST_STEPS = 1e-5, 500
 
 
+@dataclass(frozen=True)
+class Shrinkage:
+    """Draws logits towards that of the prevalence, by a factor of at most 1.
+
+    A ridge penalty alone sets both the ranking and the confidence. On a few dozen patients it must be so
+    strong, to keep the risks modest, that it spoils the ranking. So each penalty is judged after shrinking.
+    The factor's log has a standard normal prior, so that noise neither flattens the risks nor inverts them.
+    """
+
+    logits: np.ndarray
+    """Held out: `sizes` of them for each bag, whose risk is the mean of their probabilities."""
+    sizes: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @cached_property
+    def pivot(self) -> float:
+        """The logit that stays where it is."""
+        prevalence = (self.weights @ self.labels + 0.5) / (self.weights.sum() + 1)
+        return float(logit(prevalence))
+
+    @property
+    def cost(self) -> float:
+        """The cross-entropy under the best factor, plus minus the log of its prior."""
+        return self._best[1]
+
+    @cached_property
+    def factor(self) -> float:
+        """The smallest factor that fits about as well as the best. Inner folds flatter a small cohort, whose
+        patients share their scanner and its shortcuts, and too much confidence costs more than too little."""
+        best, cost = self._best
+        allowed = cost + _BAGS_AT_ONE_ERROR / len(self.labels) / 2
+        if self._cost(_LEAST_LOG_FACTOR) <= allowed:
+            return float(np.exp(_LEAST_LOG_FACTOR))
+        least = brentq(lambda log_factor: self._cost(log_factor) - allowed, _LEAST_LOG_FACTOR, best)
+        return float(np.exp(least))
+
+    @cached_property
+    def _best(self) -> tuple[float, float]:
+        if self._cost(0) <= self._cost(-_PRECISION):
+            return 0, self._cost(0)
+        found = minimize_scalar(self._cost, bounds=(_LEAST_LOG_FACTOR / 2, 0), options={"xatol": _PRECISION})
+        return float(found.x), float(found.fun)
+
+    def _cost(self, log_factor: float) -> float:
+        shrunk = self.pivot + np.exp(log_factor) * (self.logits - self.pivot)
+        risks = np.add.reduceat(expit(shrunk), np.cumsum(self.sizes) - self.sizes) / self.sizes
+        risks = risks.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)
+        entropy = -xlogy(self.labels, risks) - xlogy(1 - self.labels, 1 - risks)
+        return float(self.weights @ entropy) + log_factor**2 / 2
+
+
+@dataclass(frozen=True)
+class Candidate:
+    prior_variance: float
+    models: np.ndarray
+    """Coefficients and then the intercept, in a row for each of `InnerFolds.subsets`."""
+    shrinkage: Shrinkage
+    strength: float = 0
+    """For attention: how much a unit of an instance's evidence adds to its score."""
+    attention: Sequence[dict[str, Tensor]] = ()
+    """For attention: the state of each model's `AttentionNetwork`."""
+
+    @property
+    def cost(self) -> float:
+        oddness = (np.log2(self.prior_variance) - _USUAL_LOG_VARIANCE) / _LOG_VARIANCE_SD
+        return self.shrinkage.cost + oddness**2 / 2
+
+
+@dataclass(frozen=True)
+class InnerFolds:
+    """Cross-validation inside a training fold."""
+
+    labels: np.ndarray
+    weights: np.ndarray
+    subsets: np.ndarray
+    """(models, bags): which bags each inner model trains on. The last model, on all of them, is kept."""
+
+    @classmethod
+    def of(cls, labels: np.ndarray, patients: np.ndarray, weights: np.ndarray, seed: int) -> Self:
+        inner = patient_folds(labels, patients, _FOLDS, seed)
+        usable = [inner != fold for fold in np.unique(inner) if len(set(labels[inner != fold])) == 2]
+        return cls(labels, weights, np.stack([*usable, np.ones(len(labels), dtype=bool)]))
+
+    @property
+    def judged(self) -> np.ndarray:
+        """(bags,): whether some inner model was trained without the bag."""
+        return np.asarray(~self.subsets.all(0))
+
+    def held_out(self, values: np.ndarray, sizes: np.ndarray | int = 1) -> np.ndarray:
+        """(models, rows) to (rows,), for `sizes` rows a bag: each from the model that never saw its bag."""
+        return values[np.repeat(self.subsets.argmin(0), sizes), np.arange(values.shape[1])]
+
+    def shrinkage(self, logits: np.ndarray, sizes: np.ndarray | int = 1) -> Shrinkage:
+        sizes = np.broadcast_to(sizes, self.labels.shape)
+        return Shrinkage(self.held_out(logits, sizes), sizes, self.labels, self.weights * self.judged)
+
+
+def followed(path: Iterable[Candidate]) -> list[Candidate]:
+    """Take ever weaker penalties, until they have stopped helping."""
+    seen: list[Candidate] = []
+    for candidate in path:
+        seen.append(candidate)
+        if len(seen) - 1 - np.argmin([earlier.cost for earlier in seen]) >= _WORSE_STEPS_TO_STOP:
+            break
+    return seen
+
+
 class Regressions:
-    """Each model minimises Σ weight × cross-entropy + |coefficients|² / (2 × prior variance).
+    """The inner models. Each minimises Σ weight × cross-entropy + |coefficients|² / (2 × prior variance).
 
     That is scikit-learn's model, with the prior variance as its C. Two things make this one faster: a pass
     over the rows serves every model, and each coefficient is scaled by its curvature, without which L-BFGS
     needs hundreds of steps on principal axes of very unequal variance.
     """
 
-    def __init__(self, points: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
-        """points (rows, axes); labels (rows,); weights (models, rows)."""
+    def __init__(self, points: np.ndarray, sizes: np.ndarray, folds: InnerFolds) -> None:
+        """`points` is (rows, axes), with `sizes` rows for each bag. Every bag counts once."""
+        self._folds, self._sizes = folds, sizes
         self._design = np.column_stack([points, np.ones(len(points))])
         self._squares = np.square(self._design, dtype=np.float32)
-        self._labels, self._weights = labels, weights
+        self._labels = np.repeat(folds.labels, sizes)
+        self._weights = np.repeat(folds.subsets * folds.weights / sizes, sizes, axis=1)
 
-    def logits(self, coefficients: np.ndarray) -> np.ndarray:
-        """(models, axes + 1) to (models, rows). The last coefficient is the intercept."""
-        return coefficients @ self._design.T
+    def fit(self) -> Candidate:
+        """Average the penalties' models by how well each did. Picking one would swing from fold to fold."""
+        path = followed(self._path())
+        shares = softmax([-candidate.cost for candidate in path])
+        models = np.tensordot(shares, [candidate.models for candidate in path], 1)
+        return self._judged(path[shares.argmax()].prior_variance, models)
 
-    def fit(self, prior_variance: float, start: np.ndarray) -> np.ndarray:
+    def _path(self) -> Iterator[Candidate]:
+        models = np.zeros((len(self._weights), self._design.shape[1]))
+        for variance in PRIOR_VARIANCES:
+            models = self._solve(variance, start=models)
+            yield self._judged(variance, models)
+
+    def _judged(self, variance: float, models: np.ndarray) -> Candidate:
+        return Candidate(variance, models, self._folds.shrinkage(models @ self._design.T, self._sizes))
+
+    def _solve(self, prior_variance: float, start: np.ndarray) -> np.ndarray:
         precision = np.append(np.full(start.shape[1] - 1, 1 / prior_variance), 0)
-        risks = expit(self.logits(start))
+        risks = expit(start @ self._design.T)
         scale = ((self._weights * risks * (1 - risks)).astype(np.float32) @ self._squares + precision) ** -0.5
 
         def loss_and_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = scaled.reshape(scale.shape) * scale
-            logits = self.logits(coefficients)
+            logits = coefficients @ self._design.T
             entropy = np.logaddexp(0, logits) - self._labels * logits
             loss = (self._weights * entropy).sum() + (precision * coefficients**2).sum() / 2
-            gradient = (
-                self._weights * (expit(logits) - self._labels)
-            ) @ self._design + precision * coefficients
-            return loss, (gradient * scale).ravel()
+            residuals = self._weights * (expit(logits) - self._labels)
+            return loss, ((residuals @ self._design + precision * coefficients) * scale).ravel()
 
         return minimise(loss_and_gradient, (start / scale).ravel(), _TOLERANCE).reshape(scale.shape) * scale
 
@@ -50,7 +185,7 @@ class Regressions:
 def minimise(
     loss_and_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, tolerance: float
 ) -> np.ndarray:
-    """By L-BFGS, until no entry of the gradient exceeds the tolerance."""
+    """Run L-BFGS until no entry of the gradient exceeds the tolerance."""
     options = {"gtol": tolerance, "ftol": 0, "maxiter": _MOST_STEPS}
     with one_blas_thread():
         return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x

@@ -5,8 +5,7 @@ and are then written back as ordinary heads on the full features. Cross-validati
 chooses the penalty, the shrinkage, and the strength and epochs of attention.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,21 +14,11 @@ import torch
 from milcore.mil.methods import HEADS, METHODS, HeadName
 from milcore.mil.nn.batch import Batch
 from milcore.mil.nn.head import Head
-from milcore.mil.outputs import HeadOutput
-from milcore.mil.poolings import Pooling
+from milcore.mil.poolings import HeadOutput, Pooling
 from milcore.mil.recipe import Recipe
+from milcore.pipelines.training import subspace
 from milcore.pipelines.training.attention import AttentionFitter
-from milcore.pipelines.training.inner_folds import PRIOR_VARIANCES, Candidate, InnerFolds, averaged, followed
-from milcore.pipelines.training.regression import Regressions
-from milcore.pipelines.training.shrinkage import Shrinkage
-from milcore.pipelines.training.subspace import (
-    Rows,
-    coordinates,
-    image_rows,
-    pooled,
-    pooled_rows,
-    principal_axes,
-)
+from milcore.pipelines.training.regression import Candidate, InnerFolds, Regressions
 from milcore.pipelines.training.training_set import TrainingSet
 from milcore.study import FeatureSpace
 
@@ -52,12 +41,10 @@ class _Space:
     """Rows in each bag."""
 
     @classmethod
-    def of(cls, rows: Rows, sizes: np.ndarray, seed: int) -> "_Space":
-        found = principal_axes(rows, _AXES, seed)
-        feature_space = FeatureSpace(
-            found.centre, found.scale, found.axes / np.float32(np.sqrt(len(found.centre)))
-        )
-        return cls(feature_space, coordinates(rows, feature_space), sizes)
+    def of(cls, rows: subspace.Rows, sizes: np.ndarray, seed: int) -> "_Space":
+        found = subspace.principal_axes(rows, _AXES, seed)
+        feature_space = replace(found, axes=found.axes / np.float32(np.sqrt(len(found.centre))))
+        return cls(feature_space, subspace.coordinates(rows, feature_space), sizes)
 
     @property
     def batch(self) -> Batch:
@@ -70,93 +57,61 @@ class RidgeFitter:
     def __init__(self, data: TrainingSet, train: np.ndarray, recipe: Recipe) -> None:
         self.data, self.train, self.recipe = data, train, recipe
         labels = data.labels[train]
-        self.folds = InnerFolds.of(
-            labels, data.patients[train], class_weights(labels, recipe)[labels], recipe.seed
-        )
+        weights = class_weights(labels, recipe)[labels]
+        self.folds = InnerFolds.of(labels, data.patients[train], weights, recipe.seed)
 
     def fit(self, name: HeadName) -> RidgeFit:
         pooling = HEADS[name]
         space = self._space(pooling)
         if pooling.attends:
-            learned = self._attention.fit(pooling)
-            heads = self._heads(
-                name, learned.candidate.models, learned.candidate.shrinkage, learned.attention
-            )
+            best = self._attention.fit(pooling)
         else:
-            heads = self._heads(name, *self._regression(space))
+            best = Regressions(space.points, space.sizes, self.folds).fit()
+        heads = self._heads(name, best)
         return RidgeFit(self._expand(heads[-1], space), self._held_out(heads, space))
 
     def _space(self, pooling: Pooling) -> _Space:
-        """A pooling that learns nothing is applied beforehand, by its own equation."""
+        """Choose the rows to fit on. A pooling that learns nothing is applied now, by its own equation."""
         if pooling.attends or pooling.per_instance:
             return self._images
         ones = np.ones(len(self.train), dtype=int)
         if pooling.repools:  # A weighted mean is the same before and after the projection.
-            return _Space(self._images.feature_space, pooled(pooling, self._images.batch), ones)
-        return _Space.of(pooled_rows(self.data, self.train, pooling), ones, self.recipe.seed)
+            return _Space(self._images.feature_space, subspace.pooled(pooling, self._images.batch), ones)
+        return _Space.of(subspace.pooled_rows(self.data, self.train, pooling), ones, self.recipe.seed)
 
     @cached_property
     def _images(self) -> _Space:
-        return _Space.of(image_rows(self.data, self.train), self.data.sizes[self.train], self.recipe.seed)
+        rows = subspace.image_rows(self.data, self.train)
+        return _Space.of(rows, self.data.sizes[self.train], self.recipe.seed)
 
     @cached_property
     def _attention(self) -> AttentionFitter:
         return AttentionFitter(self._images.points, self._images.sizes, self.folds, self.recipe)
 
-    def _regression(self, space: _Space) -> tuple[np.ndarray, Shrinkage]:
-        """Ridge logistic regressions in which each bag counts once, judged by the mean risk of its rows."""
-        folds, sizes = self.folds, space.sizes
-        weights = np.repeat(folds.subsets * folds.weights / sizes, sizes, axis=1)
-        regressions = Regressions(space.points, np.repeat(folds.labels, sizes), weights)
-
-        def path() -> Iterator[Candidate]:
-            models = np.zeros((len(folds.subsets), space.points.shape[1] + 1))
-            for variance in PRIOR_VARIANCES:
-                models = regressions.fit(variance, start=models)
-                yield Candidate(variance, models, folds.shrinkage(regressions.logits(models), sizes))
-
-        models = averaged(followed(path()))
-        return models, folds.shrinkage(regressions.logits(models), sizes)
-
     @torch.no_grad()
-    def _heads(
-        self,
-        name: HeadName,
-        models: np.ndarray,
-        shrinkage: Shrinkage,
-        attention: list[dict[str, torch.Tensor]] | None = None,
-    ) -> list[Head]:
-        """A head on the axes for each inner model, with its logits shrunk."""
-        heads = []
-        for place, model in enumerate(torch.from_numpy(models * shrinkage.factor)):
+    def _heads(self, name: HeadName, best: Candidate) -> list[Head]:
+        """Make a head on the axes for each inner model, with its logits shrunk."""
+        heads, shrinkage = [], best.shrinkage
+        for place, model in enumerate(torch.from_numpy(best.models * shrinkage.factor)):
             heads.append(head := Head(name, len(model) - 1, self.recipe))
             head.classifier.weight.copy_(model[:-1])
             head.classifier.bias.copy_(model[-1:] + (1 - shrinkage.factor) * shrinkage.pivot)
-            if head.attention is not None and attention is not None:
-                head.attention.load_state_dict(attention[place])
+            if head.attention is not None:
+                head.attention.load_state_dict(best.attention[place])
         return heads
 
     @torch.no_grad()
     def _held_out(self, heads: list[Head], space: _Space) -> dict[str, np.ndarray]:
         output = HeadOutput.join([head.pool(space.batch).output() for head in heads], axis=0)
-        risks = {
-            name: METHODS[name].pooling.fold_risks(output, space.sizes)
-            for name in self.recipe.methods
-            if METHODS[name].head == heads[0].name
-        }
-        ones = np.ones_like(space.sizes)
-        return {
-            name: np.where(self.folds.judged, self.folds.held_out(each, ones), np.nan)
-            for name, each in risks.items()
-        }
+        methods = [name for name in self.recipe.methods if METHODS[name].head == heads[0].name]
+        risks = {name: METHODS[name].pooling.fold_risks(output, space.sizes) for name in methods}
+        return {name: np.where(self.folds.judged, self.folds.held_out(risks[name]), np.nan) for name in risks}
 
     @torch.no_grad()
     def _expand(self, small: Head, space: _Space) -> Head:
-        axes = torch.from_numpy(space.feature_space.axes)
-        state = small.state_dict() | {
-            "centre": torch.from_numpy(space.feature_space.centre),
-            "scale": torch.from_numpy(space.feature_space.scale),
-        }
+        found = space.feature_space
+        centre, scale, axes = map(torch.from_numpy, (found.centre, found.scale, found.axes))
+        state = small.state_dict() | {"centre": centre, "scale": scale}
         for key in state.keys() & {"classifier.weight", "attention.project.weight"}:
             state[key] = state[key] @ axes
         head = Head(small.name, axes.shape[1], self.recipe)

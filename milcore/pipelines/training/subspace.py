@@ -1,6 +1,7 @@
 """Principal axes of features, found in passes over chunks so that memory stays flat."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import qr
@@ -72,16 +73,12 @@ def principal_axes(rows: Rows, dimensions: int, seed: int) -> FeatureSpace:
 
     basis = np.random.default_rng(seed).standard_normal((width, min(dimensions, width)), dtype=np.float32)
     for _ in range(_POWER_ITERATIONS):
-        basis = _orthonormal(covariance_times(basis))
+        product = covariance_times(basis)
+        with one_blas_thread():  # NumPy's QR would work in double precision, at half the speed.
+            basis = qr(product, mode="economic")[0]
     variances, rotation = np.linalg.eigh(basis.T @ covariance_times(basis))
     spanned = variances >= 1e-6 * variances[-1]
     return FeatureSpace(centre, scale, np.ascontiguousarray((basis @ rotation[:, spanned]).T[::-1]))
-
-
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """By SciPy, since NumPy would work in double precision at half the speed."""
-    with one_blas_thread():
-        return qr(columns, mode="economic")[0]
 
 
 def coordinates(rows: Rows, feature_space: FeatureSpace) -> np.ndarray:
@@ -93,13 +90,9 @@ def study_space(data: TrainingSet, test_folds: list[np.ndarray], seed: int) -> F
     everyone = np.arange(len(data.sizes))
     novelties = []
     for test in test_folds:
-        feature_space = principal_axes(
-            image_rows(data, np.setdiff1d(everyone, test)), _SPACE_DIMENSIONS, seed
-        )
-        per_image = np.concatenate(
-            [feature_space.novelty(features) for features, _ in image_rows(data, test)()]
-        )
+        space = principal_axes(image_rows(data, np.setdiff1d(everyone, test)), _SPACE_DIMENSIONS, seed)
+        per_image = np.concatenate([space.novelty(data.features(part)) for part in data.packed(test)])
         novelties.append(np.maximum.reduceat(per_image, np.cumsum(data.sizes[test]) - data.sizes[test]))
     whole = principal_axes(image_rows(data, everyone), _SPACE_DIMENSIONS, seed)
     limit = float(np.quantile(np.concatenate(novelties), _FAMILIAR_SHARE, method="higher"))
-    return FeatureSpace(whole.centre, whole.scale, whole.axes, limit)
+    return replace(whole, novelty_limit=limit)

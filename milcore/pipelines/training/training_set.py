@@ -74,8 +74,8 @@ class TrainingSet:
 
     def _stored(self, bags: np.ndarray) -> Batch:
         rows, frames = self.rows(bags), self.frames[self.frame_rows(bags)]
-        layout = (frames, self._counts[rows], self.sizes[bags], self.angles[rows])
-        return Batch.of_frames(*map(torch.from_numpy, layout))
+        layout = (frames, self.sizes[bags], self.angles[rows], self._counts[rows])
+        return Batch.of(*map(torch.from_numpy, layout))
 
     def packed(self, bags: np.ndarray, images: int = _CHUNK_IMAGES) -> Iterator[np.ndarray]:
         """Runs of whole bags with up to `images` frames."""
@@ -83,9 +83,8 @@ class TrainingSet:
 
 
 def _sent(batch: Batch, device: torch.device) -> Batch:
-    return (batch.holding(as_images(batch.instances, device)) if batch.instances.dim() == 4 else batch).to(
-        device
-    )
+    is_pixels = batch.instances.dim() == 4
+    return (batch.holding(as_images(batch.instances, device)) if is_pixels else batch).to(device)
 
 
 def packed(sizes: np.ndarray, images: int) -> Iterator[np.ndarray]:

@@ -39,10 +39,7 @@ def offer_update(case: Case, pixels: Pixels) -> None:
             scorer = models.scorer(case.study)
             with st.spinner("Encoding the images"):
                 prepared = [_prepared(case, pixels.images.frames(image)) for image in range(case.size)]
-                counts = np.array([len(frames) for frames in prepared])
-                pixels.encoded = scorer.encode(
-                    np.concatenate(prepared), case.angles, folds=case.folds, frame_counts=counts
-                )
+                pixels.encoded = scorer.encode(prepared, case.angles, folds=case.folds)
             st.rerun()
 
 

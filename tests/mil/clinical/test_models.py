@@ -88,9 +88,11 @@ def test_a_waterfall_ends_in_the_risks_that_a_table_gives(models):
     split = SPLITS[1]
     row = split.test[0]
     case = models.explain(TABLE.iloc[row].to_dict(), IMAGES[[row]], held_out=("kfold", "2"))
-    totals = [step.risk for step in case.steps if step.kind == "total"]
-    assert totals[1:] == pytest.approx([risks[0] for risks in held_out(models, split).values()])
-    assert [step.start for step in case.steps[1:]] == pytest.approx([step.end for step in case.steps[:-1]])
+    totals = [
+        expit(case.bias("clinical") + case.contributions("clinical").sum()),
+        case.probability("combined"),
+    ]
+    assert totals == pytest.approx([risks[0] for risks in held_out(models, split).values()])
 
 
 def test_a_new_case_is_scored_by_all_folds_and_a_missing_value_counts_for_nothing(models):

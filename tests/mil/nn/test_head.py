@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milcore.mil.methods import METHODS
-from milcore.mil.nn.angles import AngleEncoding, meridian
 from milcore.mil.nn.batch import Batch
-from milcore.mil.nn.head import Head
+from milcore.mil.nn.head import AngleEncoding, Head, meridian
 from milcore.mil.poolings import binary_entropy
 from milcore.mil.recipe import Recipe
 from milcore.mil.scores import BagScores
@@ -130,7 +129,7 @@ def test_padding_reaches_neither_the_output_nor_the_gradient(name, sizes, seed, 
     padded[mask] = batch.instances
     padded.requires_grad_()
 
-    logits = head(Batch.from_padded(padded, mask)).logits
+    logits = head(Batch.of(padded[mask], mask.sum(1))).logits
     logits.sum().backward()
 
     alone = [head(Batch.of(bag, torch.tensor([len(bag)]))).logits for bag in batch.instances.split(sizes)]

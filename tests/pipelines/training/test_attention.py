@@ -14,9 +14,8 @@ from milcore.mil import poolings
 from milcore.mil.methods import ATTENTION_HEADS, HEADS
 from milcore.mil.recipe import Recipe
 from milcore.pipelines.training.attention import STRENGTHS, AttentionFitter
-from milcore.pipelines.training.inner_folds import InnerFolds
+from milcore.pipelines.training.regression import InnerFolds, Shrinkage
 from milcore.pipelines.training.ridge import RidgeFitter
-from milcore.pipelines.training.shrinkage import Shrinkage
 from milcore.pipelines.training.training_set import TrainingSet
 from tests.pipelines.training.test_fitting import witness_bags
 

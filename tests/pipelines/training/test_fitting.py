@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import milcore
 from milcore.mil.recipe import Recipe
-from milcore.pipelines.training import gradient, ridge
+from milcore.pipelines.training import gradient, regression, ridge
 from milcore.pipelines.training.subspace import image_rows, principal_axes
 from milcore.pipelines.training.training_set import TrainingSet, packed
 
@@ -72,8 +72,8 @@ def test_a_test_fold_has_no_say_in_its_own_models(settings):
 
 
 def test_the_ridge_head_is_scikit_learns_regression_on_the_full_features(monkeypatch):
-    monkeypatch.setattr(ridge, "PRIOR_VARIANCES", np.array([2.0]))
-    monkeypatch.setattr(ridge.Shrinkage, "factor", 1.0)
+    monkeypatch.setattr(regression, "PRIOR_VARIANCES", np.array([2.0]))
+    monkeypatch.setattr(regression.Shrinkage, "factor", 1.0)
     data = witness_bags()
     everyone = np.arange(len(data.sizes))
     head = ridge.RidgeFitter(data, everyone, Recipe()).fit("instance").head
