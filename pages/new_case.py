@@ -8,7 +8,6 @@ from milcore.analysis.selection import Selection
 from milcore.errors import MilcoreError
 from milcore.ui import shell
 from milcore.ui.case import navigation, upload, view
-from milcore.ui.case import new_controls as controls
 from milcore.ui.text import plain
 from milcore.words import in_words
 
@@ -31,7 +30,7 @@ def invitation() -> None:
         )
     drop, about = st.columns([3, 2], gap="large")
     with drop, st.container(key="new-case-drop"):
-        controls.drop_zone()
+        upload.drop_zone()
         st.caption(
             "Drop DICOM, PNG, JPEG, TIFF, BMP, MP4 or AVI files here, or a case that you saved. They are "
             "held in memory for this browser tab alone, and are kept nowhere unless you save the case."
@@ -63,7 +62,7 @@ def invitation() -> None:
 
 
 def actions(files: upload.Upload) -> None:
-    controls.files(files)
+    upload.edit_files(files)
     st.button("Start another case", type="primary", on_click=upload.close_upload, key="new-case-close")
 
 
@@ -78,12 +77,12 @@ def result(files: upload.Upload) -> None:
         st.error("\n- ".join(map(plain, str(error).split("\n- "))), icon=":material/error:")
         return
     tools, _ = view.heading(new.case.name, new.case.description, simulated=bool(files.note))
-    case = controls.with_method(controls.with_values(new.without(pixels.left_out), files), files.method)
+    case = upload.with_method(upload.with_values(new.without(pixels.left_out), files), files.method)
     cohort = None if study.manifest.model_only else navigation.worklist_of(study, Selection(lead=case.method))
     with tools:
-        case = controls.with_recalibration(case, files)
+        case = upload.with_recalibration(case, files)
         actions(files)
-        controls.offer_saving(files, case, cohort)
+        upload.offer_saving(files, case, cohort)
     view.show_case(
         case, pixels, cohort, tools=tools, hint=HINT, on_method=files.choose_method,
         on_open=partial(open_similar, case.method),
@@ -92,7 +91,7 @@ def result(files: upload.Upload) -> None:
 
 view.apply_style()
 study = shell.current_study()
-controls.note_address(study)
+upload.note_address(study)
 if files := upload.current_upload():
     result(files)
 else:

@@ -44,7 +44,7 @@ class Case:
     study: Study
     name: str
     method: str
-    """In charge of the headline, the explanation, the verdict and the report."""
+    """The lead method, which the headline, the explanation, the verdict and the report follow."""
     image_names: tuple[str, ...]
     angles: np.ndarray
     embeddings: np.ndarray
@@ -153,7 +153,7 @@ class Case:
         return Risk(source.probability(method), self.thresholds[method], by_fold)
 
     def risk(self, method: str | None = None) -> Risk:
-        """Of the method in charge, unless another is named."""
+        """Of the lead method, unless another is named."""
         method, raw = method or self.method, self.raw_risk(method)
         if not self.recalibration or method not in self.recalibration.methods:
             return raw

@@ -34,7 +34,7 @@ class Peers:
 def peers(case: Case, worklist: Worklist | None) -> Peers | None:
     """Those within five points of the raw risk, widened up to fifteen to reach thirty cases.
 
-    `worklist` is that of the method in charge. A study that holds a model only has none.
+    `worklist` is that of the lead method. A study that holds a model only has none.
     """
     if worklist is None:
         return None

@@ -1,16 +1,25 @@
 """A case as HTML, for the screen and the printed report alike. The templates are in templates/."""
 
+import math
+from collections.abc import Callable, Sequence
+from datetime import date
 from pathlib import Path
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from milcore.analysis.percent import format_risk
 from milcore.cases import explanation
 from milcore.cases.case import Case
 from milcore.cases.context import Peers
-from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS
+from milcore.cases.thumbnails import Thumbnail
+from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, validation_title
+from milcore.version import __version__
 
 STYLES = Path(__file__).parent / "templates" / "case.css"
+MOST_IMAGES = 48
+PICTURE_SIZE = 560
+_MOST_WARNINGS = 6
 
 
 def _log_odds(value: float, sign: str = "") -> str:
@@ -32,8 +41,6 @@ _TEMPLATES.filters |= {
     "count": lambda number: f"{number:,}",
 }
 
-percent = format_risk
-
 
 def render(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(f"{template}.html").render(values)
@@ -49,7 +56,7 @@ def method_table(case: Case) -> str:
 
 
 def reasons(case: Case) -> str:
-    """How the method in charge reaches its risk."""
+    """How the lead method reaches its risk."""
     if case.method in CLINICAL_METHODS:
         return clinical_reasons(case)
     if case.method == case.probability_method:
@@ -61,3 +68,31 @@ def reasons(case: Case) -> str:
 def clinical_reasons(case: Case) -> str:
     steps, neutral = explanation.clinical_waterfall(case), explanation.neutral_image_risk(case)
     return render("clinical", case=case, steps=steps, neutral=neutral)
+
+
+def case_report(
+    case: Case, picture: Callable[[int], Thumbnail], peers: Peers | None, *, review: Sequence[str] = ()
+) -> str:
+    """Put a case on one printable page that needs no other file. `picture` gives an image by its place."""
+    simulated = case.study.manifest.simulation and case.label is not None
+    warnings = [*(["Simulated data: no real patient."] if simulated else []), *case.warnings, *case.notes]
+    if len(warnings) > _MOST_WARNINGS:
+        warnings[_MOST_WARNINGS - 1 :] = [f"{len(warnings) - _MOST_WARNINGS + 1} more warnings: see the app."]
+    rows = [case.per_image(case.scores.image_probabilities())]
+    if case.attention_method:
+        rows.append(case.per_image(case.scores.attention(case.attention_method)))
+    most_suspicious = np.argsort(-rows[0], kind="stable")[:MOST_IMAGES].tolist()
+    return render(
+        "report",
+        case=case,
+        peers=peers,
+        warnings=warnings,
+        pictures={image: picture(image) for image in sorted(most_suspicious)},
+        per_image=np.column_stack(rows).tolist(),
+        columns=max(3, math.ceil(math.sqrt(1.4 * len(most_suspicious)))),
+        counted=explanation.which_counted(case),
+        review=review,
+        validation=validation_title(case.validation),
+        version=__version__,
+        today=date.today(),
+    )

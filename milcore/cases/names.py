@@ -50,5 +50,5 @@ def _set_apart(files: Sequence[str]) -> list[str]:
     if len(words) == 1:
         return [words[0][-1] if len(words[0]) > 1 and is_view(words[0][-1]) else ""]
     shared = set.intersection(*map(set, words))
-    own = [[word for word in each if word not in shared] for each in words]
-    return [next(filter(is_view, reversed(each)), " ".join(each)) for each in own]
+    own = [[word for word in stem if word not in shared] for stem in words]
+    return [next(filter(is_view, reversed(stem)), " ".join(stem)) for stem in own]

@@ -1,16 +1,28 @@
-"""A user's own case, as the case view shows it. Importing this loads torch."""
+"""A user's own case, as the case view shows it and as a zip to keep. Importing this loads torch."""
 
+import io
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from zipfile import ZipFile
+
+import numpy as np
+from PIL import Image
 
 from milcore.cases import names
 from milcore.cases.case import Case
-from milcore.imaging.bags import BagWarning
+from milcore.cases.context import peers
+from milcore.cases.markup import PICTURE_SIZE, case_report
+from milcore.cases.thumbnails import poster, thumbnail
+from milcore.cases.worklist import Worklist
+from milcore.imaging import Frame, Preprocessing, Scan, crop_box, digest
+from milcore.imaging.bags import Bag, BagWarning, Instance
 from milcore.mil.methods import headline_method
-from milcore.pipelines.inference.new_case import ScoredCase, keeping
+from milcore.pipelines.inference import saved
+from milcore.pipelines.inference.new_case import ScoredCase, keeping, score_case
 from milcore.pipelines.inference.scorer import Scorer
 from milcore.pipelines.inference.warnings import unfamiliar
+from milcore.version import __version__
 
 
 @dataclass(frozen=True)
@@ -25,8 +37,8 @@ class NewCase:
     def case(self) -> Case:
         """With every image ticked."""
         study, bag, encoded = self.scorer.study, self.scored.bag, self.scored.encoded
-        clips = {place: bag.instances[place].indices for place in bag.where(lambda each: each.is_clip)}
-        labels = names.labels(bag.names, [each.view for each in bag.instances], clips)
+        clips = {place: bag.instances[place].indices for place in bag.where(lambda image: image.is_clip)}
+        labels = names.labels(bag.names, [image.view for image in bag.instances], clips)
         first, *others = bag.names
         case = Case(
             study=study,
@@ -34,7 +46,7 @@ class NewCase:
             method=headline_method(study.methods),
             image_names=bag.names,
             labels=labels,
-            details=names.details([{"side": each.side or ""} for each in bag.instances], labels),
+            details=names.details([{"side": image.side or ""} for image in bag.instances], labels),
             clips=clips,
             angles=bag.angles,
             embeddings=study.feature_space.embed(encoded.reference_features),
@@ -42,7 +54,7 @@ class NewCase:
             thresholds=study.manifest.thresholds,
             validation=study.manifest.validations[0],
             folds=encoded.folds,
-            patients=study.owners([each.digest for each in bag.instances]),
+            patients=study.owners([image.digest for image in bag.instances]),
             description=self.sample_note
             or self.origin
             or first + (f" and {len(others)} more" if others else ""),
@@ -71,3 +83,99 @@ class NewCase:
             warnings=tuple(warning.message for warning in said if not warning.is_note),
             notes=tuple(warning.message for warning in said if warning.is_note),
         )
+
+
+def zipped(new: NewCase, shown: Case, worklist: Worklist | None) -> bytes:
+    """Pack the case as it is `shown`, with its ticks and choices. Nothing tells of the original files."""
+    preprocessing, kept = new.scorer.recipe.preprocessing, shown.kept.tolist()
+    bag = _anonymous(new, kept)
+    scored = score_case(new.scorer, bag, new.scored.encoded.keeping(kept))
+    case = NewCase(new.scorer, scored, new.sample_note).case
+    case = replace(case, method=shown.method, recalibration=shown.recalibration, columns=shown.columns)
+    file, images, thumbnails = io.BytesIO(), [], []
+    with ZipFile(file, "w") as archive:
+        for instance, probability in zip(bag.instances, case.scores.image_probabilities(), strict=True):
+            frames = [_without_surround(frame, preprocessing) for frame in instance.frames()]
+            archive.writestr(instance.name, _encoded(frames, is_clip=instance.is_clip))
+            images.append(_image(instance, frames, probability))
+            thumbnails.append(thumbnail(poster(frames), size=PICTURE_SIZE, cut_to=preprocessing))
+        archive.writestr(saved.RECORD, _record(case, bag, images).model_dump_json(indent=2))
+        archive.writestr(saved.REPORT, case_report(case, thumbnails.__getitem__, peers(case, worklist)))
+    return file.getvalue()
+
+
+def _anonymous(new: NewCase, kept: list[int]) -> Bag:
+    """The kept instances under names such as `image-2_22.5deg.png` and `image-3_L1.tif`, which give an angle
+    and a view back."""
+    bag, instances = new.scored.bag.keeping(kept), []
+    for number, (place, instance) in enumerate(zip(kept, bag.instances, strict=True), 1):
+        parts = [f"{'simulated' if new.sample_note else 'image'}-{number}"]
+        # With no other file to compare it with, P37 in a name may as well be the patient.
+        if new.case.size > 1 and names.is_view(label := new.case.labels.get(place, "")):
+            parts.append(label)
+        if not np.isnan(instance.angle):
+            parts.append(f"{np.format_float_positional(instance.angle, trim='-')}deg")
+        name = "_".join(parts) + (".tif" if instance.is_clip else ".png")
+        scan = Scan(name, "image", frame_rate=instance.scan.frame_rate)
+        instances.append(replace(instance, name=name, scan=scan, own_angle=np.nan))
+    found = {warning.kind for warning in bag.warnings}
+    notes = tuple(BagWarning(kind, message) for kind, message in saved.MIXTURES.items() if kind in found)
+    return Bag(tuple(instances), notes=notes)
+
+
+def _without_surround(frame: Frame, preprocessing: Preprocessing) -> Frame:
+    """Black outside the model's crop, which is where a name would be burned in.
+
+    The frame keeps its size, so that a fixed crop falls on the same pixels again. An automatic one is kept
+    as the frame's region: found afresh, it might differ.
+    """
+    box, pixels = crop_box(frame, preprocessing), np.zeros_like(frame.pixels)
+    box.cut(pixels)[:] = box.cut(frame.pixels)
+    return replace(frame, pixels=pixels, region=box if preprocessing.crop == "auto" else frame.region)
+
+
+def _encoded(frames: list[Frame], *, is_clip: bool) -> bytes:
+    (first, *rest), file = (Image.fromarray(frame.pixels) for frame in frames), io.BytesIO()
+    if is_clip:  # An animated PNG would merge two frames that are alike.
+        first.save(file, "TIFF", save_all=True, append_images=rest, compression="tiff_adobe_deflate")
+    else:
+        first.save(file, "PNG")
+    return file.getvalue()
+
+
+def _image(instance: Instance, frames: list[Frame], probability: float) -> saved.SavedImage:
+    rate, span = instance.scan.frame_rate, instance.indices[-1] - instance.indices[0]
+    return saved.SavedImage(
+        file=instance.name,
+        probability=probability,
+        frames=tuple(
+            saved.SavedFrame(
+                digest=digest(frame.pixels),
+                region=frame.region,
+                spacing_mm=frame.spacing_mm,
+                aspect=frame.aspect,
+            )
+            for frame in frames
+        ),
+        is_clip=instance.is_clip,
+        frame_rate=rate * (len(frames) - 1) / span if rate and span else None,
+        side=instance.side,
+    )
+
+
+def _record(case: Case, bag: Bag, images: list[saved.SavedImage]) -> saved.SavedCase:
+    manifest = case.study.manifest
+    return saved.SavedCase(
+        milcore=__version__,
+        study=case.study.name,
+        study_id=manifest.id,
+        build=manifest.build,
+        outcome=manifest.label_names[1],
+        method=case.method,
+        risks={method: case.risk(method).value for method in case.methods},
+        recalibration=case.recalibration.description if case.recalibration else None,
+        values=dict(case.columns),
+        warnings=case.warnings,
+        mixtures=tuple(kind for kind in saved.MIXTURES if any(note.kind == kind for note in bag.notes)),
+        images=images,
+    )

@@ -1,10 +1,14 @@
 """What depends on a study or on a folder of scans, in the sentences that a confirmation shows."""
 
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from milcore.cases.review.dependants import dependants
+from milcore.cases.readers.reader_study import ReaderStudy, reader_studies
+from milcore.cases.review.database import fetch
+from milcore.cases.review.reviews import OF_STUDY
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError
 from milcore.pipelines.jobs import Job, list_jobs
@@ -12,6 +16,30 @@ from milcore.pipelines.jobs.job import JobPlan
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.recalibrations import recalibrations_of
 from milcore.words import counted
+
+
+@dataclass(frozen=True)
+class Dependants:
+    """What people have recorded about a study."""
+
+    reviewed_cases: int
+    reader_studies: tuple[ReaderStudy, ...]
+    """The archived ones too."""
+
+    @property
+    def being_read(self) -> tuple[ReaderStudy, ...]:
+        """Those whose readers still need the scans."""
+        return tuple(found for found in self.reader_studies if not found.closed)
+
+
+def dependants(study: Study, *, besides: Collection[str] = ()) -> Dependants:
+    """Find them, but for those filed under the ids in `besides`.
+
+    It reads the manifest alone, so it serves a study whose other files are damaged or absent.
+    """
+    ids = [key for key in study.manifest.ids if key not in besides]
+    [(cases,)] = fetch(f"SELECT count(DISTINCT bag) FROM review_changes WHERE {OF_STUDY}", json.dumps(ids))
+    return Dependants(cases, tuple(found for found in reader_studies(study) if found.study_id in ids))
 
 
 def sound_studies() -> Iterator[Study]:

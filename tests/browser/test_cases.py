@@ -14,7 +14,7 @@ from milcore.analysis.percent import format_risk
 from milcore.cases.case import cohort_case
 from milcore.cases.context import first_case, similar_cases
 from milcore.cases.explanation import which_counted
-from milcore.cases.report import case_report
+from milcore.cases.markup import case_report
 from milcore.cases.thumbnails import cohort_thumbnail
 from milcore.cases.worklist import Worklist
 from milcore.imaging import prepare
@@ -125,11 +125,11 @@ def test_the_viewer_works_by_mouse_and_keys_without_the_server(page, app_url, ti
     expect(column(page, "attention")).to_have_count(0)
 
 
-def test_a_click_on_any_method_puts_it_in_charge(page, app_url, tiny_study):
-    def expect_in_charge(method):
+def test_a_click_on_any_method_makes_it_lead(page, app_url, tiny_study):
+    def expect_lead(method):
         case, title = cohort_case(tiny_study, "P007", method=method), method_title(method)
         risk = case.risk()
-        expect(page.locator(".in-charge")).to_have_text(title)
+        expect(page.locator(".lead-method")).to_have_text(title)
         expect(page.locator(".risk")).to_have_text(risk.text)
         expect(page.locator(".truth")).to_contain_text("right" if risk.positive == case.label else "wrong")
         expect(page.get_by_role("heading", name=f"Why {risk.text} under {title}?")).to_be_visible()
@@ -141,23 +141,23 @@ def test_a_click_on_any_method_puts_it_in_charge(page, app_url, tiny_study):
             expect(end).to_have_attribute("aria-pressed", str(its == method).lower())
 
     visit(page, f"{app_url}/?study=tiny&case=P007")
-    expect_in_charge("instance-mean")
+    expect_lead("instance-mean")
     page.locator(".row-end.attention").click()
-    expect_in_charge("gated-uncertainty")
+    expect_lead("gated-uncertainty")
     risk_of(page, "instance-max").click()
-    expect_in_charge("instance-max")
+    expect_lead("instance-max")
     page.locator(".methods").get_by_role("button", name="MIL+Max").press("Enter")
-    expect_in_charge("mil-max")
+    expect_lead("mil-max")
     page.go_back()
-    expect_in_charge("instance-max")
+    expect_lead("instance-max")
     page.reload()
-    expect_in_charge("instance-max")
+    expect_lead("instance-max")
     expect(page).to_have_url(re.compile("method=instance-max"))
     page.get_by_role("radio", name="Disagree").click()
     expect(page.get_by_role("radio", name="Disagree")).to_be_checked()
     settle(page)
     risk_of(page, "instance-mean").click()
-    expect_in_charge("instance-mean")
+    expect_lead("instance-mean")
     expect(page.get_by_role("radio", name="Disagree")).not_to_be_checked()
     judged = cohort_case(tiny_study, "P007", method="instance-max").risk().text
     expect(page.locator(".st-key-case-verdict")).to_contain_text(judged)
@@ -165,7 +165,7 @@ def test_a_click_on_any_method_puts_it_in_charge(page, app_url, tiny_study):
     review = page.locator("p", has_text="Review.")
     expect(review).to_contain_text(judged)
     expect(review).to_contain_text("Instance+Max")
-    expect(page.locator(".in-charge")).to_have_text("Instance+Mean")
+    expect(page.locator(".lead-method")).to_have_text("Instance+Mean")
 
 
 def test_unticking_an_image_updates_every_method(page, app_url, tiny_study):
@@ -257,7 +257,7 @@ def test_a_clip_is_one_named_tile_that_plays_and_the_combined_risk_is_explained(
     assert response.value.ok
 
     risk_of(page, "combined").click()
-    expect(page.locator(".in-charge")).to_have_text("Combined")
+    expect(page.locator(".lead-method")).to_have_text("Combined")
     expect(page.locator(".risk")).to_have_text(case.risk().text)
     totals = [f"Clinical risk: {case.risk('clinical').text}", f"Combined risk: {case.risk().text}"]
     expect(page.locator(".waterfall th")).to_contain_text(["age: 50", totals[0], "images", totals[1]])

@@ -182,7 +182,7 @@ def test_ticks_and_files_outlive_more_files_another_page_and_a_lost_connection(
         end.close(code=4000)
     await_reconnection(page)
     risk_of(page, "gated").click()
-    expect(page.locator(".in-charge")).to_have_text("MIL+GA")
+    expect(page.locator(".lead-method")).to_have_text("MIL+GA")
     expect(page.locator(".risk-card")).to_contain_text("With 2 of 3 images")
     assert len(sockets) == 2
 
@@ -194,7 +194,7 @@ def test_a_real_upload_s_risk_changes_with_its_age(page, app_url, home, tiny_set
     )
     visit(page, f"{app_url}/new_case?study=clips")
     drop(page, file)
-    expect(page.locator(".in-charge")).to_have_text("Instance+Mean")
+    expect(page.locator(".lead-method")).to_have_text("Instance+Mean")
     remarks, shown = page.locator(".st-key-new-case-values"), set()
     expect(remarks).to_contain_text("the missing age")
     for age in ("32", "64", "120"):
@@ -227,12 +227,12 @@ def test_a_real_upload_s_risk_changes_with_its_age(page, app_url, home, tiny_set
     assert f'"risk">{escape(format_risk(risks["combined"], 0.5))}<' in report
 
     risk_of(page, "gated").click()
-    expect(page.locator(".in-charge")).to_have_text("MIL+GA")
+    expect(page.locator(".lead-method")).to_have_text("MIL+GA")
     page.get_by_role("button", name="Start another case").click()
     expect(page.get_by_text("No scans at hand?")).to_be_visible()
     settle(page)
     drop(page, file)
-    expect(page.locator(".in-charge")).to_have_text("Instance+Mean")
+    expect(page.locator(".lead-method")).to_have_text("Instance+Mean")
 
 
 def test_the_scale_bar_follows_the_spacing_in_the_file(page, app_url, tiny_study, shared):
@@ -257,7 +257,7 @@ def test_the_sample_case_says_that_the_model_is_simulated(page, app_url):
     page.wait_for_selector(LOADED)
     settle(page)
     expect(page.get_by_text("gives no valid risk for a real scan")).to_be_visible()
-    expect(page.locator(".risk-card:not(.doubtful) .in-charge")).to_have_text("Combined")
+    expect(page.locator(".risk-card:not(.doubtful) .lead-method")).to_have_text("Combined")
     page.set_viewport_size({"width": 1366, "height": 800})
     for last in (".viewer .legend", ".methods tbody tr:last-child"):
         expect(page.locator(last)).to_be_in_viewport(ratio=0.99)

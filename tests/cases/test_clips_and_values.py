@@ -8,7 +8,7 @@ from PIL import Image
 from milcore.cases import markup, names
 from milcore.cases.case import cohort_case
 from milcore.cases.explanation import clinical_waterfall, neutral_image_risk, which_counted
-from milcore.cases.report import case_report
+from milcore.cases.markup import case_report
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
 from milcore.study import ImageLibrary, open_study
 from tests.cases.clips import VIEWS, clip_study

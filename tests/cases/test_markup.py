@@ -9,7 +9,7 @@ from markupsafe import escape
 from milcore.analysis.percent import format_risk
 from milcore.cases import markup
 from milcore.cases.case import cohort_case
-from milcore.cases.report import case_report
+from milcore.cases.markup import case_report
 from milcore.cases.sample import sample_case
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
 from milcore.imaging import digest, prepare, read
@@ -30,12 +30,12 @@ def test_the_waterfall_runs_from_the_bias_to_the_risk(tiny_study):
     assert [abs(step) for step in steps] == sorted(map(abs, steps), reverse=True)
 
 
-def test_the_report_follows_the_method_in_charge(tiny_study):
+def test_the_report_follows_the_lead_method(tiny_study):
     for method in tiny_study.methods:
         case = cohort_case(tiny_study, "P003", method=method)
         report, title = case_report(case, no_picture, None), re.escape(method_title(method))
         assert f'"risk">{escape(format_risk(case.scores.probability(method), 0.5))}<' in report
-        assert re.search(f'in-charge"[^>]*>{title}<', report) and re.search(f'"true">{title}<', report)
+        assert re.search(f'lead-method"[^>]*>{title}<', report) and re.search(f'"true">{title}<', report)
         attending = method if method in case.scores.attention_methods else "gated-uncertainty"
         assert f"attention under {method_title(attending)}\n" in report
 

@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from milcore import predict
-from milcore.cases import saving
 from milcore.cases.new import NewCase
+from milcore.cases.new import zipped as saved_zip
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
 from milcore.imaging import Preprocessing, Source
@@ -50,7 +50,7 @@ def opened(scorer, *sources):
 
 def files_of(new, shown=None):
     archive = ZipFile(
-        io.BytesIO(saving.zipped(new, shown or new.case, Worklist(new.case.study, "kfold", "instance-mean")))
+        io.BytesIO(saved_zip(new, shown or new.case, Worklist(new.case.study, "kfold", "instance-mean")))
     )
     return {name: archive.read(name) for name in archive.namelist()}
 
@@ -130,7 +130,7 @@ def test_a_saved_case_opens_with_the_recalibration_that_it_was_saved_with(scorer
         request.addfinalizer(partial(forget_recalibration, study, fit))
     for recalibration in (fit, None):
         shown = replace(new.case, recalibration=recalibration)
-        (tmp_path / "case.zip").write_bytes(saving.zipped(new, shown, None))
+        (tmp_path / "case.zip").write_bytes(saved_zip(new, shown, None))
         assert predict(study, tmp_path / "case.zip").probabilities == pytest.approx(risks_of(shown), abs=1e-5)
 
 

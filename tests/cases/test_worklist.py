@@ -67,7 +67,7 @@ def test_blanks_sort_last_in_either_direction(breast):
         assert (values.iloc[0] > values[values != ""].iloc[-1]) == order.startswith("-")
 
 
-def test_errors_are_those_of_the_method_in_charge_at_its_threshold(tiny_study):
+def test_errors_are_those_of_the_lead_method_at_its_threshold(tiny_study):
     stored = tiny_study.predictions.query("validation == 'loco' and method == 'instance-max'")
     threshold = stored["probability"].quantile(0.3)
     wrong = stored["id"][(stored["probability"] >= threshold) != stored["label"]]

@@ -21,7 +21,7 @@ from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import fit_for_saving
 from milcore.analysis.saved_recalibrations import save_recalibration
 from milcore.cases.new import NewCase
-from milcore.cases.saving import zipped
+from milcore.cases.new import zipped
 from milcore.cohort import ImportChoices, cohort_for, cohort_to_validate
 from milcore.imaging import Source
 from milcore.inference.new_case import read_case, score_case

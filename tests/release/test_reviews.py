@@ -10,7 +10,7 @@ from milcore.cases.readers.participant import Answer, Participant, ReaderTask
 from milcore.cases.readers.reader_study import has_same_model, reader_studies, responses
 from milcore.cases.review import reviews
 from milcore.cases.review.exchange import export_reviews, import_reviews
-from milcore.cases.review.wording import describe
+from milcore.cases.review.history import describe
 from milcore.study import ImageLibrary
 from tests.release.fixtures import since
 

@@ -3,8 +3,7 @@ import shutil
 import pytest
 
 import milcore
-from milcore.cases.new import NewCase
-from milcore.cases.saving import zipped
+from milcore.cases.new import NewCase, zipped
 from milcore.imaging import Source
 from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.pipelines.inference.new_case import origin, read_files, score_case

@@ -12,7 +12,7 @@ from streamlit.testing.v1 import AppTest
 import milcore
 from milcore.analysis.percent import format_risk
 from milcore.cases.case import cohort_case
-from milcore.cases.report import case_report
+from milcore.cases.markup import case_report
 from milcore.imaging import Source
 from milcore.locations import bundle
 from milcore.pipelines.inference.case_files import CaseFiles
@@ -21,7 +21,7 @@ from milcore.stats.sample import Sample
 from milcore.study import open_study
 from milcore.study.images import UNVERIFIED, use_folder
 from milcore.study.recalibrations import SavedRecalibration, save_recalibration
-from milcore.ui.case import models
+from milcore.ui.case import encoding
 from milcore.ui.case.upload import Upload
 
 
@@ -53,10 +53,12 @@ def test_a_study_with_few_methods_has_a_case_view(
 @pytest.mark.parametrize("at_hand", [True, False])
 def test_only_a_download_is_announced(monkeypatch, at_hand):
     screen, shown_by_then = MagicMock(), []
-    monkeypatch.setattr(models, "st", screen)
-    monkeypatch.setattr(models, "is_downloaded", lambda encoder: at_hand)
-    monkeypatch.setattr(models, "_load", lambda *_: shown_by_then.extend(screen.empty().info.call_args_list))
-    models.scorer(open_study("breast-ultrasound"))
+    monkeypatch.setattr(encoding, "st", screen)
+    monkeypatch.setattr(encoding, "is_downloaded", lambda encoder: at_hand)
+    monkeypatch.setattr(
+        encoding, "_load", lambda *_: shown_by_then.extend(screen.empty().info.call_args_list)
+    )
+    encoding.load_scorer(open_study("breast-ultrasound"))
     assert ("Downloading the image encoder" in str(shown_by_then)) != at_hand
 
 

@@ -38,7 +38,7 @@ def fetch(query: str, *values: object) -> list[sqlite3.Row]:
 
 
 def insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int | None:
-    """Returns the new row's id."""
+    """Return the new row's id."""
     names, places = ", ".join(row), ", ".join(f":{name}" for name in row)
     return db.execute(f"INSERT INTO {table} ({names}) VALUES ({places})", dict(row)).lastrowid
 

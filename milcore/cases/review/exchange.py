@@ -1,19 +1,22 @@
-"""A study's reviews as one JSON document, which travels with an exported study."""
+"""A study's reviews as files: JSON that travels with an exported study, and tables to download."""
 
 import json
 from datetime import UTC
 from typing import Annotated, Literal, Self
 
+import pandas as pd
 from pydantic import AwareDatetime, BaseModel, Field, Json, NonNegativeInt, TypeAdapter, model_validator
 
-from milcore.cases.review.database import insert, read_transaction, write_transaction
-from milcore.cases.review.reviews import LONGEST_NOTE, OF_STUDY, ids_of
+from milcore.cases.review.database import fetch, insert, write_transaction
+from milcore.cases.review.history import Call, Change, signed
+from milcore.cases.review.reviews import LONGEST_NOTE, OF_STUDY, ids_of, reviews
 from milcore.errors import MilcoreError
 from milcore.study import Study
 
 FORMAT = 1
 _Share = Annotated[float, Field(ge=0, le=1)]
 _IMAGES = TypeAdapter(Json[list[NonNegativeInt]])
+_CALL_COLUMNS = ["method", "risk", "validation", "threshold", "call", "left_out_images", "build"]
 
 
 class _Row(BaseModel):
@@ -48,34 +51,25 @@ class _Row(BaseModel):
         return self
 
 
-class _Document(BaseModel):
-    format: int
-    changes: list[_Row]
-
-
 def export_reviews(study: Study) -> bytes:
     """Every change, under all of the study's builds. Reader studies are not part of it."""
     columns = ", ".join(_Row.model_fields)
-    with read_transaction() as db:
-        rows = db.execute(
-            f"SELECT {columns} FROM review_changes WHERE {OF_STUDY} ORDER BY id", [ids_of(study)]
-        )
-        return json.dumps({"format": FORMAT, "changes": [dict(row) for row in rows]}).encode()
+    rows = fetch(f"SELECT {columns} FROM review_changes WHERE {OF_STUDY} ORDER BY id", ids_of(study))
+    return json.dumps({"format": FORMAT, "changes": [dict(row) for row in rows]}).encode()
 
 
 def import_reviews(study: Study, data: bytes) -> int:
     """Add the changes that are not here yet, all of them or none, and count them."""
     changes = _read(data)
-    if any(each.study not in study.manifest.ids or each.bag not in study.bag_sizes for each in changes):
+    if any(change.study not in study.manifest.ids or change.bag not in study.bag_sizes for change in changes):
         raise MilcoreError(f"These reviews are not of the study '{study.name}'. Export the study again.")
     with write_transaction() as db:
-        known = {
-            key for (key,) in db.execute(f"SELECT key FROM review_changes WHERE {OF_STUDY}", [ids_of(study)])
-        }
-        new = {each.key: each for each in changes if each.key not in known}
-        for each in new.values():
-            at = each.at.astimezone(UTC).isoformat(timespec="milliseconds")
-            insert(db, "review_changes", each.model_dump() | {"at": at})
+        rows = db.execute(f"SELECT key FROM review_changes WHERE {OF_STUDY}", [ids_of(study)])
+        known = {key for (key,) in rows}
+        new = {change.key: change for change in changes if change.key not in known}
+        for change in new.values():
+            at = change.at.astimezone(UTC).isoformat(timespec="milliseconds")
+            insert(db, "review_changes", change.model_dump() | {"at": at})
     return len(new)
 
 
@@ -86,7 +80,69 @@ def _read(data: bytes) -> list[_Row]:
             raise MilcoreError(
                 "These reviews were exported by a newer milcore. Upgrade milcore to import them."
             )
-        return _Document.model_validate(document).changes
+        return TypeAdapter(list[_Row]).validate_python(document["changes"])
     except (ValueError, KeyError, TypeError, RecursionError):
         # The cause may quote a note.
         raise MilcoreError("The reviews in this file are damaged. Export the study again.") from None
+
+
+def review_table(study: Study) -> pd.DataFrame:
+    """A row per reviewed case as it stands, and a further one for each further call that was judged."""
+    rows = []
+    for bag, review in reviews(study).items():
+        if not review.summary(None):
+            continue
+        last, notes = review.history[-1], review.notes
+        common = {
+            "case": bag,
+            "flagged_images": _names(study, bag, *review.flagged),
+            "note": notes[0].value if len(notes) == 1 else "\n\n".join(signed(n.value, n) for n in notes),
+            "last_author": last.author,
+            "last_changed": last.at.isoformat(),
+        }
+        verdicts = [
+            {"verdict": verdict.value, **_judged(study, bag, verdict.call)} for verdict in review.verdicts
+        ]
+        rows += [common | verdict for verdict in verdicts or [{}]]
+    columns = ["case", "verdict", *_CALL_COLUMNS, "flagged_images", "note", "last_author", "last_changed"]
+    return _labelled(study, pd.DataFrame(rows, columns=columns))
+
+
+def history_table(study: Study) -> pd.DataFrame:
+    """A row per change, oldest first."""
+    rows = [
+        _change(study, bag, change) for bag, review in reviews(study).items() for change in review.history
+    ]
+    table = pd.DataFrame(rows, columns=["case", "field", "value", "image", *_CALL_COLUMNS, "author", "at"])
+    return _labelled(study, table.sort_values("at", kind="stable"))
+
+
+def _change(study: Study, bag: str, change: Change) -> dict[str, object]:
+    return {
+        "case": bag,
+        "field": change.field,
+        "value": change.value,
+        "image": "" if change.image is None else _names(study, bag, change.image),
+        "author": change.author,
+        "at": change.at.isoformat(),
+        **_judged(study, bag, change.call),
+    }
+
+
+def _judged(study: Study, bag: str, call: Call | None) -> dict[str, object]:
+    if call is None:
+        return {}
+    return vars(call) | {
+        "call": "" if call.positive is None else study.manifest.label_names[call.positive],
+        "left_out_images": _names(study, bag, *call.left_out),
+        "build": "earlier" if call.earlier_build else "current",
+    }
+
+
+def _labelled(study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(study=study.name, simulated=int(study.manifest.simulation is not None))
+
+
+def _names(study: Study, bag: str, *images: int) -> str:
+    names = study.images["name"].iloc[study.rows(bag)]
+    return "; ".join(name for place, name in enumerate(names) if place in images)

@@ -1,10 +1,12 @@
-"""A case's review as the sum of its changes, and the call that a verdict is about."""
+"""A case's review as the sum of its changes, the call that a verdict is about, and both in words."""
 
 import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
+from milcore.analysis.percent import format_risk
+from milcore.mil.methods import method_title, validation_title
 from milcore.stats.classification import is_positive
 from milcore.words import counted, in_words
 
@@ -46,7 +48,7 @@ class Call:
 
     def is_same(self, other: "Call") -> bool:
         mine, theirs = (
-            (each.method, each.validation, set(each.left_out), each.earlier_build) for each in (self, other)
+            (call.method, call.validation, set(call.left_out), call.earlier_build) for call in (self, other)
         )
         numbers = [(self.risk, other.risk), (self.threshold or 0, other.threshold or 0)]
         return mine == theirs and all(math.isclose(*pair, abs_tol=SAME_RISK) for pair in numbers)
@@ -76,7 +78,7 @@ class Review:
         """One for each call that was judged."""
         latest: list[Change] = []
         for change in self._not_replaced("verdict"):
-            latest = [each for each in latest if not _is_on(each, change.call)] + [change]
+            latest = [other for other in latest if not _is_on(other, change.call)] + [change]
         return tuple(change for change in latest if change.value)
 
     def verdict_on(self, call: Call | None) -> Change | None:
@@ -119,3 +121,27 @@ class Review:
 
 def _is_on(verdict: Change, call: Call | None) -> bool:
     return bool(verdict.call and call and verdict.call.is_same(call))
+
+
+def describe(change: Change, label_names: tuple[str, str]) -> str:
+    if change.call:
+        verb = f"{change.value.capitalize()}d with" if change.value else "Withdrew the verdict on"
+        return f"{verb} {describe_call(change.call, label_names)}."
+    if change.image is not None:
+        return f"{'Flagged' if change.value else 'Unflagged'} image {change.image + 1}."
+    return f"Note: {change.value}" if change.value else "Removed a note."
+
+
+def describe_call(call: Call, label_names: tuple[str, str]) -> str:
+    """Such as "malignant, at a risk of 69% (Instance+Mean, cross-validation)"."""
+    source = [method_title(call.method), validation_title(call.validation).lower()]
+    if call.left_out:
+        source.append(call.images)
+    if call.earlier_build:
+        source.append("an earlier build of this study")
+    risk = f"a risk of {format_risk(call.risk, call.threshold)} ({', '.join(filter(None, source))})"
+    return risk if call.positive is None else f"{label_names[call.positive]}, at {risk}"
+
+
+def signed(text: str, change: Change) -> str:
+    return f"{change.author}: {text}" if change.author else text

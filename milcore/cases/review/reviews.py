@@ -10,9 +10,8 @@ from datetime import datetime
 from functools import cache, partial
 
 from milcore.cases.readers.protocol import held_out
-from milcore.cases.review.database import insert, now, read_transaction, write_transaction
-from milcore.cases.review.history import SAME_RISK, Call, Change, Review, Verdict
-from milcore.cases.review.wording import describe, signed
+from milcore.cases.review.database import fetch, insert, now, write_transaction
+from milcore.cases.review.history import SAME_RISK, Call, Change, Review, Verdict, describe, signed
 from milcore.errors import MilcoreError
 from milcore.study import Study
 
@@ -37,36 +36,26 @@ def review(study: Study, bag: str) -> Review:
 def statuses(study: Study, method: str, validation: str, threshold: float | None = None) -> dict[str, str]:
     """By bag, a summary of each review that holds anything, for a list of this method's calls."""
     calls = _calls(study, method, validation, threshold)
-    summaries = {bag: each.summary(calls.get(bag)) for bag, each in reviews(study).items()}
+    summaries = {bag: saved.summary(calls.get(bag)) for bag, saved in reviews(study).items()}
     return {bag: summary for bag, summary in summaries.items() if summary}
 
 
 def sentences(study: Study, bag: str, call: Call) -> list[str]:
     """All that stands in a case's review, the verdict on `call` first."""
     saved = review(study, bag)
-    own = saved.verdict_on(call)
+    own, label_names = saved.verdict_on(call), study.manifest.label_names
     verdicts = sorted(saved.verdicts, key=lambda change: change is not own)
-    flags = (
-        [f"Flagged images: {', '.join(str(image + 1) for image in saved.flagged)}."] if saved.flagged else []
-    )
-    said = [
-        signed(describe(change, study.manifest.label_names), change) for change in (*verdicts, *saved.notes)
-    ]
-    return [*said[: len(verdicts)], *flags, *said[len(verdicts) :]]
+    said = [signed(describe(change, label_names), change) for change in (*verdicts, *saved.notes)]
+    if flagged := ", ".join(str(image + 1) for image in saved.flagged):
+        said.insert(len(verdicts), f"Flagged images: {flagged}.")
+    return said
 
 
 def set_verdict(study: Study, bag: str, verdict: Verdict | None, call: Call, *, author: str = "") -> None:
     """Verdicts on the case's other calls stay."""
-    judged = {
-        "method": call.method,
-        "validation": call.validation,
-        "risk": call.risk,
-        "threshold": call.threshold,
-    }
-    left_out = json.dumps(sorted(map(int, call.left_out)))
-    _append(
-        study, bag, author, [{"field": "verdict", "value": verdict or "", "left_out": left_out, **judged}]
-    )
+    judged = {name: getattr(call, name) for name in ("method", "validation", "risk", "threshold")}
+    judged["left_out"] = json.dumps(sorted(map(int, call.left_out)))
+    _append(study, bag, author, [{"field": "verdict", "value": verdict or "", **judged}])
 
 
 def write_note(study: Study, bag: str, note: str, *, replaces: str | None = None, author: str = "") -> str:
@@ -79,8 +68,8 @@ def write_note(study: Study, bag: str, note: str, *, replaces: str | None = None
 def set_flags(study: Study, bag: str, flags: dict[int, bool], *, author: str = "") -> None:
     """Flag or unflag images by their place in the bag, from 0. The others stay as they are."""
     rows = study.rows(bag)
-    if strays := [image for image in flags if not 0 <= image < rows.stop - rows.start]:
-        raise MilcoreError(f"Case '{bag}' has no image {strays[0] + 1}. Choose one from its filmstrip.")
+    if unknown := [image for image in flags if not 0 <= image < rows.stop - rows.start]:
+        raise MilcoreError(f"Case '{bag}' has no image {unknown[0] + 1}. Choose one from its filmstrip.")
     changes = [
         {"field": "flag", "value": "flagged" if on else "", "image": int(image)}
         for image, on in flags.items()
@@ -95,34 +84,24 @@ def _append(study: Study, bag: str, author: str, changes: Sequence[Mapping[str, 
         # A history is ordered by time. This change must come last even if an imported one's clock ran fast.
         latest = f"SELECT max(at) FROM review_changes WHERE {OF_STUDY} AND bag = ?"
         at = max(now(), db.execute(latest, (ids_of(study), bag)).fetchone()[0] or "")
-        origin = {
-            "study": study.manifest.id,
-            "build": study.manifest.build,
-            "author": author.strip(),
-            "at": at,
-        }
+        origin = {"study": study.manifest.id, "build": study.manifest.build, "author": author.strip()}
         for key, change in zip(keys, changes, strict=True):
-            insert(db, "review_changes", {"key": key, "bag": bag, **origin, **change})
+            insert(db, "review_changes", {"key": key, "bag": bag, "at": at, **origin, **change})
     return keys
 
 
 def _load(study: Study, condition: str, *values: str) -> dict[str, Review]:
-    with read_transaction() as db:
-        rows = db.execute(
-            f"SELECT * FROM review_changes WHERE {condition} ORDER BY at, id", values
-        ).fetchall()
     histories: dict[str, list[Change]] = defaultdict(list)
     calls = cache(partial(_calls, study))
-    for row in rows:
-        history = histories[row["bag"]]
+    for row in fetch(f"SELECT * FROM review_changes WHERE {condition} ORDER BY at, id", *values):
         change = Change(
             row["key"], row["field"], row["value"], row["author"],
             datetime.fromisoformat(row["at"]), image=row["image"], replaces=row["replaces"],
             call=_call(study, row, calls) if row["field"] == "verdict" else None,
         )  # fmt: skip
         if row["bag"] in study.bag_sizes and (change.image or 0) < study.bag_sizes[row["bag"]]:
-            history.append(change)
-    return {bag: Review(tuple(history)) for bag, history in histories.items() if history}
+            histories[row["bag"]].append(change)
+    return {bag: Review(tuple(history)) for bag, history in histories.items()}
 
 
 def _call(study: Study, row: sqlite3.Row, calls: Callable[[str, str], Mapping[str, Call]]) -> Call:
@@ -133,7 +112,7 @@ def _call(study: Study, row: sqlite3.Row, calls: Callable[[str, str], Mapping[st
             method, row["validation"], risk, row["threshold"], tuple(json.loads(row["left_out"])), earlier
         )
     # An older milcore stored the method and the risk alone. If the study still gives that risk, it is known.
-    known = filter(None, (calls(method, each).get(row["bag"]) for each in study.manifest.validations))
+    known = filter(None, (calls(method, name).get(row["bag"]) for name in study.manifest.validations))
     nearest = min(known, key=lambda call: abs(call.risk - risk), default=None)
     if nearest and abs(nearest.risk - risk) <= SAME_RISK:
         return replace(nearest, risk=risk)

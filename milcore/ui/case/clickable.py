@@ -9,7 +9,7 @@ _SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
 def clickable(html: str, *, key: str, on_choice: Callable[[str], None] | None = None) -> str | None:
-    """Returns the choice in the run that follows the click. `on_choice` gets it before that run starts."""
+    """Return the choice in the run that follows the click. `on_choice` gets it before that run starts."""
 
     def report() -> None:
         if on_choice and (choice := st.session_state[key].get("choice")):

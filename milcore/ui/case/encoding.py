@@ -1,7 +1,8 @@
-"""The parts of the case view that need the encoder: MIL+Max on fewer images, and heat maps."""
+"""The only way from a page to torch: scoring, MIL+Max on fewer images, and heat maps."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import streamlit as st
@@ -9,18 +10,23 @@ import streamlit as st
 from milcore.cases.case import Case
 from milcore.cases.thumbnails import poster
 from milcore.imaging import Frame, prepare
+from milcore.mil.encoders import is_downloaded
 from milcore.mil.methods import method_title
+from milcore.study import Study
 from milcore.ui import shell
-from milcore.ui.case import models
 from milcore.ui.case.pixels import Pixels
+from milcore.ui.text import plain
 from milcore.words import in_words
+
+if TYPE_CHECKING:
+    from milcore.pipelines.inference.scorer import Scorer
 
 
 def with_ticks(case: Case, pixels: Pixels) -> Case:
     """Without the unticked images. MIL+Max follows only once the case has been encoded."""
     case = case.without(pixels.left_out)
     if pixels.encoded and case.has_weights and not all(map(case.knows, case.methods)):
-        return replace(case, rescored=models.scorer(case.study).score(pixels.encoded, case.kept))
+        return replace(case, rescored=load_scorer(case.study).score(pixels.encoded, case.kept))
     return case
 
 
@@ -36,7 +42,7 @@ def offer_update(case: Case, pixels: Pixels) -> None:
         "This method needs the images' features, so the case is encoded once. After that it updates at once."
     )):  # fmt: skip
         with shell.errors_as_messages():
-            scorer = models.scorer(case.study)
+            scorer = load_scorer(case.study)
             with st.spinner("Encoding the images"):
                 prepared = [_prepared(case, pixels.images.frames(image)) for image in range(case.size)]
                 pixels.encoded = scorer.encode(prepared, case.angles, folds=case.folds)
@@ -44,7 +50,7 @@ def offer_update(case: Case, pixels: Pixels) -> None:
 
 
 def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[int, np.ndarray]]:
-    scorer = models.scorer(case.study)
+    scorer = load_scorer(case.study)
     from milcore.pipelines.inference.heatmap import heat_map
 
     if not case.has_weights:
@@ -63,3 +69,28 @@ def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[in
 
 def _prepared(case: Case, frames: list[Frame]) -> np.ndarray:
     return np.stack([prepare(frame, case.study.manifest.recipe.preprocessing) for frame in frames])
+
+
+def load_scorer(study: Study) -> "Scorer":
+    recipe = study.manifest.recipe
+    if recipe.stores_encoder or recipe.encoder_weights or is_downloaded(recipe.encoder):
+        with st.spinner("Loading the model. This takes a few seconds the first time."):
+            return _load(study, id(study))
+    notice = st.empty()
+    notice.info(
+        f"Downloading the image encoder {plain(recipe.encoder)} from Hugging Face. This happens once. "
+        "Nothing about your images is sent.",
+        icon=":material/download:",
+    )
+    try:
+        with st.spinner("Downloading", show_time=True):
+            return _load(study, id(study))
+    finally:
+        notice.empty()
+
+
+@st.cache_resource(max_entries=2, show_spinner=False)
+def _load(_study: Study, identity: int) -> "Scorer":
+    from milcore.pipelines.inference.scorer import Scorer
+
+    return Scorer(_study)

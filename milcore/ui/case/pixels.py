@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 import streamlit as st
 
-from milcore.cases.report import PICTURE_SIZE
+from milcore.cases.markup import PICTURE_SIZE
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail, poster, thumbnail
 from milcore.errors import MilcoreError
 from milcore.imaging import Frame, Preprocessing, Source

@@ -1,11 +1,11 @@
-"""A new case, from the drop zone to its scores. It stays in this session's memory and nowhere else.
+"""A new case, from the drop zone to saving it. It stays in this session's memory and nowhere else.
 
 What the user chose is held here and not in widgets, so it outlives more files and a visit to another page.
 """
 
 import secrets
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import streamlit as st
@@ -13,18 +13,28 @@ import streamlit as st
 from milcore.cases.case import Case
 from milcore.cases.sample import sample_case
 from milcore.cases.worklist import Worklist
+from milcore.errors import MilcoreError
 from milcore.imaging import Source
+from milcore.mil.methods import headline_method
 from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.study import Study
-from milcore.ui.case import models
+from milcore.study.recalibrations import RAW, Choice, recalibrations_of
+from milcore.ui import shell
+from milcore.ui.case.encoding import load_scorer
 from milcore.ui.case.pixels import Pixels, UploadedImages
-from milcore.ui.internals.uploads import return_memory
-from milcore.words import counted, natural_key
+from milcore.ui.choices import choose
+from milcore.ui.clinical import values_form
+from milcore.ui.internals import uploads
+from milcore.ui.text import plain
+from milcore.words import counted, natural_key, shortened
 
 if TYPE_CHECKING:
     from milcore.cases.new import NewCase
 
 _KEY = "new-case"
+_WAYS = ("Files or a zip", "A folder")
+_MOST_LISTED = 60
+_RECALIBRATIONS = "new-case-recalibrations"
 
 
 @dataclass
@@ -50,7 +60,7 @@ class Upload:
 
     def remove(self, name: str) -> None:
         self._set(self.files.without(name))
-        self._unticked = {each for each in self._unticked if each.partition(", frame ")[0] != name}
+        self._unticked = {image for image in self._unticked if image.partition(", frame ")[0] != name}
 
     def choose_method(self, method: str) -> None:
         self.method = method
@@ -66,7 +76,7 @@ class Upload:
         return self._scored
 
     def zipped(self, shown: Case, worklist: Worklist | None) -> bytes:
-        from milcore.cases.saving import zipped
+        from milcore.cases.new import zipped
 
         assert self._scored is not None
         return zipped(self._scored[0], shown, worklist)
@@ -74,7 +84,7 @@ class Upload:
     def _set(self, files: CaseFiles) -> None:
         self.files = files
         self._drop_scores()
-        return_memory()
+        uploads.return_memory()
 
     def _drop_scores(self) -> None:
         """The ticks are kept by name, since places change with the files."""
@@ -83,13 +93,13 @@ class Upload:
         (new, pixels), self._scored = self._scored, None
         instances = new.scored.bag.instances
         off = [instances[place] for place in pixels.left_out if place < len(instances)]
-        ticked = Counter(each.scan.name for each in instances) - Counter(each.scan.name for each in off)
-        self._unticked -= {name for each in instances for name in (each.name, each.scan.name)}
-        self._unticked |= {each.name if ticked[each.scan.name] else each.scan.name for each in off}
+        ticked = Counter(image.scan.name for image in instances) - Counter(image.scan.name for image in off)
+        self._unticked -= {name for image in instances for name in (image.name, image.scan.name)}
+        self._unticked |= {image.name if ticked[image.scan.name] else image.scan.name for image in off}
         pixels.close()
 
     def _score(self, study: Study) -> tuple["NewCase", Pixels]:
-        scorer = models.scorer(study)
+        scorer = load_scorer(study)
         from milcore.cases.new import NewCase
         from milcore.pipelines.inference.new_case import origin, read_files, score_case
 
@@ -97,7 +107,7 @@ class Upload:
             bag = read_files(study, self.files)
         with st.spinner(f"Scoring {counted(len(bag), 'image')}", show_time=True):
             scored = score_case(scorer, bag)
-        off = bag.where(lambda each: self._unticked & {each.name, each.scan.name})
+        off = bag.where(lambda image: self._unticked & {image.name, image.scan.name})
         images = UploadedImages(bag, study.manifest.recipe.preprocessing)
         pixels = Pixels(secrets.token_hex(8), images, left_out=frozenset(off if len(off) < len(bag) else ()))
         return NewCase(scorer, scored, self.note, " ".join(map(origin, self.files.records))), pixels
@@ -113,7 +123,7 @@ def close_upload() -> None:
         upload.close()
 
 
-def receive(sources: list[Source]) -> None:
+def _receive(sources: list[Source]) -> None:
     """They join the case that is open, unless that is the sample."""
     upload = current_upload()
     if upload is None or upload.note:
@@ -125,3 +135,98 @@ def receive(sources: list[Source]) -> None:
 def use_sample(study: Study) -> None:
     sample = sample_case(study)
     st.session_state[_KEY] = Upload(CaseFiles.of(sample.sources), sample.note, sample.values)
+
+
+def drop_zone() -> None:
+    way = st.segmented_control(
+        "What to add", _WAYS, default=_WAYS[0], required=True, label_visibility="collapsed"
+    )
+    with shell.errors_as_messages():
+        if uploads.drop_zone(
+            "One patient's images", _receive, key=f"new-case-files-{_WAYS.index(way)}",
+            label_visibility="collapsed", accept_multiple_files="directory" if way == _WAYS[1] else True,
+        ):  # fmt: skip
+            st.rerun()
+
+
+def edit_files(upload: Upload) -> None:
+    """More files, and fewer."""
+    names = upload.files.names
+    with (
+        st.popover("Add or remove", icon=":material/folder_open:", key="new-case-add"),
+        st.container(width=380),
+    ):
+        drop_zone()
+        if len(names) > _MOST_LISTED:
+            wanted = st.text_input(f"Find among {counted(len(names), 'file')}", type="search") or ""
+            names = [name for name in names if wanted.casefold() in name.casefold()]
+        with st.container(gap=None, key="new-case-list"):
+            for name in names[:_MOST_LISTED]:
+                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                    st.text(name, width="stretch")
+                    st.button(
+                        "Remove", key=f"remove-{name}", type="tertiary", on_click=upload.remove, args=(name,)
+                    )
+
+
+def with_values(case: Case, upload: Upload) -> Case:
+    """The clinical values in the form. Any that were typed for another study's variables are kept for it."""
+    manifest = case.study.manifest
+    if (models := manifest.clinical) is None:
+        return case
+    with st.container(horizontal=True, vertical_alignment="bottom", key="new-case-values"):
+        with st.container(width="content"):
+            typed = values_form(models, upload.values, key=f"values-{upload.form}-{manifest.build}")
+        case = replace(case, columns=typed)
+        notes = case.clinical.notes_in_brief if case.clinical else ""
+        st.container(key="new-case-notes").caption(
+            plain(notes) or "Every value is within the training range."
+        )
+    upload.values = {name: text for name, text in upload.values.items() if name not in models.names} | typed
+    return case
+
+
+def with_method(case: Case, chosen: str) -> Case:
+    """The chosen one. Until one is chosen, clinical values choose the method that uses them too."""
+    default = "combined" if case.columns else headline_method(case.study.methods)
+    return replace(case, method=chosen if chosen in case.methods else default)
+
+
+def with_recalibration(case: Case, upload: Upload) -> Case:
+    study = case.study
+    try:
+        choice = upload.files.recalibration(study, st.session_state[_RECALIBRATIONS].get(study.name, ""))
+    except MilcoreError as error:
+        choice = Choice(None, (f"The risks are not recalibrated. {error}",))
+    chosen = choice.recalibration
+    if usable := recalibrations_of(study).usable:
+        titles = {RAW: "Not recalibrated"}
+        titles |= {saved.title: f"Recalibrated: {shortened(saved.title, 40)}" for saved in usable}
+        choose(
+            "Recalibration", titles, chosen.title if chosen else RAW, key="new-case-recalibration",
+            on_change=lambda title: st.query_params.update(recalibration=title),
+            label_visibility="collapsed", width=200,
+        )  # fmt: skip
+    warnings, notes = (*case.warnings, *choice.warnings), (*case.notes, *choice.notes)
+    return replace(case, recalibration=chosen, warnings=warnings, notes=notes)
+
+
+def offer_saving(upload: Upload, case: Case, worklist: Worklist | None) -> None:
+    st.download_button(
+        "Save the case", lambda: upload.zipped(case, worklist), "milcore-case.zip", "application/zip",
+        on_click="ignore", icon=":material/download:", key="new-case-save",
+        help="A zip of the ticked images, any clinical values and the report, without file names or DICOM "
+        "headers. Drop it on this page to open the case again. Check the images for burned-in names before "
+        "you pass it on.",
+    )  # fmt: skip
+
+
+def note_address(study: Study) -> None:
+    """Remember the recalibration in the address, which Streamlit clears on the way to another page."""
+    by_study = st.session_state.setdefault(_RECALIBRATIONS, {})
+    earlier, st.session_state["new-case-study"] = st.session_state.get("new-case-study"), study.name
+    asked = st.query_params.get("recalibration")
+    if asked and earlier != study.name and asked == by_study.get(earlier):
+        del st.query_params["recalibration"]  # It was chosen for the study before.
+    elif asked:
+        by_study[study.name] = asked

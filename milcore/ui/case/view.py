@@ -1,27 +1,36 @@
 """The case view: images first, the risks beside them, and the reasons below."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from milcore.cases import markup
 from milcore.cases.case import Case, columns_in_brief
-from milcore.cases.context import Peers, peers
-from milcore.cases.report import case_report
+from milcore.cases.context import Peers, peers, similar_cases
+from milcore.cases.explanation import which_counted
+from milcore.cases.markup import case_report
 from milcore.cases.review import reviews
 from milcore.cases.review.history import Call
+from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
+from milcore.mil.methods import CLINICAL_METHODS, METHODS, method_title
+from milcore.study import ImageLibrary
+from milcore.study.images import UNVERIFIED, chosen_folder
 from milcore.ui import shell
-from milcore.ui.case import encoding, filmstrip, reasons
+from milcore.ui.case import encoding
 from milcore.ui.case.clickable import clickable
-from milcore.ui.case.folder import folder_notice
 from milcore.ui.case.pixels import Pixels, most_suspicious_first
 from milcore.ui.review.record import record
 from milcore.ui.text import plain
+from milcore.ui.viewer import FilmstripRow, ImageScores, Tile
 from milcore.words import counted
 
 _SIDE_WIDTH = 300
@@ -34,7 +43,7 @@ def apply_style() -> None:
 
 
 def heading(case_name: str, lead: str, *, simulated: bool) -> tuple[DeltaGenerator, DeltaGenerator]:
-    """Returns the place for the page's tools at the title's right, and the line that holds `lead`."""
+    """Return the place for the page's tools at the title's right, and the line that holds `lead`."""
     with st.container(key="case-heading", gap=None):
         with st.container(horizontal=True, vertical_alignment="center"):
             with st.container(gap=None, key="case-title"):
@@ -46,7 +55,7 @@ def heading(case_name: str, lead: str, *, simulated: bool) -> tuple[DeltaGenerat
 
 
 def offer_columns(case: Case) -> None:
-    """Those that the heading has no room for."""
+    """Offer the cohort's columns that the heading has no room for."""
     if len(columns_in_brief(case.study, case.columns)) < len(case.columns):
         with st.popover(f"All {len(case.columns)} columns", type="tertiary"):
             st.html(markup.render("columns", columns=case.columns), width=420)
@@ -64,8 +73,7 @@ def show_case(
     on_step: Callable[[int], None] | None = None,
     is_open: Callable[[], bool] = lambda: True,
 ) -> None:
-    """`ticked` is without the unticked images. The quick parts are drawn first, and the slow ones arrive in
-    their places."""
+    """Draw the quick parts first, then the slow ones in their places. `ticked` lacks unticked images."""
     viewer = pixels.viewer
     case = ticked if ticked.knows(ticked.method) else ticked.without(())
     order = most_suspicious_first(case.all_scores)
@@ -74,8 +82,8 @@ def show_case(
         side = st.container(width=_SIDE_WIDTH, key="case-side", gap="xsmall")
     with images:
         viewer.show(
-            filmstrip.tiles(case, pixels, _flagged(case)),
-            scores=filmstrip.image_scores(case),
+            _tiles(case, pixels),
+            scores=_image_scores(case),
             explorable=True,
             first=order[0],
             has_pixels=pixels.present,
@@ -107,14 +115,14 @@ def show_case(
             record(case.study, case.name, _call(case), lambda: is_open() and pixels.left_out == left_out)
     why, similar = st.columns([11, 9], gap="large")
     with why:
-        reasons.explanation(case)
+        _explanation(case)
     if pixels.present:
         viewer.send_pictures((image, pixels.images.picture(image)) for image in order)
     if case.label is not None:
         with images:
-            folder_notice(shell.image_library(case.study), case.name)
+            _folder_notice(shell.image_library(case.study), case.name)
     with similar:
-        reasons.lookalikes(case, worklist, on_open)
+        _lookalikes(case, worklist, on_open)
     if pixels.present and viewer.wants_heat:
         with side, shell.errors_as_messages():
             first = order[0] if viewer.heat_first is None else viewer.heat_first
@@ -160,8 +168,115 @@ def _review(case: Case) -> list[str]:
         return [str(error)]
 
 
-def _flagged(case: Case) -> tuple[int, ...]:
-    try:
-        return () if case.label is None else reviews.review(case.study, case.name).flagged
-    except MilcoreError:  # The verdict's form says why.
-        return ()
+def _tiles(case: Case, pixels: Pixels) -> list[Tile]:
+    flagged: tuple[int, ...] = ()
+    with suppress(MilcoreError):  # The verdict's form says why.
+        flagged = () if case.label is None else reviews.review(case.study, case.name).flagged
+    return [
+        Tile(
+            name=case.labels.get(image, ""),
+            file=name,
+            details=case.details.get(image, {}),
+            clip=pixels.clip(image) if image in case.clips else None,
+            angle=None if np.isnan(angle) else float(angle),
+            flagged=image in flagged,
+            unfamiliar=image in case.unfamiliar,
+        )
+        for image, (name, angle) in enumerate(zip(case.image_names, case.angles, strict=True))
+    ]
+
+
+def _image_scores(case: Case) -> ImageScores:
+    scores, attending = case.scores, case.attention_method
+    borrowed = f"No image classifier was trained: probabilities are {method_title(scores.image_head)}'s own."
+    return ImageScores(
+        probability=_row(case, scores.image_probabilities(), case.probability_method),
+        attention=_row(case, scores.attention(attending), attending) if attending else None,
+        summary=which_counted(case),
+        note="" if case.probability_method else borrowed,
+        frames={
+            image: dict(zip(indices, case.all_scores.frame_probabilities(image).tolist(), strict=True))
+            for image, indices in case.clips.items()
+        },
+    )
+
+
+def _row(case: Case, values: np.ndarray, name: str | None) -> FilmstripRow:
+    if name is None:
+        return FilmstripRow(case.per_image(values))
+    method = METHODS[name]
+    return FilmstripRow(
+        case.per_image(values), name, method.title, case.risk(name).text, method.colour, name == case.method
+    )
+
+
+def _explanation(case: Case) -> None:
+    st.header(f"Why {case.risk().text} under {method_title(case.method)}?", anchor=False)
+    st.html(f'<div class="case">{markup.reasons(case)}</div>')
+    if case.clinical and case.method not in CLINICAL_METHODS:
+        st.subheader("With the clinical variables", anchor=False)
+        st.html(f'<div class="case">{markup.clinical_reasons(case)}</div>')
+
+
+def _lookalikes(case: Case, worklist: Worklist | None, on_open: Callable[[str], None]) -> None:
+    st.header("Similar cases", anchor=False)
+    if worklist is None:
+        st.caption("This study holds a model only, so it has no cases to compare this one with.")
+        return
+    library = shell.image_library(case.study)
+    others = [
+        (other, _thumbnail(library, int(other.row), library.status(int(other.row))))
+        for other in similar_cases(case, worklist).itertuples()
+    ]
+    html = markup.render("similar", others=others, names=case.study.manifest.label_names)
+    if chosen := clickable(html, key="case-similar"):
+        on_open(chosen)
+    st.caption(
+        "The other patients whose images look most like these to the model, with their held-out risk under "
+        f"{method_title(case.method)} and their outcome. Likeness can come from the scanner or the view as "
+        "much as from the lesion."
+    )
+
+
+@lru_cache(maxsize=256)
+def _thumbnail(library: ImageLibrary, row: int, status: str) -> Thumbnail:
+    """Made again when the file's `status` changes."""
+    return cohort_thumbnail(library, row, size=320)
+
+
+def _folder_notice(library: ImageLibrary, bag: str) -> None:
+    """Say what is wrong with a cohort case's pictures, if anything, and offer another folder of scans."""
+    study, rows = library.study, library.study.rows(bag)
+    found = Counter(library.status(row) for row in range(rows.start, rows.stop))
+    if found["verified"] == found.total():
+        return
+    nothing = found["missing"] == found.total()
+    with st.container(border=True, key="case-folder", gap="xsmall"):
+        if nothing:
+            st.markdown("**This case's images are not on this machine**")
+            st.caption(
+                "A study holds its results but never its scans. If you have them, give their folder: files "
+                f"are matched by name, such as {plain(study.images['name'].iloc[rows.start])}."
+            )
+        elif lacking := found["missing"] + found["unreadable"]:
+            st.caption(f"Missing or unreadable in the folder of scans: {counted(lacking, 'image')}.")
+        if found["mismatch"]:
+            st.warning(
+                f"Withheld as not the image that was scored: {counted(found['mismatch'], 'picture')}. The "
+                "risks belong to the originals. The folder may hold another patient's or hospital's scans.",
+                icon=":material/hide_image:",
+            )
+        if found["unverified"]:
+            st.caption(UNVERIFIED)
+        with st.container(horizontal=True):
+            choose = st.button(
+                "Choose the folder of scans",
+                type="primary" if nothing else "secondary",
+                key="case-choose-folder",
+            )
+            reset = chosen_folder(study) and st.button("Reset the folder", key="case-reset-folder")
+    if choose or reset:
+        # It brings the import of cohorts along, which browsing should not wait for.
+        from milcore.ui.studies.images import confirm_reset, images_dialog
+
+        (images_dialog if choose else confirm_reset)(study)

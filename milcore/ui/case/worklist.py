@@ -1,6 +1,7 @@
 """The worklist on the page: the tools beside a case's title, and the dialog. They only edit the selection."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,14 +12,15 @@ from milcore.analysis.percent import format_threshold
 from milcore.analysis.selection import Selection
 from milcore.cases import markup
 from milcore.cases.review import reviews
+from milcore.cases.review.exchange import history_table, review_table
 from milcore.cases.worklist import NO_FILTERS, OWN_COLUMN, SHORTCUTS, Place, Worklist, is_filtered, limits
 from milcore.mil.methods import ALL_METHODS, validation_title
 from milcore.study import Study
+from milcore.tables.writing import csv_bytes
 from milcore.ui import shell
 from milcore.ui.case import navigation
 from milcore.ui.case.clickable import clickable
 from milcore.ui.choices import bind, choose, choose_several
-from milcore.ui.review.record import export_reviews
 from milcore.ui.text import plain
 from milcore.words import natural_key
 
@@ -95,12 +97,18 @@ def _dialog(worklist: Worklist) -> None:
         clear = partial(navigation.change, study, **NO_FILTERS)
         st.button("Clear filters", disabled=not is_filtered(selection), on_click=clear)
         if statuses:
-            export_reviews(study)
+            _download("Reviews (CSV)", f"{study.name}-reviews.csv", lambda: review_table(study))
+            _download("Every change (CSV)", f"{study.name}-review-history.csv", lambda: history_table(study))
     with table:
         if cases.empty:
             st.info("No case matches. Loosen a filter, or clear them all.", icon=":material/search_off:")
         else:
             _table(worklist, selection, cases.iloc[page * _PAGE :][:_PAGE], statuses)
+
+
+def _download(label: str, name: str, table: Callable[[], pd.DataFrame]) -> None:
+    icon = ":material/download:"
+    st.download_button(label, lambda: csv_bytes(table()), name, "text/csv", on_click="ignore", icon=icon)
 
 
 def _page(cases: pd.DataFrame, selection: Selection) -> int:

@@ -85,12 +85,8 @@ def welcome(participant: Participant, window: Window, step: ReaderTask) -> None:
         )
         if protocol.instructions:
             st.info(_instructions(participant), icon=":material/assignment:")
-        st.button(
-            "Continue" if begun else "Start",
-            type="primary",
-            on_click=st.query_params.update,
-            args=({READING: "1"},),
-        )
+        label = "Continue" if begun else "Start"
+        st.button(label, type="primary", on_click=lambda: st.query_params.update({READING: "1"}))
 
 
 def read_case(participant: Participant, window: Window, step: ReaderTask) -> None:
@@ -203,10 +199,8 @@ def _trouble(window: Window, step: ReaderTask, error: MilcoreError) -> None:
 def _stop_clock(participant: Participant, window: Window) -> None:
     step, window.clocked, window.case, window.resumed = window.clocked, None, None, False
     if step:
-        try:
+        with shell.errors_as_messages():
             participant.clock(step, "paused")
-        except MilcoreError as error:
-            st.error(plain(error), icon=":material/error:")
 
 
 def _instructions(participant: Participant) -> str:

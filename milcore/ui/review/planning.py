@@ -24,7 +24,7 @@ _STARTED = "reader-studies-started"
 
 
 def plan(study: Study, *, number: int) -> ReaderStudy | None:
-    """Returns the reader study once it is started. `number` counts this study's reader studies."""
+    """Return the reader study once it is started. `number` counts this study's reader studies."""
     library = shell.image_library(study)
     cases = _readable(library, study.manifest.id, str(library.folder))
     if cases["patient"].nunique() < FEWEST_CASES:

@@ -1,20 +1,18 @@
-"""Recording what a clinician makes of a cohort case. Every change is saved at once."""
+"""Recording a clinician's verdict, notes and flags on a cohort case. Every change is saved at once."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
 import streamlit as st
 
 from milcore.cases.review import reviews
-from milcore.cases.review.history import Call, Review, Verdict
-from milcore.cases.review.tables import history_table, review_table
-from milcore.cases.review.wording import describe, signed
+from milcore.cases.review.history import Call, Change, Review, Verdict, describe, signed
 from milcore.errors import MilcoreError
 from milcore.study import Study
 from milcore.ui.choices import choose, choose_several
-from milcore.ui.review.notes import AUTHOR_KEY, note_box, signature, unsaved_notes
-from milcore.ui.review.widgets import download, local_time, offline_notice
+from milcore.ui.review.widgets import local_time, offline_notice
 from milcore.ui.text import plain
 
 VERDICTS: dict[Verdict | None, str] = {
@@ -22,6 +20,8 @@ VERDICTS: dict[Verdict | None, str] = {
     "disagree": ":material/thumb_down: Disagree",
 }
 FAILURE_KEY = "review-failure"
+AUTHOR_KEY = "review-author"
+_JUST_SET = "review-note-just-set"
 
 
 def record(study: Study, bag: str, call: Call, is_shown: Callable[[], bool] = lambda: True) -> None:
@@ -49,7 +49,7 @@ def record(study: Study, bag: str, call: Call, is_shown: Callable[[], bool] = la
     )  # fmt: skip
     with st.container(horizontal=True, wrap=False):
         with st.popover("Note or flag", icon=":material/edit_note:", width="stretch", key="review-details"):
-            if note_box(study, bag, saved.notes):
+            if _note_box(study, bag, saved.notes):
                 saved = reviews.review(study, bag)
             _flags(study, bag, saved)
             st.text_input(
@@ -58,20 +58,13 @@ def record(study: Study, bag: str, call: Call, is_shown: Callable[[], bool] = la
             )  # fmt: skip
         with st.popover("History", disabled=not saved.history, key="review-history"):
             for change in reversed(saved.history):
-                what = describe(change, study.manifest.label_names)
-                st.markdown(f":small[:gray[{plain(signature(change))}]]  \n{plain(what)}")
+                _show(change, describe(change, study.manifest.label_names))
     offline_notice("review", "anything that you are typing")
     _state(study, call, saved)
     if verdict:
         st.button(
             ":primary[Withdraw the verdict]", f"withdraw-{key}", type="tertiary", on_click=give, args=(None,)
         )
-
-
-def export_reviews(study: Study) -> None:
-    """Two download buttons, for wherever the worklist has room."""
-    download("Reviews (CSV)", f"{study.name}-reviews", lambda: review_table(study))
-    download("Every change (CSV)", f"{study.name}-review-history", lambda: history_table(study))
 
 
 def _flags(study: Study, bag: str, saved: Review) -> None:
@@ -88,7 +81,10 @@ def _flags(study: Study, bag: str, saved: Review) -> None:
 
 
 def _state(study: Study, call: Call, saved: Review) -> None:
-    failures = [*filter(None, [st.session_state.pop(FAILURE_KEY, None)]), *unsaved_notes()]
+    failures = list(filter(None, [st.session_state.pop(FAILURE_KEY, None)]))
+    # The visitor may have gone on to another case since a note failed.
+    unsaved = (note for note in _own_notes().values() if note.failure)
+    failures += [f"Your note on case {note.bag}: {note.failure}" for note in unsaved]
     for failure in failures:
         st.error(f"Not saved. {plain(failure)}", icon=":material/error:")
     if saved.history and not failures:
@@ -104,3 +100,73 @@ def _save(write: Callable[..., None]) -> None:
         write(author=st.session_state.get(AUTHOR_KEY, ""))
     except MilcoreError as error:
         st.session_state[FAILURE_KEY] = str(error)
+
+
+@dataclass
+class _OwnNote:
+    """What this visitor has in the box for one case. It outlasts the box, so a failed save loses nothing."""
+
+    study: Study
+    bag: str
+    text: str = ""
+    saved_text: str = ""
+    saved_key: str | None = None
+    failure: str = ""
+
+    def save(self, text: str) -> None:
+        self.text, self.failure = text, ""
+        if text.strip() == self.saved_text:
+            return
+        author = st.session_state.get(AUTHOR_KEY, "")
+        try:
+            self.saved_key = reviews.write_note(
+                self.study, self.bag, text, replaces=self.saved_key, author=author
+            )
+            self.saved_text = text.strip()
+        except MilcoreError as error:
+            self.failure = str(error)
+
+    def take_over(self, note: Change) -> None:
+        self.text, self.saved_text, self.saved_key = note.value, note.value, note.key
+
+
+def _note_box(study: Study, bag: str, notes: tuple[Change, ...]) -> bool:
+    """The others' notes and the visitor's own. True if it saved one that `notes` lacks."""
+    key = f"review-note-{study.manifest.id}-{bag}"
+    own = _own_notes().setdefault(key, _OwnNote(study, bag))
+
+    def edit(note: Change) -> None:
+        own.take_over(note)
+        st.session_state.update({key: note.value, _JUST_SET: True})
+
+    # As a default, since a closed popover misses a value that is set. Streamlit objects to having both.
+    default = "" if st.session_state.pop(_JUST_SET, False) else own.text
+    others = st.container(width=360, gap="xsmall")
+    text = st.text_area(
+        "Note", default, key=key, height=110, width=360,
+        on_change=lambda: own.save(st.session_state[key]),
+        placeholder="Saved when you leave this box. No patient names.",
+    )  # fmt: skip
+    # After a restart the browser brings back a text, perhaps longer now, of which this session knows nothing.
+    if own.saved_key is None and (same := [note for note in notes if text.strip().startswith(note.value)]):
+        own.take_over(same[-1])
+    before = own.saved_key
+    own.save(text)
+    for note in notes:
+        if note.key not in (before, own.saved_key):
+            with others.container(horizontal=True, wrap=False):
+                _show(note, note.value)
+                st.button(
+                    "Edit", key=f"edit-{note.key}", type="tertiary", disabled=bool(own.failure),
+                    on_click=edit, args=(note,), help="The earlier text stays in the history.",
+                )  # fmt: skip
+    return own.saved_key != before
+
+
+def _show(change: Change, text: str) -> None:
+    signature = " · ".join(filter(None, (local_time(change.at), change.author)))
+    st.markdown(f":small[:gray[{plain(signature)}]]  \n{plain(text)}", width="stretch")
+
+
+def _own_notes() -> dict[str, _OwnNote]:
+    return st.session_state.setdefault("review-own-notes", {})

@@ -6,8 +6,8 @@ import pandas as pd
 import streamlit as st
 from rich.filesize import decimal
 
-from milcore.cases.review.dependants import dependants
 from milcore.home import exchange
+from milcore.home.dependents import dependants
 from milcore.home.exchange import encoder
 from milcore.imaging import Source
 from milcore.study import Study

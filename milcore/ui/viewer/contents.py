@@ -34,7 +34,7 @@ class FilmstripRow:
     risk: str = ""
     """As the rest of the page writes it."""
     colour: str = ""
-    in_charge: bool = False
+    is_lead: bool = False
 
 
 @dataclass(frozen=True)

@@ -68,8 +68,8 @@ function drawRowEnd(button, row, choosable) {
   if (button.hidden) return;
   button.disabled = !choosable;
   button.dataset.method = row.method;
-  button.ariaPressed = row.in_charge;
-  button.title = choosable && !row.in_charge ? `Put ${row.title} in charge of this page` : `The risk from ${row.title}`;
+  button.ariaPressed = row.is_lead;
+  button.title = choosable && !row.is_lead ? `Follow ${row.title} on this page` : `The risk from ${row.title}`;
   button.style.setProperty("--method", row.colour || "transparent");
   setText(button.querySelector(".number"), row.risk);
   setText(button.querySelector(".method"), row.title);

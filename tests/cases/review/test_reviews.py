@@ -11,11 +11,10 @@ from streamlit.testing.v1 import AppTest
 
 from milcore.analysis.percent import format_risk
 from milcore.cases.review import reviews
-from milcore.cases.review.dependants import dependants
-from milcore.cases.review.exchange import export_reviews, import_reviews
+from milcore.cases.review.exchange import export_reviews, history_table, import_reviews, review_table
 from milcore.cases.review.history import Call
-from milcore.cases.review.tables import history_table, review_table
 from milcore.errors import MilcoreError
+from milcore.home.dependents import dependants
 from milcore.tables.writing import csv_bytes
 from milcore.ui.review.record import VERDICTS
 from tests.cases.review.readings import call_of, copy_study, rebuilt, start
