@@ -42,7 +42,7 @@ def new_study() -> None:
     if not (checked := checking.check_cohort(draft, matched, recipe.folds)):
         return
     st.subheader("5. What the clinician already knows")
-    if (clinical := variables.choose_variables(draft, checked.cohort)) is None:
+    if (clinical := variables.choose_variables(draft, checked.cohort, recipe)) is None:
         return
     st.subheader("6. What the model will see")
     crop = preview.choose_crop(draft, checked.cohort, recipe)

@@ -17,11 +17,13 @@ from typing import Any, TypeVar
 import streamlit as st
 
 T = TypeVar("T")
+Titles = Mapping[T, str] | Iterable[T]
+"""By id. Ids alone are their own titles."""
 
 
 def choose(
     label: str,
-    titles: Mapping[T, str] | Iterable[T],
+    titles: Titles[T],
     value: T,
     *,
     key: str,
@@ -31,7 +33,7 @@ def choose(
 ) -> T:
     """Draw a select box, `st.radio` or `st.segmented_control`, and return the id that it shows.
 
-    `titles` are by id; ids alone are their own titles. The widget is empty if `value` is not among them.
+    The widget is empty if `value` is not among the ids.
     """
     labels = _labels(titles)
     ids = {text: id_ for id_, text in labels.items()}
@@ -50,7 +52,7 @@ def choose(
 
 def choose_several(
     label: str,
-    titles: Mapping[T, str] | Iterable[T],
+    titles: Titles[T],
     values: Sequence[T] = (),
     *,
     key: str,
@@ -88,7 +90,7 @@ def bind(key: str, shown: Any, on_change: Callable[[Any], object]) -> dict[str, 
     return {"key": current, "on_change": lambda: on_change(st.session_state[current])}
 
 
-def _labels(titles: Mapping[T, str] | Iterable[T]) -> dict[T, str]:
+def _labels(titles: Titles[T]) -> dict[T, str]:
     """Number the titles that repeat."""
     if not isinstance(titles, Mapping):
         titles = {id_: str(id_) for id_ in titles}

@@ -1,35 +1,12 @@
 """Clinical variables on screen: how they were understood, and a form for a new case."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-import pandas as pd
 import streamlit as st
 
-from milcore.errors import MilcoreError
-from milcore.mil.clinical import ClinicalModels, Description, Variable, describe, understand
+from milcore.mil.clinical import ClinicalModels, Description, Variable
 from milcore.mil.clinical.description import description_table
 from milcore.ui.text import plain
-
-
-def show_understanding(
-    cases: pd.DataFrame,
-    names: Sequence[str],
-    *,
-    order: Mapping[str, Sequence[str]] | None = None,
-    categorical: Collection[str] = (),
-) -> bool:
-    """Returns whether every column can serve."""
-    try:
-        variables = understand(cases, names, order=order, categorical=categorical)
-    except MilcoreError as error:
-        st.error(plain(error), icon=":material/error:")
-        return False
-    descriptions = describe(cases, variables)
-    show_descriptions(descriptions)
-    for description in descriptions:
-        for warning in description.warnings:
-            st.warning(plain(warning), icon=":material/warning:")
-    return True
 
 
 def show_descriptions(descriptions: Sequence[Description]) -> None:
@@ -39,7 +16,7 @@ def show_descriptions(descriptions: Sequence[Description]) -> None:
 
 
 def values_form(models: ClinicalModels, values: Mapping[str, str], *, key: str) -> dict[str, str]:
-    """The values as typed, by variable. `values` fill a form that is drawn afresh; a new `key` resets it."""
+    """Return the values as typed. `values` fill a form that is drawn afresh; a new `key` resets it."""
     with st.container(horizontal=True, key=key):
         typed = {
             variable.name: _field(variable, values.get(variable.name, ""), f"{key}-{number}")

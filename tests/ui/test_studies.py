@@ -118,6 +118,18 @@ def test_several_encoders_become_one_job_whose_recipes_differ_in_nothing_else(in
     assert (first.comparators, first.positive) == (("age",), "malignant")
 
 
+def test_lower_is_worse_turns_a_score_round_and_keeps_a_typed_cut_off(install, tiny_cohort, jobs):
+    page = checked(run(open_folder(tiny_cohort.parent)))
+    page = run(labelled(page.multiselect, "Existing scores").select("age"))
+    page = run(labelled(page.multiselect, "Scores in which lower").select("age"))
+    train(page, "median")
+    page = run(labelled(checked(run(page)).text_area, "Other settings").set_value("cutoffs.Age=50"))
+    assert "50" in said(caption for caption in page.caption if "cut-off that was given" in said([caption]))
+    train(page, "typed")
+    assert jobs[0].plan().recipes["median"].cutoffs == {"age": "lower"}
+    assert jobs[1].plan().recipes["typed"].cutoffs == {"Age": "<=50"}
+
+
 def test_training_again_under_the_same_name_takes_the_files_as_they_are_now(install, tmp_path, jobs):
     write_scans(folder := tmp_path / "scans", *(f"P{n}/a.png" for n in range(12)))
     write_table(folder, "patient,label", *(f"P{n},{n % 2}" for n in range(12)))
@@ -145,7 +157,7 @@ def test_messages_name_the_pages_own_fields_and_no_flag(install, tmp_path):
     assert "--" not in shown
 
 
-def test_rival_outcomes_and_an_encoding_are_the_users_to_choose(install, tmp_path):
+def test_competing_outcomes_and_an_encoding_are_the_users_to_choose(install, tmp_path):
     write_scans(folder := tmp_path / "scans", *(f"P{n}.png" for n in range(12)))
     rows = [f"P{n},{n % 2},{n // 6},Łódź" for n in range(12)]
     (folder / "t.csv").write_bytes("\n".join(["patient,target,Label,centre", *rows]).encode("cp1250"))

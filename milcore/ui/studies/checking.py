@@ -27,7 +27,7 @@ class Checked:
 
 
 def check_cohort(draft: Draft, matched: Matched, folds: int) -> Checked | None:
-    """None until the files have been read, and while no case is usable."""
+    """Return None until the files have been read, and while no case is usable."""
     inspection = _inspection(draft, matched.imported)
     if inspection is None:
         return None
@@ -41,21 +41,16 @@ def check_cohort(draft: Draft, matched: Matched, folds: int) -> Checked | None:
     counts, findings = st.container(), st.container()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         patients, files = _left_out(draft, matched.imported, whole)
-        st.button(
-            "Check again",
-            icon=":material/refresh:",
-            on_click=draft.read_files_again,
-            help="After fixing files.",
-        )
+        hint = "After fixing files."
+        st.button("Check again", icon=":material/refresh:", on_click=draft.read_files_again, help=hint)
     rest = matched.changed(draft, "import of the rest", leave_out=patients, leave_out_files=files)
     result = whole if rest is matched.imported else audited("audit of the rest", rest)
     cohort = _filtered(draft, result.cohort)
     with counts:
         _counts(cohort, len(result.left_out))
     with findings:
-        _findings(
-            result, [p for p in whole.problems if p.leave_out and set(patients).issuperset(p.leave_out)]
-        )
+        proposals = [problem for problem in whole.problems if problem.leave_out]
+        _findings(result, [problem for problem in proposals if set(patients) >= set(problem.leave_out)])
     errors = sum(problem.severity == "error" for problem in result.problems)
     return Checked(cohort, errors, inspection) if len(cohort.bags) else None
 
@@ -68,13 +63,10 @@ def _left_out(draft: Draft, imported: Import, whole: Audit) -> tuple[list[str], 
         "Leave out these patients",
         list(imported.rows["patient"].unique()),
         sorted({patient for problem in whole.problems for patient in problem.leave_out}),
-        placeholder="(none)",
         help="Of two patients who share an image, the one with fewer images is proposed.",
     )
     paths = list(imported.files["path"].unique())
-    return patients, draft.pick_several(
-        f"files left out of {root}", "Leave out these files", paths, placeholder="(none)"
-    )
+    return patients, draft.pick_several(f"files left out of {root}", "Leave out these files", paths)
 
 
 def _filtered(draft: Draft, cohort: Cohort) -> Cohort:
@@ -83,25 +75,18 @@ def _filtered(draft: Draft, cohort: Cohort) -> Cohort:
     if not columns:
         return cohort
     with st.container(horizontal=True):
-        column = draft.pick(
-            "filter",
-            "Only some cases, chosen by",
-            ["", *columns],
-            "",
-            format_func=lambda column: column or "(all cases)",
-            width=280,
-            help="For instance infected eyes only, without the healthy fellow eyes.",
+        hint = "For instance infected eyes only, without the healthy fellow eyes."
+        column = draft.pick_or_none(
+            "filter", "Only some cases, chosen by", columns, "(all cases)", width=280, help=hint
         )
         if not column:
             return cohort
         values = draft.pick_several(
             f"kept of {column}", "Keep", sorted(cohort.bags[column].unique()), placeholder="(all)"
         )
-    return (
-        draft.remember("filtered", (cohort, column, values), lambda: cohort.where(column, values))
-        if values
-        else cohort
-    )
+    if not values:
+        return cohort
+    return draft.remember("filtered", (cohort, column, values), lambda: cohort.where(column, values))
 
 
 def _inspection(draft: Draft, imported: Import) -> Inspection | None:

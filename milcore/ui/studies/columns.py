@@ -1,27 +1,29 @@
 """Which column is which, and how the rows find their files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import streamlit as st
 
 from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, ImportChoices
 from milcore.cohort.columns import propose_columns
-from milcore.cohort.gathering import gather_tables
+from milcore.cohort.gathering import Tables, gather_tables
 from milcore.cohort.importing import Import, import_cohort
 from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.match import match_files
+from milcore.cohort.matching.patterns import EXAMPLE, preview_pattern, propose_pattern
+from milcore.cohort.matching.requests import Request
 from milcore.study import Study
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import Table
 from milcore.ui.studies.draft import Draft
-from milcore.ui.studies.file_names import choose_pattern
 from milcore.ui.studies.files import ChosenFiles
 from milcore.ui.studies.outcomes import choose_outcomes
 from milcore.ui.studies.scans import listed
 from milcore.ui.text import plain
 from milcore.words import counted
 
-_PREVIEW_ROWS = 4
+_TABLE_ROWS = 4
 _DERIVED = {FROM_FILE_NAME: "(in the file name)", FROM_FOLDER: "(the file's folder)"}
 _NONE = {NO_COLUMN: "(none)"}
 _FOUND = "@found"
@@ -30,6 +32,7 @@ _OF_IMAGES = {
     "side": ("Side of the image", "Left or right. Files of the other side are then left out."),
     "image_label": ("Grade or outcome of the image", "Never trained on. It judges where attention falls."),
 }
+_FILE_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -38,37 +41,35 @@ class Matched:
     imported: Import
 
     def changed(self, draft: Draft, slot: str, **changes: object) -> Import:
-        """Imported anew, if the changes to the choices amount to any."""
+        """Import anew, if the changes to the choices amount to any."""
         choices = self.imported.choices.changed(**changes)
-        return (
-            self.imported if choices == self.imported.choices else _import(draft, slot, self.files, choices)
-        )
+        is_same = choices == self.imported.choices
+        return self.imported if is_same else _import(draft, slot, self.files, choices)
 
 
 def choose_columns(draft: Draft, chosen: ChosenFiles, *, validates: Study | None = None) -> Matched | None:
-    _show_rows(chosen.table)
-    for table in chosen.joined:
+    for table in (chosen.table, *chosen.joined):
         _show_rows(table)
     chosen = replace(chosen, folder=_subfolder(draft, chosen.folder))
     choices = _patient_and_files(draft, chosen)
     if not choices.patient:
         st.info("Choose the column that holds the patient.")
         return None
-    choices = choices.changed(pattern=choose_pattern(draft, chosen, choices))
+    choices = choices.changed(pattern=_pattern(draft, chosen, choices))
     choices = choices.changed(missing=_missing_codes(draft, chosen, choices))
-    table = draft.remember(
-        "gathered", (chosen, choices), lambda: gather_tables(chosen.table, choices, chosen.joined).main
-    )
+    table = _gathered(draft, "gathered", chosen, choices).main
     outcomes = choose_outcomes(draft, table, validates)
     choices = _cases(draft, table, choices)
     if outcomes is None:
         return None
     bare = Matched(chosen, _import(draft, "import", chosen, choices.changed(**outcomes)))
-    matched = Matched(
-        chosen, bare.changed(draft, "import with details", **_details(draft, table, bare.imported))
-    )
-    _say_how_it_matched(matched.imported, len(table.cells))
-    return matched
+    imported = bare.changed(draft, "import with details", **_details(draft, table, bare.imported))
+    _say_how_it_matched(imported, len(table.cells))
+    return Matched(chosen, imported)
+
+
+def _gathered(draft: Draft, slot: str, files: ChosenFiles, choices: ImportChoices) -> Tables:
+    return draft.remember(slot, (files, choices), lambda: gather_tables(files.table, choices, files.joined))
 
 
 def _import(draft: Draft, slot: str, files: ChosenFiles, choices: ImportChoices) -> Import:
@@ -83,19 +84,14 @@ def _show_rows(table: Table) -> None:
     patient = propose_columns(table).patient
     hidden = set(identifying_columns(table.cells, table.cells.get(patient))) - {patient}
     st.caption(" ".join(map(plain, [f"{table.name} has {counted(len(table.cells), 'row')}.", *table.notes])))
-    st.dataframe(table.cells.drop(columns=list(hidden)).head(_PREVIEW_ROWS), hide_index=True)
+    st.dataframe(table.cells.drop(columns=list(hidden)).head(_TABLE_ROWS), hide_index=True)
 
 
 def _column(
-    draft: Draft,
-    title: str,
-    headers: Sequence[str],
-    proposal: str | None,
-    others: Mapping[str, str],
-    hint: str,
+    draft: Draft, title: str, headers: Sequence[str], proposal: str | None, others: dict[str, str], hint: str
 ) -> str:
-    options, proposal = [*headers, *others], proposal or NO_COLUMN
-    return draft.pick(title, title, options, proposal, format_func=lambda o: others.get(o, o), help=hint)
+    titles = {header: header for header in headers} | others
+    return draft.pick(title, title, titles, proposal or NO_COLUMN, help=hint)
 
 
 def _patient_and_files(draft: Draft, chosen: ChosenFiles) -> ImportChoices:
@@ -112,11 +108,7 @@ def _patient_and_files(draft: Draft, chosen: ChosenFiles) -> ImportChoices:
 
 
 def _missing_codes(draft: Draft, chosen: ChosenFiles, choices: ImportChoices) -> list[str]:
-    suspected = draft.remember(
-        "codes",
-        (chosen, choices),
-        lambda: gather_tables(chosen.table, choices, chosen.joined).suspected_codes,
-    )
+    suspected = _gathered(draft, "codes", chosen, choices).suspected_codes
     typed = draft.answers.get("missing", [])
     title = f"Missing values: {plain(', '.join(draft.answers.get('missing', suspected)) or 'blank cells')}"
     with st.expander(title, expanded=bool(suspected), key=f"{draft.name}-missing"):
@@ -152,7 +144,7 @@ def _cases(draft: Draft, table: Table, choices: ImportChoices) -> ImportChoices:
 
 
 def _details(draft: Draft, table: Table, imported: Import) -> dict[str, object]:
-    """Those that the user changed."""
+    """Offer the rarer columns, and return those that the user changed."""
     changes: dict[str, object] = {}
     with st.expander("Columns about single images"), st.container(horizontal=True):
         for role, (title, hint) in _OF_IMAGES.items():
@@ -162,27 +154,23 @@ def _details(draft: Draft, table: Table, imported: Import) -> dict[str, object]:
         if imported.columns.image:
             used = list(imported.columns.more_images or ())
             offered = [header for header in table.headers if header != imported.columns.image]
-            more = draft.pick_several(
-                "more images", "Further columns of files", offered, used, placeholder="(none)"
-            )
+            more = draft.pick_several("more images", "Further columns of files", offered, used)
             changes |= {} if more == used else {"more_images": more}
     return changes
 
 
 def _subfolder(draft: Draft, folder: ImageFolder) -> ImageFolder:
-    """Offered where files share names, as images and their masks do."""
+    """Offer a subfolder where files share names, as images and their masks do."""
 
-    def holding_namesakes() -> list[str]:
+    def with_shared_names() -> list[str]:
         shared = (paths for paths in folder.scans.by_name.values() if len(paths) > 1)
         parents = {path.rpartition("/")[0] for paths in shared for path in paths}
         return sorted(parents - {""}) if len(parents) <= 10 else []
 
-    if not (options := draft.remember("namesakes", folder, holding_namesakes)):
+    if not (options := draft.remember("subfolders", folder, with_shared_names)):
         return folder
     title = "Some folders hold files of the same name. Look only in"
-    name = draft.pick(
-        "subfolder", title, ["", *options], "", format_func=lambda name: name or "(all folders)"
-    )
+    name = draft.pick_or_none("subfolder", title, options, "(all folders)")
     return listed(draft, folder.root / name, "subfolder") if name else folder
 
 
@@ -195,6 +183,45 @@ def _say_how_it_matched(imported: Import, rows: int) -> None:
         return
     found, ways = counted(files["path"].nunique(), "file"), " and ".join(files["by"].unique())
     joins = [plain(p.message) for p in imported.problems if p.kind in ("joined", "join-gaps")]
-    st.caption(
-        " ".join([f":material/link: {matched:,} of {counted(rows, 'row')} found {found}, by {ways}.", *joins])
-    )
+    count = f":material/link: {matched:,} of {counted(rows, 'row')} found {found}, by {ways}."
+    st.caption(" ".join([count, *joins]))
+
+
+def _pattern(draft: Draft, chosen: ChosenFiles, choices: ImportChoices) -> str | None:
+    """Ask for the pattern of the file names, with a preview of what it reads from them."""
+    table, folder = chosen.table, chosen.folder
+    named = choices.patient in table.headers
+    patients = sorted(set(table.filled(str(choices.patient))) - {""}) if named else []
+    scans = draft.remember("scans", folder, lambda: list(filter(folder.is_scan, folder.files)))
+
+    def unaided() -> dict[str, str]:
+        """Return the patient of each file that is found without a pattern."""
+        matches = match_files(folder, [Request("", patient) for patient in patients])
+        return {path: who for who, match in zip(patients, matches, strict=True) for path in match.paths}
+
+    found = {} if choices.image else draft.remember("unaided", (folder, patients), unaided)
+    proposal = draft.remember("pattern", found, lambda: propose_pattern(found) or "")
+    wanted = bool(proposal or draft.answers.get("pattern") or not (found or choices.image))
+    with st.expander("What the file names say", expanded=wanted, key=f"{draft.name}-pattern"):
+        pattern = draft.text(
+            "pattern",
+            "Pattern of the file names",
+            proposal,
+            placeholder=EXAMPLE,
+            help="Write a name with {patient} in place of the id. {view}, {side} or any other {field} "
+            "becomes a column of the image. A star stands for anything, and / reaches into folders.",
+        )
+        if not pattern:
+            st.caption(f"Optional. The files are named like {plain(', '.join(scans[:2]))}." if scans else "")
+            return None
+        read = draft.remember(
+            "read", (folder, pattern, patients), lambda: preview_pattern(pattern, scans, patients)
+        )
+        fitting = read["result"].eq("").sum()
+        shown, first = read.iloc[:, :-1], ""
+        if fitting < len(read):
+            shown = read.sort_values("result", ascending=False, kind="stable")
+            first = " Those that do not come first."
+        st.caption(f"{fitting:,} of {counted(len(read), 'file')} fit the pattern and the table.{first}")
+        st.dataframe(shown, hide_index=True, height=35 * min(len(shown), _FILE_ROWS) + 38)
+    return pattern

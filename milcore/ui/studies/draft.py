@@ -4,7 +4,7 @@ Streamlit forgets a widget's value whenever the widget is not drawn, as after a 
 on another page. Here a widget only edits an answer, and both the preview and the job read the answer.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from milcore.imaging import Source
-from milcore.ui.choices import bind, choose, choose_several
+from milcore.ui.choices import Titles, bind, choose, choose_several
 from milcore.ui.confirm import confirm
 
 T = TypeVar("T")
@@ -30,45 +30,35 @@ class Draft:
     _results: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     def enter(self, question: str, widget: Callable[..., Any], label: str, proposal: T, **options: Any) -> T:
-        """A widget that takes a `value`: text, a number, a tick or a slider."""
+        """Draw a widget that takes a `value`: text, a number, a tick or a slider."""
         value = self.answers.get(question, proposal)
         widget(label, value=value, **bind(shown=value, **self._binding(question)), **options)
         return value
 
-    def pick(
-        self,
-        question: str,
-        label: str,
-        offered: Sequence[T],
-        proposal: T,
-        *,
-        format_func: Callable[[T], str] = str,
-        **options: Any,
-    ) -> T:
-        """One of those `offered`. If the proposal is not among them, the list starts empty."""
+    def text(self, question: str, label: str, proposal: str = "", **options: Any) -> str:
+        return self.enter(question, st.text_input, label, proposal, **options).strip()
+
+    def pick(self, question: str, label: str, titles: Titles[T], proposal: T, **options: Any) -> T:
+        """Offer a list to `choose` from. If the proposal is not in it, the list starts empty."""
         answer = self.answers.get(question, proposal)
-        value = answer if answer in offered else proposal
-        titles = {option: format_func(option) for option in offered}
+        value = answer if answer in titles else proposal
         return choose(label, titles, value, **self._binding(question), **options)
 
+    def pick_or_none(self, question: str, label: str, names: Iterable[str], none: str, **options: Any) -> str:
+        """Return one of the names or, at first, the empty text, which is shown as `none`."""
+        return self.pick(question, label, {"": none} | {name: name for name in names}, "", **options)
+
     def pick_several(
-        self,
-        question: str,
-        label: str,
-        offered: Sequence[T],
-        proposal: Sequence[T] = (),
-        *,
-        format_func: Callable[[T], str] = str,
-        **options: Any,
+        self, question: str, label: str, titles: Titles[T], proposal: Sequence[T] = (), **options: Any
     ) -> list[T]:
-        titles = {option: format_func(option) for option in offered}
         answer = self.answers.get(question, proposal)
-        if answer and titles.keys().isdisjoint(answer):
+        if answer and set(titles).isdisjoint(answer):
             answer = proposal
+        options.setdefault("placeholder", "(none)")
         return list(choose_several(label, titles, answer, **self._binding(question), **options))
 
     def recall(self, slot: str, inputs: object) -> Any | None:
-        """What `remember` last computed in this slot, if it was for the same inputs."""
+        """Return what `remember` last computed in this slot, if it was for the same inputs."""
         known, value = self._results.get(slot, (None, None))
         return value if known == inputs else None
 
@@ -80,7 +70,7 @@ class Draft:
         return value
 
     def read_files_again(self) -> None:
-        """The answers stay."""
+        """Forget what was computed, and keep the answers."""
         self._results.clear()
 
     def _binding(self, question: str) -> dict[str, Any]:
@@ -95,14 +85,11 @@ def open_draft(name: str) -> Draft:
 
 
 def start_again_button(name: str) -> None:
-    key = f"draft of {name}"
-    if st.session_state[key].answers and st.button(
-        "Start again", type="tertiary", icon=":material/restart_alt:"
-    ):
+    if open_draft(name).answers and st.button("Start again", type="tertiary", icon=":material/restart_alt:"):
         confirm(
             "Start again with an empty form?",
             verb="Empty the form",
-            action=partial(st.session_state.pop, key, None),
+            action=partial(st.session_state.pop, f"draft of {name}", None),
             done="The form is empty.",
             consequences=["Your choices and uploaded spreadsheets are forgotten. Uploaded scans are kept."],
         )

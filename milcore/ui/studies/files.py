@@ -1,6 +1,7 @@
-"""The first step: the scans, the spreadsheet, and perhaps a second table."""
+"""The first step: the scans, the spreadsheet with its sheet and encoding, and perhaps a second table."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import streamlit as st
 
@@ -8,15 +9,40 @@ from milcore.cohort.choices import ImportChoices, Join
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.saving import TEMPLATE
 from milcore.cohort.simulate import simulation_beside
-from milcore.tables.table import Table
+from milcore.imaging import Source
+from milcore.tables.grids import MAX_TABLE_BYTES
+from milcore.tables.table import SeveralSheetsError, Table, read_table
+from milcore.tables.workbooks import TABLE_SUFFIXES
+from milcore.ui.internals.uploads import drop_zone
 from milcore.ui.shell import errors_as_messages
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.scans import choose_scans, listed
-from milcore.ui.studies.spreadsheets import choose_table, tables_in
 from milcore.ui.text import plain
 from milcore.words import counted
 
 SIMULATED_BADGE = ":orange-badge[:material/science: Simulated data]"
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+_MAX_OFFERED = 50
+_UPLOADED = "/uploaded"  # No path among the scans starts with a slash.
+_ENCODINGS = {
+    "": "(as milcore guesses)",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1257": "Baltic",
+    "cp1254": "Turkish",
+    "cp1253": "Greek",
+    "cp1251": "Cyrillic",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+    "cp932": "Japanese",
+    "gb18030": "Chinese, simplified",
+    "big5": "Chinese, traditional",
+    "cp949": "Korean",
+    "mac_roman": "Western, from an older Mac",
+    "cp850": "Western, from MS-DOS",
+    "utf-16": "UTF-16",
+}
 
 
 @dataclass(frozen=True)
@@ -37,10 +63,8 @@ def choose_files(draft: Draft) -> ChosenFiles | None:
         with errors_as_messages():
             table = _spreadsheet(draft, folder)
         if table is not None:
-            with (
-                st.expander("Second table", expanded=bool(draft.answers.get("second table"))),
-                errors_as_messages(),
-            ):
+            is_open = bool(draft.answers.get("second table"))
+            with st.expander("Second table", expanded=is_open), errors_as_messages():
                 second = _second_table(draft, folder, table)
     if folder is None or table is None or second is None:
         st.caption(
@@ -73,24 +97,85 @@ def _spreadsheet(draft: Draft, folder: ImageFolder | None) -> Table | None:
         st.download_button(
             "Template", TEMPLATE, "cohort.csv", icon=":material/download:", on_click="ignore", type="tertiary"
         )
-    among_scans = tables_in(folder)
-    return choose_table(
-        draft, "table", "Spreadsheet", folder, among_scans[0] if len(among_scans) == 1 else ""
-    )
+    return _table(draft, "table", "Spreadsheet", folder)
 
 
 def _second_table(draft: Draft, folder: ImageFolder | None, first: Table) -> dict[Table, Join]:
     st.caption(
         "Further columns, with a row per patient, or per image or clip: grades or views, for instance."
     )
-    table = choose_table(draft, "second table", "Second table", folder, "", optional=True, besides=first)
+    table = _table(draft, "second table", "Second table", folder, besides=first)
     if table is None:
         return {}
-    on = draft.pick(
-        "join on",
-        "Join by",
-        ["", *table.headers],
-        "",
-        format_func=lambda header: header or "(its column of files or patients)",
-    )
+    on = draft.pick_or_none("join on", "Join by", table.headers, "(its column of files or patients)")
     return {table: Join(table.path, on or None)}
+
+
+def _table(
+    draft: Draft, question: str, label: str, folder: ImageFolder | None, besides: Table | None = None
+) -> Table | None:
+    """Take a table that is uploaded or lies among the scans. One `besides` another is optional."""
+
+    def receive(sources: list[Source]) -> None:
+        draft.uploads[question], draft.answers[question] = sources[0], _UPLOADED
+
+    drop_zone(
+        label, receive, key=f"{draft.name}-{question.replace(' ', '-')}",
+        max_upload_size=MAX_TABLE_BYTES // 2**20, label_visibility="collapsed",
+    )  # fmt: skip
+    root, files = (folder.root, folder.files) if folder else (Path(), ())
+    tables = [path for path in files if path.count("/") < 2 and path.lower().endswith(TABLE_SUFFIXES)]
+    titles = {path: path for path in tables[:_MAX_OFFERED] if not (besides and besides.path == root / path)}
+    if upload := draft.uploads.get(question):
+        titles = {_UPLOADED: f"{upload.name} (uploaded)"} | titles
+    if not titles:
+        return None
+    if besides:
+        titles = {"": "(none)"} | titles
+    proposal = tables[0] if len(tables) == 1 and not besides else ""
+    chosen = draft.pick(
+        question, f"{label} in use", titles, proposal, placeholder="Or choose one among the scans"
+    )
+    if upload and chosen == _UPLOADED:
+        # Placed among the scans, the table is known for a simulated cohort's if they are simulated.
+        return _read(draft, question, root / Path(upload.name).name, upload, upload)
+    if not chosen:
+        return None
+    path = root / chosen
+    return _read(draft, question, path, Source.from_path(path), path.stat().st_mtime_ns)
+
+
+def _read(draft: Draft, question: str, path: Path, source: Source, version: object) -> Table:
+    data = None if source.path else source.data
+    encoding = ""
+    if draft.remember(f"{question}: encoded", (path, version), lambda: _in_a_code_page(source)):
+        hint = "The file does not say how its letters are stored. Choose if they look wrong below."
+        encoding = draft.pick(f"encoding of {path.name}", "Encoding", _ENCODINGS, "", help=hint)
+
+    def table_or_sheets() -> Table | list[str]:
+        try:
+            return read_table(path, data, encoding=encoding or None)
+        except SeveralSheetsError as error:
+            return error.sheets
+
+    found = draft.remember(question, (path, version, encoding), table_or_sheets)
+    if isinstance(found, Table):
+        return found
+    hint = "Several sheets look like the table. Only one is read."
+    sheet = draft.pick(f"sheet of the {question}", "Sheet", found, found[0], help=hint)
+    return draft.remember(
+        f"{question}: sheet", (path, version, sheet), lambda: read_table(path, data, sheet=sheet)
+    )
+
+
+def _in_a_code_page(source: Source) -> bool:
+    if not source.name.lower().endswith(_TEXT_SUFFIXES):
+        return False
+    try:
+        with source.open() as file:
+            file.read(MAX_TABLE_BYTES).decode()
+    except UnicodeError:
+        return True
+    except OSError:  # `read_table` says why.
+        pass
+    return False

@@ -14,18 +14,18 @@ _MAX_OUTCOMES = 50
 
 
 def choose_outcomes(draft: Draft, table: Table, validates: Study | None) -> dict[str, object] | None:
-    """As changes to the import's choices. A study that is validated lends its own two names."""
+    """Return changes to the import's choices. A study that is validated lends its own two names."""
     row = st.container(horizontal=True)
-    rivals = draft.remember("rivals", table, lambda: outcome_candidates(table))
-    unclear = len(rivals) > 1 and not is_plainly_first(rivals)
+    likely = draft.remember("likely", table, lambda: outcome_candidates(table))
+    unclear = len(likely) > 1 and not is_plainly_first(likely)
     with row:
-        proposal = "" if unclear or not rivals else rivals[0]
+        proposal = "" if unclear or not likely else likely[0]
         column = draft.pick(
             "label", "Outcome", table.headers, proposal, help="What the model should predict."
         )
-    if len(rivals) > 1:
+    if len(likely) > 1:
         st.warning(
-            f"{plain(listing(rivals))} could each be the outcome, and they disagree. Choose the true one."
+            f"{plain(listing(likely))} could each be the outcome, and they disagree. Choose the true one."
         )
     if not column:
         st.info("Choose the column that holds the outcome.")
@@ -45,15 +45,11 @@ def choose_outcomes(draft: Draft, table: Table, validates: Study | None) -> dict
             names = validates.manifest.label_names
         else:
             usual = read_labels(table, column, positive=positive, negative=negative).names
-            names = _names(draft, column, negative, positive, usual)
-        any_positive = draft.pick(
-            "any positive",
-            "The outcome is given for",
-            [False, True],
-            False,
-            format_func=lambda any_: "each image; one positive decides" if any_ else "the whole case",
-            help="If the table labels single images, a case is positive when any of its images is.",
-        )
+            high = _name(draft, column, "positive", positive, usual[1])
+            names = _name(draft, column, "negative", negative, usual[0]), high
+        levels = {False: "the whole case", True: "each image; one positive decides"}
+        hint = "If the table labels single images, a case is positive when any of its images is."
+        any_positive = draft.pick("any positive", "The outcome is given for", levels, False, help=hint)
     sides = {"positive": positive, "negative": negative, "negative_name": names[0], "positive_name": names[1]}
     return {"label": column, "any_positive": any_positive, **sides}
 
@@ -74,13 +70,9 @@ def _sides(
         f"positive of {column}", titles[0], values, usual_positive, help="The model gives the risk of this."
     )
     rest = [value for value in values if value not in positive]
-    negative = draft.pick_several(
-        f"negative of {column}",
-        titles[1],
-        rest,
-        [value for value in usual_negative if value in rest] or (rest if positive else []),
-        help="Rows with neither are left out.",
-    )
+    proposal = [value for value in usual_negative if value in rest] or (rest if positive else [])
+    hint = "Rows with neither are left out."
+    negative = draft.pick_several(f"negative of {column}", titles[1], rest, proposal, help=hint)
     return positive, negative
 
 
@@ -104,23 +96,8 @@ def _say_what_is_grouped(
     )
 
 
-def _names(
-    draft: Draft, column: str, negative: list[str], positive: list[str], usual: tuple[str, str]
-) -> tuple[str, str]:
-    def name(side: str, values: list[str], default: str) -> str:
-        # Filed under a value of the group, a name follows it if the sides are swapped.
-        question = f"name of {column} {values[0]}"
-        hint = "As every page and the report will call it."
-        typed = draft.enter(
-            question,
-            st.text_input,
-            f"Call the {side} outcome",
-            "",
-            placeholder=default,
-            max_chars=40,
-            help=hint,
-        )
-        return typed.strip() or default
-
-    high = name("positive", positive, usual[1])
-    return name("negative", negative, usual[0]), high
+def _name(draft: Draft, column: str, side: str, values: list[str], usual: str) -> str:
+    # Filed under a value of the group, a name follows it if the sides are swapped.
+    question, label = f"name of {column} {values[0]}", f"Call the {side} outcome"
+    hint = "As every page and the report will call it."
+    return draft.text(question, label, placeholder=usual, max_chars=40, help=hint) or usual

@@ -23,35 +23,25 @@ _CROPS = {"auto": "Find the scan region", "none": "Whole frame", "box": "Fixed b
 
 
 def choose_crop(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, object]:
-    """As a setting of the recipe."""
+    """Return the crop as a setting of the recipe."""
     usual = recipe.preprocessing.crop
+    proposal, box = (usual, _USUAL_BOX) if isinstance(usual, str) else ("box", usual)
     with st.container(horizontal=True):
         bag = _case(draft, cohort)
-        crop = draft.pick(
-            "crop",
-            "Crop",
-            list(_CROPS),
-            usual if isinstance(usual, str) else "box",
-            widget=st.segmented_control,
-            format_func=_CROPS.__getitem__,
-            help="Applies to every image, now and in new cases. Cropping is not certified de-identification.",
-        )
-    box = _USUAL_BOX if isinstance(usual, str) else usual
+        hint = "Applies to every image, now and in new cases. Cropping is not certified de-identification."
+        crop = draft.pick("crop", "Crop", _CROPS, proposal, widget=st.segmented_control, help=hint)
     setting: dict[str, object] = {"preprocessing.crop": _box(draft, box) if crop == "box" else crop}
     _show(draft, cohort, bag, recipe.changed(setting))
     return setting
 
 
 def show_crop(draft: Draft, cohort: Cohort, recipe: Recipe) -> None:
-    """For a study that is validated, whose crop is locked with its models."""
+    """Show the crop of a study that is validated. It is locked with its models."""
     _show(draft, cohort, _case(draft, cohort), recipe)
 
 
 def _case(draft: Draft, cohort: Cohort) -> str:
-    bags = ["", *cohort.bags["bag"]]
-    return draft.pick(
-        "case", "Case", bags, "", format_func=lambda bag: bag or "A sample of the cohort", width=280
-    )
+    return draft.pick_or_none("case", "Case", cohort.bags["bag"], "A sample of the cohort", width=280)
 
 
 def _show(draft: Draft, cohort: Cohort, bag: str, recipe: Recipe) -> None:
@@ -69,7 +59,7 @@ def _show(draft: Draft, cohort: Cohort, bag: str, recipe: Recipe) -> None:
 
 
 def _sample(cohort: Cohort, bag: str, max_frames: int) -> list[tuple[str, Frame]]:
-    """Frames spread evenly over a bag, or over the table, which takes in each centre's scanner."""
+    """Read frames spread evenly over a bag, or over the table, which takes in each centre's scanner."""
     images = cohort.images[cohort.images["bag"] == bag] if bag else cohort.images
     paths = images["path"].iloc[[*dict.fromkeys(len(images) * n // _SHOWN for n in range(_SHOWN))]]
     scans = {
@@ -91,7 +81,7 @@ def _box(draft: Draft, usual: tuple[float, ...]) -> tuple[float, float, float, f
 
 
 def _outlined(frame: Frame, preprocessing: Preprocessing) -> Image.Image:
-    """The frame with its crop outlined. The rest is blurred, since a banner may spell the patient's name."""
+    """Outline the crop on a frame. The rest is blurred, since a banner may spell the patient's name."""
     whole = ImageOps.contain(Image.fromarray(frame.pixels).convert("RGB"), _TILE)
     scale = whole.width / frame.whole.right
     left, top, right, bottom = (round(edge * scale) for edge in crop_box(frame, preprocessing))
@@ -129,17 +119,10 @@ def _edit_angles(draft: Draft, cohort: Cohort, found: pd.Series) -> pd.Series:
         st.session_state["angles-shown"] = pd.DataFrame(
             {"Case": cohort.images["bag"], "File": paths, "Angle": angles}
         )
-    edited = (
-        st.data_editor(
-            st.session_state["angles-shown"],
-            key=key,
-            disabled=["Case", "File"],
-            hide_index=True,
-            column_config={"Angle": st.column_config.NumberColumn(min_value=0, max_value=360, format="%g°")},
-        )["Angle"]
-        .astype(float)
-        .fillna(found)
-    )
+    angle = st.column_config.NumberColumn(min_value=0, max_value=360, format="%g°")
+    shown, locked = st.session_state["angles-shown"], ["Case", "File"]
+    table = st.data_editor(shown, key=key, disabled=locked, hide_index=True, column_config={"Angle": angle})
+    edited = table["Angle"].astype(float).fillna(found)
     changed = edited.notna() & ((edited != found) | paths.isin(corrections))
     corrections.update(zip(paths[changed], edited[changed], strict=True))
     return edited

@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from milcore.errors import MilcoreError
-from milcore.mil.encoders import SHORT_LIST, Choice, is_downloaded, without_hub_prefix
+from milcore.mil.encoders import SHORT_LIST, is_downloaded, without_hub_prefix
 from milcore.mil.recipe import Recipe, built_in_recipes, load_recipe
 from milcore.study.catalogue import as_name
 from milcore.tables.names import split_option
@@ -19,22 +19,23 @@ _DESCRIPTIONS = {
     "ovarian-ultrasound": ("Ovarian ultrasound", "As in Geysels et al. Needs a GPU."),
     "radial-oct": ("Radial OCT", "As in Rhode et al. Needs a GPU."),
 }
-_LISTED = {each.name: each for each in SHORT_LIST if not each.needs_transformers or find_spec("transformers")}
+_LISTED = {
+    choice.name: choice for choice in SHORT_LIST if not choice.needs_transformers or find_spec("transformers")
+}
 _SECONDS_PER_1000_IMAGES = 65
 """For the default encoder, at 0.13 seconds an image on each of two processor cores."""
 _CHOSEN_ELSEWHERE = ("positive", "negative", "where", "covariates", "comparators", "order", "categorical")
 
 
 def choose_recipes(draft: Draft) -> dict[str, Recipe]:
-    """One for each encoder, by its short name. They differ in nothing else, so their splits are the same."""
+    """Return a recipe for each encoder, by its short name. They differ in nothing else, splits included."""
     described = {name: _DESCRIPTIONS.get(name, (name, "")) for name in built_in_recipes()}
     name = draft.pick(
         "recipe",
         "Recipe",
-        list(described),
+        {name: title for name, (title, _) in described.items()},
         "fast",
         widget=st.radio,
-        format_func=lambda name: described[name][0],
         captions=[caption for _, caption in described.values()],
         horizontal=True,
         label_visibility="collapsed",
@@ -49,19 +50,14 @@ def choose_recipes(draft: Draft) -> dict[str, Recipe]:
         )  # fmt: skip
     settings = _settings(typed)
     if "folds" not in settings:
-        with folds:
-            settings["folds"] = str(_folds(draft, usual))
+        hint = "Patients are split into this many groups, each scored by a model that never saw it."
+        field = {"min_value": 2, "max_value": 20, "width": 200, "help": hint}
+        settings["folds"] = str(draft.enter("folds", folds.number_input, "Folds", usual.folds, **field))
     with encoders:
         names = _encoders(draft, usual, settings)
-    recipes = [load_recipe(name, settings | {"encoder": each}) for each in names]
-    short = [as_name(without_hub_prefix(each).rpartition("/")[2]) for each in names]
+    recipes = [load_recipe(name, settings | {"encoder": encoder}) for encoder in names]
+    short = [as_name(without_hub_prefix(encoder).rpartition("/")[2]) for encoder in names]
     return dict(zip(short if len(set(short)) == len(short) else map(as_name, names), recipes, strict=True))
-
-
-def _folds(draft: Draft, usual: Recipe) -> int:
-    hint = "Patients are split into this many groups, each scored by a model that never saw it."
-    limits = {"min_value": 2, "max_value": 20}
-    return draft.enter("folds", st.number_input, "Folds", usual.folds, width=200, help=hint, **limits)
 
 
 def _encoders(draft: Draft, usual: Recipe, settings: dict[str, str]) -> list[str]:
@@ -69,15 +65,14 @@ def _encoders(draft: Draft, usual: Recipe, settings: dict[str, str]) -> list[str
         st.caption(f"The encoder is {plain(settings['encoder'])}, as set under *Advanced settings*.")
         return [_checked(settings["encoder"])]
     question = f"encoders for {usual.name}"
+    offered = [usual.encoder, *_LISTED, *draft.answers.get(question, ())]
     names = draft.pick_several(
         question,
         "Encoders",
-        list(dict.fromkeys([usual.encoder, *_LISTED, *draft.answers.get(question, ())])),
+        {name: _title(name, timed=usual.caches_features) for name in offered},
         [usual.encoder],
-        format_func=lambda name: (
-            _title(_LISTED[name], timed=usual.caches_features) if name in _LISTED else name
-        ),
         accept_new_options=True,
+        placeholder="Choose or type one",
         help="The network that turns each image into features. Type any timm or Hugging Face name for "
         "another. Times are rough, for 1,000 images on two processor cores, and a clip counts as "
         "up to eight.",
@@ -98,7 +93,9 @@ def _encoders(draft: Draft, usual: Recipe, settings: dict[str, str]) -> list[str
     return names
 
 
-def _title(choice: Choice, *, timed: bool) -> str:
+def _title(name: str, *, timed: bool) -> str:
+    if not (choice := _LISTED.get(name)):
+        return name
     minutes = choice.relative_time * _SECONDS_PER_1000_IMAGES / 60
     time = [f"about {minutes:.0f} min" if minutes >= 1 else "under 1 min"] if timed else []
     return " · ".join([choice.title, f"{choice.megabytes} MB", *time])

@@ -27,7 +27,7 @@ def choose_scans(draft: Draft, *, folder_first: bool = False) -> Path | None:
 
 
 def listed(draft: Draft, root: Path, slot: str = "folder") -> ImageFolder:
-    """The folder's files, listed anew whenever one has come, gone or been renamed."""
+    """List the folder's files, and do so anew whenever one has come, gone or been renamed."""
 
     def list_files() -> tuple[ImageFolder, dict[Path, int | None]]:
         folder = ImageFolder(root, confined=True)
@@ -48,15 +48,13 @@ def typed_path(text: str) -> Path:
 
 
 def _typed(draft: Draft) -> Path | None:
-    typed = draft.enter(
+    typed = draft.text(
         "folder",
-        st.text_input,
         f"Folder on {'the server' if is_shared() else 'this computer'}",
-        "",
         placeholder="/data/ultrasound-export",
         help="The scans are read where they lie, and never changed or copied.",
     )
-    return typed_path(typed) if typed.strip() else None
+    return typed_path(typed) if typed else None
 
 
 def _uploaded(draft: Draft) -> Path | None:

@@ -5,19 +5,21 @@ import streamlit as st
 
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import candidates
+from milcore.mil.clinical import candidates, describe, understand
 from milcore.mil.clinical.columns import MOST_CATEGORIES
-from milcore.mil.clinical.scores import read_score
-from milcore.ui.clinical import show_understanding
+from milcore.mil.clinical.scores import DIRECTIONS, read_score
+from milcore.mil.recipe import Recipe
+from milcore.tables.names import matching
+from milcore.ui.clinical import show_descriptions
 from milcore.ui.studies.draft import Draft
-from milcore.ui.text import plain
+from milcore.ui.text import plain, show_error, show_warnings
 from milcore.words import natural_key
 
 _AS_READ, _CATEGORIES, _ORDERED = "As above", "Categories without an order", "Categories in an order"
 
 
-def choose_variables(draft: Draft, cohort: Cohort) -> dict[str, object] | None:
-    """As settings of the recipe. None while a chosen column cannot serve."""
+def choose_variables(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, object] | None:
+    """Return settings of the recipe, or None while a chosen column cannot serve."""
     bags = cohort.bags
     offered = draft.remember("variables", cohort, lambda: candidates(bags, ambiguous=True))
     if not offered:
@@ -28,7 +30,6 @@ def choose_variables(draft: Draft, cohort: Cohort) -> dict[str, object] | None:
             "covariates",
             "Clinical variables",
             offered,
-            placeholder="(none)",
             help="Adds a model of these alone, and one of these with the images, to show what the images "
             "add. Choose only what is known before the diagnosis.",
         )
@@ -36,7 +37,6 @@ def choose_variables(draft: Draft, cohort: Cohort) -> dict[str, object] | None:
             "comparators",
             "Existing scores",
             offered,
-            placeholder="(none)",
             help="Such as BI-RADS or an ADNEX risk. They stand beside the model, and are not trained on.",
         )
     names = list(dict.fromkeys([*covariates, *comparators]))
@@ -44,57 +44,60 @@ def choose_variables(draft: Draft, cohort: Cohort) -> dict[str, object] | None:
         return {}
     reading = st.container()
     order, categorical = _corrections(draft, bags, names)
-    lower = comparators and draft.pick_several(
-        "lower is worse",
-        "Scores in which lower is worse",
-        comparators,
-        placeholder="(none)",
-        help="Such as Karnofsky's. Go by the score's definition, and not by the results.",
-    )
-    cutoffs = dict.fromkeys(lower, "lower")
+    cutoffs = recipe.cutoffs | _lower_is_worse(draft, comparators, recipe.cutoffs)
+    problems = []
     with reading:
-        usable = show_understanding(bags, covariates, order=order, categorical=categorical)
+        try:
+            descriptions = describe(bags, understand(bags, covariates, order=order, categorical=categorical))
+            show_descriptions(descriptions)
+            show_warnings(warning for description in descriptions for warning in description.warnings)
+        except MilcoreError as error:
+            problems.append(error)
         for name in comparators:
             try:
-                st.caption(
-                    plain(read_score(bags, name, cohort.label_names, order=order, cutoffs=cutoffs).reading())
-                )
+                score = read_score(bags, name, cohort.label_names, order=order, cutoffs=cutoffs)
+                st.caption(plain(score.reading()))
             except MilcoreError as error:
-                st.error(plain(error), icon=":material/error:")
-                usable = False
-    settings = {
-        "covariates": covariates,
-        "comparators": comparators,
-        "order": order,
-        "categorical": categorical,
-    } | {f"cutoffs.{name}": direction for name, direction in cutoffs.items()}
-    return {key: value for key, value in settings.items() if value} if usable else None
+                problems.append(error)
+        for problem in problems:
+            show_error(problem)
+    settings = {"covariates": covariates, "comparators": comparators, "cutoffs": cutoffs}
+    settings |= {"order": order, "categorical": categorical}
+    return None if problems else {key: value for key, value in settings.items() if value}
+
+
+def _lower_is_worse(draft: Draft, scores: list[str], typed: dict[str, str]) -> dict[str, str]:
+    """Return the cut-offs that turn the chosen scores round. One that was typed keeps its value."""
+    hint = "Such as Karnofsky's. Go by the score's definition, and not by the results."
+    cutoffs = {}
+    for score in scores and draft.pick_several("lower", "Scores in which lower is worse", scores, help=hint):
+        name = matching(score, typed) or score
+        if typed.get(name, "lower").casefold() in DIRECTIONS:
+            cutoffs[name] = "lower"
+        elif not typed[name].startswith(("<", "≤")):
+            cutoffs[name] = f"<={typed[name]}"
+    return cutoffs
 
 
 def _corrections(
     draft: Draft, bags: pd.DataFrame, names: list[str]
 ) -> tuple[dict[str, list[str]], list[str]]:
     order, categorical = {}, []
-    few_valued = {name: levels for name in names if (levels := _levels(bags, name))}
+    cells = {name: set(bags[name].fillna("").astype(str)) - {""} for name in names}
+    few_valued = [name for name in names if 0 < len(cells[name]) <= MOST_CATEGORIES]
     if not few_valued:
         return {}, []
     with st.expander("Correct how a column is read"):
-        for name, levels in few_valued.items():
+        for name in few_valued:
             with st.container(horizontal=True):
                 kinds = [_AS_READ, _CATEGORIES, _ORDERED]
                 kind = draft.pick(f"kind of {name}", f"Read {plain(name)} as", kinds, _AS_READ, width=280)
                 if kind == _CATEGORIES:
                     categorical.append(name)
                 elif kind == _ORDERED:
-                    title = f"{plain(name)}, from low to high"
+                    title, levels = f"{plain(name)}, from low to high", sorted(cells[name], key=natural_key)
                     if stated := draft.pick_several(
                         f"order of {name}", title, levels, placeholder="Lowest first"
                     ):
                         order[name] = stated
     return order, categorical
-
-
-def _levels(bags: pd.DataFrame, name: str) -> list[str]:
-    """Empty unless the column has few enough values to be taken for categories."""
-    cells = sorted(set(bags[name].fillna("").astype(str)) - {""}, key=natural_key)
-    return cells if len(cells) <= MOST_CATEGORIES else []
