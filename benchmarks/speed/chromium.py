@@ -11,11 +11,12 @@ from benchmarks.speed.measuring import PATIENCE
 from tests.browser.driving import FLAGS, sign_in
 
 # `settled` gives the time from the user's last key or click to the page's last change, once the script has
-# finished and the page has been still for half a second. `shown` waits for a new case's image.
+# finished and the page has been still for half a second. `shown` waits for a new case's image, and
+# `caughtUp` then for its numbers.
 _STOPWATCH = """
 const viewer = () => [...document.querySelectorAll(".st-key-case-viewer *")]
   .map((element) => element.shadowRoot?.querySelector(".viewer")?.viewer).find(Boolean);
-const onShow = () => ({ id: viewer()?.data.case, image: viewer()?.stage.source });
+const onShow = () => ({ id: (viewer()?.ahead || viewer()?.data)?.case, image: viewer()?.stage.source });
 const idle = () => document.querySelector('[data-test-script-state="notRunning"] [data-testid="stMain"] h1');
 const until = async (done) => {
   const deadline = performance.now() + 1000 * PATIENCE;
@@ -37,6 +38,10 @@ window.stopwatch = {
   async settled() {
     await until(() => idle() && performance.now() - Math.max(changed, pressed) > 500);
     return (changed - pressed) / 1000;
+  },
+  async caughtUp() {
+    await until(() => !viewer().ahead);
+    return (performance.now() - pressed) / 1000;
   },
   async shown() {
     await until((now = onShow()) => now.image && now.image !== before.image && now.id !== before.id);

@@ -52,8 +52,10 @@ def next_image(browser: Browser, url: str) -> Row:
         for _ in tracked("Case", range(CASES)):
             page.wait_for_timeout(1000 * users.LOOK)
             page.keyboard.press("n")
-            times.append(shown(page))
-    return within(f"The next case's image, after {users.LOOK:g} s on each", times, limit=0.28)
+            times.append((shown(page), page.evaluate("stopwatch.caughtUp()")))
+    images, numbers = np.transpose(times)
+    work = f"The next case's image, after {users.LOOK:g} s on each (its numbers: {seconds(median(numbers))})"
+    return within(work, images, limit=0.28)
 
 
 def among_others(url: str) -> Row:

@@ -119,6 +119,18 @@ def test_the_viewer_works_by_mouse_and_keys_without_the_server(page, app_url, ti
     expect(page.locator(".viewer:fullscreen")).to_be_visible()
     assert not [frame for frame in sent if b"case-viewer" in frame]
 
+    page.wait_for_function("[...milcoreReceived.values()].some(({ after }) => after)")
+    for key in "gm":
+        page.keyboard.press(key)
+    page.evaluate("window.send = WebSocket.prototype.send; WebSocket.prototype.send = () => {}; 0")
+    page.keyboard.press("n")
+    expect_pixels(page, ImageLibrary(tiny_study).frames("P004")[0].pixels)
+    expect(page.locator(".st-key-case-side")).to_have_css("opacity", "0.15")  # It is still P003's.
+    page.keyboard.press("p")
+    expect_pixels(page, pixels)
+    expect(page.locator(".st-key-case-side")).to_have_css("opacity", "1")
+    page.evaluate("WebSocket.prototype.send = send; 0")
+
     page.keyboard.press("n")
     expect(page).to_have_url(re.compile("case=P004"))
     expect(page.locator(".viewer:fullscreen")).to_contain_text("A single image has no attention to show")

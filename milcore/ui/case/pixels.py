@@ -144,7 +144,9 @@ def read_ahead(library: ImageLibrary, bag: str, validation: str) -> None:
     pixels = _pixels(library, bag)
     if pixels.present:
         first, *rest = most_suspicious_first(library.study.scores(bag, validation))[:_READ_AHEAD]
-        pixels.viewer.send_ahead(first, pixels.images.picture(first))
+        pixels.viewer.send_ahead(
+            first, pixels.images.picture(first), after=st.session_state["case-pixels"].id
+        )
         st.session_state["case-read-ahead"] = [_reader.submit(pixels.images.picture, image) for image in rest]
 
 

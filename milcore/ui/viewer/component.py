@@ -91,9 +91,9 @@ class Viewer:
             for place, (index, picture) in enumerate(pictures):
                 self._send_picture(place, index, picture)
 
-    def send_ahead(self, index: int, picture: Picture) -> None:
-        """One image of a case that is not open yet. It waits in the browser, and shows as soon as it is."""
-        self._send_picture("ahead", index, picture)
+    def send_ahead(self, index: int, picture: Picture, *, after: str) -> None:
+        """Send this case's first image while the case `after` is open. A step forward shows it at once."""
+        self._send_picture("ahead", index, picture, after)
 
     def send_heat(self, maps: Iterable[tuple[int, np.ndarray]]) -> None:
         """Each map is (rows, columns) over the model's view."""
@@ -105,8 +105,9 @@ class Viewer:
         if on_left_out and (ticks := self._for_this_case("left_out")):
             on_left_out(ticks["images"])
 
-    def _send_picture(self, place: int | str, index: int, picture: Picture) -> None:
+    def _send_picture(self, place: int | str, index: int, picture: Picture, after: str | None = None) -> None:
         header = {
+            "after": after,
             "index": index,
             "wholeBytes": len(picture.whole),
             "crop": picture.crop and [int(edge) for edge in picture.crop],

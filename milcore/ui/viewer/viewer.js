@@ -10,6 +10,7 @@ const TYPING = "textarea, select, input:not([type=checkbox], .scrubber), [conten
 const USES_ARROWS = ".scrubber, [role=slider], [role=radiogroup], [role=tablist], [role=listbox], [role=menu]";
 const USES_SPACE = "button:not(.open, .mark), a, summary, [type=checkbox]";
 const CLIP_ACTIONS = ["play", "previousFrame", "nextFrame", "loop"];
+const LONGEST_AHEAD_MS = 5000;
 
 class Viewer {
   constructor(root) {
@@ -22,12 +23,17 @@ class Viewer {
     const { signal } = this.listening;
     window.addEventListener(RECEIVED_EVENT, () => this.drawSoon(), { signal });
     document.addEventListener("keydown", (event) => this.key(event), { signal });
+    document.addEventListener("click", ({ target }) => {
+      if (target.closest(".st-key-case-next button")) this.showAhead(true);
+      if (target.closest(".st-key-case-previous button")) this.showAhead(false);
+    }, { signal });
     this.element.onclick = (event) => this.click(event);
     this.find(".opacity").oninput = () => this.draw();
   }
 
   close() {
     this.listening.abort();
+    clearTimeout(this.giveUp);
     this.stage.observer.disconnect();
     this.player.open(null);
   }
@@ -36,6 +42,7 @@ class Viewer {
     const isNew = data.case !== this.data?.case;
     Object.assign(this, { data, setStateValue, setTriggerValue });
     if (isNew) {
+      this.ahead = null;
       this.on.heat = Boolean(data.heat);
       this.tiles = data.tiles.map((_, index) => makeTile(this.find("template"), index));
       this.find(".tiles").replaceChildren(...this.tiles);
@@ -73,6 +80,18 @@ class Viewer {
   view(picture = {}) {
     const { whole, modelView, spacing, aspect, problem } = picture;
     return this.on.modelView ? { url: modelView, aspect: 1, problem } : { url: whole, spacing, aspect, problem };
+  }
+
+  // The next case's first image is here already, and shows while the server draws the rest of that case.
+  showAhead(wanted) {
+    this.ahead = wanted && !this.on.grid && [...received.values()].find(({ after }) => after === this.data.case);
+    clearTimeout(this.giveUp);
+    if (this.ahead) {
+      this.player.open(null);
+      this.stage.reset();
+      this.giveUp = setTimeout(() => this.showAhead(false), LONGEST_AHEAD_MS);
+    }
+    this.draw();
   }
 
   select(index) {
@@ -117,7 +136,7 @@ class Viewer {
 
   act(action) {
     const { stage, player, on, data } = this;
-    const step = (by) => data.steps && this.setTriggerValue("step", { by });
+    const step = (by) => data.steps && (this.showAhead(by > 0), this.setTriggerValue("step", { by }));
     const actions = {
       next: () => this.select(this.current + 1),
       previous: () => this.select(this.current - 1),
@@ -145,7 +164,7 @@ class Viewer {
   }
 
   toggle(index) {
-    if (!this.data.explorable) return;
+    if (!this.data.explorable || this.ahead) return;
     // The last image stays: an empty bag has no risk.
     if (!this.leftOut.delete(index) && this.leftOut.size < this.tiles.length - 1) this.leftOut.add(index);
     this.report();
@@ -175,6 +194,8 @@ class Viewer {
 
   draw() {
     const { data, on, stage, weights } = this;
+    this.element.getRootNode().host.toggleAttribute("data-ahead", Boolean(this.ahead));
+    if (this.ahead) return void stage.show(this.view(this.ahead));
     const pictures = this.received("picture");
     const pressed = { ...on, invert: stage.inverted, window: stage.tool === "window" };
     for (const [action, state] of Object.entries(pressed)) this.find(`[data-action=${action}]`).ariaPressed = state;
