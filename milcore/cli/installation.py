@@ -1,5 +1,6 @@
 """`milcore app` serves the app, and `milcore doctor` examines the installation."""
 
+import gc
 import os
 import platform
 import re
@@ -41,6 +42,7 @@ def app(
     home: Home = None,
 ) -> None:
     """Open the app in your browser."""
+    gc.disable()  # Until `ui.preload` is done: importing makes no garbage, and the search for it is slow.
     from milcore.ui.server import serve
 
     if url:

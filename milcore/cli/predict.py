@@ -16,7 +16,6 @@ from milcore.cli.import_options import CohortOptions, with_options
 from milcore.cli.studies import announce, follow
 from milcore.errors import MilcoreError
 from milcore.locations import user_studies
-from milcore.mil.methods import method_title
 
 
 @with_options(CohortOptions)
@@ -105,6 +104,8 @@ def _cohort_document(study: "milcore.Study") -> dict[str, object]:
 
 
 def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> None:
+    from milcore.mil.methods import method_title
+
     risks = Table("Method", f"Risk of {study.manifest.label_names[1]}", "Fold models", box=box.SIMPLE_HEAD)
     for method, risk in prediction.probabilities.items():
         folds = prediction.fold_probabilities[method]

@@ -1,5 +1,6 @@
 """Importing the pages' libraries while the browser is still loading, so that the two waits overlap."""
 
+import gc
 import threading
 from importlib import import_module
 
@@ -8,6 +9,10 @@ from threadpoolctl import threadpool_limits
 
 def _load() -> None:
     import_module("milcore.ui.case.view")
+    # `milcore app` turned the collector off. This makes the modules old, so it does not start with them.
+    gc.freeze()
+    gc.unfreeze()
+    gc.enable()
     # A page's matrix products are small. More threads gain nothing, and spin on cores that others need.
     threadpool_limits(1, user_api="blas")
 
