@@ -13,8 +13,9 @@ def _load() -> None:
     gc.freeze()
     gc.unfreeze()
     gc.enable()
-    # A page's matrix products are small. More threads gain nothing, and spin on cores that others need.
+    # A page's matrices and images are small. More threads gain nothing, and spin on cores that others need.
     threadpool_limits(1, user_api="blas")
+    import_module("cv2").setNumThreads(1)
 
 
 _loading = threading.Thread(target=_load, name="preload", daemon=True)
