@@ -22,7 +22,7 @@ PAGES = {
 
 
 def add_centre(page: Page, centre: str) -> float:
-    box = page.locator(".st-key-select-centres").get_by_role("combobox")
+    box = page.locator("[class*=st-key-select-centres]").get_by_role("combobox")
     box.fill(centre)
     settled(page)
     box.press("Enter")
