@@ -14,7 +14,7 @@ from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, head
 from milcore.mil.scores import BagScores
 from milcore.stats.classification import is_positive
 from milcore.study import Study, layout
-from milcore.study.instances import StoredInstance
+from milcore.study.images import StoredInstance
 from milcore.study.recalibrations import SavedRecalibration
 
 _DESCRIPTION_WIDTH = 100

@@ -10,8 +10,7 @@ from PIL import Image
 from milcore.errors import MilcoreError
 from milcore.imaging import Frame, Preprocessing, crop_box
 from milcore.study import ImageLibrary
-from milcore.study.images import NotScoredError
-from milcore.study.instances import shown_frame
+from milcore.study.images import NotScoredError, shown_frame
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import copy
 import re
 import stat
+import struct
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from milcore.atomic import make_folder
@@ -14,9 +16,7 @@ from milcore.errors import MilcoreError, cause_and_cure
 from milcore.imaging import limits
 from milcore.imaging.formats import identify
 from milcore.imaging.names import is_clutter
-from milcore.imaging.scan import Scan
-from milcore.imaging.source import Source
-from milcore.imaging.zip_names import decode_names
+from milcore.imaging.scan import Scan, Source
 from milcore.words import natural_key
 
 ENCRYPTED = 0x1
@@ -24,9 +24,14 @@ DEFLATE64 = 9  # the method with which Windows Explorer zips over 2 GB
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
 DAMAGED_MEMBER = "The zip's copy of this file is damaged. Make or copy the zip again."
 
+UTF8_NAME, UNICODE_PATH = 0x800, 0x7075
+# A zip on a Windows machine was most likely made there or nearby.
+LIKELY_CODE_PAGE = "oem" if sys.platform == "win32" else "cp850"
+CODE_PAGES = ("cp852", "cp857", "cp866", "cp737", "cp932", "gb18030", "cp949", "big5")
+
 
 def is_archive(source: Source) -> bool:
-    """A workbook is a zip too, so the name has a say."""
+    """Tell whether to unpack a file. A workbook is a zip too, so the name has a say."""
     suffix = PurePosixPath(source.name).suffix.lower()
     try:
         return suffix == ".zip" or (not suffix and identify(source) == "zip")
@@ -36,7 +41,7 @@ def is_archive(source: Source) -> bool:
 
 @contextmanager
 def open_archive(source: Source, budget: limits.Budget) -> Iterator[zipfile.ZipFile]:
-    """The zip, once its files and their unpacked size have been charged to the upload's budget."""
+    """Open the zip, once its files and their unpacked size have been charged to the upload's budget."""
     if source.path and source.path.is_dir():
         raise MilcoreError("It is a folder. Give the zip itself, as it was before it was unpacked.")
     try:
@@ -53,9 +58,16 @@ def open_archive(source: Source, budget: limits.Budget) -> Iterator[zipfile.ZipF
 
 
 def members(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
-    """Each file with its path, in natural order."""
-    for member, name in zip(archive.infolist(), decode_names(archive.infolist()), strict=True):
-        member.filename = name
+    """List each file with its path, in natural order.
+
+    Windows writes names in its OEM code page, and macOS in UTF-8, and neither says so. One code page is
+    chosen for the whole zip, as a single name tells little.
+    """
+    names = [_name(member) for member in archive.infolist()]
+    encoding = _code_page(b"\n".join(name for name in names if isinstance(name, bytes)))
+    for member, name in zip(archive.infolist(), names, strict=True):
+        text = name.decode(encoding, "replace") if isinstance(name, bytes) else name
+        member.filename = text.partition("\0")[0].replace("\\", "/")
     files = [(member.filename, member) for member in archive.infolist() if not member.filename.endswith("/")]
     return sorted(files, key=lambda file: natural_key(file[0]))
 
@@ -71,7 +83,7 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 
 def unpack(source: Source, folder: Path) -> list[Scan]:
-    """Write a zip's files under `folder`, and nowhere else. Gives those left out, each with its reason."""
+    """Write a zip's files under `folder`, and nowhere else. Return those left out, each with its reason."""
     left_out = []
     try:
         with open_archive(source, limits.Budget()) as archive:
@@ -132,7 +144,7 @@ def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[byt
 
 def _check_member(member: zipfile.ZipInfo) -> None:
     # Windows drops a name's trailing dots and spaces, and reads "C:" as a drive wherever it stands.
-    escapes = re.search(r"^/|(^|/)(\.\.[. ]*(/|$)|[A-Za-z]:)", member.filename.replace("\\", "/"))
+    escapes = re.search(r"^/|(^|/)(\.\.[. ]*(/|$)|[A-Za-z]:)", member.filename)
     if escapes or stat.S_ISLNK(member.external_attr >> 16):
         raise MilcoreError(
             "This entry points outside the zip's own folder. Make the zip again from one folder."
@@ -145,3 +157,29 @@ def _check_member(member: zipfile.ZipInfo) -> None:
             "The zip uses an unusual compression method. Unpack it first, or zip it as Deflate."
         )
     limits.check_file_size(member.file_size)
+
+
+def _name(member: zipfile.ZipInfo) -> str | bytes:
+    """Give a member's name as text if it is in UTF-8, else as the stored bytes."""
+    if member.flag_bits & UTF8_NAME:
+        return member.orig_filename
+    stored, extra = member.orig_filename.encode("cp437"), member.extra
+    with suppress(UnicodeError, struct.error):
+        # WinZip and 7-Zip add the name in UTF-8, with a checksum of the one that it stands for.
+        while len(extra) >= 4:
+            kind, length = struct.unpack_from("<HH", extra)
+            if kind == UNICODE_PATH and struct.unpack_from("<I", extra, 5) == (zlib.crc32(stored),):
+                return extra[9 : 4 + length].decode()
+            extra = extra[4 + length :]
+        return stored.decode()
+    return stored
+
+
+def _code_page(names: bytes) -> str:
+    """Take the likely one if it spells words: on so few letters, detection garbles Western names."""
+    if all(c.isascii() or c.isalpha() or c in "°§" for c in names.decode(LIKELY_CODE_PAGE, "replace")):
+        return LIKELY_CODE_PAGE
+    import chardet
+
+    found = chardet.detect(names, include_encodings=CODE_PAGES, no_match_encoding=CODE_PAGES[0])
+    return found["encoding"] or LIKELY_CODE_PAGE

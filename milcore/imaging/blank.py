@@ -12,7 +12,7 @@ _RINGING = 16  # levels; and what it leaves along an outline
 
 
 def is_blank(pixels: np.ndarray) -> bool:
-    """Whether a picture is one flat colour, be it black, white or a recorder's blue."""
+    """Tell whether a picture is one flat colour, be it black, white or a recorder's blue."""
     grid = np.atleast_3d(_grid(pixels))
     channels = grid.reshape(-1, grid.shape[2]).T.astype(np.int16, order="C")
     count, ordered = channels.shape[1], np.sort(channels)
@@ -22,7 +22,7 @@ def is_blank(pixels: np.ndarray) -> bool:
 
 
 def is_mask(pixels: np.ndarray) -> bool:
-    """Whether a picture is shapes painted in a few flat colours, even if it was resized or saved as JPEG.
+    """Tell whether a picture is shapes painted in a few flat colours, even if resized or saved as JPEG.
 
     Tissue has texture, however little of the frame it fills. An empty mask is blank, and no mask.
     """

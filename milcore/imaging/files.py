@@ -1,28 +1,30 @@
 """The one way in: training, the command line and the app all read files through these functions."""
 
+import os
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import PurePosixPath
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from milcore.errors import MilcoreError
-from milcore.imaging import limits
+from milcore.imaging import archives, limits
 from milcore.imaging.blank import is_mask
-from milcore.imaging.containers import expand
-from milcore.imaging.formats import IMAGE_SUFFIXES, identify, unread_format
+from milcore.imaging.formats import IMAGE_SUFFIXES, eye_role, identify, unread_format
 from milcore.imaging.names import is_clutter
 from milcore.imaging.pictures import play_picture, read_picture
-from milcore.imaging.sampling import DEFAULT_MAX_FRAMES, FrameSampling
-from milcore.imaging.scan import Frame, Scan
-from milcore.imaging.sides import Side
-from milcore.imaging.source import Source
+from milcore.imaging.scan import DEFAULT_MAX_FRAMES, Frame, FrameSampling, Scan, Source
 from milcore.imaging.video import play_video, read_video
+from milcore.words import natural_key
 
 # A decoder's warnings and errors may quote the header, and so the patient: neither is passed on.
 warnings.filterwarnings("ignore", module=r"pydicom|PIL|milcore\.imaging")
 
 READABLE = "DICOM, PNG, JPEG, TIFF, BMP, MP4 or AVI"
+
+LOCALISER = "A photograph or map that came with the OCT scans. Only the B-scans are used."
 
 
 def read(source: Source, *, max_frames: int = DEFAULT_MAX_FRAMES, skip_blank: bool = False) -> Scan:
@@ -40,20 +42,8 @@ def read(source: Source, *, max_frames: int = DEFAULT_MAX_FRAMES, skip_blank: bo
     return scan
 
 
-def read_all(
-    sources: Iterable[Source],
-    *,
-    max_frames: int = DEFAULT_MAX_FRAMES,
-    max_files: int = limits.MAX_CASE_FILES,
-    skip_blank: bool = False,
-) -> Iterator[Scan]:
-    """Read one case's files, folders and zips: one scan for each file found."""
-    for found in expand(sources, max_files=max_files):
-        yield found if isinstance(found, Scan) else read(found, max_frames=max_frames, skip_blank=skip_blank)
-
-
 def read_frames(source: Source, indices: Iterable[int]) -> list[Frame]:
-    """The frames at `indices`, in that order and exactly as `read` gives them, in one pass."""
+    """Read the frames at `indices`, in that order and exactly as `read` gives them, in one pass."""
     wanted = tuple(indices)
     scan = _read(source, FrameSampling(only=wanted))
     if scan.outcome != "image":
@@ -67,7 +57,7 @@ def read_frame(source: Source, index: int) -> Frame:
 
 
 def play(source: Source, start: int = 0) -> Generator[Frame, None, None]:
-    """Every frame from `start` on, each decoded when asked for. The file is open until this is closed."""
+    """Decode every frame from `start` on, as it is asked for. The file is open until this is closed."""
     try:
         match identify(source):
             case "video":
@@ -82,23 +72,15 @@ def play(source: Source, start: int = 0) -> Generator[Frame, None, None]:
         raise MilcoreError(f"{source.name}: {_reason(error)}") from None
 
 
-def patient_id(source: Source) -> str | None:
-    """A DICOM file's patient id, from the header alone. None if it has none, or cannot be read."""
+def read_from_header(source: Source, fact: Literal["patient_id", "side"]) -> str | None:
+    """Read one fact of a DICOM file without its pixels. None if it has none, or cannot be read."""
     with suppress(Exception):
         if identify(source) == "dicom":
-            from milcore.imaging.dicom.reader import read_patient_id
+            from milcore.imaging.dicom import facts
 
-            return read_patient_id(source)
-    return None
-
-
-def side(source: Source) -> Side | None:
-    """A DICOM file's laterality, from the header alone. None if it has none, or cannot be read."""
-    with suppress(Exception):
-        if identify(source) == "dicom":
-            from milcore.imaging.dicom.reader import read_side
-
-            return read_side(source)
+            with source.open() as file:
+                header, _ = facts.read_header(file)
+            return facts.side(header) if fact == "side" else facts.text(header, "PatientID")
     return None
 
 
@@ -125,7 +107,7 @@ def _reason(error: Exception) -> str:
 def _decode(source: Source, sampling: FrameSampling) -> Scan:
     if is_clutter(source.name):
         return Scan.skipped(source.name, "A system file, not a scan.")
-    if source.path and not source.path.is_file() and source.path.exists():
+    if source.is_special:
         raise MilcoreError("This is not a file. Name the images themselves.")
     limits.check_file_size(source.size())
     match identify(source):
@@ -144,3 +126,83 @@ def _decode(source: Source, sampling: FrameSampling) -> Scan:
         problem = "is not what its name says" if source.size() else "is empty"
         raise MilcoreError(f"The file {problem}. Export or copy it again, as {READABLE}.")
     return Scan.skipped(source.name, f"Not an image that milcore reads ({READABLE}).")
+
+
+def expand(sources: Iterable[Source], *, max_files: int = limits.MAX_FILES) -> Iterator[Source | Scan]:
+    """Yield every file among and inside the sources. One that is not to be read comes as a scan saying why.
+
+    A zip is unpacked in memory, one member at a time. Give one export's files together: a photograph of
+    an eye is a localiser only if B-scans came with it.
+    """
+    sources = list(sources)
+
+    @cache
+    def has_b_scans() -> bool:
+        files = (found for found in _walk(sources, max_files) if isinstance(found, Source))
+        return "b-scan" in map(eye_role, files)
+
+    for found in _walk(sources, max_files):
+        if isinstance(found, Source) and eye_role(found) == "photograph" and has_b_scans():
+            yield Scan.skipped(found.name, LOCALISER)
+        else:
+            yield found
+
+
+def _walk(sources: list[Source], max_files: int) -> Iterator[Source | Scan]:
+    budget = limits.Budget(max_files)
+    # Everything is listed before anything is read, so that too large an upload is refused at once, and whole.
+    listed: list[Source | Scan] = []
+    for source in sources:
+        is_folder = source.path is not None and os.path.isdir(source.path)  # noqa: PTH112 (never raises)
+        try:
+            for found in _list_folder(source, ancestors=()) if is_folder else [source]:
+                budget.spend(files=1)
+                listed.append(found)
+        except MilcoreError as error:
+            yield Scan.failed(source.name, str(error))
+            return
+    for found in listed:
+        yield from _open(found, budget, depth=0) if isinstance(found, Source) else [found]
+
+
+def _list_folder(folder: Source, *, ancestors: tuple[Path, ...]) -> Iterator[Source | Scan]:
+    assert folder.path is not None
+    real = folder.path.resolve()
+    if real in ancestors:
+        yield Scan.skipped(folder.name, "A link back to a folder above it.")
+        return
+    try:
+        entries = sorted(os.scandir(folder.path), key=lambda entry: (natural_key(entry.name), entry.name))
+    except OSError:
+        yield Scan.failed(folder.name, "The folder cannot be opened. Check that you are allowed to read it.")
+        return
+    if not entries and not ancestors:
+        yield Scan.skipped(folder.name, "The folder is empty.")
+    for entry in entries:
+        child = Source.from_path(entry.path, name=f"{folder.name}/{entry.name}")
+        if os.path.isdir(entry):  # noqa: PTH112
+            yield from _list_folder(child, ancestors=(*ancestors, real))
+        else:
+            yield child
+
+
+def _open(source: Source, budget: limits.Budget, *, depth: int) -> Iterator[Source | Scan]:
+    if is_clutter(source.name) or not archives.is_archive(source):
+        yield source
+        return
+    try:
+        limits.check_zip_depth(depth + 1)
+        with archives.open_archive(source, budget) as archive:
+            members = archives.members(archive)
+            if not members:
+                yield Scan.skipped(source.name, "The zip is empty.")
+            for path, member in members:
+                name = f"{source.name}!{path}"
+                try:
+                    inner = Source.from_bytes(name, archives.read_member(archive, member))
+                except MilcoreError as error:
+                    yield Scan.failed(name, str(error))
+                else:
+                    yield from _open(inner, budget, depth=depth + 1)
+    except MilcoreError as error:
+        yield Scan.failed(source.name, str(error))

@@ -1,10 +1,16 @@
 """What a file is, judged by its first bytes: scanners write DICOM with any extension or none."""
 
 import re
+from dataclasses import dataclass
 from typing import Literal
 
-from milcore.imaging import unread
-from milcore.imaging.source import Source
+from milcore.imaging.scan import Source
+
+FROM_VIEWER = "Export the scans as DICOM or PNG from the scanner's own software."
+FROM_HEYEX = "Export the scans as DICOM or PNG from Heidelberg Eye Explorer."
+SLICES = "Use the DICOM files that it was made from, or save its slices as PNG, for example in 3D Slicer."
+FIELDS = "Export the fields of interest as PNG or TIFF, for example in QuPath or Fiji."
+PICTURE = "Open it in a photo viewer, and save it as PNG or JPEG."
 
 Format = Literal["dicom", "picture", "video", "zip", "unread"]
 
@@ -30,23 +36,76 @@ B_SCAN = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.77\.1\.5\.4(?![.\d])"
 EYE_PHOTOGRAPH = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(77\.1\.5\.[12567]|8[12]\.1)(?![.\d])"
 
 
+@dataclass(frozen=True)
+class UnreadFormat:
+    """A format of scan or picture that milcore does not read, and the export to use in its place."""
+
+    name: str
+    hint: str
+    suffixes: tuple[str, ...]
+    signature: bytes | None = None  # a pattern for the first bytes
+
+    @property
+    def reason(self) -> str:
+        return f"This is in {self.name} format, which milcore cannot read. {self.hint}"
+
+
+UNREAD = (
+    UnreadFormat("Heidelberg E2E", FROM_HEYEX, (".e2e", ".sdb"), rb"CMDb"),
+    UnreadFormat("Heidelberg VOL", FROM_HEYEX, (), rb"HSF-OCT"),
+    UnreadFormat("GE Voluson VOL", FROM_VIEWER, (".4dv",), rb"KRETZFILE"),
+    UnreadFormat("VOL", FROM_VIEWER, (".vol",)),
+    UnreadFormat("Samsung MVL", FROM_VIEWER, (".mvl",)),
+    UnreadFormat("Topcon FDA or FDS", FROM_VIEWER, (".fda", ".fds"), rb"FOCT"),
+    UnreadFormat("raw OCT", FROM_VIEWER, (".oct",)),
+    UnreadFormat(
+        "NIfTI", SLICES, (".nii", ".nii.gz"), rb".{344}n[+i]1\0|(\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2\0"
+    ),
+    UnreadFormat("Analyze or raw IMG", FROM_VIEWER, (".img",)),
+    UnreadFormat("NRRD", SLICES, (".nrrd", ".nhdr"), rb"NRRD000"),
+    UnreadFormat("MetaImage", SLICES, (".mha", ".mhd"), rb"ObjectType = Image"),
+    UnreadFormat("MINC", SLICES, (".mnc",)),
+    UnreadFormat("FreeSurfer MGH", SLICES, (".mgh", ".mgz")),
+    UnreadFormat("Zeiss CZI", FIELDS, (".czi",), rb"ZISRAWFILE"),
+    UnreadFormat("microscope or slide scanner", FIELDS, (".nd2", ".lif", ".mrxs", ".isyntax")),
+    UnreadFormat("AVIF", PICTURE, (".avif",), rb".{4}ftyp(avi[fs]|mif1.{4,16}avif)"),
+    UnreadFormat(
+        "HEIC",
+        f"{PICTURE} An iPhone takes JPEG when Settings > Camera > Formats is Most Compatible.",
+        (".heic", ".heif"),
+        rb".{4}ftyp(hei[cxms]|hev[cx]|m[is]f1)",
+    ),
+    UnreadFormat("camera raw", PICTURE, (".cr3", ".raf", ".orf", ".rw2"), rb".{4}ftypcrx |FUJIFILMCCD"),
+    UnreadFormat("JPEG XL", PICTURE, (".jxl",), rb"\0\0\0\x0cJXL "),
+    UnreadFormat("JPEG 2000", PICTURE, (".jp2", ".j2k"), rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"),
+    UnreadFormat("PGM or PPM", PICTURE, (".pgm", ".ppm", ".pnm")),
+    UnreadFormat("Flash video", "Export or convert it to MP4.", (".flv",), rb"FLV\x01"),
+    UnreadFormat("Photoshop", PICTURE, (".psd",), rb"8BPS"),
+)
+
+
+def unread_by_name(name: str) -> UnreadFormat | None:
+    return next((kind for kind in UNREAD if name.lower().endswith(kind.suffixes)), None)
+
+
 def identify(source: Source) -> Format | None:
     start = _start(source, SIGNATURE_BYTES)
     readable = _readable(start)
     return "unread" if _unread(start, readable, source.name) else readable
 
 
-def unread_format(source: Source) -> unread.UnreadFormat | None:
-    """The format of a scan or picture that milcore cannot read. The bytes count before the name."""
+def unread_format(source: Source) -> UnreadFormat | None:
+    """Name the format of a scan or picture that milcore cannot read. The bytes count before the name."""
     start = _start(source, SIGNATURE_BYTES)
     return _unread(start, _readable(start), source.name)
 
 
-def _unread(start: bytes, readable: Format | None, name: str) -> unread.UnreadFormat | None:
+def _unread(start: bytes, readable: Format | None, name: str) -> UnreadFormat | None:
     if readable in ("dicom", "picture"):
         return None
     # HEIC and AVIF open as an MP4 does.
-    return unread.by_signature(start) or (None if readable == "video" else unread.by_name(name))
+    signed = (kind for kind in UNREAD if kind.signature and re.match(kind.signature, start, re.DOTALL))
+    return next(signed, None if readable == "video" else unread_by_name(name))
 
 
 def _readable(start: bytes) -> Format | None:
@@ -54,7 +113,7 @@ def _readable(start: bytes) -> Format | None:
 
 
 def eye_role(source: Source) -> Literal["b-scan", "photograph"] | None:
-    """Whether a file is an OCT B-scan, or one of the photographs and maps that are exported beside them."""
+    """Tell an OCT B-scan from the photographs and maps that are exported beside it."""
     try:
         start = _start(source, 256)
     except OSError:
@@ -65,8 +124,7 @@ def eye_role(source: Source) -> Literal["b-scan", "photograph"] | None:
 
 
 def _start(source: Source, length: int) -> bytes:
-    # Opening a named pipe would wait for ever.
-    if source.path and not source.path.is_file() and source.path.exists():
+    if source.is_special:
         return b""
     with source.open() as stream:
         return stream.read(length)

@@ -1,16 +1,24 @@
 """PNG, JPEG, TIFF, BMP, GIF and WebP, as a viewer shows them."""
 
 from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from milcore.errors import MilcoreError
-from milcore.imaging import limits, tones
-from milcore.imaging.sampling import FrameSampling, check_index
-from milcore.imaging.scan import Frame, Scan, plausible_aspect, plausible_rate
-from milcore.imaging.source import Source
+from milcore.imaging import limits
+from milcore.imaging.scan import (
+    Frame,
+    FrameSampling,
+    Scan,
+    Source,
+    check_index,
+    plausible_aspect,
+    plausible_rate,
+)
 
 # Pillow knows dozens more, some of which run other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
@@ -21,26 +29,19 @@ def read_picture(source: Source, sampling: FrameSampling) -> Scan:
     with source.open() as stream:
         picture, total = _open(stream)
         indices = sampling.indices(total)
-        frames, blank = sampling.take(indices, total, lambda wanted: _pages(picture, wanted, len(indices)))
+        scan = sampling.take(source.name, indices, total, partial(_pages, picture, kept=len(indices)))
     # A TIFF's pages are views of their own. The other formats hold several frames only as an animation.
     is_clip = total > 1 and picture.format != "TIFF"
     milliseconds = picture.info.get("duration") if is_clip else None
-    return Scan(
-        source.name,
-        "image",
-        frames=frames,
-        total_frames=total,
-        is_clip=is_clip,
-        frame_rate=plausible_rate(1000 / milliseconds) if milliseconds else None,
-        blank_frames=blank,
-    )
+    rate = plausible_rate(1000 / milliseconds) if milliseconds else None
+    return replace(scan, is_clip=is_clip, frame_rate=rate)
 
 
 def play_picture(source: Source, start: int) -> Generator[Frame, None, None]:
     with source.open() as stream:
         picture, total = _open(stream)
         check_index(start, total)
-        yield from _pages(picture, range(start, total), 1)
+        yield from _pages(picture, range(start, total))
 
 
 def _open(stream: BinaryIO) -> tuple[Image.Image, int]:
@@ -55,7 +56,7 @@ def _open(stream: BinaryIO) -> tuple[Image.Image, int]:
     return picture, 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
 
 
-def _pages(picture: Image.Image, indices: Iterable[int], kept: int) -> Iterator[Frame]:
+def _pages(picture: Image.Image, indices: Iterable[int], kept: int = 1) -> Iterator[Frame]:
     for index in indices:
         picture.seek(index)
         limits.check_frame_size(*picture.size, frames=kept)
@@ -64,7 +65,7 @@ def _pages(picture: Image.Image, indices: Iterable[int], kept: int) -> Iterator[
 
 
 def _aspect(page: Image.Image) -> float:
-    """From the resolutions across and down, which ImageJ and some OCT viewers write with unequal values."""
+    """Compare the resolutions across and down, which ImageJ and some OCT viewers write unequal."""
     densities = (page.info.get(key) for key in ("resolution", "dpi", "aspect", "jfif_density"))
     across, down = next(filter(None, densities), (1, 1))
     if across != down and page.getexif().get(ExifTags.Base.Orientation) in QUARTER_TURNS:
@@ -76,8 +77,24 @@ def _render(page: Image.Image) -> np.ndarray:
     if page.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         page = ImageOps.exif_transpose(page)
     if page.mode.startswith(("I", "F")):
-        return tones.stretch(np.asarray(page))
+        return stretch(np.asarray(page))
     mode = "L" if page.mode in ("1", "L", "LA") else "RGB"
     if page.has_transparency_data:
         page = Image.alpha_composite(Image.new("RGBA", page.size, "black"), page.convert("RGBA"))
     return np.array(page if page.mode == mode else page.convert(mode))
+
+
+def to_uint8(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Map `low` to black and `high` to white, clipping what lies outside."""
+    if high <= low:
+        return np.zeros(values.shape, np.uint8)
+    scaled = (values.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))
+    return np.nan_to_num(scaled, copy=False).clip(0, 255).round().astype(np.uint8)
+
+
+def stretch(values: np.ndarray) -> np.ndarray:
+    """Map the darkest value to black and the brightest to white: for deep images that give no window."""
+    finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
+    if not finite.size:
+        return np.zeros(values.shape, np.uint8)
+    return to_uint8(values, float(finite.min()), float(finite.max()))

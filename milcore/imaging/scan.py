@@ -1,19 +1,56 @@
-"""What reading a file gives: a scan, and the frames taken from it."""
+"""What every reader takes and gives: a source, a sampling of its frames, and the scan."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple, Self
 
 import numpy as np
 
+from milcore.errors import MilcoreError
+from milcore.imaging import limits
 from milcore.imaging.blank import is_blank
-from milcore.imaging.sides import Side
+from milcore.imaging.names import Side
 
 Outcome = Literal["image", "skip", "error"]
 
 MAX_ASPECT = 50
 MAX_RATE = 1000  # frames a second; FFmpeg gives a file's clock rate where it finds no frame rate
+
+DEFAULT_MAX_FRAMES = 8
+
+Decode = Callable[[list[int]], Iterable["Frame"]]  # the frames at some indices, which ascend
+
+
+@dataclass(frozen=True)
+class Source:
+    """A named file, on disk or in memory. Uploads are read without ever being written to disk."""
+
+    name: str
+    path: Path | None = None
+    data: bytes = field(default=b"", repr=False)
+
+    @classmethod
+    def from_path(cls, path: Path | str, *, name: str | None = None) -> Self:
+        path = Path(path)
+        return cls(name or path.name or path.resolve().name, path=path)
+
+    @classmethod
+    def from_bytes(cls, name: str, data: bytes) -> Self:
+        return cls(name, data=bytes(data))
+
+    @property
+    def is_special(self) -> bool:
+        """Whether it is a folder, a device or a named pipe. Opening a pipe would wait for ever."""
+        return self.path is not None and not self.path.is_file() and self.path.exists()
+
+    def open(self) -> BinaryIO:
+        return self.path.open("rb") if self.path else io.BytesIO(self.data)
+
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path else len(self.data)
 
 
 class Box(NamedTuple):
@@ -89,7 +126,7 @@ class Scan:
 
 
 def plausible_aspect(height: float, width: float) -> float:
-    """A pixel's height over its width: 1 if it is square to within rounding, or the claim is absurd."""
+    """Compute a pixel's height over its width: 1 if it is square to within rounding, or absurd."""
     ratio = float(height) / float(width) if float(width) > 0 else 1.0
     return ratio if 1 / MAX_ASPECT <= ratio <= MAX_ASPECT and abs(ratio - 1) > 0.01 else 1.0
 
@@ -99,7 +136,7 @@ def plausible_rate(rate: float) -> float | None:
 
 
 def mixed_patient_warning(scans: Iterable[Scan]) -> str | None:
-    """A warning if the images carry several DICOM patient ids. It names files, never the ids."""
+    """Warn if the images carry several DICOM patient ids. It names files, never the ids."""
     first_files: dict[str, str] = {}
     for scan in scans:
         if scan.outcome == "image" and scan.patient_id:
@@ -111,3 +148,65 @@ def mixed_patient_warning(scans: Iterable[Scan]) -> str | None:
         f"These files belong to {len(first_files)} different patients, going by their DICOM patient ids "
         f"(compare {one} with {other}). A risk is for one patient: remove the others' files."
     )
+
+
+@dataclass(frozen=True)
+class FrameSampling:
+    """Up to `max_frames` evenly spaced frames, the first and last among them; or `only` the given frames.
+
+    Without `skip_blank`, the frames are those that studies trained without it were shown, and must stay so.
+    """
+
+    max_frames: int = DEFAULT_MAX_FRAMES
+    only: tuple[int, ...] | None = None
+    skip_blank: bool = False
+
+    def indices(self, total: int, *, stated: int = 0, radial: bool = False) -> list[int]:
+        """Choose among `total` frames. All of a radial scan's stay: each is a view of its own."""
+        limits.check_frame_count(total)
+        if self.only is not None:
+            for index in self.only:
+                check_index(index, total)
+            return sorted(set(self.only))
+        if 0 < stated < total and not self.skip_blank:
+            total = stated  # those studies saw no frame past the count in the header
+        count = total if radial else min(total, self.max_frames)
+        if count == total:
+            return list(range(total))
+        return np.linspace(0, total - 1, count).round().astype(int).tolist()
+
+    def take(self, name: str, indices: list[int], total: int, decode: Decode) -> Scan:
+        """Decode the frames at `indices`, or the nearest that are not blank, into a scan."""
+        frames = list(decode(indices))
+        blank = {frame.index: frame.is_blank for frame in frames}
+        if self.skip_blank and any(blank.values()):
+            substitutes = _substitutes(blank, total, decode)
+            frames = [frame for frame in frames if not blank[frame.index]]
+            frames += decode(substitutes) if substitutes else []
+        frames.sort(key=lambda frame: frame.index)
+        return Scan(name, "image", frames=tuple(frames), total_frames=total, blank_frames=sum(blank.values()))
+
+
+def check_index(index: int, total: int) -> None:
+    if not 0 <= index < total:
+        raise MilcoreError(
+            f"There is no frame {index + 1}: the file has {total:,}. Check that it has not been replaced."
+        )
+
+
+def _substitutes(blank: dict[int, bool], total: int, decode: Decode) -> list[int]:
+    """Find for each blank frame the nearest that is neither blank nor taken. Those seen join `blank`."""
+    sampled, chosen = set(blank), set[int]()
+    waiting, reach = [index for index in blank if blank[index]], 2
+    while waiting:
+        near = {index: range(max(index - reach, 0), min(index + reach + 1, total)) for index in waiting}
+        if unseen := sorted(set().union(*near.values()) - blank.keys()):
+            blank.update((frame.index, frame.is_blank) for frame in decode(unseen))
+        for index, others in near.items():
+            if free := [i for i in others if not (blank[i] or i in sampled or i in chosen)]:
+                chosen.add(min(free, key=lambda other: abs(other - index)))
+                waiting.remove(index)
+        if reach >= total:
+            break
+        reach *= 8  # a video is played through in each round, so there should be few
+    return sorted(chosen)

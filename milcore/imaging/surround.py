@@ -1,6 +1,6 @@
 """Blacking out a scanner's banners and writing, for those who must not learn whose scan it is.
 
-No model sees the result, so unlike `autocrop` this may change freely.
+No model sees the result, so unlike `preprocessing` this may change freely.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from milcore.imaging.autocrop import MAX_BACKGROUND, MAX_LETTER, SMALLEST_SIDE, find_scan, find_words
+from milcore.imaging.preprocessing import MAX_BACKGROUND, MAX_LETTER, SMALLEST_SIDE, find_scan, find_words
 from milcore.imaging.scan import Box, Frame
 
 WORKING_SIDE = 800

@@ -1,8 +1,7 @@
 """The study folder. This package is the only code that knows its format."""
 
 from milcore.study.catalogue import list_studies, open_study, remember_study
-from milcore.study.feature_space import FeatureSpace
-from milcore.study.folder import Study
+from milcore.study.folder import FeatureSpace, Study
 from milcore.study.images import (
     ImageLibrary,
     NotScoredError,

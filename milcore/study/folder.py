@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 from itertools import product
@@ -15,13 +16,33 @@ from milcore.errors import MilcoreError
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import BagScores, HeadOutput
 from milcore.study import layout
-from milcore.study.feature_space import FeatureSpace
-from milcore.study.manifest import Manifest, damaged, read_manifest
-from milcore.study.upgrades import upgraded_cells, upgraded_images
+from milcore.study.manifest import Manifest, damaged, read_manifest, upgraded_cells, upgraded_images
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.names import matching
 
 _NUMBERS = {"label": int, "frame": int, "angle": float, "probability": float, "threshold": float}
+
+
+@dataclass(frozen=True)
+class FeatureSpace:
+    centre: np.ndarray
+    scale: np.ndarray
+    axes: np.ndarray
+    """(dimensions, width): the leading principal axes of the standardised features."""
+    novelty_limit: float = np.inf
+    """Few held-out bags have an image whose `novelty` is higher."""
+
+    def embed(self, features: np.ndarray) -> np.ndarray:
+        """(images, width) to (images, dimensions)."""
+        return self._standardise(features) @ self.axes.T
+
+    def novelty(self, features: np.ndarray) -> np.ndarray:
+        """Per image, the mean square of what the axes leave unexplained."""
+        standard = self._standardise(features)
+        return np.square(standard - standard @ self.axes.T @ self.axes).mean(1)
+
+    def _standardise(self, features: np.ndarray) -> np.ndarray:
+        return (features.astype(np.float32) - self.centre) / self.scale
 
 
 class Study:

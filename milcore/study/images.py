@@ -1,27 +1,83 @@
 """A study's images, which it refers to but never holds. No picture is given out unless it could be the one
 that was scored."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from milcore import access, locations
 from milcore.atomic import write_atomically
 from milcore.cohort import simulate
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.imaging import Frame, Source, digest, prepare, read_frames
-from milcore.imaging.bags.fingerprints import fingerprint, same_pictures
+from milcore.imaging.bags import Instance
+from milcore.imaging.fingerprints import fingerprint, same_pictures
 from milcore.parallel import in_parallel
 from milcore.study import layout
 from milcore.study.folder import Study
-from milcore.study.instances import StoredInstance, shown_frame
-from milcore.study.moved_files import match_moved
 
 Status = Literal["verified", "unverified", "mismatch", "unreadable", "missing"]
 UNVERIFIED = (
     "Unverified: this study is too old to tell a converted copy of the scored image from another picture."
 )
+
+
+@dataclass(frozen=True)
+class StoredInstance:
+    """What a study remembers of a still or a clip."""
+
+    path: str
+    name: str
+    is_clip: bool
+    indices: tuple[int, ...]
+    """The scored frames' places in the file. A still has one."""
+    total_frames: int
+    """Of a clip."""
+    frame_rate: float | None
+    digest: str
+    fingerprints: tuple[str, ...]
+    """One for each scored frame; none in a study of format 1."""
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> Self:
+        frames, rate = row.get("frames", ""), row.get("frame_rate", "")
+        return cls(
+            path=row["path"],
+            name=row["name"],
+            is_clip=bool(frames),
+            indices=tuple(map(int, frames.split())) or (int(row["frame"]),),
+            total_frames=int(row.get("total_frames") or 1),
+            frame_rate=float(rate) if rate else None,
+            digest=row["digest"],
+            fingerprints=tuple(row.get("fingerprint", "").split()),
+        )
+
+
+def instance_row(instance: Instance) -> dict[str, object]:
+    """A column that has nothing to say is left out, so that a cohort of stills has none for clips."""
+    row: dict[str, object] = {
+        "frame": shown_frame(instance.indices),
+        "angle": instance.angle,
+        "digest": instance.digest,
+        "cropped": int(instance.cropped),
+        "fingerprint": " ".join(instance.fingerprints),
+    }
+    if instance.is_clip:
+        rate = instance.scan.frame_rate
+        row["frames"] = " ".join(map(str, instance.indices))
+        row["total_frames"] = str(instance.scan.total_frames)
+        row["frame_rate"] = np.format_float_positional(rate, 3, trim="-") if rate else ""
+    return row | {name: value for name, value in (("view", instance.view), ("side", instance.side)) if value}
+
+
+def shown_frame(indices: tuple[int, ...]) -> int:
+    """The frame that stands for a clip: its middle, since a sweep starts and ends beside its subject."""
+    return indices[len(indices) // 2]
 
 
 class NotScoredError(MilcoreError):
@@ -187,3 +243,29 @@ def _known_folder(study: Study) -> Path | None:
 def _link(study: Study) -> Path:
     key = "".join(filter(str.isalnum, study.manifest.data_sha256))[:16]
     return locations.home() / "links" / "images" / f"{key}.txt"
+
+
+def match_moved(paths: Iterable[str], folder: Path) -> dict[str, Path]:
+    """Match by file stem, and by parent folders too where a stem alone could be another patient's."""
+    wanted = _by_ending(paths)
+    present = _by_ending(path.as_posix() for path in folder.rglob("*") if path.is_file())
+    return {
+        names[0]: Path(present[ending][0])
+        for ending, names in sorted(wanted.items(), key=lambda item: len(item[0]))
+        if len(names) == 1 and len({_parts(path) for path in present.get(ending, [])}) == 1
+    }
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    file = PurePosixPath(path.casefold())
+    # The last number of a file named after a DICOM UID is no extension.
+    return (*file.parent.parts, file.name if file.suffix[1:].isdigit() else file.stem)
+
+
+def _by_ending(paths: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
+    index = defaultdict(list)
+    for path in paths:
+        parts = _parts(path)
+        for start in range(len(parts)):
+            index[parts[start:]].append(path)
+    return index

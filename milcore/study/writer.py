@@ -16,8 +16,7 @@ from milcore.errors import MilcoreError, cause_and_cure
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import HeadOutput
 from milcore.study import layout
-from milcore.study.feature_space import FeatureSpace
-from milcore.study.folder import Study
+from milcore.study.folder import FeatureSpace, Study
 from milcore.study.manifest import Manifest
 from milcore.tables.writing import csv_bytes
 

@@ -11,9 +11,16 @@ from milcore.cases.review.reviews import reviews, write_note
 from milcore.cohort import read_cohort
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError
-from milcore.home.changes import delete_scans, delete_study, rename_study
-from milcore.home.dependents import copy_of, without_scans, without_study
-from milcore.home.disk import clear_cache, home_parts
+from milcore.home.housekeeping import (
+    clear_cache,
+    copy_of,
+    delete_scans,
+    delete_study,
+    home_parts,
+    rename_study,
+    without_scans,
+    without_study,
+)
 from milcore.mil.recipe import load_recipe
 from milcore.pipelines.jobs import Status, training_job
 from milcore.study import ImageLibrary, list_studies, open_study, remember_study

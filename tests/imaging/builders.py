@@ -14,7 +14,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 
-from milcore.imaging import Source
+from milcore.imaging import Scan, Source, expand, limits, read
 
 NAME, BIRTH_DATE = "Nemo^Testperson", "19611203"
 
@@ -163,3 +163,9 @@ def video(frames, format="mp4", codec="libx264", *, stamps=None, aspect=None, tu
                 container.mux(stream.encode(frame))
             container.mux(stream.encode())
         return path.read_bytes()
+
+
+def read_all(sources, *, max_files=limits.MAX_CASE_FILES, **options):
+    """Read files, folders and zips: one scan for each file found."""
+    for found in expand(sources, max_files=max_files):
+        yield found if isinstance(found, Scan) else read(found, **options)

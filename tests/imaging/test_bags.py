@@ -13,7 +13,7 @@ import milcore
 from milcore.cohort.audit.inspection import inspect_files
 from milcore.imaging import Preprocessing, Source, read
 from milcore.imaging.bags import from_files, given_files, listed_files, read_bag
-from milcore.imaging.bags.fingerprints import fingerprint, same_pictures
+from milcore.imaging.fingerprints import fingerprint, same_pictures
 from milcore.pipelines.inference.new_case import keeping, read_case, score_case
 from milcore.pipelines.inference.scorer import Scorer
 from milcore.study import ImageLibrary

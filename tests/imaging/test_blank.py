@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milcore.imaging import Source, is_blank, read
+from milcore.imaging import Source, read
+from milcore.imaging.blank import is_blank
 from tests.imaging.builders import dicom, encoded, flat, speckle, ultrasound_region
 
 

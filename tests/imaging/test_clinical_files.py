@@ -8,8 +8,8 @@ import inflate64
 import numpy as np
 import pytest
 
-from milcore.imaging import Source, read_all, unpack
-from tests.imaging.builders import zipped
+from milcore.imaging import Source, unpack
+from tests.imaging.builders import read_all, zipped
 
 
 def only_scan(shared, name):

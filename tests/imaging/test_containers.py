@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milcore.errors import MilcoreError
-from milcore.imaging import Source, archives, read_all, unpack
-from tests.imaging.builders import encoded, flat, speckle, zipped
+from milcore.imaging import Source, archives, unpack
+from tests.imaging.builders import encoded, flat, read_all, speckle, zipped
 
 PNG = encoded(flat(9))
 

@@ -11,7 +11,8 @@ from PIL import Image
 from pydicom import uid
 
 from milcore.errors import MilcoreError
-from milcore.imaging import Source, mixed_patient_warning, patient_id, read, read_frame
+from milcore.imaging import Source, mixed_patient_warning, read, read_frame
+from milcore.imaging.files import read_from_header
 from tests.imaging.builders import (
     BIRTH_DATE,
     NAME,
@@ -182,8 +183,8 @@ def test_several_patients_raise_a_warning_without_their_ids():
 
 
 def test_the_patient_id_keeps_its_zeros_and_needs_only_the_header():
-    assert patient_id(Source.from_bytes("IM1", dicom([flat(1)]).data[:-100])) == "007"
-    assert patient_id(Source.from_bytes("a.png", encoded(flat(1)))) is None
+    assert read_from_header(Source.from_bytes("IM1", dicom([flat(1)]).data[:-100]), "patient_id") == "007"
+    assert read_from_header(Source.from_bytes("a.png", encoded(flat(1))), "patient_id") is None
 
 
 @given(st.lists(st.tuples(st.integers(132, 480), st.integers(0, 255)), max_size=4))

@@ -10,7 +10,8 @@ from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from milcore.imaging import Source, read, read_all, side, side_from_word
+from milcore.imaging import Source, read, side_from_word
+from milcore.imaging.files import read_from_header
 from tests.imaging.builders import (
     compressed,
     dicom,
@@ -21,6 +22,7 @@ from tests.imaging.builders import (
     number_of,
     numbered,
     oct_scan,
+    read_all,
     saved,
     speckle,
     ultrasound_region,
@@ -164,7 +166,9 @@ def anatomy(*codes):
 )
 def test_laterality_needs_only_the_header(tags, expected):
     source = dicom([flat(1), flat(2)], **tags)
-    assert read(source).side == side(Source.from_bytes("cut", source.data[:-50])) == expected
+    assert (
+        read(source).side == read_from_header(Source.from_bytes("cut", source.data[:-50]), "side") == expected
+    )
 
 
 def test_words_for_the_sides():

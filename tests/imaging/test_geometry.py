@@ -3,8 +3,8 @@ import math
 import pytest
 from pydicom import uid
 
-from milcore.imaging import Box, angle_from_name, read, read_all
-from tests.imaging.builders import dicom, flat, header, item, oct_scan, saved
+from milcore.imaging import Box, angle_from_name, read
+from tests.imaging.builders import dicom, flat, header, item, oct_scan, read_all, saved
 from tests.imaging.builders import ultrasound_region as region
 
 TISSUE = (20, 10, 139, 59)

@@ -10,14 +10,15 @@ import zlib
 import pytest
 from pydicom import uid
 
-from milcore.imaging import Source, limits, read_all
-from tests.imaging.builders import dicom, encoded, flat, header, saved, zipped
+from milcore.imaging import Source, limits
+from tests.imaging.builders import dicom, encoded, flat, header, read_all, saved, zipped
 
 PNG = encoded(flat(9))
 READ_UNDER_A_CAP = """
 import json, pathlib, resource, sys
 import milcore.imaging.dicom.reader
-from milcore.imaging import Source, read_all
+from milcore.imaging import Source
+from tests.imaging.builders import read_all
 
 used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 200 * 1024**2,) * 2)

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from milcore.imaging import Preprocessing, Source, is_blank, is_mask, read
+from milcore.imaging import Preprocessing, Source, read
 from milcore.imaging.bags import given_files, read_bag
+from milcore.imaging.blank import is_blank, is_mask
 from tests.cohort.files import speckle
 from tests.imaging.builders import encoded
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from milcore.imaging import Box, Preprocessing, Source, crop_box, read, read_all
+from milcore.imaging import Box, Preprocessing, Source, crop_box, read
+from tests.imaging.builders import read_all
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,7 @@ from milcore.imaging.surround import black_out, find_surround
 from milcore.mil.methods import CLINICAL_METHODS
 from milcore.stats.classification import is_positive
 from milcore.study import ImageLibrary, Study, list_studies
-from milcore.study.instances import StoredInstance
+from milcore.study.images import StoredInstance
 
 Stage = Literal["unaided", "aided"]
 CONFIDENCE = {1: "Guessing", 2: "Unsure", 3: "Fairly sure", 4: "Sure", 5: "Certain"}

@@ -15,7 +15,7 @@ from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.model import Cohort
 from milcore.cohort.problems import Problem, refuse_errors
 from milcore.doors import setting
-from milcore.imaging.unread import by_name
+from milcore.imaging.formats import unread_by_name
 from milcore.tables.headers import header_key
 from milcore.words import counted, listing
 
@@ -157,7 +157,7 @@ def _unnamed_files(imported: Import) -> list[str]:
         near = folder.files_under(os.path.commonpath(inside)) if inside else []
         if not imported.rows.index.isin(files["row"]).all():
             # Such files may be why a row found none.
-            near += [path for path in folder.files if by_name(path)]
+            near += [path for path in folder.files if unread_by_name(path)]
     tables = [imported.cohort.table, *(join.table.absolute() for join in imported.choices.join)]
     named = {*files["path"], *map(folder.relative, tables)}
     return [path for path in dict.fromkeys(near) if path not in named]

@@ -13,10 +13,10 @@ from functools import cached_property
 from pathlib import Path
 
 from milcore.errors import MilcoreError
-from milcore.imaging import Source, patient_id, side, unread_format
-from milcore.imaging.formats import IMAGE_SUFFIXES, identify
+from milcore.imaging import Source
+from milcore.imaging.files import read_from_header
+from milcore.imaging.formats import IMAGE_SUFFIXES, UnreadFormat, identify, unread_format
 from milcore.imaging.names import is_clutter
-from milcore.imaging.unread import UnreadFormat
 from milcore.tables.cells import identity
 from milcore.words import natural_key
 
@@ -103,7 +103,7 @@ class ImageFolder:
     def side(self, path: str) -> str:
         """What a DICOM file's header says: `left`, `right` or nothing."""
         if path not in self._sides:
-            self._sides[path] = side(Source.from_path(self.root / path)) or ""
+            self._sides[path] = read_from_header(Source.from_path(self.root / path), "side") or ""
         return self._sides[path]
 
     def files_under(self, folder: str) -> list[str]:
@@ -139,7 +139,8 @@ class ImageFolder:
     @cached_property
     def by_dicom_id(self) -> dict[str, dict[str, list[str]]]:
         """Files by patient id, and then by the way in which the id is written."""
-        ids = ((patient_id(Source.from_path(self.root / path)), path) for path in self.files)
+        sources = (Source.from_path(self.root / path, name=path) for path in self.files)
+        ids = ((read_from_header(source, "patient_id"), source.name) for source in sources)
         index: dict[str, dict[str, list[str]]] = defaultdict(dict)
         for written, paths in _index((written, path) for written, path in ids if written).items():
             index[identity(written)][written] = paths

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from milcore.imaging.sides import WORDS, side_from_word
+from milcore.imaging.names import WORDS, side_from_word
 from milcore.tables.cells import fold
 
 _WORDS = {"left", "right", "od", "os"}

@@ -1,16 +1,23 @@
-"""Packing a study."""
+"""Packing a study, and what is taken out of its files before they leave."""
 
 import hashlib
 import io
 import json
+import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+import pandas as pd
+
+from milcore import locations
+from milcore.analysis.aggregates import SUMMARY, StudySummary, summarise
+from milcore.analysis.card import variable_line
 from milcore.atomic import draft_in
 from milcore.cases.review.exchange import export_reviews
+from milcore.cohort.flow import BY_CHOICE
 from milcore.errors import MilcoreError, cause_and_cure
 from milcore.home.exchange import encoder
 from milcore.home.exchange.contents import (
@@ -23,15 +30,20 @@ from milcore.home.exchange.contents import (
     Index,
     kind_of,
 )
-from milcore.home.exchange.redaction import identifier_columns, model_files, without_identifiers
 from milcore.imaging import Source
-from milcore.study import Study, layout
+from milcore.mil.clinical import ClinicalModels, Variable
+from milcore.mil.clinical.columns import FEWEST_PATIENTS
+from milcore.mil.recipe import Recipe
+from milcore.study import ImageLibrary, Study, layout
 from milcore.study.recalibrations import (
     SavedRecalibration,
     dump_recalibrations,
     find_recalibration,
     recalibrations_of,
 )
+from milcore.tables.names import matching
+
+WITHHELD = "Some warnings named patients or files, and were left out. Ask whoever trained the model."
 
 
 @dataclass(frozen=True)
@@ -135,3 +147,119 @@ def _check(
             f"The recalibration '{personal[0]}' is isotonic, and holds single patients' risks. Leave it out, "
             "or save one of another kind."
         )
+
+
+def identifier_columns(study: Study) -> tuple[str, ...]:
+    """List the identifying columns that an earlier milcore stored in the study."""
+    return (
+        ()
+        if study.manifest.model_only
+        else tuple(name for names in study.identifiers.values() for name in names)
+    )
+
+
+def without_identifiers(study: Study) -> dict[str, bytes]:
+    """Rewrite a whole study's manifest and tables without `identifier_columns`, each in its stored format."""
+    files = {}
+    for name, columns in study.identifiers.items():
+        if columns:
+            table = pd.read_csv(study.folder / name, dtype=str, keep_default_na=False)
+            files[name] = table.drop(columns=columns).to_csv(index=False, lineterminator="\n").encode()
+    # A filter quotes cells of its column.
+    dropped, manifest = identifier_columns(study), json.loads((study.folder / layout.MANIFEST).read_bytes())
+    filters = manifest["recipe"].get("where", {})
+    manifest["recipe"]["where"] = {
+        name: kept for name, kept in filters.items() if not matching(name, dropped)
+    }
+    for step in (manifest.get("flow") or {}).get("exclusions", ()):
+        if step["reason"].startswith(tuple(f"'{name}' is not" for name in dropped)):
+            step["reason"] = BY_CHOICE
+    return files | {layout.MANIFEST: json.dumps(manifest, indent=2).encode()}
+
+
+def model_files(study: Study) -> dict[str, bytes]:
+    """Write the manifest, the card and the summary of a model-only copy."""
+    manifest, summary = study.manifest, summarise(study)
+    used = [column for column in summary.columns if matching(column.variable.name, manifest.recipe.columns)]
+    identifies = _detector(study)
+    warnings = [warning for warning in manifest.warnings if not identifies(warning)]
+    # The card's own lines are escaped for Markdown, and its owner may have added others.
+    card = [line for line in study.card.splitlines() if not identifies(line.replace("\\", ""))]
+    if len(warnings) < len(manifest.warnings):
+        warnings.append(WITHHELD)
+        card += ["", WITHHELD]
+    if clinical := manifest.clinical:
+        variables = tuple(_without_rare_levels(variable, study, summary) for variable in clinical.variables)
+        lines = dict(zip(map(variable_line, clinical.variables), map(variable_line, variables), strict=True))
+        card = [lines.get(line, line) for line in card]
+        # The means of a model that left out a small centre would tell that centre's.
+        folds = tuple(clinical.for_new_cases)
+        clinical = ClinicalModels(variables=variables, image_method=clinical.image_method, folds=folds)
+    changes = {
+        "model_only": True,
+        "left_out": (),
+        "flow": None,
+        "warnings": tuple(warnings),
+        "recipe": _without_other_columns(manifest.recipe),
+        "clinical": clinical,
+    }
+    return {
+        layout.MANIFEST: manifest.model_copy(update=changes).model_dump_json(indent=2).encode(),
+        layout.CARD: "".join(f"{line}\n" for line in card).encode(),
+        SUMMARY: summary.model_copy(update={"columns": tuple(used)}).model_dump_json(indent=1).encode(),
+    }
+
+
+def _without_other_columns(recipe: Recipe) -> Recipe:
+    changes = {
+        "where": {},
+        "sweep": {},
+        "order": {name: levels for name, levels in recipe.order.items() if matching(name, recipe.columns)},
+        "cutoffs": {name: value for name, value in recipe.cutoffs.items() if matching(name, recipe.columns)},
+        "categorical": tuple(name for name in recipe.categorical if matching(name, recipe.columns)),
+    }
+    return recipe.model_copy(update=changes)
+
+
+def _without_rare_levels(variable: Variable, study: Study, summary: StudySummary) -> Variable:
+    """Remove the ordered levels of one or two patients, which an earlier milcore stored.
+
+    An order that the user stated is a scale, and says nothing of who was on it.
+    """
+    if variable.kind != "ordered" or matching(variable.name, study.manifest.recipe.order):
+        return variable
+    if study.manifest.model_only:
+        # Its summary names only the common levels.
+        named = {column.variable.name: column.variable.levels for column in summary.columns}
+        common = set(variable.numbers(named.get(variable.name) or variable.levels))
+    else:
+        patients = study.bags["patient"].groupby(variable.numbers(study.bags[variable.name])).nunique()
+        common = set(patients.index[patients >= FEWEST_PATIENTS])
+    places = [place for place in range(len(variable.levels)) if place in common]
+    return variable if len(places) == len(variable.levels) else variable.keeping(places)
+
+
+def _detector(study: Study) -> Callable[[str], bool]:
+    if study.manifest.model_only:
+        return lambda text: False
+    paths = {*study.images["path"], *(note.partition(": ")[0] for note in study.manifest.left_out)}
+    files = [PurePosixPath(path) for path in paths]
+    ids = {*study.bags["patient"], *study.bags["bag"]}
+    names = {*ids, *paths, *(file.name for file in files)}
+    # Bare numbers and plain words cannot be told from the rest of a sentence, so they count where quoted.
+    distinctive = {name for name in names if not (re.fullmatch(r"[\d.,]+", name) or name.isalpha())}
+    folders = [ImageLibrary(study).folder, locations.home(), study.folder.resolve()]
+    places = [str(folder).replace("\\", "") for folder in folders if folder]
+
+    def identifies(text: str) -> bool:
+        return (
+            any(place in text for place in places)
+            or not names.isdisjoint(re.findall(r"'(?=([^']+)')", text))
+            or any(_has_word(text, name) for name in distinctive)
+        )
+
+    return identifies
+
+
+def _has_word(text: str, word: str) -> bool:
+    return word in text and re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", text) is not None

@@ -9,23 +9,13 @@ from typing import Any
 import numpy as np
 
 from milcore.errors import MilcoreError
-from milcore.imaging import (
-    Frame,
-    Preprocessing,
-    Scan,
-    Source,
-    angle_from_name,
-    crop_box,
-    expand,
-    limits,
-    prepare,
-    read,
-    read_frames,
-    side_from_word,
-)
-from milcore.imaging.bags.fingerprints import SIDE, fingerprint, thumbnail
-from milcore.imaging.bags.model import Bag, BagFile, Instance
-from milcore.imaging.bags.warnings import BagWarning, Kind
+from milcore.imaging import limits
+from milcore.imaging.bags.model import Bag, BagFile, BagWarning, Instance, Kind
+from milcore.imaging.files import expand, read, read_frames
+from milcore.imaging.fingerprints import SIDE, fingerprint, thumbnail
+from milcore.imaging.names import angle_from_name, side_from_word
+from milcore.imaging.preprocessing import Preprocessing, crop_box, prepare
+from milcore.imaging.scan import Frame, Scan, Source
 
 MAX_BAG_PIXELS = 100_000_000
 """Of what the model sees of one bag: about 2,000 frames at 224 pixels, in 300 MB."""
@@ -40,7 +30,7 @@ Amend = Callable[[Scan], Scan]
 
 
 def given_files(sources: Iterable[Source]) -> Iterator[Offered]:
-    """The files among and inside the files, folders and zips that a user gave for one case."""
+    """Yield the files among and inside the files, folders and zips that a user gave for one case."""
     held = 0
     for found in expand(sources, max_files=limits.MAX_CASE_FILES):
         if isinstance(found, Source) and (held := held + len(found.data)) > MAX_BAG_BYTES:
@@ -52,7 +42,7 @@ def given_files(sources: Iterable[Source]) -> Iterator[Offered]:
 
 
 def listed_files(root: Path, rows: Iterable[Mapping[str, Any]]) -> Iterator[Offered]:
-    """The files that a cohort lists for one bag, by `path` and optionally `angle`, `view` and `side`."""
+    """Give the files that a cohort lists for a bag, by `path` and optionally `angle`, `view` and `side`."""
     files = [
         BagFile(
             Source.from_path(root / row["path"], name=row["path"]),
@@ -75,7 +65,7 @@ def read_bag(
     keep_blank: bool = False,
     each: Callable[..., Iterable[tuple[Offered, Scan, list[Instance]]]] = map,
 ) -> Bag:
-    """A bad file costs only itself: it is left out, and named among the warnings.
+    """Read files into a bag. A bad file costs only itself: it is left out, and named among the warnings.
 
     `amend` adds what is known of a file from elsewhere, and `each` may be a parallel `map`.
     """
@@ -93,7 +83,9 @@ def read_bag(
             saved.add((file.saved_in, picture))
         if scan.outcome != "image":
             message = f"{scan.name} was left out. {scan.reason}"
-            notes.append(BagWarning(_why_not(scan), message, file=scan.name))
+            skipped: Kind = "blank-file" if scan.blank_frames else "not-a-scan"
+            kind: Kind = "unreadable" if scan.outcome == "error" else skipped
+            notes.append(BagWarning(kind, message, file=scan.name))
         elif first is not scan and not saved_twice:
             message = f"{scan.name} is the same picture as {first.name}, and counts once."
             notes.append(BagWarning("duplicate", message, file=scan.name))
@@ -160,9 +152,3 @@ def _angles(own: np.ndarray, file: BagFile) -> np.ndarray:
 
 def _frames_again(source: Source, scan: Scan, indices: tuple[int, ...], amend: Amend) -> list[Frame]:
     return list(amend(replace(scan, frames=tuple(read_frames(source, indices)))).frames)
-
-
-def _why_not(scan: Scan) -> Kind:
-    if scan.outcome == "error":
-        return "unreadable"
-    return "blank-file" if scan.blank_frames else "not-a-scan"

@@ -1,20 +1,68 @@
-"""A bag, its instances, and the files that they come from."""
+"""A bag, its instances, the files that they come from, and reasons for doubt about it."""
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
 from milcore.imaging import Frame, Scan, Side, Source, digest, mixed_patient_warning, side_from_word
-from milcore.imaging.bags.fingerprints import same_pictures
-from milcore.imaging.bags.warnings import BagWarning, named
+from milcore.imaging.fingerprints import same_pictures
+
+Kind = Literal[
+    # Of a file that is not in the bag.
+    "unreadable",
+    "not-a-scan",
+    "blank-file",
+    "duplicate",
+    # Of the bag's instances.
+    "blank",
+    "mask",
+    "sampled",
+    "turned",
+    "several-patients",
+    "both-eyes",
+    "look-alike",
+    # Of the bag beside a study's training data.
+    "simulated",
+    "unfamiliar",
+    "seen-in-training",
+    "unusual-size",
+    "unknown-angle",
+    "saved-case",
+]
+_NOTES: frozenset[Kind] = frozenset({"not-a-scan", "blank-file", "duplicate", "sampled", "turned"})
+_NAMES_SHOWN = 4
 
 _EYE_MODALITIES = {"OP", "OPT", "OPM", "OPTENF", "OPTBSV"}
 _EYE_IN_NAME = re.compile(r"(?<![A-Za-z])O[DS](?![A-Za-z])")
+
+
+@dataclass(frozen=True)
+class BagWarning:
+    """A reason for doubt. Code tells them apart by their kind, and people by their message."""
+
+    kind: Kind
+    message: str
+    instances: tuple[int, ...] = ()
+    """The places in the bag of those that it is about."""
+    file: str = ""
+    """The file that it is about, if that was left out."""
+
+    @property
+    def is_note(self) -> bool:
+        """Whether it only says what was done, and casts no doubt on the risk."""
+        return self.kind in _NOTES
+
+
+def named(names: Sequence[str], places: Sequence[int]) -> str:
+    """List some of the names, as in `a.png, b.png and 3 more`."""
+    more = f" and {len(places) - _NAMES_SHOWN} more" if len(places) > _NAMES_SHOWN else ""
+    return ", ".join(names[place] for place in places[:_NAMES_SHOWN]) + more
 
 
 @dataclass(frozen=True)
@@ -69,6 +117,9 @@ class Instance:
         first, *others = self.digests
         return hashlib.sha256(" ".join(self.digests).encode()).hexdigest()[: len(first)] if others else first
 
+    def resembles(self, other: "Instance") -> bool:
+        return self.source is not other.source and same_pictures(self.fingerprints, other.fingerprints)
+
     @property
     def eye(self) -> Side | None:
         """Two breasts or ovaries may share an outcome, so a side alone does not make an eye."""
@@ -102,7 +153,7 @@ class Bag:
         return (*self._mixtures(), *self._look_alikes(), *self._on_instances(), *self.notes)
 
     def keeping(self, places: Iterable[int]) -> "Bag":
-        """A smaller bag. A warning about an instance goes with it."""
+        """Make a smaller bag. A warning about an instance goes with it."""
         return replace(self, instances=tuple(self.instances[place] for place in places))
 
     def where(self, test: Callable[[Instance], object]) -> tuple[int, ...]:
@@ -111,10 +162,8 @@ class Bag:
     def _mixtures(self) -> Iterator[BagWarning]:
         if mixed := mixed_patient_warning(instance.scan for instance in self.instances):
             yield BagWarning("several-patients", mixed)
-        right, left = (
-            self.where(lambda each: each.eye == "right"),
-            self.where(lambda each: each.eye == "left"),
-        )
+        right = self.where(lambda instance: instance.eye == "right")
+        left = self.where(lambda instance: instance.eye == "left")
         if right and left:
             message = (
                 f"These scans are of both eyes: {named(self.names, right)} of the right, and "
@@ -124,13 +173,8 @@ class Bag:
 
     def _look_alikes(self) -> Iterator[BagWarning]:
         """Unlike exact copies these stay, since the two may differ in something small that matters."""
-        places = self.where(lambda instance: not (instance.blank or instance.scan.is_mask))
-        shown = [(place, self.instances[place]) for place in places]
-        copies = {
-            later
-            for (_, one), (later, other) in combinations(shown, 2)
-            if one.source is not other.source and same_pictures(one.fingerprints, other.fingerprints)
-        }
+        pairs = combinations(self.where(lambda instance: not (instance.blank or instance.scan.is_mask)), 2)
+        copies = {later for first, later in pairs if self.instances[first].resembles(self.instances[later])}
         if places := tuple(sorted(copies)):
             message = (
                 f"Nearly the same as an earlier picture of the case: {named(self.names, places)}. "
@@ -139,7 +183,7 @@ class Bag:
             yield BagWarning("look-alike", message, places)
 
     def _on_instances(self) -> Iterator[BagWarning]:
-        if blank := self.where(lambda each: each.blank):
+        if blank := self.where(lambda instance: instance.blank):
             message = (
                 f"Blank: {named(self.names, blank)}. Do not rely on the risk until blank frames are removed."
             )

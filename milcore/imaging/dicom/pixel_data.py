@@ -2,16 +2,20 @@
 
 import io
 import struct
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
+from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
-from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels import as_pixel_options, convert_color_space, get_decoder
 from pydicom.pixels.utils import get_expected_length
 
 from milcore.errors import MilcoreError
-from milcore.imaging.dicom import codestream
+from milcore.imaging.dicom.facts import stated_frames
+from milcore.imaging.scan import Source
 from milcore.isolation import isolated
 
 CUT_SHORT = "The file is cut short, as after a broken transfer. Export or copy it again."
@@ -27,9 +31,19 @@ FROM_PARTIAL_RANGE = np.array([[1.1644, 0, 1.5960], [1.1644, -0.3918, -0.8130], 
 
 Fragment = tuple[int, int]  # where it starts in the file, and its length
 
-
-def stated_frames(header: Dataset) -> int:
-    return max(int(header.get("NumberOfFrames") or 1), 1)
+JPEG, JPEG_2000, JP2 = b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\0\0\0\x0c"
+STARTS = (JPEG, JPEG_2000, JP2)
+# By the marker that opens a JPEG frame. Pillow decodes progressive frames as it does baseline ones.
+PROCESSES = {
+    0xC0: uid.JPEGBaseline8Bit,
+    0xC1: uid.JPEGExtended12Bit,
+    0xC2: uid.JPEGBaseline8Bit,
+    0xC3: uid.JPEGLossless,
+    0xF7: uid.JPEGLSNearLossless,
+}
+COLOUR_MODELS = ("RGB", "YBR")
+# What a header says in pixels is void once the picture has been resized.
+SIZED = ("SequenceOfUltrasoundRegions", "PixelSpacing", "PixelAspectRatio", "SharedFunctionalGroupsSequence")
 
 
 class Uncompressed:
@@ -70,8 +84,8 @@ class Compressed:
         self._stream = stream
         self._frames = _group(header, stream, _list_fragments(stream))
         self.total = len(self._frames)
-        if layout := codestream.find_layout(_join(stream, self._frames[0])):
-            codestream.correct(header, layout)
+        if layout := _find_layout(_join(stream, self._frames[0])):
+            _correct(header, layout)
         self._syntax = header.file_meta.TransferSyntaxUID
         self._options = as_pixel_options(header, **element, number_of_frames=1)
         self._options.pop("extended_offsets", None)
@@ -87,7 +101,7 @@ class Compressed:
             pixels = options["rows"] * options["columns"]
             return isolated(_decode, frame, syntax, "gdcm", options, memory=32 * pixels)
         if syntax in LOSSY_JPEG and colour:
-            return codestream.decode_lossy_colour(frame, options["photometric_interpretation"])
+            return _decode_lossy_colour(frame, options["photometric_interpretation"])
         return _decode(frame, syntax, "pillow" if syntax in PILLOW_SYNTAXES else "", options)
 
 
@@ -95,34 +109,36 @@ def _decode(frame: bytes, syntax: uid.UID, plugin: str, options: dict[str, Any])
     return get_decoder(syntax).as_array(encapsulate([frame]), decoding_plugin=plugin, **options)[0]
 
 
-def open_pixel_data(header: Dataset, stream: BinaryIO) -> Compressed | Uncompressed:
-    """Checks that all of the element is there, including the frames that go undecoded."""
-    syntax = header.file_meta.TransferSyntaxUID
-    is_plain = syntax in uid.UncompressedTransferSyntaxes
+PixelData = Compressed | Uncompressed
+
+
+def open_pixel_data(header: Dataset, stream: BinaryIO) -> PixelData:
+    """Check that all of the element is there, including the frames that go undecoded."""
+    is_plain = header.file_meta.TransferSyntaxUID in uid.UncompressedTransferSyntaxes
     return Uncompressed(header, stream) if is_plain else Compressed(header, stream)
 
 
-def embedded_video(header: Dataset, stream: BinaryIO) -> bytes:
-    """The MPEG stream that some scanners wrap in DICOM."""
+def embedded_video(name: str, header: Dataset, stream: BinaryIO) -> Source | None:
+    """Take out the MPEG stream that some scanners wrap in DICOM, if this file has one."""
+    if header.file_meta.TransferSyntaxUID not in uid.MPEGTransferSyntaxes:
+        return None
     _enter_element(header, stream)
-    return _join(stream, _list_fragments(stream))
+    return Source.from_bytes(name, _join(stream, _list_fragments(stream)))
 
 
 def _check_decodable(syntax: uid.UID) -> None:
-    try:
-        decodable = get_decoder(syntax).is_available
-    except NotImplementedError:
-        decodable = False
-    if not decodable:
-        name = syntax.name if syntax.keyword else "a maker's own method"
-        raise MilcoreError(
-            f"The image is compressed with {name}, which milcore cannot decode. "
-            "Export it uncompressed, or as lossless JPEG."
-        )
+    with suppress(NotImplementedError):
+        if get_decoder(syntax).is_available:
+            return
+    name = syntax.name if syntax.keyword else "a maker's own method"
+    raise MilcoreError(
+        f"The image is compressed with {name}, which milcore cannot decode. "
+        "Export it uncompressed, or as lossless JPEG."
+    )
 
 
 def _enter_element(header: Dataset, stream: BinaryIO) -> tuple[dict[str, str], int]:
-    """Move to the element's value. Gives what pydicom needs to know of the element, and its stated length."""
+    """Move to the element's value. Return what pydicom needs to know of it, and its stated length."""
     implicit, little_endian = header.original_encoding
     layout = ("<" if little_endian else ">") + ("2xH0sL" if implicit else "2xH2s2xL")
     start = stream.read(struct.calcsize(layout))
@@ -167,12 +183,12 @@ def _list_fragments(stream: BinaryIO) -> list[Fragment]:
 
 
 def _group(header: Dataset, stream: BinaryIO, fragments: list[Fragment]) -> list[list[Fragment]]:
-    """Each frame's fragments. A JPEG frame may take several, and opens with a marker."""
+    """Group the fragments by frame. A JPEG frame may take several, and opens with a marker."""
     if len(fragments) == stated_frames(header) or header.file_meta.TransferSyntaxUID == uid.RLELossless:
         return [[fragment] for fragment in fragments]
     frames: list[list[Fragment]] = []
     for start, length in fragments:
-        if not frames or _join(stream, [(start, 4)]).startswith(codestream.STARTS):
+        if not frames or _join(stream, [(start, 4)]).startswith(STARTS):
             frames.append([])
         frames[-1].append((start, length))
     return frames
@@ -184,3 +200,70 @@ def _join(stream: BinaryIO, fragments: list[Fragment]) -> bytes:
         stream.seek(start)
         parts.append(stream.read(length))
     return b"".join(parts)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a compressed frame says of itself. Converters often leave a header for other pixels."""
+
+    syntax: uid.UID
+    rows: int
+    columns: int
+    samples: int
+    bits: int
+
+
+def _find_layout(frame: bytes) -> Layout | None:
+    """Read a frame's markers. None for RLE, which has no layout, and for a frame too damaged to tell."""
+    with suppress(struct.error, ValueError):
+        if frame.startswith(JPEG):
+            return _jpeg_layout(frame)
+        if frame.startswith((JPEG_2000, JP2)):
+            start = frame.index(JPEG_2000) + 8
+            right, bottom, left, top, samples, depth = struct.unpack_from(">4I16xHB", frame, start)
+            return Layout(uid.JPEG2000, bottom - top, right - left, samples, (depth & 0x7F) + 1)
+    return None
+
+
+def _jpeg_layout(frame: bytes) -> Layout | None:
+    place = 2
+    while True:
+        lead, marker, length = struct.unpack_from(">BBH", frame, place)
+        if lead != 0xFF:
+            return None
+        if marker in PROCESSES:
+            bits, rows, columns, samples = struct.unpack_from(">BHHB", frame, place + 4)
+            return Layout(PROCESSES[marker], rows, columns, samples, bits) if rows else None
+        place += 1 if marker == 0xFF else 2 + length
+
+
+def _correct(header: Dataset, layout: Layout) -> None:
+    """Make the header describe the frames that the file holds."""
+    header.file_meta.TransferSyntaxUID = layout.syntax
+    if (header.Rows, header.Columns) != (layout.rows, layout.columns):
+        header.Rows, header.Columns = layout.rows, layout.columns
+        for keyword in SIZED:
+            header.pop(keyword, None)
+    if header.PhotometricInterpretation.startswith(COLOUR_MODELS) != (layout.samples > 1):
+        colour = "YBR_FULL" if layout.syntax == uid.JPEGBaseline8Bit else "RGB"
+        header.PhotometricInterpretation = colour if layout.samples > 1 else "MONOCHROME2"
+    header.SamplesPerPixel = layout.samples
+    header.PlanarConfiguration = 0  # decoders give colour interleaved
+    if layout.syntax == uid.JPEGBaseline8Bit and header.BitsAllocated != 8:
+        header.BitsAllocated = header.BitsStored = 8
+    elif layout.bits > header.BitsAllocated:
+        header.BitsAllocated, header.BitsStored = 16, layout.bits
+
+
+def _decode_lossy_colour(frame: bytes, colour_model: str) -> np.ndarray:
+    """Decode an 8-bit JPEG frame to RGB. The header's `colour_model` counts only if it gives no sign."""
+    picture = Image.open(io.BytesIO(frame), formats=["JPEG"])
+    components = picture.layer  # type: ignore[attr-defined]  # (id, samples across, samples down, table)
+    if picture.info.get("adobe_transform") or bytes(c[0] for c in components).upper() == b"RGB":
+        return np.array(picture)
+    # Only chroma is ever subsampled, and JFIF allows no other model.
+    is_ybr = colour_model != "RGB" or "jfif" in picture.info or len({c[1:3] for c in components}) > 1
+    if "adobe_transform" not in picture.info:
+        picture.draft("YCbCr", picture.size)  # the values as they are stored
+    values = np.array(picture)
+    return convert_color_space(values, "YBR_FULL", "RGB") if is_ybr else values

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from milcore.imaging.bags import Bag, BagWarning
-from milcore.imaging.bags.warnings import named
+from milcore.imaging.bags.model import named
 from milcore.pipelines.inference.scorer import Encoded
 from milcore.study import Study
 from milcore.words import counted

@@ -24,7 +24,7 @@ from milcore.pipelines.training.results import prediction_rows
 from milcore.pipelines.training.workspace import Workspace
 from milcore.progress import OnProgress
 from milcore.study import Study, StudyContents, write_study
-from milcore.study.upgrades import FORMAT
+from milcore.study.manifest import FORMAT
 from milcore.words import counted
 
 EXTERNAL = "external"

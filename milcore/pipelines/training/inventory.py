@@ -18,7 +18,7 @@ from milcore.imaging import Preprocessing
 from milcore.imaging.bags import Bag, listed_files, read_bag
 from milcore.parallel import in_parallel
 from milcore.progress import OnProgress, Progress
-from milcore.study.instances import instance_row
+from milcore.study.images import instance_row
 from milcore.study.layout import IMAGE_COLUMNS, RESERVED_IMAGE_COLUMNS
 
 

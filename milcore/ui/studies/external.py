@@ -15,7 +15,7 @@ from milcore.analysis.recalibration import RELIABLE_EVENTS, fit_for_saving, judg
 from milcore.analysis.series import Series, grouped
 from milcore.analysis.verdict import BASIS
 from milcore.errors import MilcoreError
-from milcore.home.dependents import source_of
+from milcore.home.housekeeping import source_of
 from milcore.mil.methods import ALL_METHODS, headline_method, method_title, validation_title
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES, Kind

@@ -7,7 +7,7 @@ import streamlit as st
 
 from milcore.access import is_shared
 from milcore.cohort import archives
-from milcore.home.dependents import halted_readers
+from milcore.home.housekeeping import halted_readers
 from milcore.study import ImageLibrary, Study, forget_folder, use_folder
 from milcore.study.catalogue import is_shipped
 from milcore.study.images import Status, chosen_folder

@@ -10,9 +10,15 @@ from rich.filesize import decimal
 
 from milcore import locations
 from milcore.cohort.archives import kept_folders
-from milcore.home.changes import delete_scans
-from milcore.home.dependents import studies_showing, without_scans
-from milcore.home.disk import CACHE, clear_cache, home_parts, size_on_disk
+from milcore.home.housekeeping import (
+    CACHE,
+    clear_cache,
+    delete_scans,
+    home_parts,
+    size_on_disk,
+    studies_showing,
+    without_scans,
+)
 from milcore.ui.confirm import confirm
 from milcore.ui.text import plain
 from milcore.words import in_words

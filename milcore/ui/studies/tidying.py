@@ -6,8 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from milcore.errors import MilcoreError
-from milcore.home.changes import delete_study, rename_study
-from milcore.home.dependents import copy_of, without_study
+from milcore.home.housekeeping import copy_of, delete_study, rename_study, without_study
 from milcore.study import Study
 from milcore.study.catalogue import as_name, is_in_home
 from milcore.ui import shell

@@ -6,7 +6,7 @@ import streamlit as st
 
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
-from milcore.home.dependents import sound_studies
+from milcore.home.housekeeping import sound_studies
 from milcore.pipelines.jobs import Job, validation_job
 from milcore.study import Study
 from milcore.study.catalogue import as_name

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from milcore.imaging.bags.fingerprints import thumbnail
-from milcore.imaging.duplicates import duplicate_groups, signature
+from milcore.imaging.fingerprints import duplicate_groups, signature, thumbnail
 from tests.cohort.files import speckle
 
 

@@ -1,4 +1,7 @@
-"""What depends on a study or on a folder of scans, in the sentences that a confirmation shows."""
+"""Renaming and deleting, what depends on a study or a folder of scans, and what they take on disk.
+
+Reviews and recalibrations are filed by a study's id, so no name matters to them.
+"""
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -6,16 +9,77 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from milcore import locations
+from milcore.atomic import remove_folder
 from milcore.cases.readers.reader_study import ReaderStudy, reader_studies
 from milcore.cases.review.database import fetch
 from milcore.cases.review.reviews import OF_STUDY
 from milcore.cohort.archives import scans_home
-from milcore.errors import MilcoreError
-from milcore.pipelines.jobs import Job, list_jobs
+from milcore.errors import MilcoreError, cause_and_cure
+from milcore.pipelines.jobs import Job, check_free, list_jobs
 from milcore.pipelines.jobs.job import JobPlan
 from milcore.study import ImageLibrary, Study, list_studies
+from milcore.study.catalogue import forget_study, is_in_home, is_shipped, remember_study
 from milcore.study.recalibrations import recalibrations_of
 from milcore.words import counted
+
+CACHE = "cache"
+_PARTS = {
+    "studies": ("Studies", "Models and results, and unfinished training"),
+    "scans": ("Uploaded scans", "Zips, unpacked and unchanged"),
+    CACHE: ("Cache", "Image features, which make a second training quick"),
+    "encoders": ("Encoders", "Weights that you supplied, or that came with a study"),
+    "jobs": ("Jobs", "The table and the log of each job that is listed"),
+}
+_THE_REST = ("Reviews and the rest", "Reviews, reader studies, recalibrations and links")
+
+
+def rename_study(folder: Path, name: str) -> Path:
+    """The folder keeps its place, since the way to its images is stored relative to it."""
+    _check_changeable(folder)
+    if waiting := jobs_validating(folder):
+        raise MilcoreError(f"The job '{waiting[0].name}' needs this study. Finish or discard it first.")
+    renamed = check_free(name, folder.parent)
+    makers = _jobs_making(folder)
+    if unfinished := [job for job in makers if job.status().state != "finished"]:
+        raise MilcoreError(f"The job '{unfinished[0].name}' is not finished. Resume or discard it first.")
+    try:
+        folder.rename(renamed)
+    except OSError as error:
+        raise MilcoreError(f"Could not rename {folder}: {cause_and_cure(error)}") from error
+    if not is_in_home(folder):
+        remember_study(renamed)
+    forget_study(folder)
+    return renamed
+
+
+def delete_study(folder: Path) -> None:
+    """One that lies outside the home folder is only taken off the list."""
+    _check_changeable(folder)
+    _refuse_while_running([*jobs_validating(folder), *_jobs_making(folder)])
+    if is_in_home(folder):
+        remove_folder(folder)
+    forget_study(folder)
+
+
+def delete_scans(folder: Path) -> None:
+    _refuse_while_running(jobs_reading(folder))
+    remove_folder(folder)
+
+
+def _check_changeable(folder: Path) -> None:
+    if is_shipped(folder):
+        raise MilcoreError(f"'{folder.name}' comes with milcore. Export and import it to get your own copy.")
+
+
+def _jobs_making(folder: Path) -> list[Job]:
+    return [job for job in list_jobs() if folder in job.studies]
+
+
+def _refuse_while_running(jobs: Iterable[Job]) -> None:
+    for job in jobs:
+        if job.status().active:
+            raise MilcoreError(f"The job '{job.name}' is using it. Wait for the job to end, or cancel it.")
 
 
 @dataclass(frozen=True)
@@ -143,3 +207,35 @@ def _unfinished_jobs(concerned: Callable[[JobPlan], bool]) -> list[Job]:
             if job.status().state != "finished" and concerned(job.plan()):
                 found.append(job)
     return found
+
+
+@dataclass(frozen=True)
+class HomePart:
+    title: str
+    holds: str
+    size: int
+    """In bytes."""
+
+
+def home_parts() -> list[HomePart]:
+    home = locations.home()
+    rest = sum(size_on_disk(path) for path in home.glob("*") if path.name not in _PARTS)
+    parts = [HomePart(*described, size_on_disk(home / name)) for name, described in _PARTS.items()]
+    return [*parts, HomePart(*_THE_REST, rest)]
+
+
+def size_on_disk(path: Path) -> int:
+    return sum(map(_file_size, [path, *path.rglob("*")]))
+
+
+def clear_cache() -> None:
+    if running := [job.name for job in list_jobs() if job.status().active]:
+        raise MilcoreError(f"The job '{running[0]}' uses the cache. Wait for it to end, or cancel it.")
+    remove_folder(locations.home() / CACHE)
+
+
+def _file_size(path: Path) -> int:
+    try:
+        return path.lstat().st_size if path.is_file() else 0
+    except OSError:  # A running job removes files as it goes.
+        return 0

@@ -1,8 +1,7 @@
-"""The same picture twice, even if it was resized, mirrored or saved again in another format.
+"""Knowing a picture again, even in another format, size or JPEG quality.
 
-Comparing every pair closely would take days for a large cohort, so a short signature of the coarse layout
-picks a few neighbours of each picture, and only those have their fine texture compared. Two scans of one
-scanner may share a layout and a banner, but never their speckle.
+A `fingerprint` is stored, and tells whether a file is still the picture that was scored. `duplicate_groups`
+searches a whole cohort for copies, mirrored ones too. Both work on a picture's `thumbnail`.
 """
 
 import math
@@ -10,10 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.ndimage import uniform_filter
 
-from milcore.imaging.bags.fingerprints import SIDE, frequencies
+SIDE = 128
+_BAND = slice(24, 40)
+_MOST_DIFFERENT = 0.125
+_COSINES = 2 * np.cos(np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) * np.pi / SIDE)
 
 _TILE = 16
 _FREQUENCIES = 16
@@ -30,14 +33,47 @@ _FLIPS = ((), (1,), (0,), (0, 1))  # the axes that are reversed
 _SIGNS = np.array([(-1) ** np.indices(_WEIGHTS.shape)[list(axes)].sum(axis=0).ravel() for axes in _FLIPS])
 
 
+def thumbnail(pixels: np.ndarray) -> np.ndarray:
+    """Shrink the whole frame, since the automatic crop of a copy may differ a little: grey, (SIDE, SIDE)."""
+    picture = Image.fromarray(pixels)
+    grey = picture if picture.mode == "L" else picture.convert("L")
+    return np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+
+
+def _frequencies(small: np.ndarray, band: slice, precision: type = np.float64) -> np.ndarray:
+    """Compute one square of a thumbnail's discrete cosine transform, in a fraction of the whole's time."""
+    cosines: np.ndarray = _COSINES[band].astype(precision, copy=False)
+    return cosines @ small.astype(precision) @ cosines.T
+
+
+def fingerprint(pixels: np.ndarray) -> str:
+    """Code a frame, or its thumbnail, by the signs of 256 middle spatial frequencies.
+
+    Lower ones describe the layout that a scanner's pictures share, and higher ones do not survive
+    compression. Among real and simulated scans, a copy at JPEG quality 50 or two thirds of the size differed
+    in at most 9% of the signs, and another scan in about half.
+    """
+    small = pixels if pixels.shape == (SIDE, SIDE) else thumbnail(pixels)
+    # Rounding keeps the sign of a frequency that the picture lacks from being left to chance.
+    return np.packbits(_frequencies(small, _BAND).round() > 0).tobytes().hex()
+
+
+def same_pictures(these: Sequence[str], those: Sequence[str]) -> bool:
+    """Tell whether two lists of fingerprints are of the same frames, one by one."""
+    return len(these) == len(those) and all(
+        (int(one, 16) ^ int(other, 16)).bit_count() <= _MOST_DIFFERENT * 4 * len(one)
+        for one, other in zip(these, those, strict=True)
+    )
+
+
 def signature(thumbnail: np.ndarray) -> np.ndarray:
-    """The coarse layout, as a unit vector of low spatial frequencies."""
-    layout = (frequencies(thumbnail, slice(_FREQUENCIES), np.float32) * _WEIGHTS).ravel()
+    """Describe the coarse layout, as a unit vector of low spatial frequencies."""
+    layout = (_frequencies(thumbnail, slice(_FREQUENCIES), np.float32) * _WEIGHTS).ravel()
     return layout / max(math.sqrt(layout @ layout), 1.0)
 
 
-def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two thumbnails have the same fine texture nearly everywhere."""
+def _same_texture(one: np.ndarray, other: np.ndarray) -> bool:
+    """Tell whether two thumbnails have the same fine texture nearly everywhere."""
     one, other = one.astype(np.float32), other.astype(np.float32)
     first, second = _texture(one), _texture(other)
     spreads = first.std(axis=1), second.std(axis=1)
@@ -49,7 +85,7 @@ def same_picture(one: np.ndarray, other: np.ndarray) -> bool:
 
 
 def _texture(small: np.ndarray) -> np.ndarray:
-    """The fine detail, one centred row for each tile."""
+    """Extract the fine detail, as one centred row for each tile."""
     across = SIDE // _TILE
     detail = (small - uniform_filter(small, 5)).reshape(across, _TILE, across, _TILE)
     tiles = detail.swapaxes(1, 2).reshape(across**2, _TILE**2)
@@ -57,7 +93,12 @@ def _texture(small: np.ndarray) -> np.ndarray:
 
 
 def duplicate_groups(signatures: Sequence[np.ndarray], load: Callable[[int], np.ndarray]) -> list[list[int]]:
-    """Group the positions of pictures that are the same. `load` gives a thumbnail, by position."""
+    """Group the positions of pictures that are the same. `load` gives a thumbnail, by position.
+
+    Comparing every pair closely would take days for a large cohort, so the signatures pick a few neighbours
+    of each picture, and only those have their fine texture compared. Two scans of one scanner may share a
+    layout and a banner, but never their speckle.
+    """
     identical: dict[bytes, list[int]] = {}
     for position, layout in enumerate(signatures):
         identical.setdefault(layout.tobytes(), []).append(position)
@@ -69,14 +110,14 @@ def duplicate_groups(signatures: Sequence[np.ndarray], load: Callable[[int], np.
         for flip in np.flatnonzero(_SIGNS @ (layouts[one] * layouts[other]) >= _MIN_LAYOUT_AGREEMENT):
             if sets.connected(one, other):
                 break
-            if same_picture(load(firsts[one]), np.flip(load(firsts[other]), _FLIPS[flip])):
+            if _same_texture(load(firsts[one]), np.flip(load(firsts[other]), _FLIPS[flip])):
                 sets.merge(one, other)
     merged = (sorted(position for index in subset for position in groups[index]) for subset in sets.subsets())
     return sorted(group for group in merged if len(group) > 1)
 
 
 def _neighbours(layouts: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Each picture with the few earlier ones that look most like it.
+    """Pair each picture with the few earlier ones that look most like it.
 
     Even signatures are too many to compare pair by pair, so they are dealt into lots of similar ones and
     compared within each. One deal may part a picture from its copy, but hardly every deal.
@@ -93,7 +134,7 @@ def _neighbours(layouts: np.ndarray) -> Iterator[tuple[int, int]]:
 
 
 def _deal(layouts: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
-    """The leaves of a random projection tree: each cut halves a lot along the line between two pictures."""
+    """Deal into a random projection tree: each cut halves a lot along the line between two pictures."""
     cuts = math.ceil(math.log2(len(layouts) / _LOT))
     ends = layouts[random.integers(len(layouts), size=(2, max(cuts, 0)))]
     lots = [np.arange(len(layouts))]
@@ -109,7 +150,7 @@ def _halves(lot: np.ndarray) -> list[np.ndarray]:
 
 
 def _close_pairs(layouts: np.ndarray, lot: np.ndarray) -> np.ndarray:
-    """Rows of a picture, one of its closest forerunners in the lot, and how well their layouts agree."""
+    """List rows of a picture, one of its closest predecessors in the lot, and how well the two agree."""
     lot = np.sort(lot)
     members = layouts[lot]
     agreement = np.tril(members @ members.T, -1)
