@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from milcore.cohort.simulate import Simulation, cohort_table
+from milcore.cohort.simulate.cornea.anatomy import surfaces
 from milcore.cohort.simulate.cornea.eyes import eyes
-from milcore.cohort.simulate.cornea.surfaces import surfaces
-from milcore.cohort.simulate.fields import stream
+from milcore.cohort.simulate.painting import stream
 from milcore.imaging import angle_from_name
 
 

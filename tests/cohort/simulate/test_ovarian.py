@@ -4,12 +4,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
-from milcore.cohort.simulate.fields import speckled, stream
-from milcore.cohort.simulate.ovarian.anatomy import scene
-from milcore.cohort.simulate.ovarian.lesion import PATTERNS
-from milcore.cohort.simulate.ovarian.patients import patient
-from milcore.cohort.simulate.ovarian.pelvis import FLUID_LOSS
+from milcore.cohort.simulate.ovarian.anatomy import FLUID_LOSS, scene
+from milcore.cohort.simulate.ovarian.patients import PATTERNS, patient
 from milcore.cohort.simulate.ovarian.scanner import SCANNERS, b_mode, beams
+from milcore.cohort.simulate.painting import speckled, stream
 
 
 def test_the_cohort_has_the_shape_of_the_papers(ovarian):

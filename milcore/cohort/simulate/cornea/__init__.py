@@ -5,10 +5,11 @@ import numpy as np
 from milcore.cohort.simulate.cornea.anatomy import scene
 from milcore.cohort.simulate.cornea.eyes import Eye, eyes
 from milcore.cohort.simulate.cornea.scanner import b_scan
-from milcore.cohort.simulate.fields import stream
+from milcore.cohort.simulate.painting import stream
 
 
 def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
+    """Give one patient's rows of the cohort table, by image stem."""
     name = f"SIM{number:03d}"
     return {
         f"{name}-{eye.side}_{angle:03d}deg": {

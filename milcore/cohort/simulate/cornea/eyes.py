@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.random import RandomState
 
-from milcore.cohort.simulate.fields import stream
+from milcore.cohort.simulate.painting import stream
 
 ANGLES = (0, 30, 60, 90, 120, 150)
 FINDINGS = {
@@ -41,7 +41,7 @@ class Ulcer:
     chamber: float = 1  # The share of its depth that the anterior chamber keeps.
 
     def place(self, angle: int) -> tuple[float, float]:
-        """Where its middle lies along the meridian, and how far beside it."""
+        """Find where its middle lies along the meridian, and how far beside it."""
         turn = np.radians(self.bearing - angle)
         return self.eccentricity * float(np.cos(turn)), self.eccentricity * abs(float(np.sin(turn)))
 
@@ -98,6 +98,7 @@ def _ulcer(rng: RandomState, finding: str) -> Ulcer:
     eccentricity = rng.uniform(1.2, 2.8) if thinning > 0.5 else rng.uniform(0.2, 2.6)
     # Some intact eyes have a shallow chamber or an adherent iris, and some perforations seal themselves.
     shallow = rng.uniform() < (0.7 if perforated else 0.25 * severity)
+    flattened = (0.15, 0.65) if perforated else (0.4, 0.8)
     adherent = not perforated and rng.uniform() < 0.2 * thinning
     return Ulcer(
         finding=finding,
@@ -114,9 +115,7 @@ def _ulcer(rng: RandomState, finding: str) -> Ulcer:
         iris_pull=1 if plugged else rng.uniform(0.8, 1) * adherent,
         plaque=rng.uniform(0.2, 0.6) * (rng.uniform() < 0.5 * severity),
         hypopyon=rng.uniform(1.2, 3.2) * (rng.uniform() < 0.1 + 0.55 * severity),
-        chamber=rng.uniform(*((0.15, 0.65) if perforated else (0.4, 0.8)))
-        if shallow
-        else rng.uniform(0.85, 1),
+        chamber=rng.uniform(*(flattened if shallow else (0.85, 1))),
     )
 
 

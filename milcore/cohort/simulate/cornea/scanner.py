@@ -6,8 +6,17 @@ import cv2
 import numpy as np
 from numpy.random import RandomState
 
-from milcore.cohort.simulate.fields import blur, inside, paint, ridge, speckled, white
-from milcore.cohort.simulate.lettering import INK, mark_simulated, write
+from milcore.cohort.simulate.painting import (
+    INK,
+    blur,
+    inside,
+    mark_simulated,
+    paint,
+    ridge,
+    speckled,
+    white,
+    write,
+)
 
 WIDTH, HEIGHT = 720, 440
 PIXEL = 16 / WIDTH  # Millimetres.
@@ -30,11 +39,9 @@ class Backscatter:
 
 
 def between(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """The layer between two surfaces, each given as a depth for every column."""
-    mask = inside(top.astype(np.float32) - Z, 1.5 * PIXEL) - inside(
-        bottom.astype(np.float32) - Z, 1.5 * PIXEL
-    )
-    return np.maximum(mask, 0)
+    """Mask the layer between two surfaces, each given as a depth for every column."""
+    below_top, below_bottom = (inside(depth.astype(np.float32) - Z, 1.5 * PIXEL) for depth in (top, bottom))
+    return np.maximum(below_top - below_bottom, 0)
 
 
 def b_scan(rng: RandomState, tissue: Backscatter, *, angle: int, label: str) -> np.ndarray:
@@ -47,9 +54,8 @@ def b_scan(rng: RandomState, tissue: Backscatter, *, angle: int, label: str) -> 
         streak = 0.05 * np.exp(-np.abs(Z - z) / 0.7) + 0.0005
         intensity += ridge(X - x, 0.05) * streak * np.exp(0.7 * white(rng, (HEIGHT, 1)))
         intensity += 2 * ridge(X - x, 0.3) * ridge(Z - z, 0.05)
-    intensity += speckled(
-        rng, np.full_like(intensity, rng.uniform(0.011, 0.015)), across=0.6, down=0.5, looks=2
-    )
+    noise = np.full_like(intensity, rng.uniform(0.011, 0.015))
+    intensity += speckled(rng, noise, across=0.6, down=0.5, looks=2)
 
     level = np.clip(1 + np.log10(intensity) * (10 / DYNAMIC_RANGE), 0, 1) ** 1.15
     image = cv2.convertScaleAbs(level, alpha=255)

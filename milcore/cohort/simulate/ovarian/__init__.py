@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from milcore.cohort.simulate.fields import stream
 from milcore.cohort.simulate.ovarian.anatomy import scene
-from milcore.cohort.simulate.ovarian.display import display
 from milcore.cohort.simulate.ovarian.patients import patient
-from milcore.cohort.simulate.ovarian.scanner import b_mode, beams
+from milcore.cohort.simulate.ovarian.scanner import b_mode, beams, display
+from milcore.cohort.simulate.painting import stream
 
 
 def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
+    """Give one patient's rows of the cohort table, by image stem."""
     case = patient(seed, number)
     name = f"SIM{number:04d}"
     return {

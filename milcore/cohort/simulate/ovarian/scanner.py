@@ -1,18 +1,32 @@
-"""The ultrasound machine: its fan of beams, and the chain from echoes to grey levels."""
+"""The ultrasound machine: its fan of beams, the chain from echoes to grey levels, and its screen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import cv2
 import numpy as np
 from numpy.random import RandomState
 
-from milcore.cohort.simulate.fields import blur, speckled, texture, white
+from milcore.cohort.simulate.painting import (
+    INK,
+    blur,
+    inside,
+    mark_simulated,
+    paint,
+    speckled,
+    texture,
+    white,
+    write,
+)
 
 WIDTH, HEIGHT = 560, 420
 TOP, BOTTOM, SIDE = 30, 10, 22  # Margins of the screen, in pixels.
 SAMPLES, LINES = 320, 240
 PROBE_RADIUS = 9.0  # Millimetres.
+
+# Shares of all views, whatever the outcome, so that neither mark is a shortcut to the label.
+WITH_DOPPLER = 0.14
+WITH_CALIPERS = 0.2
 
 
 @dataclass(frozen=True)
@@ -53,13 +67,30 @@ class Beams:
     face_row: float
     screen_map: tuple[np.ndarray, np.ndarray]
 
-    def to_screen(self, field: np.ndarray) -> np.ndarray:
-        return cv2.remap(field, *self.screen_map, cv2.INTER_LINEAR)
+    def to_screen(self, values: np.ndarray) -> np.ndarray:
+        return cv2.remap(values, *self.screen_map, cv2.INTER_LINEAR)
 
     def pixel(self, x: float, z: float) -> tuple[int, int]:
         row = round(self.face_row + z * self.pixels_per_mm)
         column = round(WIDTH / 2 + x * self.pixels_per_mm)
         return column, HEIGHT + TOP - BOTTOM - row if self.scanner.probe_below else row
+
+
+@dataclass
+class Tissue:
+    """A canvas in beam space. `axes` holds the ends of the lesion's two diameters, for calipers."""
+
+    echo: np.ndarray
+    loss: np.ndarray
+    vascular: np.ndarray
+    axes: list[tuple[float, float]] = field(default_factory=list)
+
+    def lay(
+        self, mask: np.ndarray, *, echo: float | np.ndarray, loss: float | np.ndarray, vascular: float
+    ) -> None:
+        paint(self.echo, mask, echo)
+        paint(self.loss, mask, loss)
+        paint(self.vascular, mask, vascular)
 
 
 @lru_cache(maxsize=16)
@@ -85,7 +116,7 @@ def beams(scanner: Scanner, depth: int) -> Beams:
 
 
 def b_mode(rng: RandomState, grid: Beams, echo: np.ndarray, loss: np.ndarray, *, gain: float) -> np.ndarray:
-    """Grey levels from 0 to 1, still in beam space.
+    """Compute grey levels from 0 to 1, still in beam space.
 
     `echo` is amplitude relative to stroma. `loss` is decibels a millimetre beyond what the time-gain
     curve expects: negative in fluid, which gives posterior enhancement, and large where a shadow starts.
@@ -102,9 +133,8 @@ def b_mode(rng: RandomState, grid: Beams, echo: np.ndarray, loss: np.ndarray, *,
     far = grid.reach / grid.depth
     decibels += gain + rng.normal(0, 1) - rng.uniform(7, 14) * far * far
     # The probe touches the vaginal wall unevenly, and its outermost beams are the weakest.
-    decibels += 1.1 * texture(rng, grid.bearing * 5, far * 0.4) - 5 * np.square(
-        np.square(grid.bearing / 1.35)
-    )
+    contact = 1.1 * texture(rng, grid.bearing * 5, far * 0.4)
+    decibels += contact - 5 * np.square(np.square(grid.bearing / 1.35))
     # Multiple scattering leaves a little signal in the deepest shadow.
     intensity *= np.exp(decibels * float(np.log(10) / 10)) + 0.003
     intensity += np.square(blur(white(rng, echo.shape), 0.9, 0.7)) * (0.001 + 0.006 * far * far) + 1e-5
@@ -113,3 +143,58 @@ def b_mode(rng: RandomState, grid: Beams, echo: np.ndarray, loss: np.ndarray, *,
     level += scanner.smoothing * (cv2.medianBlur(level, 5) - level)
     level += 0.35 * (level - blur(level, 2, 2))
     return np.clip(level, 0, 1) ** scanner.gamma
+
+
+def display(rng: RandomState, grid: Beams, grey: np.ndarray, tissue: Tissue, *, side: str) -> np.ndarray:
+    """Draw the screen: the fan, its tint, colour Doppler or calipers, and the depth scale."""
+    image = cv2.convertScaleAbs(grid.to_screen(grey), alpha=255)
+    if grid.scanner.tint:
+        image = cv2.merge([cv2.convertScaleAbs(image, alpha=share) for share in grid.scanner.tint])
+    mode = rng.uniform()
+    if mode < WITH_DOPPLER:
+        image = _with_doppler(rng, grid, image, tissue)
+    elif mode < WITH_DOPPLER + WITH_CALIPERS:
+        _calipers(grid, image, tissue)
+    _depth_scale(grid, image)
+    write(image, f"{side} OV", 10, HEIGHT - 18)
+    mark_simulated(image)
+    return image
+
+
+def _with_doppler(rng: RandomState, grid: Beams, image: np.ndarray, tissue: Tissue) -> np.ndarray:
+    first, last = int(LINES * rng.uniform(0.17, 0.3)), int(LINES * rng.uniform(0.7, 0.83))
+    near, far = int(SAMPLES * rng.uniform(0.06, 0.16)), int(SAMPLES * rng.uniform(0.66, 0.82))
+    box = np.zeros_like(grid.x)
+    box[near:far, first:last] = 1
+    flow = texture(rng, grid.x / 2.6, grid.z / 2) + 0.5 * blur(white(rng, box.shape), 1.2, 1.2)
+    flow = grid.to_screen(flow * np.minimum(blur(tissue.vascular, 2, 2), 1.2) * box)
+    speed = np.abs(flow) - 1.4
+    moving = speed > 0
+    speed, towards = speed[moving][:, None], flow[moving][:, None] > 0
+    slow = np.where(towards, (175, 15, 5), (10, 45, 185))
+    fast = np.where(towards, (255, 190, 30), (60, 205, 255))
+    colour, cover = slow + np.minimum(speed / 1.3, 1) * (fast - slow), inside(0.05 - speed, 0.1)
+
+    image = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+    image[moving] = cover * colour + (1 - cover) * image[moving]
+    lines = np.linspace(first, last, 24).astype(int)
+    border = [(near, line) for line in lines] + [(far, line) for line in lines[::-1]]
+    corners = np.array([grid.pixel(grid.x[point], grid.z[point]) for point in border], np.int32)
+    cv2.polylines(image, [corners], True, (120, 190, 130), 1, cv2.LINE_AA)
+    return image
+
+
+def _calipers(grid: Beams, image: np.ndarray, tissue: Tissue) -> None:
+    ends = np.array([grid.pixel(*end) for end in tissue.axes])
+    for start, end in (ends[:2], ends[2:]):
+        for column, row in np.linspace(start, end, int(np.hypot(*(end - start))) // 9).astype(int).tolist():
+            cv2.circle(image, (column, row), 0, INK)
+    for column, row in ends.tolist():
+        cv2.drawMarker(image, (column, row), (255, 255, 255), cv2.MARKER_CROSS, 10)
+
+
+def _depth_scale(grid: Beams, image: np.ndarray) -> None:
+    for depth in range(0, grid.depth + 1, 10):
+        row = grid.pixel(0, depth)[1]
+        cv2.line(image, (WIDTH - (9 if depth % 50 else 14), row), (WIDTH - 6, row), INK)
+    write(image, f"{grid.depth // 10} CM".rjust(5), WIDTH - 54, 9)
