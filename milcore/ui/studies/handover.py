@@ -7,8 +7,8 @@ import streamlit as st
 from rich.filesize import decimal
 
 from milcore.home import exchange
-from milcore.home.dependents import dependants
 from milcore.home.exchange import encoder
+from milcore.home.housekeeping import dependants
 from milcore.imaging import Source
 from milcore.study import Study
 from milcore.study.catalogue import as_name

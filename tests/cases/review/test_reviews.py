@@ -14,7 +14,7 @@ from milcore.cases.review import reviews
 from milcore.cases.review.exchange import export_reviews, history_table, import_reviews, review_table
 from milcore.cases.review.history import Call
 from milcore.errors import MilcoreError
-from milcore.home.dependents import dependants
+from milcore.home.housekeeping import dependants
 from milcore.tables.writing import csv_bytes
 from milcore.ui.review.record import VERDICTS
 from tests.cases.review.readings import call_of, copy_study, rebuilt, start
