@@ -16,7 +16,7 @@ from uuid import uuid4
 from filelock import FileLock
 
 from milcore import locations
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, cause_and_cure, explained
 
 _PAUSES = (0.01, 0.03, 0.1, 0.3)
 _DRAFT_PREFIX = ".milcore-"
@@ -90,7 +90,7 @@ def replace_files(folder: Path, earlier: Iterable[str], files: Mapping[str, byte
     Every earlier file leaves before any new one arrives. The first name leaves first and arrives last, so it
     is there only when its whole set is.
     """
-    try:
+    with explained(f"Could not write {folder}", _INTACT):
         if not folder.exists():
             with whole_folder(folder) as new:
                 _write_all(new, files)
@@ -100,19 +100,14 @@ def replace_files(folder: Path, earlier: Iterable[str], files: Mapping[str, byte
             outgoing = [(folder / name, draft / "old" / name) for name in earlier]
             incoming = [(draft / "new" / name, folder / name) for name in reversed(list(files))]
             _move_all(draft, outgoing + incoming)
-    except OSError as error:
-        raise MilcoreError(f"Could not write {folder}: {cause_and_cure(error)} {_INTACT}") from error
 
 
 def remove_folder(folder: Path) -> None:
     """Delete a folder, putting it out of sight first, so that a file in use cannot leave half of it."""
     if not os.path.lexists(folder):
         return
-    try:
-        with draft_in(folder.parent) as draft:
-            _move(folder, draft / "old")
-    except OSError as error:
-        raise MilcoreError(f"Could not delete {folder}: {cause_and_cure(error)} It is unchanged.") from error
+    with explained(f"Could not delete {folder}", "It is unchanged."), draft_in(folder.parent) as draft:
+        _move(folder, draft / "old")
     if draft.exists():
         raise MilcoreError(
             "Some files could not be deleted, perhaps because they are open. milcore will try again when it "

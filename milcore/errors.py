@@ -1,6 +1,8 @@
 """The one error that users are meant to see, and what to tell them when the system refuses a file."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _SPACE = "Free some space"
 _CURES = {
@@ -33,3 +35,12 @@ def cause_and_cure(error: OSError) -> str:
     code = errno.EBUSY if in_use else error.errno or 0
     cure = _CURES.get(code, "Check that the disk is connected and sound")
     return f"{error.strerror or error}. {cure}."
+
+
+@contextmanager
+def explained(failure: str, advice: str = "") -> Iterator[None]:
+    """Turn the system's refusal of a file into a message: what failed, why, what to do, and any `advice`."""
+    try:
+        yield
+    except OSError as error:
+        raise MilcoreError(f"{failure}: {cause_and_cure(error)} {advice}".rstrip()) from error

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from milcore import locations
 from milcore.atomic import remove_folder
-from milcore.cases.readers.reader_study import ReaderStudy, reader_studies
+from milcore.cases.readers.reader_study import reader_studies
 from milcore.cases.review.database import fetch
 from milcore.cases.review.reviews import OF_STUDY
 from milcore.cohort.archives import scans_home
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, explained
 from milcore.pipelines.jobs import Job, check_free, list_jobs
 from milcore.pipelines.jobs.job import JobPlan
 from milcore.study import ImageLibrary, Study, list_studies
@@ -35,18 +35,15 @@ _THE_REST = ("Reviews and the rest", "Reviews, reader studies, recalibrations an
 
 
 def rename_study(folder: Path, name: str) -> Path:
-    """The folder keeps its place, since the way to its images is stored relative to it."""
+    """Rename a study. Its folder keeps its place, since the way to its images is stored relative to it."""
     _check_changeable(folder)
     if waiting := jobs_validating(folder):
         raise MilcoreError(f"The job '{waiting[0].name}' needs this study. Finish or discard it first.")
     renamed = check_free(name, folder.parent)
-    makers = _jobs_making(folder)
-    if unfinished := [job for job in makers if job.status().state != "finished"]:
+    if unfinished := [job for job in _jobs_making(folder) if job.status().state != "finished"]:
         raise MilcoreError(f"The job '{unfinished[0].name}' is not finished. Resume or discard it first.")
-    try:
+    with explained(f"Could not rename {folder}"):
         folder.rename(renamed)
-    except OSError as error:
-        raise MilcoreError(f"Could not rename {folder}: {cause_and_cure(error)}") from error
     if not is_in_home(folder):
         remember_study(renamed)
     forget_study(folder)
@@ -54,7 +51,7 @@ def rename_study(folder: Path, name: str) -> Path:
 
 
 def delete_study(folder: Path) -> None:
-    """One that lies outside the home folder is only taken off the list."""
+    """Delete a study. One that lies outside the home folder is only taken off the list."""
     _check_changeable(folder)
     _refuse_while_running([*jobs_validating(folder), *_jobs_making(folder)])
     if is_in_home(folder):
@@ -82,28 +79,11 @@ def _refuse_while_running(jobs: Iterable[Job]) -> None:
             raise MilcoreError(f"The job '{job.name}' is using it. Wait for the job to end, or cancel it.")
 
 
-@dataclass(frozen=True)
-class Dependants:
-    """What people have recorded about a study."""
-
-    reviewed_cases: int
-    reader_studies: tuple[ReaderStudy, ...]
-    """The archived ones too."""
-
-    @property
-    def being_read(self) -> tuple[ReaderStudy, ...]:
-        """Those whose readers still need the scans."""
-        return tuple(found for found in self.reader_studies if not found.closed)
-
-
-def dependants(study: Study, *, besides: Collection[str] = ()) -> Dependants:
-    """Find them, but for those filed under the ids in `besides`.
-
-    It reads the manifest alone, so it serves a study whose other files are damaged or absent.
-    """
+def reviewed_cases(study: Study, *, besides: Collection[str] = ()) -> int:
+    """Count the cases with a review, but for those filed under `besides`. It reads the manifest alone."""
     ids = [key for key in study.manifest.ids if key not in besides]
     [(cases,)] = fetch(f"SELECT count(DISTINCT bag) FROM review_changes WHERE {OF_STUDY}", json.dumps(ids))
-    return Dependants(cases, tuple(found for found in reader_studies(study) if found.study_id in ids))
+    return cases
 
 
 def sound_studies() -> Iterator[Study]:
@@ -113,9 +93,9 @@ def sound_studies() -> Iterator[Study]:
 
 
 def source_of(validation: Study, among: Iterable[Study] | None = None) -> Study | None:
-    """The study whose very weights an external validation applied, if it is here."""
+    """Find the study whose very weights an external validation applied, if it is here."""
     build, studies = validation.manifest.build, sound_studies() if among is None else among
-    sources = [s for s in studies if s.manifest.build == build and not s.manifest.trained_on]
+    sources = [study for study in studies if study.manifest.build == build and not study.manifest.trained_on]
     return min(sources, key=lambda study: study.manifest.model_only, default=None)
 
 
@@ -155,16 +135,16 @@ def without_study(study: Study) -> list[str]:
     others = _others(study)
     with_cases = [other for other in others if not other.manifest.model_only]
     with_images = [other for other in with_cases if other.manifest.simulation or ImageLibrary(other).folder]
-    lines, stranded = halted_readers(study, with_images), dependants(study, besides=_ids(with_cases))
+    lines, kept = halted_readers(study, with_images), _ids(with_cases)
     lines += [
         f"The results of the {found.state} reader study '{found.protocol.title}' can no longer be opened. "
         "Its answers stay in the home folder, and return if the study does."
-        for found in stranded.reader_studies
-        if found.closed
+        for found in reader_studies(study)
+        if found.closed and found.study_id not in kept
     ]
-    if stranded.reviewed_cases:
+    if reviewed := reviewed_cases(study, besides=kept):
         lines.append(
-            f"Its reviews of {counted(stranded.reviewed_cases, 'case')} can no longer be opened. They stay "
+            f"Its reviews of {counted(reviewed, 'case')} can no longer be opened. They stay "
             "in the home folder, and return if the study does."
         )
     if not study.manifest.trained_on and source_of(study, others) is None:
@@ -184,11 +164,12 @@ def without_study(study: Study) -> list[str]:
     return lines
 
 
-def halted_readers(study: Study, remaining: Iterable[Study] = ()) -> list[str]:
+def halted_readers(study: Study, remaining: Collection[Study] = ()) -> list[str]:
     """Name the open reader studies that none of the `remaining` studies can serve."""
     return [
         f"The open reader study '{found.protocol.title}' cannot go on. Its answers are kept."
-        for found in dependants(study, besides=_ids(remaining)).being_read
+        for found in reader_studies(study)
+        if not found.closed and found.study_id not in _ids(remaining)
     ]
 
 

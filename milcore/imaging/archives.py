@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from milcore.atomic import make_folder
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, explained
 from milcore.imaging import limits
 from milcore.imaging.formats import identify
 from milcore.imaging.names import is_clutter
@@ -57,6 +57,16 @@ def open_archive(source: Source, budget: limits.Budget) -> Iterator[zipfile.ZipF
         yield archive
 
 
+@contextmanager
+def open_named(source: Source) -> Iterator[zipfile.ZipFile]:
+    """Open a zip that was given on its own, and put its name before any error."""
+    try:
+        with open_archive(source, limits.Budget()) as archive:
+            yield archive
+    except MilcoreError as error:
+        raise MilcoreError(f"{source.name}: {error}") from None
+
+
 def members(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
     """List each file with its path, in natural order.
 
@@ -85,22 +95,15 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 def unpack(source: Source, folder: Path) -> list[Scan]:
     """Write a zip's files under `folder`, and nowhere else. Return those left out, each with its reason."""
     left_out = []
-    try:
-        with open_archive(source, limits.Budget()) as archive:
-            for path, member in members(archive):
-                if is_clutter(path):
-                    continue
-                try:
-                    _check_member(member)
-                    _write_member(archive, member, folder / path)
-                except MilcoreError as error:
-                    left_out.append(Scan.failed(f"{source.name}!{path}", str(error)))
-    except MilcoreError as error:
-        raise MilcoreError(f"{source.name}: {error}") from None
-    except OSError as error:
-        raise MilcoreError(
-            f"{source.name} could not be unpacked into {folder}: {cause_and_cure(error)}"
-        ) from None
+    with explained(f"{source.name} could not be unpacked into {folder}"), open_named(source) as archive:
+        for path, member in members(archive):
+            if is_clutter(path):
+                continue
+            try:
+                _check_member(member)
+                _write_member(archive, member, folder / path)
+            except MilcoreError as error:
+                left_out.append(Scan.failed(f"{source.name}!{path}", str(error)))
     return left_out
 
 

@@ -2,14 +2,7 @@
 
 from milcore.study.catalogue import list_studies, open_study, remember_study
 from milcore.study.folder import FeatureSpace, Study
-from milcore.study.images import (
-    ImageLibrary,
-    NotScoredError,
-    chosen_folder,
-    forget_folder,
-    point_at_images,
-    use_folder,
-)
+from milcore.study.images import ImageLibrary, forget_folder, use_folder
 from milcore.study.manifest import EncoderIdentity, Manifest
 from milcore.study.writer import StudyContents, write_study
 
@@ -18,14 +11,11 @@ __all__ = [
     "FeatureSpace",
     "ImageLibrary",
     "Manifest",
-    "NotScoredError",
     "Study",
     "StudyContents",
-    "chosen_folder",
     "forget_folder",
     "list_studies",
     "open_study",
-    "point_at_images",
     "remember_study",
     "use_folder",
     "write_study",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from milcore import locations
 from milcore.atomic import write_atomically
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, explained
 from milcore.study import layout
 from milcore.study.folder import Study
 
@@ -17,7 +17,7 @@ LONGEST_NAME = 60
 
 
 def list_studies() -> dict[str, Path]:
-    """Folders by a unique name. None is opened, so a damaged one cannot hide the others."""
+    """List the folders by a unique name. None is opened, so a damaged one cannot hide the others."""
     shipped = sorted(_studies_in(locations.shipped_studies()), key=lambda folder: folder.name != DEMO)
     links = sorted(_links().glob("*.txt"), key=lambda link: link.stat().st_mtime)
     remembered = [Path(link.read_text(encoding="utf-8")) for link in links]
@@ -68,10 +68,8 @@ def remember_study(folder: Path) -> None:
 
 def forget_study(folder: Path) -> None:
     """Undo `remember_study`. The folder stays."""
-    try:
+    with explained(f"Could not remove {_link(folder)}"):
         _link(folder).unlink(missing_ok=True)
-    except OSError as error:
-        raise MilcoreError(f"Could not remove {_link(folder)}: {cause_and_cure(error)}") from error
 
 
 def is_shipped(folder: Path) -> bool:
@@ -83,12 +81,12 @@ def is_in_home(folder: Path) -> bool:
 
 
 def as_name(text: str) -> str:
-    """A study's name from any text: `St-Olavs-Hospital` from `St. Olavs Hospital`."""
+    """Make a study's name of any text: `St-Olavs-Hospital` from `St. Olavs Hospital`."""
     return "-".join(re.findall(r"[^\W_][\w-]*", text))[:LONGEST_NAME]
 
 
 def check_name(name: str, parent: Path | None = None) -> Path:
-    """The folder for a new study of this name, by default in the home folder, if the name is free."""
+    """Refuse a name that is not free, and return the new study's folder, by default in the home folder."""
     if not name or name != as_name(name):
         raise MilcoreError(
             f"Name the study with up to {LONGEST_NAME} letters, digits and hyphens, such as ovarian-2025."

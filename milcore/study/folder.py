@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
-from itertools import product
+from itertools import pairwise, product, starmap
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,8 @@ _NUMBERS = {"label": int, "frame": int, "angle": float, "probability": float, "t
 
 @dataclass(frozen=True)
 class FeatureSpace:
+    """A small map of the training images' features, for finding similar cases and unfamiliar input."""
+
     centre: np.ndarray
     scale: np.ndarray
     axes: np.ndarray
@@ -108,10 +110,8 @@ class Study:
     def predictions(self) -> pd.DataFrame:
         """Held-out risks, a row per bag (`id`), validation and method, with the cohort's other columns."""
         table = self._table(layout.PREDICTIONS, layout.PREDICTION_COLUMNS)
-        series = len(self.manifest.validations) * len(self.methods)
-        self._expect_rows(
-            layout.PREDICTIONS, table["method"].isin(self.methods).sum(), len(self.bags) * series
-        )
+        risks = len(self.bags) * len(self.manifest.validations) * len(self.methods)
+        self._expect_rows(layout.PREDICTIONS, table["method"].isin(self.methods).sum(), risks)
         table = table.join(self.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]), on="id")
         table.attrs["label_names"] = self.manifest.label_names
         return table
@@ -156,7 +156,7 @@ class Study:
         return self._outputs["embeddings"]
 
     def check(self) -> None:
-        """Reads every part, and raises for the first that is damaged."""
+        """Read every part, and raise for the first that is damaged."""
         cohort = [] if self.manifest.model_only else ["predictions", "splits", "training_digests"]
         for part in ["feature_space", *cohort]:
             getattr(self, part)
@@ -164,26 +164,26 @@ class Study:
             self.checkpoint(fold, head, prefix="head.")
 
     def rows(self, bag: str) -> slice:
-        """Where a bag lies in `images` and `embeddings`."""
+        """Find where a bag lies in `images` and `embeddings`."""
         if bag not in self._rows:
             raise MilcoreError(f"The study '{self.name}' has no case '{bag}'. Choose one from the worklist.")
         return self._rows[bag]
 
     def owners(self, digests: Collection[str]) -> frozenset[str]:
-        """The cohort's patients who have one of these very images."""
+        """Find the cohort's patients who have one of these very images."""
         if self.manifest.model_only:
             return frozenset()
         bags = self.images.loc[self.images["digest"].isin(digests), "bag"]
         return frozenset(self.bags.loc[self.bags["bag"].isin(bags), "patient"])
 
     def output(self, validation: str, head: HeadName) -> HeadOutput:
-        """A head's held-out values for every row of `images`."""
+        """Give a head's held-out values for every row of `images`."""
         prefix = layout.output_key(validation, head, "")
         own = {name: array for name, array in self._outputs.items() if name.startswith(prefix)}
         return HeadOutput(**{name.removeprefix(prefix): array for name, array in own.items()})
 
     def scores(self, bag: str, validation: str | None = None) -> BagScores:
-        """A cohort case as scored by the models that never trained on it."""
+        """Give a cohort case as scored by the models that never trained on it."""
         validation = validation or self.manifest.validations[0]
         heads = self.manifest.recipe.heads
         return BagScores(self.methods, {h: self.output(validation, h).select(self.rows(bag)) for h in heads})
@@ -206,10 +206,8 @@ class Study:
 
     @cached_property
     def _rows(self) -> dict[str, slice]:
-        ends = self.bag_sizes.cumsum()
-        return {
-            bag: slice(end - size, end) for (bag, end), size in zip(ends.items(), self.bag_sizes, strict=True)
-        }
+        spans = starmap(slice, pairwise([0, *self.bag_sizes.cumsum()]))
+        return dict(zip(self.bag_sizes.index, spans, strict=True))
 
     @cached_property
     def _outputs(self) -> dict[str, np.ndarray]:
@@ -227,22 +225,18 @@ class Study:
         return self.folder / name
 
     def _expect_rows(self, name: str, found: int, expected: int) -> None:
-        """A table that was cut at a line end still reads, so each is counted against the others."""
+        """Count a table against the others, since one that was cut at a line end still reads."""
         if found != expected:
             raise damaged(self.folder / name, f"it has {found:,} rows where the study needs {expected:,}")
 
     def _table(self, name: str, required: list[str]) -> pd.DataFrame:
         path = self._cohort_file(name)
         numbers = {column: kind for column, kind in _NUMBERS.items() if column in [*required, "threshold"]}
+        types = defaultdict(lambda: str, numbers)
         try:
             if not (data := path.read_bytes()).endswith(b"\n"):
                 raise damaged(path, "it ends in the middle of a line")
-            table = pd.read_csv(
-                BytesIO(data),
-                dtype=defaultdict(lambda: str, numbers),
-                keep_default_na=False,
-                na_values={"angle": [""]},
-            )
+            table = pd.read_csv(BytesIO(data), dtype=types, keep_default_na=False, na_values={"angle": [""]})
         except (OSError, ValueError) as error:
             raise damaged(path, error) from error
         if missing := [column for column in required if column not in table]:

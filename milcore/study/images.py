@@ -13,7 +13,7 @@ import numpy as np
 from milcore import access, locations
 from milcore.atomic import write_atomically
 from milcore.cohort import simulate
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, explained
 from milcore.imaging import Frame, Source, digest, prepare, read_frames
 from milcore.imaging.bags import Instance
 from milcore.imaging.fingerprints import fingerprint, same_pictures
@@ -59,7 +59,7 @@ class StoredInstance:
 
 
 def instance_row(instance: Instance) -> dict[str, object]:
-    """A column that has nothing to say is left out, so that a cohort of stills has none for clips."""
+    """Give the row of `images.csv`. Empty columns are left out, so that stills have none for clips."""
     row: dict[str, object] = {
         "frame": shown_frame(instance.indices),
         "angle": instance.angle,
@@ -76,7 +76,7 @@ def instance_row(instance: Instance) -> dict[str, object]:
 
 
 def shown_frame(indices: tuple[int, ...]) -> int:
-    """The frame that stands for a clip: its middle, since a sweep starts and ends beside its subject."""
+    """Pick the frame that stands for a clip: its middle, as a sweep starts and ends beside its subject."""
     return indices[len(indices) // 2]
 
 
@@ -96,7 +96,7 @@ class ImageLibrary:
         return StoredInstance.from_row(self.study.images.iloc[row])
 
     def scored_frames(self, row: int) -> list[Frame] | None:
-        """Those of a row of `study.images`: one for a still. None if its file is not on this machine.
+        """Read the frames of a row of `study.images`: one for a still. None if its file is not here.
 
         Raises `NotScoredError` if the file holds another picture, and `MilcoreError` if it is unreadable.
         """
@@ -109,11 +109,14 @@ class ImageLibrary:
         frames = read_frames(Source.from_path(path), instance.indices)
         self._checked[row] = stamp, self._compare(instance, frames)
         if self._checked[row][1] == "mismatch":
-            raise _not_scored(instance)
+            raise NotScoredError(
+                f"The file found for {instance.name} is not the image that was scored, so it is withheld. "
+                "Put the original back, or choose the folder that holds it."
+            )
         return frames
 
     def frame(self, row: int) -> Frame | None:
-        """The one of `scored_frames` that stands for them all."""
+        """Read the one of `scored_frames` that stands for them all."""
         frames = self.scored_frames(row)
         return frames[shown_frame(tuple(range(len(frames))))] if frames else None
 
@@ -122,7 +125,7 @@ class ImageLibrary:
         return [self.frame(row) for row in range(rows.start, rows.stop)]
 
     def status(self, row: int) -> Status:
-        """Decodes the file unless it has been checked since it last changed."""
+        """Check a row's file, decoding it unless it has been checked since it last changed."""
         if self.study.manifest.simulation:
             return "verified"
         if (path := self.locate(self.study.images["path"].iloc[row])) is None:
@@ -135,20 +138,19 @@ class ImageLibrary:
         return self._checked[row][1]
 
     def survey(self) -> Counter[Status]:
-        """How many of the study's files have each status, going by the first instance of each."""
+        """Count the study's files of each status, going by the first instance of each."""
         firsts = self.study.images.reset_index(drop=True).drop_duplicates("path").index
         return Counter(in_parallel(self.status, firsts))
 
     def source(self, row: int) -> Source | None:
-        """A clip's file, to play it. Raises as `scored_frames` does."""
-        instance = self.instance(row)
+        """Give a clip's file, to play it. Raises as `scored_frames` does."""
         if self.status(row) in ("mismatch", "unreadable"):
             self.scored_frames(row)
-        path = self.locate(instance.path)
+        path = self.locate(self.instance(row).path)
         return Source.from_path(path) if path else None
 
     def locate(self, path: str) -> Path | None:
-        """By name alone."""
+        """Find a file by its name alone."""
         if self.folder is None:
             return None
         # On a shared app the study may be anyone's, and its paths must not lead out of the chosen folder.
@@ -159,7 +161,7 @@ class ImageLibrary:
     @cached_property
     def _moved(self) -> dict[str, Path]:
         assert self.folder is not None
-        return match_moved(self.study.images["path"].unique(), self.folder)
+        return _match_moved(self.study.images["path"].unique(), self.folder)
 
     @cached_property
     def _digests(self) -> frozenset[str]:
@@ -174,12 +176,6 @@ class ImageLibrary:
         if seen == instance.digest:
             return "verified"
         return "mismatch" if seen in self._digests else "unverified"
-
-
-def point_at_images(study: Study, folder: Path) -> int:
-    """Remember where a study's image files lie now, and return how many of them can be shown."""
-    found = use_folder(study, folder)
-    return found["verified"] + found["unverified"]
 
 
 def use_folder(study: Study, folder: Path) -> Counter[Status]:
@@ -203,27 +199,18 @@ def use_folder(study: Study, folder: Path) -> Counter[Status]:
 
 
 def chosen_folder(study: Study) -> Path | None:
-    """The one that a user pointed the study at, if any."""
+    """Give the folder that a user pointed the study at, if any."""
     return Path(_link(study).read_text(encoding="utf-8").strip()) if _link(study).is_file() else None
 
 
 def forget_folder(study: Study) -> None:
-    """Back to the folder that the study was trained from, if that is on this machine."""
-    try:
+    """Go back to the folder that the study was trained from, if that is on this machine."""
+    with explained(f"Could not remove {_link(study)}"):
         _link(study).unlink(missing_ok=True)
-    except OSError as error:
-        raise MilcoreError(f"Could not remove {_link(study)}: {cause_and_cure(error)}") from error
-
-
-def _not_scored(instance: StoredInstance) -> NotScoredError:
-    return NotScoredError(
-        f"The file found for {instance.name} is not the image that was scored, so it is withheld. "
-        "Put the original back, or choose the folder that holds it."
-    )
 
 
 def _stamp(path: Path) -> object:
-    """Changes when the file is replaced, even by one of the same age and size."""
+    """Give a value that changes when the file is replaced, even by one of the same age and size."""
     try:
         state = path.stat()
     except OSError:
@@ -232,7 +219,7 @@ def _stamp(path: Path) -> object:
 
 
 def _known_folder(study: Study) -> Path | None:
-    """The later word wins: a study trained again has no use for a folder chosen for its forerunner."""
+    """Follow the later note: a study trained again has no use for a folder chosen before that."""
     notes = [note for note in (_link(study), study.folder / layout.IMAGE_FOLDER) if note.is_file()]
     for note in sorted(notes, key=lambda note: -note.stat().st_mtime_ns):
         if (folder := study.folder / note.read_text(encoding="utf-8").strip()).is_dir():
@@ -245,7 +232,7 @@ def _link(study: Study) -> Path:
     return locations.home() / "links" / "images" / f"{key}.txt"
 
 
-def match_moved(paths: Iterable[str], folder: Path) -> dict[str, Path]:
+def _match_moved(paths: Iterable[str], folder: Path) -> dict[str, Path]:
     """Match by file stem, and by parent folders too where a stem alone could be another patient's."""
     wanted = _by_ending(paths)
     present = _by_ending(path.as_posix() for path in folder.rglob("*") if path.is_file())

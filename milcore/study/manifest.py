@@ -40,20 +40,13 @@ _STEPS: tuple[Callable[[Document], Document], ...] = (_to_format_2, _to_format_3
 FORMAT = len(_STEPS) + 1
 
 
-def upgraded(document: Document) -> Document:
-    """The manifest. Its `format` goes on saying what is on disk."""
-    for step in _STEPS[document["format"] - 1 :]:
-        document = step(document)
-    return document
-
-
 def upgraded_cells(table: pd.DataFrame, stored_format: int) -> pd.DataFrame:
-    """Before format 3, text that opens like a formula was stored bare."""
+    """Read a table's text. Before format 3, text that opens like a formula was stored bare."""
     return table if stored_format < 3 else as_written(table)
 
 
 def upgraded_images(table: pd.DataFrame, stored_format: int) -> pd.DataFrame:
-    """In format 1, a column that is named like one of format 2's is the cohort's own."""
+    """Rename the cohort's own columns where, in format 1, they are named like those of format 2."""
     taken = layout.ADDED_IMAGE_COLUMNS if stored_format == 1 else []
     return table.rename(columns={name: f"{name} (table)" for name in taken})
 
@@ -130,6 +123,9 @@ class Manifest(BaseModel):
         """How results are summarised by default. An external validation has no folds to average over."""
         return "pooled" if self.trained_on else self.recipe.summary
 
+    def write(self, folder: Path) -> None:
+        (folder / layout.MANIFEST).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
 
 def read_manifest(path: Path) -> Manifest:
     try:
@@ -139,7 +135,9 @@ def read_manifest(path: Path) -> Manifest:
                 f"{path.parent} was saved by a newer milcore (study format {document['format']}; this one "
                 f"reads up to {FORMAT}). Upgrade milcore to open it."
             )
-        return Manifest.model_validate(upgraded(document))
+        for step in _STEPS[document["format"] - 1 :]:  # `format` goes on saying what is on disk.
+            document = step(document)
+        return Manifest.model_validate(document)
     except ValidationError as error:
         problem = error.errors()[0]
         raise damaged(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from error

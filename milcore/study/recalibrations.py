@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,10 +18,8 @@ from milcore.errors import MilcoreError
 from milcore.mil.methods import METHODS
 from milcore.stats.recalibration import KIND_TITLES, Kind, Recalibration
 from milcore.stats.sample import clipped_logit
+from milcore.study.folder import Study
 from milcore.words import listing
-
-if TYPE_CHECKING:
-    from milcore.study import Study
 
 FORMAT = 2
 RAW = "none"
@@ -75,12 +73,12 @@ class SavedRecalibration:
         return text.startswith(self._opening) and f"saved on {self.saved.isoformat()}" in text
 
     def apply(self, method: str, risks: ArrayLike) -> np.ndarray:
-        """The method's map, on risks or on a tuned threshold. A method that it lacks stays raw."""
+        """Map risks or a tuned threshold. A method that it lacks stays raw."""
         fit = self.methods.get(method)
         return fit.apply(risks) if fit else np.asarray(risks, dtype=float)
 
     def recalibrate(self, method: str, risk: float, by_fold: ArrayLike) -> tuple[float, np.ndarray]:
-        """A new case's risk and its fold models' risks, from the raw ones.
+        """Compute a new case's risk and its fold models' risks, from the raw ones.
 
         The map is applied at the stage where it was fitted: before the fold models are averaged, or after.
         """
@@ -126,8 +124,8 @@ class _File(BaseModel):
         return self
 
 
-def recalibrations_of(study: "Study") -> StudyRecalibrations:
-    """Never raises, so that a damaged file cannot hide a raw risk."""
+def recalibrations_of(study: Study) -> StudyRecalibrations:
+    """List a study's recalibrations. It never raises, so that a damaged file cannot hide a raw risk."""
     usable: dict[str, SavedRecalibration] = {}
     outdated, problems = [], []
     for study_id in _ids(study):
@@ -147,7 +145,7 @@ def recalibrations_of(study: "Study") -> StudyRecalibrations:
     return StudyRecalibrations(by_centre, tuple(outdated), tuple(problems), default)
 
 
-def choose_recalibration(study: "Study", asked: str | None, saved_with: str | None = None) -> Choice:
+def choose_recalibration(study: Study, asked: str | None, saved_with: str | None = None) -> Choice:
     """Decide what a new case gets: the one asked for, else the one that it was saved with, else the default.
 
     `asked` is a name for `find_recalibration`, or `RAW`. `saved_with` is a description, or `RAW`.
@@ -173,7 +171,7 @@ def choose_recalibration(study: "Study", asked: str | None, saved_with: str | No
     return Choice(None, tuple(f"The risks are not recalibrated. {warning}" for warning in warnings), notes)
 
 
-def find_recalibration(study: "Study", name: str) -> SavedRecalibration:
+def find_recalibration(study: Study, name: str) -> SavedRecalibration:
     """Find one by its centre's name in any case of letters, or by "all" for the one for all centres."""
     found, wanted = recalibrations_of(study), name.strip().casefold()
 
@@ -194,7 +192,7 @@ def find_recalibration(study: "Study", name: str) -> SavedRecalibration:
     raise MilcoreError(f"{study.name} has no saved recalibration '{name}'. {hint}")
 
 
-def save_recalibration(study: "Study", recalibration: SavedRecalibration) -> None:
+def save_recalibration(study: Study, recalibration: SavedRecalibration) -> None:
     """Replace the one that the study lists for the same centre and weights, or else add this.
 
     An external validation shares its source study's weights, so a new one is filed where both find it.
@@ -207,7 +205,7 @@ def save_recalibration(study: "Study", recalibration: SavedRecalibration) -> Non
     write_atomically(_path(study_id), dump_recalibrations([*others, recalibration]))
 
 
-def forget_recalibration(study: "Study", recalibration: SavedRecalibration) -> None:
+def forget_recalibration(study: Study, recalibration: SavedRecalibration) -> None:
     for study_id in _ids(study):
         try:
             stored = _read(study, study_id)
@@ -229,14 +227,14 @@ def load_recalibrations(data: bytes, place: str, *, build: str = "") -> list[Sav
         if document["format"] > FORMAT:
             raise MilcoreError(f"{place} was saved by a newer milcore. Upgrade milcore to use it.")
         if document["format"] == 1:
-            upgraded = [each | {"build": build, "source": None} for each in document["recalibrations"]]
+            upgraded = [saved | {"build": build, "source": None} for saved in document["recalibrations"]]
             document = {"recalibrations": upgraded}
         return _File.model_validate(document).recalibrations
     except (ValueError, KeyError, TypeError) as error:
         raise _damaged(place) from error
 
 
-def _read(study: "Study", study_id: str) -> list[SavedRecalibration]:
+def _read(study: Study, study_id: str) -> list[SavedRecalibration]:
     path, manifest = _path(study_id), study.manifest
     if not path.is_file():
         return []
@@ -255,8 +253,8 @@ def _damaged(place: object) -> MilcoreError:
     )
 
 
-def _ids(study: "Study") -> list[str]:
-    """Under which its recalibrations are filed. An external validation's own come before its source's."""
+def _ids(study: Study) -> list[str]:
+    """List the ids that they are filed under. An external validation's own come before its source's."""
     return list(dict.fromkeys(filter(None, (*study.manifest.ids, study.manifest.trained_on))))
 
 

@@ -12,11 +12,8 @@ from milcore.study.folder import Study
 def ship(built: Path, shipped: Path) -> None:
     """Users' reviews follow to the new build, provided that it has the same images in the same places."""
     new = Study(built)
-    if shipped.is_dir():
-        old = Study(shipped)
-        if _same_images(old, new):
-            manifest = new.manifest.model_copy(update={"earlier_ids": old.manifest.ids})
-            (built / layout.MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    if shipped.is_dir() and _same_images(old := Study(shipped), new):
+        new.manifest.model_copy(update={"earlier_ids": old.manifest.ids}).write(built)
     notes = (shipped.parent / "notes" / f"{shipped.name}.md").read_text(encoding="utf-8")
     (built / layout.CARD).write_text(f"{new.card}\n{notes}", encoding="utf-8")
     (built / layout.IMAGE_FOLDER).unlink()
@@ -29,9 +26,8 @@ def ship(built: Path, shipped: Path) -> None:
 def _same_images(old: Study, new: Study) -> bool:
     # Simulated pixels differ in rounding from one processor to another, so they are known by their names.
     places = ["bag", "path" if new.manifest.simulation else "digest"]
-    return old.manifest.simulation == new.manifest.simulation and old.images[places].equals(
-        new.images[places]
-    )
+    is_same_source = old.manifest.simulation == new.manifest.simulation
+    return is_same_source and old.images[places].equals(new.images[places])
 
 
 if __name__ == "__main__":

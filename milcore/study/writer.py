@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from milcore.atomic import whole_folder
 from milcore.doors import setting
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, explained
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import HeadOutput
 from milcore.study import layout
@@ -48,27 +48,18 @@ def check_destination(folder: Path) -> None:
 
 
 def write_study(folder: Path, contents: StudyContents, card: Callable[[Study], str]) -> Study:
-    """`card` writes the model card from the rest of the study."""
+    """Write a study. `card` writes the model card from the rest of the study."""
     check_destination(folder)
-    try:
-        with whole_folder(folder) as draft:
-            (draft / layout.WEIGHTS).mkdir()
-            _write_files(draft, contents)
-            images = _relative(contents.image_folder, folder)
-            (draft / layout.IMAGE_FOLDER).write_text(images, encoding="utf-8")
-            (draft / layout.CARD).write_text(card(Study(draft, folder.name)), encoding="utf-8")
-    except OSError as error:
-        raise MilcoreError(
-            f"Could not write the study {folder}: {cause_and_cure(error)} Then run the same command again; "
-            "the finished fits are kept."
-        ) from error
+    advice = "Then run the same command again; the finished fits are kept."
+    with explained(f"Could not write the study {folder}", advice), whole_folder(folder) as draft:
+        _write_files(draft, contents)
+        (draft / layout.IMAGE_FOLDER).write_text(_relative(contents.image_folder, folder), encoding="utf-8")
+        (draft / layout.CARD).write_text(card(Study(draft, folder.name)), encoding="utf-8")
     return Study(folder)
 
 
 def _write_files(folder: Path, contents: StudyContents) -> None:
-    (folder / layout.MANIFEST).write_text(
-        contents.manifest.model_dump_json(indent=2) + "\n", encoding="utf-8"
-    )
+    contents.manifest.write(folder)
     # The cohort's own columns must not shadow those that `Study.predictions` joins them to.
     taken = {*layout.PREDICTION_COLUMNS, "threshold"} - set(layout.BAG_COLUMNS)
     tables = {
@@ -88,16 +79,12 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
             outputs[layout.output_key(validation, head, name)] = np.ascontiguousarray(array, np.float32)
     (folder / layout.OUTPUTS).write_bytes(save(outputs))
 
-    feature_space = contents.feature_space
-    arrays = {
-        "centre": feature_space.centre,
-        "scale": feature_space.scale,
-        "axes": np.ascontiguousarray(feature_space.axes, np.float16),
-    }
-    (folder / layout.FEATURE_SPACE).write_bytes(
-        save(arrays | {"novelty_limit": np.array([feature_space.novelty_limit], np.float32)})
-    )
+    space = contents.feature_space
+    axes, limit = np.ascontiguousarray(space.axes, np.float16), np.array([space.novelty_limit], np.float32)
+    arrays = {"centre": space.centre, "scale": space.scale, "axes": axes, "novelty_limit": limit}
+    (folder / layout.FEATURE_SPACE).write_bytes(save(arrays))
 
+    (folder / layout.WEIGHTS).mkdir()
     for (fold, head), source in contents.weights.items():
         shutil.copyfile(source, folder / layout.weights_file(contents.manifest.model_folds, fold, head))
 

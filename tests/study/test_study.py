@@ -12,13 +12,12 @@ from milcore import MilcoreError
 from milcore.analysis.card import model_card
 from milcore.study import (
     ImageLibrary,
-    NotScoredError,
     forget_folder,
     list_studies,
-    point_at_images,
     remember_study,
     use_folder,
 )
+from milcore.study.images import NotScoredError
 from tests.tiny import write_cohort
 
 
@@ -35,12 +34,12 @@ def test_moved_and_converted_images_are_found_by_stem(copy, tiny_cohort, tmp_pat
     study = milcore.open_study("copy")
     assert ImageLibrary(study).frames("P001") == [None, None]
     with pytest.raises(MilcoreError, match="None of the study's 90 image files"):
-        point_at_images(study, copy)
+        use_folder(study, copy)
 
     (tmp_path / "scans" / "deep").mkdir(parents=True)
     original = Image.open(tiny_cohort.parent / "images" / "P001_1.png")
     original.save(tmp_path / "scans" / "deep" / "p001_1.bmp")
-    assert point_at_images(study, tmp_path / "scans") == 1
+    assert use_folder(study, tmp_path / "scans")["verified"] == 1
     missing, found = ImageLibrary(study).frames("P001")
     assert missing is None
     np.testing.assert_array_equal(found.pixels, original)
@@ -131,14 +130,14 @@ def test_a_swapped_picture_is_withheld_and_a_jpeg_copy_is_shown(copy, tiny_cohor
     assert library.status(0) == "mismatch"
     with pytest.raises(NotScoredError, match="not the image that was scored"):
         library.frames("P000")
-    assert point_at_images(study, scans) == 89
+    assert use_folder(study, scans)["verified"] == 89
     forget_folder(study)
     assert ImageLibrary(study).status(0) == "missing"
 
 
 def test_another_hospitals_files_of_the_same_names_are_refused(copy, tmp_path):
     with pytest.raises(MilcoreError, match="not the image that was scored"):
-        point_at_images(milcore.open_study(copy), write_cohort(tmp_path / "other", seed=9).parent)
+        use_folder(milcore.open_study(copy), write_cohort(tmp_path / "other", seed=9).parent)
 
 
 def test_the_encoders_normalisation_is_the_studys_own(copy, tiny_cohort):

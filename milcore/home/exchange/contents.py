@@ -108,12 +108,10 @@ class Contents:
                 "It holds no patient's id, file name, row or image. Of the table's other columns it "
                 f"describes {columns}."
             )
-        dropped = (
-            f" {_all(self.dropped)} may identify patients, and will be left out." if self.dropped else ""
-        )
-        return (
-            f"It holds patient data, though no images. Share it as you would share the spreadsheet.{dropped}"
-        )
+        warning = "It holds patient data, though no images. Share it as you would share the spreadsheet."
+        if self.dropped:
+            warning += f" {_all(self.dropped)} may identify patients, and will be left out."
+        return warning
 
 
 def _all(names: tuple[str, ...]) -> str:

@@ -13,7 +13,7 @@ from milcore.study import Study, layout
 
 
 def local_weights(study: Study) -> Path | None:
-    """The file that scoring needs and that the recipient cannot download, if it is here."""
+    """Find the file that scoring needs and that the recipient cannot download, if it is here."""
     recipe = study.manifest.recipe
     if not recipe.encoder_weights or recipe.stores_encoder:
         return None
@@ -31,12 +31,8 @@ def checked(weights: Path, study: Study) -> Path:
     return weights
 
 
-def received_weights(study: Study, file: Path) -> Path | None:
-    return checked(file, study) if file.is_file() else None
-
-
 def naming(manifest: dict[str, Any], weights: str = WEIGHTS_FILE) -> dict[str, Any]:
-    """A stored manifest that names these weights, if it names any."""
+    """Make a stored manifest name these weights, if it names any."""
     if not manifest["recipe"].get("encoder_weights"):
         return manifest
     return manifest | {"recipe": manifest["recipe"] | {"encoder_weights": weights, "sweep": {}}}

@@ -18,7 +18,7 @@ from milcore.analysis.card import variable_line
 from milcore.atomic import draft_in
 from milcore.cases.review.exchange import export_reviews
 from milcore.cohort.flow import BY_CHOICE
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, explained
 from milcore.home.exchange import encoder
 from milcore.home.exchange.contents import (
     ENCODER,
@@ -61,13 +61,10 @@ class Export:
     def save(self, path: Path) -> None:
         if path.exists():
             raise MilcoreError(f"{path} already exists, and milcore never overwrites it. Choose another.")
-        try:
-            with draft_in(path.parent) as draft:
-                with (draft / path.name).open("wb") as stream:
-                    self._write(stream)
-                (draft / path.name).rename(path)
-        except OSError as error:
-            raise MilcoreError(f"Could not write {path}: {cause_and_cure(error)}") from error
+        with explained(f"Could not write {path}"), draft_in(path.parent) as draft:
+            with (draft / path.name).open("wb") as stream:
+                self._write(stream)
+            (draft / path.name).rename(path)
 
     def _write(self, stream: BinaryIO) -> None:
         digests = {}
@@ -89,11 +86,12 @@ def prepare_export(
     recalibrations: Sequence[SavedRecalibration] = (),
     with_encoder: bool = True,
 ) -> Export:
-    """`with_encoder` packs a local encoder's weights. A published one is always fetched by the recipient."""
+    """Gather a file. `with_encoder` packs a local encoder's weights: a published one is never packed."""
     model_only = model_only or study.manifest.model_only
-    _check(study, model_only=model_only, reviews=reviews, recalibrations=recalibrations)
+    if model_only:
+        _check_model_only(study, recalibrations, reviews=reviews)
     study.check()
-    files = model_files(study) if model_only else without_identifiers(study)
+    files = _model_files(study) if model_only else without_identifiers(study)
     files[layout.MANIFEST] = json.dumps(encoder.naming(json.loads(files[layout.MANIFEST])), indent=2).encode()
     written = {STUDY + name: data for name, data in files.items()}
     if reviews:
@@ -113,17 +111,17 @@ def prepare_export(
 
 
 def exportable_recalibrations(study: Study, *, model_only: bool) -> list[SavedRecalibration]:
-    return [each for each in recalibrations_of(study).usable if not (model_only and _is_personal(each))]
+    return [saved for saved in recalibrations_of(study).usable if not (model_only and _is_personal(saved))]
 
 
 def named_recalibrations(
     study: Study, names: Sequence[str] | None, *, model_only: bool
 ) -> list[SavedRecalibration]:
-    """With no names, all of them for a whole study and none for a model."""
+    """Find them by name. With no names, give all of them for a whole study and none for a model."""
     if names is None:
         return [] if model_only or study.manifest.model_only else list(recalibrations_of(study).usable)
     found = (find_recalibration(study, name) for name in names)
-    return list({each.centre: each for each in found}.values())
+    return list({saved.centre: saved for saved in found}.values())
 
 
 def _is_personal(recalibration: SavedRecalibration) -> bool:
@@ -131,18 +129,14 @@ def _is_personal(recalibration: SavedRecalibration) -> bool:
     return recalibration.kind == "isotonic"
 
 
-def _check(
-    study: Study, *, model_only: bool, reviews: bool, recalibrations: Sequence[SavedRecalibration]
-) -> None:
-    if not model_only:
-        return
+def _check_model_only(study: Study, recalibrations: Sequence[SavedRecalibration], *, reviews: bool) -> None:
     if study.manifest.trained_on:
         raise MilcoreError(
             f"'{study.name}' is an external validation. Export the models from the study that was trained."
         )
     if reviews:
         raise MilcoreError("Reviews are about patients, so a model-only file cannot hold them.")
-    if personal := [each.title for each in recalibrations if _is_personal(each)]:
+    if personal := [saved.title for saved in recalibrations if _is_personal(saved)]:
         raise MilcoreError(
             f"The recalibration '{personal[0]}' is isotonic, and holds single patients' risks. Leave it out, "
             "or save one of another kind."
@@ -151,11 +145,8 @@ def _check(
 
 def identifier_columns(study: Study) -> tuple[str, ...]:
     """List the identifying columns that an earlier milcore stored in the study."""
-    return (
-        ()
-        if study.manifest.model_only
-        else tuple(name for names in study.identifiers.values() for name in names)
-    )
+    by_file = {} if study.manifest.model_only else study.identifiers
+    return tuple(name for names in by_file.values() for name in names)
 
 
 def without_identifiers(study: Study) -> dict[str, bytes]:
@@ -168,16 +159,14 @@ def without_identifiers(study: Study) -> dict[str, bytes]:
     # A filter quotes cells of its column.
     dropped, manifest = identifier_columns(study), json.loads((study.folder / layout.MANIFEST).read_bytes())
     filters = manifest["recipe"].get("where", {})
-    manifest["recipe"]["where"] = {
-        name: kept for name, kept in filters.items() if not matching(name, dropped)
-    }
+    manifest["recipe"]["where"] = {name: filters[name] for name in filters if not matching(name, dropped)}
     for step in (manifest.get("flow") or {}).get("exclusions", ()):
         if step["reason"].startswith(tuple(f"'{name}' is not" for name in dropped)):
             step["reason"] = BY_CHOICE
     return files | {layout.MANIFEST: json.dumps(manifest, indent=2).encode()}
 
 
-def model_files(study: Study) -> dict[str, bytes]:
+def _model_files(study: Study) -> dict[str, bytes]:
     """Write the manifest, the card and the summary of a model-only copy."""
     manifest, summary = study.manifest, summarise(study)
     used = [column for column in summary.columns if matching(column.variable.name, manifest.recipe.columns)]

@@ -16,7 +16,7 @@ import numpy as np
 from milcore.analysis.aggregates import summarise
 from milcore.atomic import draft_in, write_atomically
 from milcore.cases.review.exchange import import_reviews
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, explained
 from milcore.home.exchange import encoder
 from milcore.home.exchange.contents import (
     ENCODER,
@@ -32,7 +32,7 @@ from milcore.home.exchange.contents import (
 )
 from milcore.home.exchange.exporting import identifier_columns, without_identifiers
 from milcore.imaging import Source, limits, unpack
-from milcore.imaging.archives import members, open_archive, read_member
+from milcore.imaging.archives import members, open_named, read_member
 from milcore.imaging.names import is_clutter
 from milcore.pipelines.jobs import check_free
 from milcore.study import Study, layout, list_studies
@@ -64,12 +64,12 @@ class Imported:
 
 
 def preview_import(source: Source) -> Contents:
-    """What the file holds, by its index alone."""
+    """Describe what the file holds, by its index alone."""
     return _read_index(source)[1]
 
 
 def proposed_name(contents: Contents) -> str:
-    """The sender's, unless it is that of a study that every milcore has."""
+    """Propose the sender's name, unless it is that of a study that every milcore has."""
     name = as_name(contents.name) or "imported"
     taken = list_studies().get(name)
     return f"{name[: LONGEST_NAME - 5]}-copy" if taken and is_shipped(taken) else name
@@ -79,28 +79,22 @@ def import_study(source: Source, name: str | None = None) -> Imported:
     """Add it to the home folder, whole or not at all. Nothing that is there already is replaced."""
     index, contents = _read_index(source)
     folder = check_free(proposed_name(contents) if name is None else name)
-    try:
-        with draft_in(folder.parent) as draft:
-            return _install(source, index, draft, folder)
-    except OSError as error:
-        raise MilcoreError(f"Could not import into {folder}: {cause_and_cure(error)}") from error
+    with explained(f"Could not import into {folder}"), draft_in(folder.parent) as draft:
+        return _install(source, index, draft, folder)
 
 
 def _read_index(source: Source) -> tuple[Index, Contents]:
-    try:
-        with open_archive(source, limits.Budget()) as archive:
-            listed = [(name, member) for name, member in members(archive) if not is_clutter(name)]
-            found = dict(listed)
-            if INDEX not in found:
-                raise MilcoreError("It is no exported study. Give a file that milcore's Export made.")
-            for name, member in listed:
-                if name.endswith((".json", ".md")) and member.file_size > _LARGEST_DOCUMENT:
-                    raise MilcoreError(f"{listing([name])} is far larger than any study's. {_AGAIN}")
-            index = _parsed(read_member(archive, found.pop(INDEX)))
-            _check_members(index, [name for name, _ in listed if name != INDEX])
-            documents = {name: read_member(archive, found[name]) for name in NAMING_COLUMNS if name in found}
-    except MilcoreError as error:
-        raise MilcoreError(f"{source.name}: {error}") from None
+    with open_named(source) as archive:
+        listed = [(name, member) for name, member in members(archive) if not is_clutter(name)]
+        found = dict(listed)
+        if INDEX not in found:
+            raise MilcoreError("It is no exported study. Give a file that milcore's Export made.")
+        for name, member in listed:
+            if name.endswith((".json", ".md")) and member.file_size > _LARGEST_DOCUMENT:
+                raise MilcoreError(f"{listing([name])} is far larger than any study's. {_AGAIN}")
+        index = _parsed(read_member(archive, found.pop(INDEX)))
+        _check_members(index, [name for name, _ in listed if name != INDEX])
+        documents = {name: read_member(archive, found[name]) for name in NAMING_COLUMNS if name in found}
     sizes = {name: member.file_size for name, member in found.items()}
     return index, Contents.of(index.name, sizes, documents, model_only=index.model_only)
 
@@ -187,22 +181,19 @@ def _checked(index: Index, unpacked: Path) -> Study:
     if manifest.model_only != index.model_only or not all(re.fullmatch("[0-9a-f]+", h) for h in hashes):
         raise MilcoreError(f"Its manifest was not written by milcore. {_AGAIN}")
     study.check()
-    check_sound(study, encoder.received_weights(study, unpacked / ENCODER))
+    # Checksums prove only that the numbers came as they were sent, not that they can be used.
+    weights = encoder.checked(unpacked / ENCODER, study) if (unpacked / ENCODER).is_file() else None
+    _check_manifest(study)
+    _check_weights(study, weights)
     if manifest.model_only:
         summarise(study)
+    else:
+        _check_results(study)
     return study
 
 
-def check_sound(study: Study, encoder_weights: Path | None) -> None:
-    """Raise for the first fault that would crash scoring or spoil a risk."""
-    _check_manifest(study)
-    _check_weights(study, encoder_weights)
-    if not study.manifest.model_only:
-        _check_results(study)
-
-
 def _check_manifest(study: Study) -> None:
-    manifest, encoder = study.manifest, study.manifest.encoder
+    manifest, stored = study.manifest, study.manifest.encoder
     faults = {
         "it names no model": not (manifest.model_folds and manifest.validations),
         "a method has no threshold from 0 to 1": not all(
@@ -210,7 +201,7 @@ def _check_manifest(study: Study) -> None:
         ),
         "its clinical models are missing": bool(manifest.recipe.covariates) and manifest.clinical is None,
         "pixels cannot be normalised as it says": not (
-            np.isfinite(encoder.mean or 0).all() and all(0 < std < np.inf for std in encoder.std or ())
+            np.isfinite(stored.mean or 0).all() and all(0 < std < np.inf for std in stored.std or ())
         ),
     }
     for fault in (fault for fault, found in faults.items() if found):
@@ -248,27 +239,23 @@ def _backbone_shapes(study: Study, encoder_weights: Path | None) -> Shapes:
     if not recipe.caches_features:
         shapes = dict.fromkeys(["backbone.mean", "backbone.std"], (recipe.meridians + 1, 3))
     if recipe.stores_encoder or encoder_weights:
-        encoder = Encoder(recipe, stored.config, stored.version)
+        network = Encoder(recipe, stored.config, stored.version)
         if encoder_weights:
-            encoder.load(encoder_weights)
-        if encoder.width != stored.width:
+            network.load(encoder_weights)
+        if network.width != stored.width:
             raise damaged(study.folder / layout.MANIFEST, "its encoder does not fit its models")
         if recipe.stores_encoder:
-            tensors = encoder.state_dict(prefix="backbone.encoder.")
+            tensors = network.state_dict(prefix="backbone.encoder.")
             shapes |= {key: tuple(tensor.shape) for key, tensor in tensors.items()}
     return shapes
 
 
 def _check_results(study: Study) -> None:
-    if not (
-        study.predictions["probability"].between(0, 1).all() and study.predictions["label"].isin([0, 1]).all()
-    ):
+    risks, labels = study.predictions["probability"], study.predictions["label"]
+    if not (risks.between(0, 1).all() and labels.isin([0, 1]).all()):
         raise damaged(study.folder / layout.PREDICTIONS, "a risk or an outcome is not from 0 to 1")
-    path, images = study.folder / layout.OUTPUTS, len(study.images)
-    if (
-        study.embeddings.shape != (images, len(study.feature_space.axes))
-        or not np.isfinite(study.embeddings).all()
-    ):
+    path, images, embeddings = study.folder / layout.OUTPUTS, len(study.images), study.embeddings
+    if embeddings.shape != (images, len(study.feature_space.axes)) or not np.isfinite(embeddings).all():
         raise damaged(path, "its embeddings are misshapen or not numbers")
     for validation, head in product(study.manifest.validations, study.manifest.recipe.heads):
         try:

@@ -12,7 +12,7 @@ from milcore.errors import MilcoreError
 from milcore.imaging import limits
 from milcore.imaging.bags.model import Bag, BagFile, BagWarning, Instance, Kind
 from milcore.imaging.files import expand, read, read_frames
-from milcore.imaging.fingerprints import SIDE, fingerprint, thumbnail
+from milcore.imaging.fingerprints import SIDE, thumbnail
 from milcore.imaging.names import angle_from_name, side_from_word
 from milcore.imaging.preprocessing import Preprocessing, crop_box, prepare
 from milcore.imaging.scan import Frame, Scan, Source
@@ -131,7 +131,6 @@ def _read(
                 indices=indices,
                 prepared=prepared,
                 thumbnails=thumbnails,
-                fingerprints=tuple(map(fingerprint, thumbnails)),
                 frames=partial(_frames_again, file.source, bare, indices, amend),
                 cropped=any(box != frame.whole for frame, box in crops),
                 blank=all(frame.is_blank for frame in chosen),

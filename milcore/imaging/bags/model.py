@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from milcore.imaging import Frame, Scan, Side, Source, digest, mixed_patient_warning, side_from_word
-from milcore.imaging.fingerprints import same_pictures
+from milcore.imaging.fingerprints import fingerprint, same_pictures
 
 Kind = Literal[
     # Of a file that is not in the bag.
@@ -93,7 +93,6 @@ class Instance:
     """(frames, S, S, 3): what the model sees."""
     thumbnails: np.ndarray = field(repr=False)
     """Of the whole frames, by which copies are found."""
-    fingerprints: tuple[str, ...] = field(repr=False)
     frames: Callable[[], list[Frame]] = field(repr=False)
     """Decodes the scored frames again, whole. Kept in memory, a case of clips would take gigabytes."""
     cropped: bool
@@ -105,6 +104,10 @@ class Instance:
     """What the file states, which a table or the file's name may have turned."""
     view: str
     side: Side | None
+
+    @cached_property
+    def fingerprints(self) -> tuple[str, ...]:
+        return tuple(map(fingerprint, self.thumbnails))
 
     @cached_property
     def digests(self) -> tuple[str, ...]:

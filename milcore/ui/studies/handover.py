@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from milcore.home import exchange
 from milcore.home.exchange import encoder
-from milcore.home.housekeeping import dependants
+from milcore.home.housekeeping import reviewed_cases
 from milcore.imaging import Source
 from milcore.study import Study
 from milcore.study.catalogue import as_name
@@ -32,7 +32,7 @@ def export_dialog(study: Study) -> None:
     title = f"What to hand over of {plain(study.name)}"
     model_only = st.radio(title, kinds, captions=[_CAPTIONS[kind] for kind in kinds]) == _MODEL
     with shell.errors_as_messages():
-        reviewed = 0 if model_only else dependants(study).reviewed_cases
+        reviewed = 0 if model_only else reviewed_cases(study)
         with_reviews = bool(reviewed) and st.checkbox(f"With the reviews of {counted(reviewed, 'case')}")
         chosen = [
             each

@@ -10,7 +10,7 @@ from milcore.cases.readers.participant import Answer, Participant, ReaderTask
 from milcore.cases.readers.protocol import Sampling
 from milcore.cases.review.database import read_transaction
 from milcore.cases.review.history import Call
-from milcore.study import ImageLibrary, Study, point_at_images
+from milcore.study import ImageLibrary, Study, use_folder
 
 
 def start(library, *, readers=("Ada", "Bo"), size=6, method="gated", **sampling):
@@ -55,5 +55,5 @@ def rebuilt(study, folder):
 
 def copy_study(study, folder):
     copy = Study(shutil.copytree(study.folder, folder))
-    point_at_images(copy, ImageLibrary(study).folder)
+    use_folder(copy, ImageLibrary(study).folder)
     return copy

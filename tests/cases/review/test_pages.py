@@ -13,7 +13,7 @@ from milcore.cases.readers import organising
 from milcore.cases.readers.participant import Participant
 from milcore.cases.readers.reader_study import responses
 from milcore.locations import bundle
-from milcore.study import ImageLibrary, Study, point_at_images
+from milcore.study import ImageLibrary, Study, use_folder
 from milcore.ui import visitors
 from tests.cases.review.readings import bags_of, copy_study, read, rebuilt, start
 
@@ -39,7 +39,7 @@ def test_a_reader_gets_past_an_unreadable_case_and_only_the_organiser_learns_its
     library, tmp_path, monkeypatch
 ):
     folder = shutil.copytree(library.folder, tmp_path / "scans")
-    point_at_images(library.study, folder)
+    use_folder(library.study, folder)
     _, (ada, _) = start(library)
     bag = bags_of(ada)[0]
     next(folder.rglob(f"{bag}_0.png")).write_bytes(b"")
@@ -140,7 +140,7 @@ def test_readers_who_stopped_early_can_be_left_out_of_the_results(library):
 
 def test_a_study_without_its_images_says_what_to_do(library, tmp_path):
     folder = shutil.copytree(library.folder, tmp_path / "scans")
-    point_at_images(library.study, folder)
+    use_folder(library.study, folder)
     for file in folder.rglob("*.png"):
         file.unlink()
     assert "Readers need the images" in run("reader_study.py").info[0].value
