@@ -19,7 +19,7 @@ from milcore.stats.classification import is_positive
 from milcore.stats.estimate import Estimate, undefined
 from milcore.stats.measures import Measurer, paired_differences
 from milcore.stats.sample import clipped_logit
-from milcore.tables.codes import is_rads
+from milcore.tables.spelling import is_rads
 from milcore.words import counted
 
 NO_BRIER = undefined("A score that is no probability has no Brier score.")

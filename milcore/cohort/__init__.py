@@ -1,15 +1,12 @@
-"""Tables to bags: reading, matching to files, auditing and splitting."""
+"""Tables to bags: reading, matching to files and auditing."""
 
-from milcore.cohort.choices import Columns, ImportChoices, Join, PredictionChoices
-from milcore.cohort.flow import Exclusion, Flow
-from milcore.cohort.from_tables import cohort_for, cohort_to_validate, read_cohort
-from milcore.cohort.model import Cohort
+from milcore.cohort.choices import ImportChoices, Join, PredictionChoices
+from milcore.cohort.importing import cohort_for, cohort_to_validate, read_cohort
+from milcore.cohort.model import Cohort, Flow
 from milcore.cohort.predictions.reading import predictions_from_frame, read_predictions
 
 __all__ = [
     "Cohort",
-    "Columns",
-    "Exclusion",
     "Flow",
     "ImportChoices",
     "Join",

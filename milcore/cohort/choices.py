@@ -1,11 +1,11 @@
 """Everything that a user decides in reading a cohort or a table of predictions."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, field
+from dataclasses import field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, ConfigDict, ValidationError
 from pydantic.dataclasses import dataclass
 
 from milcore.errors import MilcoreError
@@ -26,7 +26,7 @@ def _one_or_more(value: object) -> object:
 
 def _joins(value: object) -> object:
     tables: Any = _one_or_more(value)
-    return tuple({"table": each} if isinstance(each, str | Path) else each for each in tables)
+    return tuple({"table": table} if isinstance(table, str | Path) else table for table in tables)
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
@@ -65,23 +65,45 @@ class Join:
 
 
 @dataclass(frozen=True, config=_STRICT)
-class ImportChoices(Columns):
-    """The defaults read a table that follows docs/tables.md. It can be a field of any pydantic model."""
+class _TableChoices:
+    """What any table with outcomes may need."""
 
-    images: Path | None = None
-    """The folder of scans, if not the table's own."""
     sheet: str | None = None
     encoding: str | None = None
-    pattern: str | None = None
-    """How the files are named, such as `patient_{patient}_{view}`."""
-    join: Annotated[tuple[Join, ...], BeforeValidator(_joins)] = ()
-    missing: Texts = ()
-    """Codes for "no value": `-99` in every column, or `age=999` in one."""
     positive: Texts = ()
     negative: Texts = ()
     """If given, rows with any other outcome are left out."""
     positive_name: str | None = None
     negative_name: str | None = None
+
+    @classmethod
+    def of(cls, given: Self | Mapping[str, object] | None) -> Self:
+        return cls().changed(**given or {}) if given is None or isinstance(given, Mapping) else given
+
+    def changed(self, **changes: Any) -> Self:
+        try:
+            return replace(self, **changes)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            if first["type"] == "unexpected_keyword_argument":
+                raise MilcoreError(
+                    f"'{key}' is not an import choice. Use {', '.join(vars(self))}."
+                ) from error
+            raise MilcoreError(f"The import choice '{key}' is not valid: {first['msg']}.") from error
+
+
+@dataclass(frozen=True, config=_STRICT)
+class ImportChoices(_TableChoices, Columns):
+    """The defaults read a table that follows docs/tables.md. It can be a field of any pydantic model."""
+
+    images: Path | None = None
+    """The folder of scans, if not the table's own."""
+    pattern: str | None = None
+    """How the files are named, such as `patient_{patient}_{view}`."""
+    join: Annotated[tuple[Join, ...], BeforeValidator(_joins)] = ()
+    missing: Texts = ()
+    """Codes for "no value": `-99` in every column, or `age=999` in one."""
     any_positive: bool = False
     """The labels are of images, and a bag is positive if any of its images is."""
     leave_out: Texts = ()
@@ -91,26 +113,6 @@ class ImportChoices(Columns):
     """Only the bags that hold one of these values in each of these columns."""
     format: Literal[1] = 1
 
-    @classmethod
-    def of(cls, given: "ImportChoices | Mapping[str, object] | None") -> "ImportChoices":
-        return given if isinstance(given, ImportChoices) else cls().changed(**(given or {}))
-
-    def changed(self, **changes: object) -> "ImportChoices":
-        try:
-            return _ADAPTER.validate_python(asdict(self) | changes)
-        except ValidationError as error:
-            raise _invalid(error) from error
-
-    def to_json(self) -> str:
-        return _ADAPTER.dump_json(self, indent=2).decode()
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> "ImportChoices":
-        try:
-            return _ADAPTER.validate_json(text)
-        except ValidationError as error:
-            raise _invalid(error) from error
-
     @property
     def recipe_settings(self) -> dict[str, str]:
         """What a study's recipe keeps, so that a later validation groups the outcomes in the same way."""
@@ -119,33 +121,9 @@ class ImportChoices(Columns):
 
 
 @dataclass(frozen=True, config=_STRICT)
-class PredictionChoices:
-    """How to read a predictions table. The fields that `ImportChoices` has too mean the same."""
+class PredictionChoices(_TableChoices):
+    """How to read a predictions table."""
 
     label: str | None = None
     probability: Texts = ()
     """The columns of risks, a method each. Without any they are found by their names."""
-    positive: Texts = ()
-    negative: Texts = ()
-    positive_name: str | None = None
-    negative_name: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-
-    @classmethod
-    def of(cls, given: "PredictionChoices | Mapping[str, Any] | None") -> "PredictionChoices":
-        try:
-            return given if isinstance(given, PredictionChoices) else cls(**(given or {}))
-        except ValidationError as error:
-            raise _invalid(error, cls) from error
-
-
-_ADAPTER = TypeAdapter(ImportChoices)
-
-
-def _invalid(error: ValidationError, kind: type = ImportChoices) -> MilcoreError:
-    first = error.errors()[0]
-    key = ".".join(map(str, first["loc"]))
-    if first["type"] == "unexpected_keyword_argument":
-        return MilcoreError(f"'{key}' is not an import choice. Use {', '.join(asdict(kind()))}.")
-    return MilcoreError(f"The import choice '{key}' is not valid: {first['msg']}.")

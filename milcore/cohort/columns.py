@@ -1,21 +1,24 @@
-"""Which column of a cohort table plays which part."""
+"""Which column of a cohort table plays which part, and what the user should hear of that."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
 import pandas as pd
 
-from milcore.cohort.candidates import outcome_candidates
-from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, Columns
-from milcore.cohort.matching.file_cells import files_in_cell, image_columns, numbered_siblings
+from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, Columns, ImportChoices
+from milcore.cohort.labels import is_plainly_first, outcome_candidates
+from milcore.cohort.matching.file_cells import files_in_cell, image_columns, names_files, numbered_siblings
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import holds_sides
+from milcore.cohort.model import Problem
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold
-from milcore.tables.headers import candidates, find_column, named_for
+from milcore.tables.headers import best_named, find_column, named_for
+from milcore.tables.identifiers import is_personal
 from milcore.tables.table import Table
 from milcore.words import listing
 
@@ -28,14 +31,15 @@ def propose_columns(table: Table) -> Columns:
     `side`, `view` and `image_label` stay None, since a pattern or a joined table may yet give them.
     """
     found = {
-        role: next(iter(candidates(table.headers, role)), NO_COLUMN)
+        role: best_named(table.headers, role)
         for role in ("patient", "center", "angle", "bag", "id", "record")
     }
     # A bare "ID" is the patient where nothing else is, and otherwise may be the image.
     patient = found["patient"] or found["id"] or found["record"]
     image = next(iter(image_columns(table)), NO_COLUMN)
-    if not image and found["patient"] and _one_row_each(table, found):
-        image = found["id"]
+    if not image and found["patient"] and found["id"]:
+        ids_name_images = table.cells[found["id"]].is_unique and not table.cells[patient].is_unique
+        image = found["id"] if ids_name_images else NO_COLUMN
     if image and not patient:
         in_folders = table.cells[image].map(lambda cell: patient_in_path(cell, FROM_FOLDER)).nunique() > 2
         patient = FROM_FOLDER if in_folders else FROM_FILE_NAME
@@ -43,12 +47,6 @@ def propose_columns(table: Table) -> Columns:
     bag = (found["bag"],) if found["bag"] else _sides_with_own_outcomes(table, patient, label)
     more = numbered_siblings(table, image) if image else ()
     return Columns(patient, label, image, found["center"], found["angle"], bag, more)
-
-
-def _one_row_each(table: Table, found: dict[str, str]) -> bool:
-    """Whether the ids name images: each row has its own, while patients repeat."""
-    cells = table.cells
-    return bool(found["id"]) and cells[found["id"]].is_unique and not cells[found["patient"]].is_unique
 
 
 def side_column(table: Table) -> str:
@@ -101,8 +99,8 @@ def settle_columns(table: Table, chosen: Columns, *, needs_label: bool = True) -
 
 def patient_cells(table: Table, columns: Columns, pattern: Pattern | None) -> pd.Series:
     if columns.patient not in DERIVED:
-        return table.filled(str(columns.patient))
-    cells = table.filled(str(columns.image))
+        return table.filled(columns.patient)
+    cells = table.filled(columns.image)
     return cells.map(lambda cell: patient_in_path(cell, str(columns.patient), pattern)).astype(str)
 
 
@@ -115,3 +113,48 @@ def patient_in_path(cell: str, source: str, pattern: Pattern | None = None) -> s
         return path.parent.name
     numbered = re.fullmatch(r"(.+?)(?:[ _-]+\d+| ?\(\d+\))", path.stem)
     return numbered[1] if numbered else path.stem
+
+
+def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Iterator[Problem]:
+    files = [header for header in (columns.image, *(columns.more_images or ())) if header]
+    used: dict[str, Sequence[str | None]] = {
+        "patient": [columns.patient],
+        "outcome": [columns.label],
+        "files": files,
+        "centre": [columns.center],
+        "bag": list(columns.bag or ()),
+        "side": [columns.side],
+        "angle": [columns.angle],
+    }
+    roles = [f"{role} {listing(headers)}" for role, headers in used.items() if any(headers)]
+    yield Problem("columns-used", f"{table.name}: columns used: {'; '.join(roles)}.", "note")
+    yield from _unclear_outcome(table) if chosen.label is None else ()
+    if unused := [name for name in table.headers if name not in files and names_files(table.typed[name])]:
+        message = (
+            f"{table.name}: the files named in {listing(unused)} are not used. If they are scans rather than "
+            f"masks, add them with {setting('more_images')}."
+        )
+        yield Problem("unused-file-column", message, "note")
+    for header in filter(is_personal, filter(None, (columns.patient, *(columns.bag or ())))):
+        message = (
+            f"{table.name}: '{header}' may identify patients, and would show on every page. Use pseudonyms."
+        )
+        yield Problem("identifying-column", message, "warning")
+    if chosen.patient is None and columns.patient in DERIVED and not chosen.pattern:
+        source = "start of each file name" if columns.patient == FROM_FILE_NAME else "folder of each file"
+        message = (
+            f"{table.name} has no 'patient' column; it has {listing(table.headers, limit=30)}. Add one or, "
+            f"if the {source} is the patient, as assumed here, confirm that with "
+            f"{setting('patient', columns.patient)}."
+        )
+        yield Problem("no-patient-column", message)
+
+
+def _unclear_outcome(table: Table) -> Iterator[Problem]:
+    possible = outcome_candidates(table)
+    if len(possible) > 1:
+        message = (
+            f"{table.name}: {listing(possible)} could each be the outcome, and they disagree. "
+            f"'{possible[0]}' is assumed here. Choose with {setting('label', 'COLUMN')}."
+        )
+        yield Problem("ambiguous-outcome", message, "warning" if is_plainly_first(possible) else "error")

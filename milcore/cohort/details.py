@@ -11,15 +11,14 @@ from milcore.cohort.joining import Further, join_by_file, join_by_patient, repea
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import holds_sides, side_of
-from milcore.cohort.problems import Problem
+from milcore.cohort.model import BAG_COLUMNS, Problem
 from milcore.errors import MilcoreError
 from milcore.tables.cells import as_filter, degrees, identity
-from milcore.tables.headers import CARRIED, candidates, find_column, header_key, other_columns
+from milcore.tables.headers import CARRIED, best_named, candidates, find_column, header_key, other_columns
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import Table
 from milcore.words import listing
 
-BAG_COLUMNS = ["bag", "patient", "center", "label"]
 _IMAGE_COLUMNS = ["bag", "path", "angle"]
 _ONLY_A_ROLE = ("imageview", "imageside", "imagelabel")
 
@@ -63,7 +62,11 @@ def bags_and_images(
     files = files.iloc[pd.factorize(files["bag"])[0].argsort(kind="stable")]
     roles = _image_roles(details, columns, choices)
     details = replace(details, cells=details.cells.loc[files.index])
-    own = {role: as_filter(details.filled(header)) for role, header in roles.items() if header}
+    own = {
+        role: pd.Series(as_filter(details.texts(header)), files.index, dtype=str)
+        for role, header in roles.items()
+        if header
+    }
     own["side"] = own["side"].map(side_of) if "side" in own else files["side"]
     if choices.side == NO_COLUMN or not own["side"].any():
         del own["side"]
@@ -76,34 +79,35 @@ def bags_and_images(
     # A column such as `eye` that helps to tell bags apart is still a useful filter.
     used += [name for name in columns.bag or () if name in candidates(details.headers, "bag")]
     names = other_columns(details.headers, used, {*BAG_COLUMNS, *_IMAGE_COLUMNS, "image", "image_label"})
-    of_bags, of_images = {}, {}
+    of_bags, of_images, bag_ids = {}, {}, files["bag"].tolist()
     for header, name in names.items():
         cells = details.carried(header)
-        if (cells.groupby(files["bag"]).nunique() == 1).all():
-            of_bags[name] = cells
+        by_bag = dict(zip(bag_ids, cells, strict=True))
+        if list(map(by_bag.get, bag_ids)) == cells:
+            of_bags[name] = list(by_bag.values())
         elif name not in ("view", "side"):
             of_images[name] = cells
         elif roles[name] != header:
             of_images[name + CARRIED] = cells
-    bags = files[BAG_COLUMNS].assign(**of_bags).drop_duplicates("bag")
-    images = files[_IMAGE_COLUMNS].assign(**{role: own[role] for role in roles if role in own}, **of_images)
-    return bags.reset_index(drop=True), images.reset_index(drop=True)
+    bags = files[BAG_COLUMNS].drop_duplicates("bag", ignore_index=True)
+    bags = bags.join(pd.DataFrame(of_bags, bags.index, dtype=str))
+    images = files[_IMAGE_COLUMNS].assign(**{role: own[role] for role in roles if role in own})
+    images = images.join(pd.DataFrame(of_images, files.index, dtype=str))
+    return bags, images.reset_index(drop=True)
 
 
 def _image_roles(details: Table, columns: Columns, choices: ImportChoices) -> dict[str, str | None]:
-    def chosen(role: str, found: str | None) -> str | None:
-        name = getattr(choices, role)
-        return found if name is None else name and details.column(name)
-
-    image_label = next(iter(candidates(details.headers, "image_label")), None)
+    """Return the headers of the columns that describe single images."""
+    own_label = columns.label if choices.any_positive else None
     roles = {
-        "view": chosen("view", next(iter(candidates(details.headers, "view")), None)),
-        "side": chosen("side", side_column(details)),
-        "image_label": chosen(
-            "image_label", image_label or (columns.label if choices.any_positive else None)
-        ),
-        "angle": None,
+        "view": best_named(details.headers, "view"),
+        "side": side_column(details),
+        "image_label": best_named(details.headers, "image_label") or own_label,
     }
+    for role in roles:
+        if (name := getattr(choices, role)) is not None:
+            roles[role] = name and details.column(name)
+    roles["angle"] = None
     if not columns.angle and choices.angle is None:
         roles["angle"] = find_column(details.headers, "angle", details.name)
     if (side := roles["side"]) and details.filled(side).any() and not holds_sides(details.filled(side)):

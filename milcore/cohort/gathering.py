@@ -1,20 +1,28 @@
-"""A cohort's tables, made ready for its columns to be chosen."""
+"""A cohort's tables before its columns are chosen: records combined, codes blanked and tables joined."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
 
 from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
 from milcore.cohort.columns import patient_cells, propose_columns, settle_columns
 from milcore.cohort.joining import Further, join_by_patient
 from milcore.cohort.matching.patterns import Pattern
-from milcore.cohort.problems import Problem
+from milcore.cohort.model import Problem
 from milcore.errors import MilcoreError
-from milcore.tables.column import read_column
+from milcore.tables.cells import fold, number
+from milcore.tables.column import read_column, reads_as_typed
+from milcore.tables.headers import header_key
 from milcore.tables.identifiers import is_personal
-from milcore.tables.missing import blank_codes, check_codes
 from milcore.tables.numbers import AmbiguousError
-from milcore.tables.redcap import gather_records
 from milcore.tables.table import Table, read_table
+from milcore.words import listing
+
+# The export of raw data, and the one with labels.
+_FORM = ("redcaprepeatinstrument", "repeatinstrument")
+_INSTANCE = ("redcaprepeatinstance", "repeatinstance")
+_EVENT = ("redcapeventname", "eventname")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +73,10 @@ def gather_tables(table: Table, choices: ImportChoices, joined: Sequence[Table] 
 def _read_columns(table: Table, spared: Sequence[str | None], problems: list[Problem]) -> Iterator[str]:
     """Report how the further columns will be read, and yield their codes for a missing value."""
     for header in (header for header in table.headers if header not in spared and not is_personal(header)):
+        if reads_as_typed(header, cells := table.carried(header)):
+            continue
         try:
-            column = read_column(table.carried(header))
+            column = read_column(pd.Series(cells, name=header, dtype=object))
         except AmbiguousError as error:
             message = f"{table.name}: {error} Until then, it cannot be analysed."
             problems.append(Problem("ambiguous-column", message, "warning"))
@@ -75,7 +85,7 @@ def _read_columns(table: Table, spared: Sequence[str | None], problems: list[Pro
         else:
             codes = column.coding.missing_codes
             yield from (f"{header}={code:g}" for code in codes)
-            if codes or any(value.status == "unreadable" for value in column.values):
+            if codes or any(column.coding.read(cell).status == "unreadable" for cell in set(cells)):
                 message = f"{table.name}: {' '.join(column.notes(quoting=True))}"
                 kind = "missing-value-code" if codes else "cells-set-aside"
                 problems.append(Problem(kind, message, "warning" if codes else "note"))
@@ -86,3 +96,68 @@ def _records(table: Table, image: str | None, label: str | None) -> Table:
     proposed = propose_columns(table)
     names = (proposed.image if image is None else image, label or proposed.label)
     return gather_records(table, next(filter(None, (table.find(name or "") for name in names)), None))
+
+
+def blank_codes(table: Table, codes: Sequence[str], spared: Collection[str | None] = ()) -> Table:
+    """`-99` empties such cells in all but the `spared` columns, and `age=999` in one."""
+    cells = table.cells
+    for entry in codes:
+        column, _, listed = entry.rpartition("=")
+        wanted = set(map(_value, listed.split(",")))
+        applies = [fold(name) == fold(column) if column else name not in spared for name in table.headers]
+        coded = [text for text in set(cells.loc[:, applies].to_numpy().flat) if _value(text) in wanted]
+        cells = cells.mask(cells.isin(coded).to_numpy() & applies, "")
+    return replace(table, cells=cells)
+
+
+def check_codes(codes: Sequence[str], tables: Sequence[Table]) -> None:
+    headers = [header for table in tables for header in table.headers]
+    for entry in codes:
+        column = entry.rpartition("=")[0]
+        if column and fold(column) not in map(fold, headers):
+            raise MilcoreError(
+                f"The missing-value code '{entry}' names no column. Choose from {listing(headers, limit=30)}."
+            )
+
+
+def _value(text: str) -> float | str:
+    value = number(text.strip())
+    return fold(text) if value is None else value
+
+
+def gather_records(table: Table, subject: str | None) -> Table:
+    """Keep the rows of the form that holds the column `subject`, each with what the other forms say.
+
+    A value that the other rows of the record give in two ways is left blank. Other tables pass unchanged.
+    """
+    form, instance, event = (_header(table, names) for names in (_FORM, _INSTANCE, _EVENT))
+    if not (instance or (event and header_key(event) == _EVENT[0])):
+        return table
+    cells = table.cells.copy()
+    nothing = pd.Series("", cells.index, dtype=str)
+    record, events = cells.iloc[:, 0], cells[event] if event else nothing
+    kind_of_row = [events, cells[form] if form else nothing, (cells[instance] if instance else nothing) != ""]
+
+    def asked(header: str) -> pd.Series:
+        """The rows of the forms that have this field."""
+        return (table.cells[header] != "").groupby(kind_of_row).transform("any")
+
+    for header in table.headers[1:]:
+        values = table.cells[header].where(table.cells[header] != "")
+        given = _only_value(values, [record, events]).fillna(_only_value(values, [record])).fillna("")
+        cells[header] = table.cells[header].where(asked(header), given)
+    kept = asked(subject) if subject else ~kind_of_row[2]
+    # A record with no such row stays, to be reported.
+    kept |= ~kept.groupby(record).transform("any") & ~record.duplicated()
+    note = f"{table.name} was read as a REDCap export: the rows of each '{table.headers[0]}' were combined."
+    cells = cells[kept].drop(columns=[header for header in (form, instance) if header])
+    return replace(table, cells=cells, notes=(*table.notes, note))
+
+
+def _header(table: Table, names: tuple[str, ...]) -> str | None:
+    return next((header for header in table.headers if header_key(header) in names), None)
+
+
+def _only_value(values: pd.Series, within: list[pd.Series]) -> pd.Series:
+    groups = values.groupby(within)
+    return groups.transform("first").where(groups.transform("nunique") == 1)

@@ -1,28 +1,26 @@
 """Tables and a folder to a cohort, with a reason for every row that does not make it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
 from milcore.cohort.choices import Columns, ImportChoices
-from milcore.cohort.columns import settle_columns
-from milcore.cohort.consistency import consistent_files
+from milcore.cohort.columns import column_remarks, settle_columns
 from milcore.cohort.details import bags_and_images, file_details, identifiers
-from milcore.cohort.flow import BY_CHOICE, Flow
 from milcore.cohort.gathering import gather_tables
-from milcore.cohort.labels import read_labels
+from milcore.cohort.labels import among, outcomes, read_labels
 from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.match import left_out_files, row_files
 from milcore.cohort.matching.patterns import Pattern
-from milcore.cohort.matching.row_files import left_out_files, row_files
-from milcore.cohort.model import Cohort
-from milcore.cohort.problems import Problem, briefly
-from milcore.cohort.remarks import column_remarks
-from milcore.cohort.rows import faults, named_rows
+from milcore.cohort.model import BY_CHOICE, Cohort, Flow, Problem, briefly, refuse_errors
+from milcore.cohort.rows import consistent_files, faults, named_rows
 from milcore.errors import MilcoreError
+from milcore.mil.recipe import Recipe
 from milcore.tables.identifiers import dropped_note
-from milcore.tables.table import Table
+from milcore.tables.table import Table, read_table
 from milcore.words import listing
 
 
@@ -60,13 +58,10 @@ def import_cohort(
     table: Table,
     folder: ImageFolder,
     choices: ImportChoices | None = None,
-    *,
     joined: Sequence[Table] | None = None,
-    columns: Columns | None = None,
-    **changes: object,
 ) -> Import:
-    """A faulty row or bag is left out and listed among the problems. `joined` is as for `gather_tables`."""
-    choices = ImportChoices.of(choices).changed(**(asdict(columns) if columns else {}), **changes)
+    """List each faulty row or bag as a problem, and leave it out. `joined` is as for `gather_tables`."""
+    choices = ImportChoices.of(choices)
     pattern = Pattern.parse(choices.pattern) if choices.pattern else None
     tables = gather_tables(table, choices, joined)
     table, columns = tables.main, settle_columns(tables.main, choices)
@@ -111,3 +106,47 @@ def import_cohort(
     for column, values in choices.where.items() if len(bags) else ():
         cohort = cohort.where(column, values)
     return Import(cohort, rows, files, tuple(problems), folder, choices, columns, tuple(details.headers))
+
+
+def import_from(path: str | Path, choices: ImportChoices) -> Import:
+    table = _table(path, choices)
+    return import_cohort(table, ImageFolder(choices.images or table.path.parent), choices)
+
+
+def read_cohort(path: str | Path, choices: ImportChoices | None = None, **changes: object) -> Cohort:
+    """The cohort of a table in which every row is sound; otherwise an error that names the rows.
+
+    Keywords change single `choices`.
+    """
+    result = import_from(path, ImportChoices.of(choices).changed(**changes))
+    refuse_errors(result.problems)
+    return result.cohort
+
+
+def cohort_for(path: str | Path, recipe: Recipe, choices: ImportChoices | None = None) -> Cohort:
+    """With the outcomes that the recipe names, and its filters as well."""
+    named = {"positive": recipe.positive, "negative": recipe.negative}
+    cohort = read_cohort(path, choices, **{side: values for side, values in named.items() if values})
+    for column, values in recipe.where.items():
+        cohort = cohort.where(column, values)
+    return cohort
+
+
+def cohort_to_validate(path: str | Path, recipe: Recipe, choices: ImportChoices) -> Cohort:
+    """With its outcomes grouped as the study's were, where the user says nothing else."""
+    table = gather_tables(_table(path, choices), choices).main
+    values = outcomes(table.cells[str(settle_columns(table, choices).label)])
+    # The new cohort may lack one of the study's outcomes, or use other words.
+    positive = among(values, choices.positive or recipe.positive)
+    negative = among(values, choices.negative or recipe.negative)
+    return read_cohort(
+        path,
+        choices,
+        positive=choices.positive
+        or [value for value in positive if not choices.negative or value not in negative],
+        negative=choices.negative or [value for value in negative if value not in positive],
+    )
+
+
+def _table(path: str | Path, choices: ImportChoices) -> Table:
+    return read_table(Path(path).absolute(), sheet=choices.sheet, encoding=choices.encoding)

@@ -7,14 +7,13 @@ import pandas as pd
 
 from milcore.cohort.choices import Join
 from milcore.cohort.matching.file_cells import could_name_files, files_in_cell, image_columns, names_files
-from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.folder import ImageFolder, Request
 from milcore.cohort.matching.match import match_files
-from milcore.cohort.matching.requests import Request
 from milcore.cohort.matching.sides import holds_sides, side_of
-from milcore.cohort.problems import Problem
+from milcore.cohort.model import Problem
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.tables.cells import identity, is_rounded
+from milcore.tables.cells import EXPORT_AS_TEXT, identity, is_rounded
 from milcore.tables.headers import candidates, header_key, named_for
 from milcore.tables.table import Origin, Table
 from milcore.words import counted, listing
@@ -36,7 +35,7 @@ class Further:
         named = next(filter(None, [table.find(main_patient), *candidates(table.headers, "patient")]), None)
         files = image_columns(table)
         if not (named or files):
-            files = [header for header in table.headers if names_files(table.filled(header))]
+            files = [header for header in table.headers if names_files(table.typed[header])]
         ids = [*candidates(table.headers, "id"), *candidates(table.headers, "record")]
         key = table.column(join.on) if join.on else next(filter(None, [*files, named, *ids]), None)
         if key is None:
@@ -58,7 +57,7 @@ class Further:
     def keys(self, beside: pd.DataFrame) -> dict[str, str] | None:
         """Its columns that, with the patient, single out a row, each with its counterpart in `beside`."""
         cells = self.table.cells.drop_duplicates()
-        cells = cells[self.table.filled(str(self.patient)).loc[cells.index] != ""]
+        cells = cells[self.table.filled(self.patient).loc[cells.index] != ""]
         keys: dict[str, str] = {}
         for own, theirs, is_place in _shared_columns(self.table, beside, self.patient):
             # One row a patient may still be about one eye, and must not be given to the other.
@@ -95,10 +94,8 @@ def join_by_patient(
     other, patient = further.table, str(further.patient)
     other.check_computed(patient)
     if rounded := [row for row, cell in other.cells[patient].items() if is_rounded(cell)]:
-        raise MilcoreError(
-            f"{other.place(rounded[0], patient)}: the id was rounded by a spreadsheet. Export the table "
-            "again with that column formatted as text."
-        )
+        place = other.place(rounded[0], patient)
+        raise MilcoreError(f"{place}: the id was rounded by a spreadsheet. {EXPORT_AS_TEXT}")
     sides = [(patients, other.filled(patient))]
     sides += [(table.filled(theirs), other.filled(own)) for own, theirs in keys.items()]
     forms = [_common_form(left, right) for left, right in sides]
@@ -132,7 +129,7 @@ def join_by_file(
     other, header = further.table, str(further.file)
     other.check_computed(header)
     cells = other.filled(header).loc[other.cells.drop_duplicates().index]
-    patients = other.filled(further.patient) if further.patient else pd.Series("", cells.index)
+    patients = other.filled(further.patient)
     named = [(row, name) for row, cell in cells.items() for name in files_in_cell(cell, folder)]
     matches = match_files(folder, [Request(name, patients[row]) for row, name in named])
     rows: dict[str, int] = {}
@@ -177,13 +174,14 @@ def _coverage(other: Table, key: str, found: pd.Series, unused: list[int], noun:
 
 
 def _beside(table: Table, other: Table, rows: pd.Series, keys: set[str | None]) -> Table:
-    cells = table.cells.copy()
-    origins, coded, sources = dict(table.origins), dict(table.coded), rows.dropna().to_dict()
-    for header in (header for header in other.headers if header not in keys):
-        values = rows.map(other.cells[header]).fillna("").astype(str)
-        if header in cells and (values[rows.notna()] == cells[header][rows.notna()]).all():
+    """Add `other`'s columns, but for its keys and those that only repeat one. `rows` are its row numbers."""
+    columns, origins, coded = dict(table.cells.items()), dict(table.origins), dict(table.coded)
+    origin, found = Origin(other.name, rows.dropna().to_dict()), rows.notna()
+    theirs = other.cells.reindex(rows.fillna(0).astype(int), fill_value="").set_axis(rows.index)
+    for header, values in theirs.items():
+        if header in keys or (header in columns and list(values[found]) == list(columns[header][found])):
             continue
-        name = f"{header} ({other.path.stem})" if header in cells else header
-        cells[name], origins[name] = values, Origin(other.name, sources)
+        name = f"{header} ({other.path.stem})" if header in columns else header
+        columns[name], origins[name] = values, origin
         coded |= {name: other.coded[header]} if header in other.coded else {}
-    return replace(table, cells=cells, origins=origins, coded=coded)
+    return replace(table, cells=pd.DataFrame(columns, dtype=object), origins=origins, coded=coded)

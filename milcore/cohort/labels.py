@@ -1,6 +1,6 @@
-"""Which of a table's outcomes is the positive one."""
+"""Which of a table's columns holds the outcome, and which outcome is the positive one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import UNKNOWN, fold, identity, is_missing, one_spelling
+from milcore.tables.headers import TRUTH, header_key, named_for
 from milcore.tables.table import Table
 from milcore.words import counted, listing, natural_key
 
@@ -176,3 +177,46 @@ def _name(values: list[str], fallback: str) -> str:
     if all(len(key) == 1 or key in plain for key in keys):
         return fallback
     return " or ".join(sorted(values if known_positives(values) is None else keys, key=natural_key))
+
+
+def outcome_candidates(table: Table) -> list[str]:
+    """The best-named column of outcomes, then those named like one that tell a different story."""
+    named = [
+        header for header in named_for(table.headers, "label") if not holds_fractions(table.filled(header))
+    ]
+    return [*named[:1], *(other for other in named[1:] if _disagrees(table, named[0], other))]
+
+
+def is_plainly_first(candidates: Sequence[str]) -> bool:
+    """Whether the first has milcore's own name, and no other claims to be the truth."""
+    return candidates[0] == "label" and not any(
+        header_key(other) in ("label", *TRUTH) for other in candidates[1:]
+    )
+
+
+def holds_fractions(cells: pd.Series) -> bool:
+    """Whether a column holds measurements or risks rather than classes."""
+    values = pd.Series(cells.unique(), dtype=str)
+    return values.str.fullmatch(r"[+-]?\d*[.,]\d*[1-9]\d*([eE][+-]?\d+)?|[\d.,]+ ?%").sum() > max(
+        len(values) / 2, 1
+    )
+
+
+def _disagrees(table: Table, first: str, other: str) -> bool:
+    classes = len(outcomes(table.cells[other]))
+    claims_as_much = header_key(other) in (header_key(first), *TRUTH)
+    if not (classes == 2 or (claims_as_much and classes)):
+        return False
+    pairs = pd.DataFrame({header: _classes(table.cells[header]) for header in (first, other)})
+    pairs = pairs.dropna().drop_duplicates()
+    if pairs.isin([True, False]).all(axis=None):
+        return bool((pairs[first] != pairs[other]).any())
+    return not (pairs[first].is_unique and pairs[other].is_unique)
+
+
+def _classes(cells: pd.Series) -> pd.Series:
+    """Whether each row is positive or, if no convention tells, its outcome."""
+    values = outcomes(cells)
+    positives = known_positives(values)
+    meaning = {outcome_key(value): value if positives is None else value in positives for value in values}
+    return cells.map({text: meaning.get(outcome_key(text)) for text in cells.unique()})

@@ -1,19 +1,70 @@
-"""A cohort as the rest of milcore sees it: bags of images, each with a patient, a centre and a label."""
+"""A cohort as the rest of milcore sees it: its bags, who was left out, and what was found wrong."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
-from milcore.cohort.flow import BY_CHOICE, Flow
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold
 from milcore.tables.column import read_column
 from milcore.tables.headers import CARRIED
 from milcore.tables.names import rejoined, split_option
 from milcore.tables.numbers import AmbiguousError
-from milcore.words import listing
+from milcore.words import counted, listing
+
+BY_CHOICE = "Left out by the investigator"
+BAG_COLUMNS = ["bag", "patient", "center", "label"]
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    kind: str
+    """That of the audit's problem, or `other-outcome`, `left-out`, `left-out-file` or `filter`."""
+    reason: str
+    """Such as "No outcome recorded". It names no patient or file."""
+    patients: int
+    """Those who lost their last bag for this reason, so that nobody counts twice."""
+    bags: int
+    rows: int = 0
+    """Of the table, for a reason that applies before rows are matched to files."""
+    files: int = 0
+    """For a reason that applies afterwards."""
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The table's patients and bags, less those of every exclusion, are the cohort's."""
+
+    rows: int = 0
+    patients: int = 0
+    bags: int = 0
+    exclusions: tuple[Exclusion, ...] = ()
+    """In the order in which they applied."""
+    format: Literal[1] = 1
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Flow":
+        return cls(len(rows), *_heads(rows))
+
+    def without(self, listed: pd.DataFrame, dropped: pd.Series, kind: str, reason: str) -> "Flow":
+        """`listed` has `patient` and `bag`, and a row for each file if it has a `path`."""
+        count = int(dropped.sum())
+        if not count:
+            return self
+        (patients, bags), (patients_left, bags_left) = _heads(listed), _heads(listed[~dropped])
+        rows, files = (0, count) if "path" in listed else (count, 0)
+        step = Exclusion(kind, reason, patients - patients_left, bags - bags_left, rows, files)
+        return replace(self, exclusions=(*self.exclusions, step))
+
+
+def _heads(rows: pd.DataFrame) -> tuple[int, int]:
+    named = rows[rows["patient"] != ""]
+    return named["patient"].nunique(), named["bag"].nunique()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +128,33 @@ class Cohort:
         kept = self.images[images].reset_index(drop=True)
         bags = self.bags[self.bags["bag"].isin(kept["bag"])].reset_index(drop=True)
         return replace(self, bags=bags, images=kept, flow=flow)
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    message: str
+    severity: Severity = "error"
+    """An error costs the cohort a row or a file, or would make its results wrong."""
+    leave_out: tuple[str, ...] = ()
+    """Patients without whom the problem would be gone, where that is the user's decision."""
+    leave_out_files: tuple[str, ...] = ()
+    """Likewise, files."""
+
+
+def briefly(problems: Sequence[Problem]) -> tuple[str, ...]:
+    """The messages, but no more than three of a kind."""
+    by_kind = defaultdict(list)
+    for problem in problems:
+        by_kind[problem.kind].append(problem.message)
+    for messages in (messages for messages in by_kind.values() if len(messages) > 3):
+        messages[3:] = [f"And {len(messages) - 3:,} more like it: `milcore check` lists them all."]
+    return tuple(message for messages in by_kind.values() for message in messages)
+
+
+def refuse_errors(problems: Sequence[Problem], *hints: str) -> None:
+    errors = [problem.message for problem in problems if problem.severity == "error"]
+    if len(errors) > 3:
+        errors[3:] = [f"And {counted(len(errors) - 3, 'more problem')}: `milcore check` lists them all."]
+    if errors:
+        raise MilcoreError("\n".join([*errors, *hints]))

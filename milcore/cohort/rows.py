@@ -1,4 +1,4 @@
-"""A table's rows under milcore's own column names, and the faults that rule one out."""
+"""A table's rows under milcore's own column names, and the faults and contradictions that rule one out."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,8 +10,9 @@ from milcore.cohort.columns import DERIVED, patient_cells
 from milcore.cohort.labels import Labels
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import side_of, side_of_bag
-from milcore.cohort.problems import Problem
-from milcore.tables.cells import degrees, is_rounded, one_spelling
+from milcore.cohort.model import Problem
+from milcore.doors import setting
+from milcore.tables.cells import EXPORT_AS_TEXT, degrees, fold, is_rounded, one_spelling
 from milcore.tables.table import Table
 from milcore.words import counted, listing
 
@@ -41,15 +42,13 @@ class Fault(NamedTuple):
                 f"rounded by a spreadsheet ({counted(len(rows), 'row')} in all). {self.message}"
             )
             return [Problem(self.kind, message)]
-        cure = "Correct the cell or remove the row."
-        return [Problem(self.kind, f"{table.place(row, column)}: {self.message}. {cure}") for row in rows]
+        hint = "Correct the cell or remove the row."
+        return [Problem(self.kind, f"{table.place(row, column)}: {self.message}. {hint}") for row in rows]
 
 
 def named_rows(table: Table, columns: Columns, labels: Labels, pattern: Pattern | None) -> pd.DataFrame:
     """`patient`, `center`, `label`, `bag` and its `parts`, `side`, `angle`, and the cells of `images`."""
-
-    def cells(header: str | None) -> pd.Series:
-        return table.filled(header) if header else pd.Series("", table.cells.index, dtype=str)
+    cells = table.filled
 
     def together(parts: list[pd.Series]) -> list[tuple[str, ...]]:
         return list(zip(*parts, strict=True)) if parts else [()] * len(table.cells)
@@ -87,13 +86,10 @@ def faults(table: Table, columns: Columns, rows: pd.DataFrame, labels: Labels) -
     yield Fault("missing-image", "No image named", no_file, columns.image, "no file is named")
     source = columns.image if columns.patient in DERIVED else columns.patient
     yield Fault("missing-patient", "No patient id", rows["patient"] == "", source, "the patient is missing")
-    cure = (
-        "Its last digits are lost, so different patients may now share it. Export the table again with that "
-        "column formatted as text."
-    )
+    hint = f"Its last digits are lost, so different patients may now share it. {EXPORT_AS_TEXT}"
     for header in filter(None, (source, *(columns.bag or ()))):
         rounded = table.cells[header].map(is_rounded).astype(bool)
-        yield Fault("rounded-id", "Id rounded by a spreadsheet", rounded, header, cure)
+        yield Fault("rounded-id", "Id rounded by a spreadsheet", rounded, header, hint)
     left_out = "That is neither positive nor negative, so these rows are left out."
     yield Fault("other-outcome", "Outcome in neither group", labels.others, columns.label, left_out)
     no_outcome = "there is no positive or negative outcome"
@@ -108,3 +104,63 @@ def faults(table: Table, columns: Columns, rows: pd.DataFrame, labels: Labels) -
         yield Fault(
             "missing-bag", f"No '{header}' recorded", blank & (not blank.all()), header, "the bag is missing"
         )
+
+
+def consistent_files(
+    table: Table, rows: pd.DataFrame, files: pd.DataFrame, problems: list[Problem], *, any_positive: bool
+) -> pd.DataFrame:
+    """The files left once each contradiction is added to `problems` and its bags are taken out."""
+    rows = rows.rename_axis("row").reset_index()
+    # Every bag of a patient in two centres goes, not only the two that show it.
+    unfit = set(rows["bag"][rows.groupby("patient")["center"].transform("nunique") > 1])
+    for kind, sides, fault in _contradictions(rows, files, any_positive):
+        places = " and ".join(map(str, sides["row"].iloc[:2]))
+        problems.append(Problem(kind, f"{table.name}, rows {places}: {fault}"))
+        unfit.update(sides["bag"])
+    repeated = files.duplicated(["bag", "path"])
+    for row, path in files[repeated].drop_duplicates("row")[["row", "path"]].itertuples(index=False):
+        message = f"{table.name}, row {row}: '{path}' is already in this bag, and counts once."
+        problems.append(Problem("repeated-row", message, "warning"))
+    fit = files[~repeated & ~files["bag"].isin(unfit)]
+    return fit.assign(label=fit["bag"].map(rows.groupby("bag")["label"].max()).astype(int))
+
+
+def disagreements(rows: pd.DataFrame, within: str, about: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield each value of the column `within` that has several of `about`, and a row for each of those."""
+    sides = rows.drop_duplicates([within, about])
+    yield from sides[sides.duplicated(within, keep=False)].groupby(within, sort=False)
+
+
+def _contradictions(
+    rows: pd.DataFrame, files: pd.DataFrame, any_positive: bool
+) -> Iterator[tuple[str, pd.DataFrame, str]]:
+    """Yield the kind of each, a row for each of its sides, and the fault."""
+    for patient, sides in disagreements(rows, "patient", "center"):
+        fault = (
+            f"patient '{patient}' is in two centres, {listing(sides['center'])}. Keep one centre or, if "
+            "these are different people, give them different ids."
+        )
+        yield "patient-in-two-centres", sides, fault
+    # `P1` beside `p1` would be split across folds as two people.
+    bags = rows.drop_duplicates("bag")
+    for _, sides in disagreements(bags.assign(key=bags["patient"].map(fold)), "key", "patient"):
+        fault = (
+            f"the patients {listing(sides['patient'])} differ only in how they are typed. Spell them alike "
+            "if they are one person, and clearly apart if not."
+        )
+        yield "similar-patient-ids", sides, fault
+    reported = set()
+    for path, sides in disagreements(files, "path", "bag"):
+        if (sharing := tuple(sides["bag"])) not in reported:
+            reported.add(sharing)
+            fault = (
+                f"the same image, '{path}', is listed under {listing(sharing)}. A file belongs to one bag."
+            )
+            yield "duplicate-image", sides, fault
+    for bag, sides in () if any_positive else disagreements(rows, "bag", "label"):
+        fault = (
+            f"'{bag}' has conflicting labels, and a bag has one outcome. Correct it, tell eyes or visits "
+            f"apart with {setting('bag', 'COLUMN')} or, if the labels are of single images, count a bag as "
+            f"positive when any image is, with {setting('any_positive', True)}."
+        )
+        yield "conflicting-labels", sides, fault

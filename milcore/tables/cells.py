@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from decimal import Decimal
+from itertools import repeat
 
 import pandas as pd
 
@@ -16,10 +18,14 @@ _MISSING = {
 }  # fmt: skip
 UNKNOWN = {"unknown", "missing", "not available", "pending"}
 """These may be categories in their own right, but not outcomes or numbers."""
+EXPORT_AS_TEXT = "Export the table again with that column formatted as text."
+"""The remedy for an id that `is_rounded`."""
 _INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")
 _EXCEL_TEXT = re.compile(r'="(.*)"|\'(\d+|[=+\-@].*)')
 # As a spreadsheet writes it. Without the sign, 12E3 may be a code.
-_SCIENTIFIC = r"^-?\d(?:[.,]\d+)?[eE][+-]\d\d$"
+_SCIENTIFIC = re.compile(r"-?\d(?:[.,]\d+)?[eE][+-]\d\d", re.ASCII)
+_PLAIN_NUMBERS = re.compile(r"(?:(?:-?[0-9]++(?:\.[0-9]++)?+)?+\x00)*+")
+_THREE_DECIMALS = re.compile(r"-?[1-9]\d*[.,]\d{3}")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
 
@@ -48,10 +54,16 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
-def without_missing(cells: pd.Series) -> pd.Series:
+def without_missing(cells: list[str]) -> list[str]:
     """Blank the cells that stand for "no value". Beside `+`, a `-` is a finding."""
-    findings = {"-"} if cells.isin(["+", "++"]).any() else set()
-    return cells.mask(cells.str.lower().isin(_MISSING - findings), "")
+    typed = set(cells) - {""}
+    missing = _MISSING.intersection(map(str.lower, typed)) - ({"-"} if typed & {"+", "++"} else set())
+    return ["" if cell.lower() in missing else cell for cell in cells] if missing else cells
+
+
+def are_plain(cells: Iterable[str]) -> bool:
+    """Tell at one go whether all cells are blank or like `-54.5`, as in most columns of a wide table."""
+    return _PLAIN_NUMBERS.fullmatch("\x00".join([*cells, ""])) is not None
 
 
 def is_rounded(cell: str) -> bool:
@@ -74,23 +86,24 @@ def one_spelling(cells: pd.Series) -> pd.Series:
     return cells.map(chosen).astype(str)
 
 
-def as_filter(cells: pd.Series) -> pd.Series:
+def as_filter(cells: list[str]) -> list[str]:
     """A column that is only carried: text, in which `54,5` and `5.45E+01` are `54.5`, and `54.0` is `54`."""
-    cells = cells.str.replace("[\u00a0\u202f]", " ", regex=True)
-    numbers = cells.mask(cells.str.lower().isin(UNKNOWN), "")
-    unusual = numbers.str.contains(f"{_SCIENTIFIC}|[０-９]")
-    numbers[unusual] = numbers[unusual].map(_written_out).astype(str)
+    if are_plain(set(cells)):
+        return list(map(str.removesuffix, cells, repeat(".0")))
+    forms = {cell: re.sub("[\u00a0\u202f]", " ", cell) for cell in set(cells)}
+    numbers = {cell: "" if cell.lower() in UNKNOWN else _written_out(cell) for cell in forms}
+    typed = set(numbers.values()) - {""}
     # 1,200 may be a thousand or more, as may 1.200 beside 54,5, and stays as typed.
-    doubtful = numbers.str.contains(",").any() and numbers.str.fullmatch(r"-?[1-9]\d*[.,]\d{3}").any()
-    if numbers.any() and numbers.str.fullmatch(r"(-?\d+([.,]\d+)?)?").all() and not doubtful:
-        return numbers.str.replace(",", ".").str.replace(r"\.0$", "", regex=True)
-    return cells
+    doubtful = any("," in text for text in typed) and any(map(_THREE_DECIMALS.fullmatch, typed))
+    if typed and not doubtful and are_plain(text.replace(",", ".") for text in typed):
+        forms = {cell: text.replace(",", ".").removesuffix(".0") for cell, text in numbers.items()}
+    return list(map(forms.__getitem__, cells))
 
 
 def _written_out(cell: str) -> str:
     """In plain digits. A rounded id is left as it is, or it would pass for exact."""
-    text = fold(cell)
-    if re.fullmatch(_SCIENTIFIC, text) and not is_rounded(text):
+    text = fold(cell) if re.search("[０-９]", cell) else cell
+    if _SCIENTIFIC.fullmatch(text) and not is_rounded(text):
         return f"{Decimal(text.replace(',', '.')).normalize():f}"
     return text
 

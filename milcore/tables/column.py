@@ -16,19 +16,21 @@ from pydantic import BaseModel, ConfigDict
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables import spelling
-from milcore.tables.codes import is_rads, missing_codes
+from milcore.tables.cells import are_plain
 from milcore.tables.names import rejoined
 from milcore.tables.numbers import (
     AmbiguousError,
     Grouping,
     Measurement,
     converted,
+    decimal_marks,
     heading_unit,
     is_convertible,
     measurement,
     thousands_mark,
     unit_key,
 )
+from milcore.tables.spelling import is_rads, is_usual_code, missing_codes
 from milcore.words import counted, listing, natural_key
 
 Kind = Literal["number", "category", "ordered"]
@@ -150,7 +152,7 @@ class Column:
 
     @cached_property
     def values(self) -> list[Value]:
-        return self.coding.read_all(self.cells)
+        return self.coding.read_all(self.cells.tolist())
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -220,13 +222,23 @@ def read_column(cells: pd.Series, *, order: Sequence[str] = (), categorical: boo
     `order` states its categories from low to high. `categorical` says that its values have no order,
     though they may look as if they had.
     """
-    name, counts = str(cells.name), Counter(map(_text, cells))
+    name, counts = str(cells.name), Counter[str]()
+    for cell, count in Counter(cells.tolist()).items():
+        counts[_text(cell)] += count
     findings = {"-"} if "+" in counts or "++" in counts else set()
     for cell in [cell for cell in counts if spelling.not_known(cell) and cell not in findings]:
         del counts[cell]
     if not counts:
         raise MilcoreError(f"The column '{name}' has no values. Fill it in, or choose another.")
     return Column(_stated(name, order, counts) if order else _coding(name, counts, categorical), cells)
+
+
+def reads_as_typed(name: str, cells: Iterable[str]) -> bool:
+    """Tell, far more quickly than `read_column`, that a column is of numbers that leave nothing to doubt."""
+    typed = set(cells) - {""}
+    if not are_plain(typed) or is_rads(name) or any(map(is_usual_code, typed)):
+        return False
+    return "." not in "".join(typed) or decimal_marks(typed) == {"."}
 
 
 def _text(cell: object) -> str:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -74,11 +75,13 @@ def _text_rows(name: str, text: str, separator: str) -> list[Row]:
     reader = _reader(text, separator)
     rows: list[Row] = []
     line = 1
+    # Equal cells then share one string, which saves memory and makes every later pass quicker.
+    tidied = lru_cache(maxsize=2**16)(tidy)
     try:
         for cells in reader:
-            if any("\n" in cell for cell in cells) and _swallows_rows(cells, separator, rows):
+            if "\n" in "".join(cells) and _swallows_rows(cells, separator, rows):
                 raise csv.Error
-            rows.append((line, [tidy(cell) for cell in cells]))
+            rows.append((line, list(map(tidied, cells))))
             line = reader.line_num + 1
     except csv.Error:
         raise MilcoreError(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold
@@ -38,6 +39,7 @@ TRUTH = ("ytrue", "truelabel", "groundtruth", "truth", "target", "observed", "ob
 CARRIED = " (table)"
 """Ends the name of a column that is only carried along, though it is headed like one that plays a part."""
 
+_LETTER = re.compile(r"[^\W\d]")
 _ROLES = {name: role for role, names in SYNONYMS.items() for name in names}
 # Cells hold these words too, so they are no sign of a header row.
 _NAMES = SYNONYMS | {"side": ("imageside", "eye", "side", "laterality"), "view": ("imageview", "view")}
@@ -45,6 +47,7 @@ _NAMES = SYNONYMS | {"side": ("imageside", "eye", "side", "laterality"), "view":
 _PLAYS_NO_PART = re.compile(rf"{re.escape(CARRIED)}$|(?i:^hospital ?(#|\((no|number)))")
 
 
+@lru_cache(maxsize=2**16)
 def header_key(header: str) -> str:
     """`Patient ID`, `patient_id` and R's `Patient.ID` are one name. A note in brackets is not part of it."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", fold(header))
@@ -54,7 +57,7 @@ def known_roles(cells: Iterable[str]) -> int:
     """How many roles the cells name: the mark of a header row."""
     roles = {
         "probability" if is_further_probability(cell) else _ROLES.get(header_key(cell))
-        for cell in cells
+        for cell in filter(_LETTER.search, set(cells))
         if len(cell) < 100
     }
     return len(roles - {None})
@@ -66,14 +69,21 @@ def is_further_probability(header: str) -> bool:
 
 def named_for(headers: Iterable[str], role: str) -> list[str]:
     """The headers that bear any name for `role`, the best first."""
-    keys = {header: header_key(header) for header in headers if not _PLAYS_NO_PART.search(header)}
-    return [header for name in _NAMES[role] for header, key in keys.items() if key == name]
+    names = _NAMES[role]
+    named = [header for header in headers if header_key(header) in names]
+    named.sort(key=lambda header: names.index(header_key(header)))
+    return [header for header in named if not _PLAYS_NO_PART.search(header)]
 
 
 def candidates(headers: Iterable[str], role: str) -> list[str]:
     """The headers that bear the best name for `role`. More than one is an ambiguity."""
     named = named_for(headers, role)
     return [header for header in named if header_key(header) == header_key(named[0])]
+
+
+def best_named(headers: Iterable[str], role: str) -> str:
+    """Return the first header that bears the best name for `role`, or a blank."""
+    return next(iter(named_for(headers, role)), "")
 
 
 def find_column(headers: Iterable[str], role: str, table: str) -> str | None:
@@ -88,7 +98,7 @@ def other_columns(headers: Iterable[str], used: Iterable[str | None], reserved: 
     taken = set(used)
 
     def misleads(header: str) -> bool:
-        """Saved beside milcore's own columns, it would be their rival."""
+        """Saved beside milcore's own columns, it would be taken for one of them."""
         return header_key(header) in ("label", "patient", "center", *TRUTH) and not header.endswith(CARRIED)
 
     return {

@@ -4,9 +4,11 @@ Headings are known in English, German, French and Dutch. The whole heading must 
 `Birth weight` and `Number of locules` are clinical.
 """
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import filterfalse, islice
 
 import pandas as pd
 
@@ -87,7 +89,8 @@ def identifying_columns(cells: pd.DataFrame, patients: pd.Series | None = None) 
     `patients` says whose each row is. Without it, each row is taken for another patient's.
     """
     people = len(cells) if patients is None else patients.nunique()
-    return [header for header in cells if _identifies(header, cells[header], people)]
+    columns = zip(cells.columns, cells.to_numpy(dtype=object, na_value="").T.tolist(), strict=True)
+    return [header for header, column in columns if _identifies(header, column, people)]
 
 
 def is_personal(header: str) -> bool:
@@ -100,18 +103,19 @@ def dropped_note(headers: Sequence[str]) -> str:
     return f"{listing(headers, limit=len(headers))} may identify patients, and will not be kept."
 
 
-def _identifies(header: str, cells: pd.Series, people: int) -> bool:
-    values = [text for text in map(str, cells.dropna().unique()) if not is_missing(text)]
-    sample, key = values[:_SAMPLE], _key(header)
+def _identifies(header: str, cells: Iterable[object], people: int) -> bool:
+    values = filterfalse(is_missing, map(str, dict.fromkeys(cells)))
+    sample, key = list(islice(values, _SAMPLE)), _key(header)
 
     def mostly(pattern: re.Pattern[str]) -> bool:
-        return sum(bool(pattern.fullmatch(text)) for text in sample) > _MOSTLY * len(sample)
+        too_many = math.ceil((1 - _MOSTLY) * len(sample))
+        return len(list(islice(filterfalse(pattern.fullmatch, sample), too_many))) < too_many
 
-    if mostly(_FILE_NAME) or mostly(_ANSWER_OR_MEASUREMENT):
+    if mostly(_ANSWER_OR_MEASUREMENT) or mostly(_FILE_NAME):
         return False
     if _PERSONAL.fullmatch(key):
         return True
-    is_shared = 0 < len(values) <= people / 2
+    is_shared = 0 < len(sample) + sum(1 for _ in values) <= people / 2
     if _RECORD_NUMBER.fullmatch(key):
         return not (is_shared and mostly(_SHORT_CODE))
     # Counts and measurements vary in length, or are rounded.

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import median
@@ -11,7 +11,7 @@ from typing import Literal
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.tables.cells import fold, number
+from milcore.tables.cells import are_plain, fold, number
 from milcore.tables.headers import named_for
 from milcore.words import listing
 
@@ -27,7 +27,8 @@ _MEASUREMENT = re.compile(
 )
 _LIMITS = {"<=": "≤", ">=": "≥", "≤=": "≤", "≥=": "≥"}
 _EITHER_WAY = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
-_THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}(?:\D|$)"
+# `[1-9]\d{0,2}[.,]\d{3}`, turned so that a search skips from mark to mark.
+_THOUSANDS = re.compile(r"[.,](?=\d{3}(?!\d))(?:(?<=[1-9].)|(?<=[1-9]\d.)|(?<=[1-9]\d\d.))")
 # Units of one kind, each as a multiple of the first.
 _SIZES: tuple[dict[str, float], ...] = (
     {"mm": 1, "cm": 10, "m": 1000, "μm": 0.001},
@@ -96,7 +97,7 @@ def plainly(value: float) -> str:
 def thousands_mark(name: str, cells: Collection[str]) -> Grouping:
     """Tell from the rest of a column what its `1,200` or `1.200` means."""
     read = [found for cell in cells if (found := measurement(cell))]
-    shown = _decimal_marks(cells)
+    shown = decimal_marks(cells)
     doubtful = [found for found in read if found.reads_either_way]
     if len(shown) == 1 or not doubtful:
         return "." if shown == {","} else "," if shown == {"."} else ""
@@ -123,30 +124,33 @@ def either_way(found: Measurement) -> str:
 
 def with_marks_settled(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Rewrite the likes of `1.200` where only other columns show the file's decimal mark. With notes."""
-    headers = cells.columns.difference(named_for(cells.columns, "image"), sort=False)
-    doubtful = {header: cells[header][cells[header].str.contains(_THOUSANDS)].unique() for header in headers}
-    if not any(map(len, doubtful.values())):
+    files = named_for(cells.columns, "image")
+    columns = {header: column.tolist() for header, column in cells.items() if header not in files}
+    doubtful = [header for header, typed in columns.items() if _THOUSANDS.search("\n".join(typed))]
+    if not doubtful:
         return cells, []
-    shown = {header: _decimal_marks(cells[header].head(_SAMPLED_ROWS).unique()) for header in headers}
+    shown = {header: decimal_marks(set(typed[:_SAMPLED_ROWS])) for header, typed in columns.items()}
     if len(decimal := set().union(*shown.values())) != 1:
         return cells, []
     grouping: Grouping = "," if decimal == {"."} else "."
     cells, notes = cells.copy(), []
-    for header, typed in doubtful.items():
+    for header in doubtful:
         settled = {
             cell: cell.replace(found.digits, plainly(found.value), 1)
-            for cell in typed
+            for cell in filter(_THOUSANDS.search, dict.fromkeys(columns[header]))
             if (found := measurement(cell, grouping))
             and (grouping in found.digits or ("," in found.digits and not shown[header]))
         }
         if settled:
-            cells[header] = cells[header].map(settled).fillna(cells[header])
+            cells.loc[:, header] = [settled.get(cell, cell) for cell in columns[header]]
             notes.append("column '{}': {} was read as {}.".format(header, *next(iter(settled.items()))))
     return cells, notes
 
 
-def _decimal_marks(cells: Iterable[str]) -> set[str]:
+def decimal_marks(cells: Collection[str]) -> set[str]:
     """Collect the decimal marks of those numbers that show which theirs is."""
+    if are_plain(cells):
+        return {"."} if any("." in cell and not _EITHER_WAY.fullmatch(cell) for cell in cells) else set()
     shown = set()
     for found in filter(None, map(measurement, cells)):
         if (marks := re.findall("[.,]", found.digits)) and not found.reads_either_way:

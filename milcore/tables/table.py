@@ -1,21 +1,40 @@
 """The one reader of tables, whatever their format."""
 
+import io
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.tables.cells import UNCOMPUTED, as_filter, fold, without_missing
+from milcore.isolation import ReaderError, isolated
+from milcore.tables.cells import UNCOMPUTED, as_filter, fold, tidy, without_missing
 from milcore.tables.delimited import read_delimited
-from milcore.tables.grids import MAX_TABLE_BYTES, CellGrid, check_cell_count, typed_text
+from milcore.tables.grids import (
+    MAX_TABLE_BYTES,
+    MEMORY_PER_BYTE,
+    SAVE_AGAIN,
+    CellGrid,
+    check_cell_count,
+    data_rows,
+    fit_header,
+    header_position,
+    named_columns,
+    typed_text,
+    with_units,
+)
 from milcore.tables.headers import header_key, known_roles
-from milcore.tables.layout import data_rows, fit_header, header_position, named_columns, with_units
 from milcore.tables.numbers import with_marks_settled
-from milcore.tables.statistics_files import read_statistics_file, statistics_program
 from milcore.tables.workbooks import is_workbook, read_workbook
 from milcore.words import counted, listing
+
+# Before Stata 13 a file opens on its version, its byte order and a 1.
+_SIGNATURES = {"SPSS": rb"\$FL[23]", "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"}
+
+_Content = tuple[pd.DataFrame, dict[str, dict[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -43,18 +62,27 @@ class Table:
     def name(self) -> str:
         return self.path.name
 
-    @property
+    @cached_property
     def headers(self) -> list[str]:
-        return list(self.cells.columns)
+        return self.cells.columns.tolist()
 
-    def filled(self, column: str) -> pd.Series:
+    @cached_property
+    def typed(self) -> dict[str, list[str]]:
+        """The cells by header. A pass over thousands of columns would be slow in pandas."""
+        return dict(zip(self.headers, self.cells.to_numpy().T.tolist(), strict=True))
+
+    def texts(self, column: str) -> list[str]:
         """The column's cells, with a blank for each that stands for "no value"."""
-        return self.cells[column] if self.literal else without_missing(self.cells[column])
+        return self.typed[column] if self.literal else without_missing(self.typed[column])
 
-    def carried(self, column: str) -> pd.Series:
+    def filled(self, column: str | None) -> pd.Series:
+        """The `texts` by row number. Without a column, all are blank."""
+        return pd.Series(self.texts(column) if column else "", self.cells.index, dtype=str, name=column)
+
+    def carried(self, column: str) -> list[str]:
         """The cells of a column that describes the cases, as a study keeps them."""
-        cells = self.filled(column)
-        return as_filter(cells.replace(self.coded[column]) if column in self.coded else cells).rename(column)
+        cells, coded = self.texts(column), self.coded.get(column)
+        return as_filter([coded.get(cell, cell) for cell in cells] if coded else cells)
 
     def place(self, row: int, column: str) -> str:
         origin = self.origins.get(column)
@@ -167,7 +195,36 @@ def _choose_sheet(name: str, grids: list[CellGrid], sheet: str | None) -> CellGr
             raise MilcoreError(f"{name} has no sheet '{sheet}' with data. It has {sheets}.")
         return named[0]
     scores = [known_roles(grid.rows[header_position(grid.rows)][1]) for grid in grids]
-    rivals = [grid for grid, score in zip(grids, scores, strict=True) if score >= min(max(scores), 2)]
-    if len(rivals) > 1:
-        raise SeveralSheetsError(name, [grid.sheet for grid in rivals])
-    return rivals[0]
+    possible = [grid for grid, score in zip(grids, scores, strict=True) if score >= min(max(scores), 2)]
+    if len(possible) > 1:
+        raise SeveralSheetsError(name, [grid.sheet for grid in possible])
+    return possible[0]
+
+
+def statistics_program(data: bytes) -> str | None:
+    return next((program for program, start in _SIGNATURES.items() if re.match(start, data)), None)
+
+
+def read_statistics_file(name: str, data: bytes, program: str, encoding: str | None) -> _Content:
+    """Return the rows, and what `Table.coded` holds. Values that the file declares missing are missing."""
+    try:
+        return isolated(_read, name, data, program, encoding, memory=MEMORY_PER_BYTE * len(data))
+    except ReaderError as error:
+        raise MilcoreError(f"{name} is a damaged {program} data file ({error}). {SAVE_AGAIN}") from None
+
+
+def _read(name: str, data: bytes, program: str, encoding: str | None) -> _Content:
+    import pyreadstat
+
+    read = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
+    _, about = read(io.BytesIO(data), metadataonly=True, encoding=encoding)
+    check_cell_count(name, (about.number_rows or 0) * (about.number_columns or 0))
+    frame, _ = read(io.BytesIO(data), apply_value_formats=True, formats_as_category=False, encoding=encoding)
+    coded = {}
+    for column, labels in about.variable_value_labels.items():
+        # The codes rank the labels on an ordinal scale, and where some values have no label.
+        is_partly_labelled = not frame[column].dropna().isin(list(labels.values())).all()
+        if is_partly_labelled or (about.variable_measure.get(column) == "ordinal" and len(labels) > 2):
+            numbered = {code: tidy(label) for code, label in labels.items() if not isinstance(code, str)}
+            coded[column] = {label: f"{code:g} = {label}" for code, label in numbered.items() if label}
+    return frame, coded

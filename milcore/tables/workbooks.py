@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from xml.parsers import expat
 
 from milcore.errors import MilcoreError
@@ -33,13 +33,19 @@ _Span = tuple[int, int, int]
 """A column, and its first and last row, counted from 0."""
 
 
+class _Formats(NamedTuple):
+    merged: list[_Span]
+    percentages: list[tuple[slice, slice]]
+    """Rows and columns."""
+
+
 def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLD_EXCEL))
 
 
 def read_workbook(name: str, data: bytes) -> list[CellGrid]:
     """One grid for each visible sheet."""
-    merged: dict[str, list[_Span]] = {}
+    formats: dict[str, _Formats] = {}
     try:
         if data.startswith(_ZIP):
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -49,15 +55,15 @@ def read_workbook(name: str, data: bytes) -> list[CellGrid]:
                     stale = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
                     return _xlsx(name, data, never_calculated=bool(stale))
                 if "content.xml" in archive.namelist():
-                    merged = _merged_in_ods(archive.read("content.xml"))
-        return isolated(_other_workbook, name, data, merged, memory=MEMORY_PER_BYTE * len(data))
+                    formats = _formats_in_ods(archive.read("content.xml"))
+        return isolated(_other_workbook, name, data, formats, memory=MEMORY_PER_BYTE * len(data))
     except MilcoreError:
         raise
     except Exception as error:  # openpyxl lets the errors of its zip and XML readers through
         raise MilcoreError(f"{name} is not a workbook, has a password or is damaged. {SAVE_AGAIN}") from error
 
 
-def _other_workbook(name: str, data: bytes, merged: dict[str, list[_Span]]) -> list[CellGrid]:
+def _other_workbook(name: str, data: bytes, formats: dict[str, _Formats]) -> list[CellGrid]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -68,34 +74,43 @@ def _other_workbook(name: str, data: bytes, merged: dict[str, list[_Span]]) -> l
             if data.startswith(_OLD_EXCEL) and sheet.total_width >= _OLD_EXCEL_COLUMNS:
                 raise ValueError("more columns than the format has")
             check_cell_count(name, (sheet.total_height + 1) * (sheet.total_width + 1))
-            rows = [list(map(typed_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+            values: list[list[Any]] = sheet.to_python(skip_empty_area=False)
             ranges = sheet.merged_cell_ranges or []
             spans = [(left, top, end) for (top, left), (end, right) in ranges if left == right]
-            _fill_merged(rows, merged.get(about.name, spans))
+            merged, percentages = formats.get(about.name, (spans, []))
+            for lines, columns in percentages:
+                for row in values[lines]:
+                    row[columns] = [
+                        _percent(cell) if isinstance(cell, float) else cell for cell in row[columns]
+                    ]
+            rows = [list(map(typed_text, row)) for row in values]
+            _fill_merged(rows, merged)
             grids.append(CellGrid(list(enumerate(rows, start=1)), about.name))
     return grids
 
 
-def _merged_in_ods(xml: bytes) -> dict[str, list[_Span]]:
-    """List the cells that are merged downwards, by sheet. calamine does so only for Excel's formats."""
-    sheets: dict[str, list[_Span]] = {}
-    spans: list[_Span] = []
+def _formats_in_ods(xml: bytes) -> dict[str, _Formats]:
+    """Find by sheet what calamine does not tell of this format."""
+    sheets: dict[str, _Formats] = {}
+    sheet = _Formats([], [])
     row = next_row = column = 0
 
     def enter(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal spans, row, next_row, column
+        nonlocal sheet, row, next_row, column
 
         def count(what: str) -> int:
             return int(attributes.get(f"table:number-{what}", 1))
 
         if tag == "table:table":
-            spans, next_row = sheets.setdefault(attributes.get("table:name", ""), []), 0
+            sheet, next_row = sheets.setdefault(attributes.get("table:name", ""), _Formats([], [])), 0
         elif tag == "table:table-row":
             row, next_row, column = next_row, next_row + count("rows-repeated"), 0
         elif tag in ("table:table-cell", "table:covered-table-cell"):
+            first, column = column, column + count("columns-repeated")
             if count("rows-spanned") > 1 and count("columns-spanned") == 1:
-                spans.append((column, row, row + count("rows-spanned") - 1))
-            column += count("columns-repeated")
+                sheet.merged.append((first, row, row + count("rows-spanned") - 1))
+            if attributes.get("office:value-type") == "percentage":
+                sheet.percentages.append((slice(row, next_row), slice(first, column)))
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = enter
@@ -169,10 +184,14 @@ def _put(row: list[str], column: int, text: str) -> None:
 def _cell_text(cell: Any) -> str:
     is_number = type(cell.value) in (int, float)
     if is_number and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or ""):
-        return f"{100 * cell.value:.15g}%"
+        return _percent(cell.value)
     text = typed_text(float(cell.value) if is_number else cell.value)
     is_count = is_number and text.isdigit()
     return _as_id(text, cell.number_format or "") if is_count and cell.number_format != "General" else text
+
+
+def _percent(value: float) -> str:
+    return f"{100 * value:.15g}%"
 
 
 def _as_id(digits: str, number_format: str) -> str:

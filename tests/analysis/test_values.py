@@ -18,7 +18,7 @@ from milcore.analysis.series import split_series
 from milcore.api.evaluation import with_columns
 from milcore.cli import commands
 from milcore.cohort import ImportChoices
-from milcore.cohort.from_tables import import_from
+from milcore.cohort.importing import import_from
 from milcore.errors import MilcoreError
 from milcore.mil.clinical import Variable, understand
 from milcore.mil.recipe import load_recipe

@@ -4,9 +4,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from milcore.cohort import ImportChoices, Join, cohort_to_validate, read_cohort
-from milcore.cohort.from_tables import import_from
+from milcore.cohort.importing import import_from
 from milcore.cohort.matching.patterns import Pattern, preview_pattern, propose_pattern
 from milcore.cohort.saving import cohort_table, saved_choices
 from milcore.errors import MilcoreError
@@ -35,11 +36,12 @@ def messages(imported, kind):
 def test_choices_survive_json_and_refuse_what_they_do_not_know():
     choices = ImportChoices(bag="eye", join="grades.csv", missing=-99, where={"site": ["A"]}, images="scans")
     assert (choices.bag, choices.join, choices.missing) == (("eye",), (Join("grades.csv"),), ("-99",))
-    assert ImportChoices.from_json(choices.to_json()) == choices == choices.changed()
+    stored = TypeAdapter(ImportChoices)
+    assert stored.validate_json(stored.dump_json(choices)) == choices == choices.changed()
     with pytest.raises(MilcoreError, match="'patients' is not an import choice"):
         ImportChoices.of({"patients": "id"})
     with pytest.raises(MilcoreError, match="'format'"):
-        ImportChoices.from_json('{"format": 2}')
+        ImportChoices.of({"format": 2})
 
 
 @pytest.mark.parametrize(

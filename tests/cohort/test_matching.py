@@ -3,9 +3,8 @@ from unittest import mock
 import pytest
 
 from milcore.cohort.matching import match as matching
-from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.folder import ImageFolder, Request
 from milcore.cohort.matching.match import match_files
-from milcore.cohort.matching.requests import Request
 from tests.cohort.files import write_dicom, write_scans
 
 

@@ -36,6 +36,8 @@ def open_document(rows):
         if isinstance(value, tuple):
             return cell(value[0]).replace(">", f' table:number-rows-spanned="{value[1]}">', 1)
         kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
+        if isinstance(value, str) and value.endswith("%"):
+            kind = f'"percentage" office:value="{float(value[:-1]) / 100}"'
         text = f"<text:p>{escape(str(value))}</text:p>"
         return f"<table:table-cell office:value-type={kind}>{text}</table:table-cell>"
 

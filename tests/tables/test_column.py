@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
-from milcore.tables.column import read_column
+from milcore.tables.column import read_column, reads_as_typed
 from milcore.tables.names import split_list, split_option
 from milcore.tables.numbers import AmbiguousError
 
@@ -126,3 +128,19 @@ def test_a_stated_order_may_hold_commas():
 )
 def test_an_option_is_split_after_the_name(text, parts):
     assert split_option(text, ["Sex 1=male"]) == parts
+
+
+NUMBERS = st.sampled_from(
+    ["", "0", "1", "2", "9", "-1", "54.5", "1.350", "0.125", "-99", "99.00", "850", "1,5", "x"]
+)
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(["size", "BI-RADS"]), st.lists(NUMBERS, min_size=1, max_size=6).filter(any))
+@example("size", ["1.350", "54.5"])
+def test_a_column_that_reads_as_typed_has_nothing_to_report(name, cells):
+    if reads_as_typed(name, cells):
+        column = read_column(pd.Series(cells, name=name))
+        assert not column.coding.missing_codes and not column.notes()
+    else:
+        assert name == "BI-RADS" or not {*cells} <= {"", "0", "1", "2", "54.5", "0.125", "850"}

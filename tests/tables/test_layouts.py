@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milcore.cohort import ImportChoices, read_cohort
-from milcore.cohort.from_tables import import_from
+from milcore.cohort.importing import import_from
+from milcore.cohort.matching.by_patient import inner_ids
 from milcore.cohort.matching.file_cells import files_in_cell
 from milcore.cohort.matching.folder import ImageFolder
-from milcore.cohort.matching.inner_ids import inner_ids
 from milcore.errors import MilcoreError
 from tests.cohort.files import write_dicom, write_scans, write_table
 

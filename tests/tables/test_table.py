@@ -231,6 +231,12 @@ def test_a_workbook_reads_as_excel_shows_it():
     assert read_table("t.xlsx", data).cells["patient"].tolist() == ["007", "007", "8"]
 
 
+def test_a_percentage_in_an_open_document_is_read_as_it_is_shown():
+    rows = [["patient", "share", "risk"], ["a", 0.5, "7%"], ["b", 0.25, "100%"], ["c", 1, "12.5%"]]
+    table = read_table("t.ods", open_document(rows))
+    assert (table.typed["share"], table.typed["risk"]) == (["0.5", "0.25", "1"], ["7%", "100%", "12.5%"])
+
+
 def test_a_merged_cell_in_an_open_document_fills_its_rows():
     rows = [["image", "patient", "label"], ["a", ("P7", 3), (1, 2)], ["b", None, None], ["c", None, 0]]
     cells = read_table("t.ods", open_document([*rows, ["d", "P8", 1]])).cells

@@ -2,17 +2,36 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from posixpath import basename, dirname
 
-from milcore.cohort.matching.folder import ImageFolder, folder_names, prefixes, stem
-from milcore.cohort.matching.inner_ids import InnerIds, inner_ids
+from milcore.cohort.matching.folder import (
+    ImageFolder,
+    Match,
+    Request,
+    ambiguous,
+    by_patient,
+    contents,
+    folder_names,
+    grouped,
+    prefixes,
+    stem,
+)
 from milcore.cohort.matching.patterns import Pattern
-from milcore.cohort.matching.requests import Match, Request, ambiguous, contents
 from milcore.cohort.matching.sides import initial_in_path, side_in_path, side_of, side_of_bag
 from milcore.tables.cells import fold, identity
 from milcore.words import listing
+
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+_LONGEST_ID_IN_WORDS = 6
+_BEFORE_A_PATIENT = {"patient", "pat", "pt", "p", "case", "subject", "subj", "sub", "id", "participant"}
+_BEFORE_A_COUNTER = {"img", "im", "i", "image", "dsc", "dscn", "frame", "slice", "series", "ser", "se", "vid"}
+
+_Place = tuple[int, int]
+"""Which folder from the top, or -1 for the file; and which word, from the start or from the end."""
+_START_OF_NAME = (-1, 0)
 
 
 @dataclass
@@ -30,25 +49,19 @@ class PatientMatcher:
         return len(self.patients.intersection(self.folder.by_dicom_id)) > len(self.patients) / 2
 
     @cached_property
-    def _inner(self) -> InnerIds:
+    def _inner(self) -> "InnerIds":
         paths = (path for path in self.folder.files if self.patients.isdisjoint(folder_names(path)))
         return inner_ids(filter(self.folder.is_scan, paths), self.patients)
 
     @cached_property
     def _by_inner_id(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
-        for path in filter(self._inner.owners.__contains__, self.folder.files):
-            index[self._inner.owners[path]].append(path)
-        return index
+        owners = self._inner.owners
+        return grouped((owners[path], path) for path in self.folder.files if path in owners)
 
     @cached_property
     def _by_pattern(self) -> dict[str, dict[str, list[str]]]:
-        """Files by patient, and then by the way in which the id is written."""
-        index: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for path in self.folder.files:
-            if (written := self._fields(path).get("patient")) and self.folder.is_scan(path):
-                index[identity(written)][written].append(path)
-        return index
+        named = ((self._fields(path).get("patient"), path) for path in self.folder.files)
+        return by_patient((written, path) for written, path in named if written and self.folder.is_scan(path))
 
     def _fields(self, path: str) -> dict[str, str]:
         return self.pattern.read(path, self.patients) if self.pattern else {}
@@ -112,8 +125,8 @@ class PatientMatcher:
         spellings = self._by_pattern.get(identity(patient), {})
         shared = self._spellings[identity(patient)] > 1
         found = [spellings.get(patient, [])] if shared else spellings.values()
-        paths = [path for each in found for path in each]
-        if "/" not in pattern.text.replace("\\", "/") and _have_namesakes(paths):
+        paths = [path for spelled in found for path in spelled]
+        if "/" not in pattern.text.replace("\\", "/") and _share_names(paths):
             return ambiguous(patient, paths)
         failure = f"no file fits the pattern '{pattern.text}' with {listing([patient])} as the patient"
         return Match(tuple(paths), "pattern") if paths else Match(failure=failure)
@@ -141,14 +154,14 @@ class PatientMatcher:
             and self.patients.isdisjoint(folder_names(path))
             and self.folder.is_scan(path)
         ]
-        if _have_namesakes(paths):
+        if _share_names(paths):
             return ambiguous(patient, paths)
         return Match(tuple(paths), "patient in file name") if paths else None
 
     def _inside_a_name(self, patient: str) -> Match | None:
         paths = self._by_inner_id.get(identity(patient), [])
         in_name = [path for path in paths if identity(patient) not in "/".join(folder_names(path))]
-        if _have_namesakes(in_name):
+        if _share_names(in_name):
             return ambiguous(patient, in_name)
         return Match(tuple(paths), "patient inside a name") if paths else None
 
@@ -165,10 +178,102 @@ class PatientMatcher:
         return Match(failure=f"no folder, file name or DICOM patient id matches patient {listing([patient])}")
 
 
-def _have_namesakes(paths: list[str]) -> bool:
+def _share_names(paths: list[str]) -> bool:
     """The same names in two folders may be images and their masks."""
     return len(set(map(dirname, paths))) > 1 and len(set(map(stem, paths))) < len(paths)
 
 
 def _mentions(path: str, word: str) -> bool:
     return re.search(rf"(?<![^\W_]){re.escape(fold(word))}(?![^\W_])", fold(path)) is not None
+
+
+@dataclass(frozen=True)
+class InnerIds:
+    owners: dict[str, str]
+    """By path, the patient in the form of `identity`."""
+    doubtful: str = ""
+    """A file in whose name two numbers could each be the patient."""
+    beats_prefix: bool = False
+    """Whether the numbers that start the file names are something other than patients."""
+
+
+@dataclass
+class _Reading:
+    """What comes of taking the word in one place for the patient."""
+
+    owners: dict[str, str] = field(default_factory=dict)
+    unknown: set[str] = field(default_factory=set)
+    announced: bool = False
+
+    @property
+    def patients(self) -> int:
+        return len(set(self.owners.values()))
+
+    def clash(self, other: "_Reading") -> str:
+        return next((path for path, key in self.owners.items() if other.owners.get(path, key) != key), "")
+
+
+def inner_ids(paths: Iterable[str], patients: Collection[str]) -> InnerIds:
+    """Find ids in the middle of files' or folders' names: `37` in `patient_37_L1.mp4`.
+
+    An id such as `P37` is known wherever it stands. A bare number could as well be a counter or a day, so it
+    counts only in the one place where the folder as a whole keeps its patients.
+    """
+    distinctive = {key for key in patients if len(_WORD.findall(key)) > 1}
+    plain = set(patients) - distinctive
+    named: dict[str, str] = {}
+    readings: dict[_Place, _Reading] = defaultdict(_Reading)
+    for path in paths:
+        names = {-1: stem(path), **dict(enumerate(reversed(folder_names(path))))}
+        if distinctive and len(found := set(_distinctive_ids(names.values(), distinctive))) == 1:
+            named[path] = found.pop()
+        for place, before, word in _words(names) if plain else ():
+            if word in plain and before not in _BEFORE_A_COUNTER:
+                readings[place].owners[path] = word
+                readings[place].announced |= before in _BEFORE_A_PATIENT
+            elif word.isdigit():
+                readings[place].unknown.add(word)
+    placed = _best_place(readings, len(plain))
+    return InnerIds(placed.owners | named, placed.doubtful, placed.beats_prefix)
+
+
+def _words(names: dict[int, str]) -> Iterator[tuple[_Place, str, str]]:
+    for level, name in names.items():
+        words = _WORD.findall(name)
+        for position, (before, word) in enumerate(zip(["", *words], words, strict=False)):
+            key = identity(word) if word.isdigit() else word
+            yield (level, position), before, key
+            yield (level, position - len(words)), before, key
+
+
+def _distinctive_ids(names: Iterable[str], patients: set[str]) -> Iterator[str]:
+    """`P1_2` hides the `P1` within it."""
+    for name in names:
+        spans = [word.span() for word in _WORD.finditer(name)]
+        taken = 0
+        for position, (start, _) in enumerate(spans):
+            ends = [end for _, end in spans[position : position + _LONGEST_ID_IN_WORDS]]
+            end = max((end for end in ends if name[start:end] in patients), default=0)
+            if end > taken:
+                taken = end
+                yield name[start:end]
+
+
+def _best_place(readings: dict[_Place, _Reading], patients: int) -> InnerIds:
+    likely = [
+        reading
+        for reading in readings.values()
+        if reading.announced
+        or (reading.patients > patients / 2 and len(reading.unknown) <= reading.patients / 4)
+    ]
+    if not likely:
+        return InnerIds({})
+    best = max(likely, key=lambda reading: (reading.announced, reading.patients, len(reading.owners)))
+    others = [
+        reading
+        for reading in readings.values()
+        if reading.announced >= best.announced and reading.patients > best.patients / 2
+    ]
+    if doubtful := next(filter(None, map(best.clash, others)), ""):
+        return InnerIds({}, doubtful)
+    return InnerIds(best.owners, beats_prefix=bool(best.clash(readings.get(_START_OF_NAME, _Reading()))))

@@ -1,15 +1,19 @@
 """Cells and columns that name files."""
 
 import re
+from collections.abc import Collection
+from itertools import filterfalse, islice
 
 import pandas as pd
 
 from milcore.cohort.matching.folder import ImageFolder, stem
 from milcore.imaging.formats import IMAGE_SUFFIXES
+from milcore.tables.cells import is_missing
 from milcore.tables.headers import SYNONYMS, candidates, header_key
 from milcore.tables.table import Table
 
 _SUFFIX = "(?:" + "|".join(map(re.escape, sorted(IMAGE_SUFFIXES))) + ")"
+_ENDS_LIKE_A_FILE = re.compile(rf"{_SUFFIX}\W*$", re.IGNORECASE)
 _AFTER_A_FILE = re.compile(rf"({_SUFFIX}[\"']?)[ ,]+(?=\S.*{_SUFFIX}[\"']?$)", re.IGNORECASE)
 # These also head columns of yes and no, or of views, so they count only above names of files.
 _LIKELY = ("video", "clip", "scan", "videofile", "videoname", "videopath", "videoid", "clipfile",
@@ -46,10 +50,12 @@ def _at_commas(line: str, folder: ImageFolder | None) -> list[str]:
     return names if exist else [line]
 
 
-def names_files(cells: pd.Series) -> bool:
+def names_files(cells: Collection[str]) -> bool:
     """Whether most of a column ends like an image file."""
-    filled = cells[cells != ""].head(200)
-    return bool(len(filled)) and filled.str.contains(rf"{_SUFFIX}\W*$", case=False).mean() > 0.5
+    if not re.search(_SUFFIX, "".join(cells).lower()):
+        return False
+    sample = list(islice(filterfalse(is_missing, cells), 200))
+    return 2 * len(list(filter(_ENDS_LIKE_A_FILE.search, sample))) > len(sample)
 
 
 def could_name_files(cells: pd.Series) -> bool:

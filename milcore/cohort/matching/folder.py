@@ -1,4 +1,4 @@
-"""The folder of scans, and its files looked up by name, by folder or by DICOM patient id."""
+"""The folder of scans, its files looked up by name, folder or DICOM patient id, and what a row asks of it."""
 
 # Unlike pathlib, os.path answers "no" for a name that is too long or may not be read, and it is much quicker.
 # ruff: noqa: PTH112, PTH113, PTH118
@@ -6,11 +6,11 @@
 import os
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
@@ -18,13 +18,14 @@ from milcore.imaging.files import read_from_header
 from milcore.imaging.formats import IMAGE_SUFFIXES, UnreadFormat, identify, unread_format
 from milcore.imaging.names import is_clutter
 from milcore.tables.cells import identity
-from milcore.words import natural_key
+from milcore.words import listing, natural_key
 
 MAX_LISTED_FILES = 1_000_000
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
-class Namesakes:
+class ByName:
     """Files or folders, by the name that they may share with others."""
 
     by_name: dict[str, list[str]]
@@ -34,12 +35,8 @@ class Namesakes:
 
     @cached_property
     def _by_folder(self) -> dict[tuple[str, str], list[str]]:
-        index = defaultdict(list)
-        for name, paths in self.by_name.items():
-            for path in paths:
-                for folder in set(folder_names(path)):
-                    index[folder, name].append(path)
-        return index
+        entries = ((name, path) for name, paths in self.by_name.items() for path in paths)
+        return grouped(((folder, name), path) for name, path in entries for folder in set(folder_names(path)))
 
 
 class ImageFolder:
@@ -123,35 +120,39 @@ class ImageFolder:
         return self.files_under("")
 
     @cached_property
-    def scans(self) -> Namesakes:
+    def scans(self) -> ByName:
         """By stem."""
-        return Namesakes(_index((stem(path), path) for path in self.files if self.is_scan(path)))
+        return ByName(grouped((stem(path), path) for path in self.files if self.is_scan(path)))
 
     @cached_property
-    def folders(self) -> Namesakes:
+    def folders(self) -> ByName:
         parents = {path[: cut.start()] for path in self.files for cut in re.finditer("/", path)}
-        return Namesakes(_index((identity(posixpath.basename(path)), path) for path in sorted(parents)))
+        return ByName(grouped((identity(posixpath.basename(path)), path) for path in sorted(parents)))
 
     @cached_property
     def by_prefix(self) -> dict[str, list[str]]:
-        return _index((prefix, path) for path in self.files for prefix in prefixes(path))
+        return grouped((prefix, path) for path in self.files for prefix in prefixes(path))
 
     @cached_property
     def by_dicom_id(self) -> dict[str, dict[str, list[str]]]:
-        """Files by patient id, and then by the way in which the id is written."""
         sources = (Source.from_path(self.root / path, name=path) for path in self.files)
-        ids = ((read_from_header(source, "patient_id"), source.name) for source in sources)
-        index: dict[str, dict[str, list[str]]] = defaultdict(dict)
-        for written, paths in _index((written, path) for written, path in ids if written).items():
-            index[identity(written)][written] = paths
-        return dict(index)
+        return by_patient((read_from_header(source, "patient_id"), source.name) for source in sources)
 
 
-def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    index = defaultdict(list)
+def grouped(pairs: Iterable[tuple[_Key, str]]) -> dict[_Key, list[str]]:
+    index: dict[_Key, list[str]] = {}
     for key, path in pairs:
-        index[key].append(path)
-    return dict(index)
+        index.setdefault(key, []).append(path)
+    return index
+
+
+def by_patient(pairs: Iterable[tuple[str | None, str]]) -> dict[str, dict[str, list[str]]]:
+    """Group paths by their patient, and then by the way in which the id is written."""
+    index: dict[str, dict[str, list[str]]] = {}
+    for written, path in pairs:
+        if written:
+            index.setdefault(identity(written), {}).setdefault(written, []).append(path)
+    return index
 
 
 def stem(path: str) -> str:
@@ -171,3 +172,51 @@ def prefixes(path: str) -> list[str]:
 def folder_names(path: str) -> list[str]:
     """The folders that hold a file, innermost first."""
     return [identity(part) for part in path.split("/")[-2::-1] if part not in ("", ".", "..")]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one row says about its files."""
+
+    image: str
+    patient: str
+    bag: tuple[str, ...] = ()
+    """Words, such as `OD`, that pick this bag's files from among the patient's."""
+    side: str = ""
+    """Of the patient's files, those known to be of the other side are not this row's."""
+
+    @property
+    def path(self) -> str:
+        return self.image.replace("\\", "/").rstrip("/") or self.image
+
+    @cached_property
+    def name(self) -> str:
+        return stem(self.path)
+
+    @cached_property
+    def folders(self) -> list[str]:
+        return folder_names(self.path)
+
+    @cached_property
+    def patient_key(self) -> str:
+        return identity(self.patient)
+
+
+@dataclass(frozen=True)
+class Match:
+    paths: tuple[str, ...] = ()
+    by: str = ""
+    failure: str = ""
+    ambiguous: bool = False
+    other_side: tuple[str, ...] = ()
+    """The patient's files that were passed over for their side."""
+
+
+def contents(folder: ImageFolder, path: str, by: str) -> Match:
+    paths = tuple(filter(folder.is_scan, folder.files_under(path)))
+    return Match(paths, by) if paths else Match(failure=f"the folder '{path}' holds no images")
+
+
+def ambiguous(wanted: str, found: list[str]) -> Match:
+    failure = f"{listing([wanted], width=200)} could be any of {listing(found, limit=3, width=200)}"
+    return Match(failure=failure, ambiguous=True)

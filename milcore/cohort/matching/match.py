@@ -7,14 +7,30 @@ from functools import cached_property
 from itertools import takewhile
 from posixpath import basename, splitext
 
-from milcore.cohort.matching.by_patient import PatientMatcher
-from milcore.cohort.matching.folder import ImageFolder, Namesakes, folder_names
-from milcore.cohort.matching.patterns import Pattern
-from milcore.cohort.matching.requests import Match, Request, ambiguous, contents
-from milcore.tables.cells import fold
-from milcore.words import listing
+import pandas as pd
 
-# Namesakes: a few are all weighed against a row, and many only if they lie in a folder that it names.
+from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
+from milcore.cohort.matching.by_patient import PatientMatcher
+from milcore.cohort.matching.file_cells import files_in_cell, unquoted
+from milcore.cohort.matching.folder import (
+    ByName,
+    ImageFolder,
+    Match,
+    Request,
+    ambiguous,
+    contents,
+    folder_names,
+)
+from milcore.cohort.matching.patterns import EXAMPLE, Pattern
+from milcore.cohort.model import BAG_COLUMNS, Problem
+from milcore.doors import setting
+from milcore.errors import MilcoreError
+from milcore.imaging import angle_from_name
+from milcore.tables.cells import degrees, fold
+from milcore.tables.table import Table
+from milcore.words import counted, listing
+
+# Files of one name: a few are all weighed against a row, and many only if they lie in a folder that it names.
 _FEW, _MANY = 10, 200
 
 
@@ -57,8 +73,8 @@ class _CellMatcher:
         fault = "was not found" if self.folder.allows(request.path) else "lies outside the folder of scans"
         return Match(failure=f"{listing([request.image], width=200)} {fault}")
 
-    def _search(self, request: Request, among: Namesakes) -> list[str]:
-        """The namesakes that answer to the row. More than one is an ambiguity."""
+    def _search(self, request: Request, among: ByName) -> list[str]:
+        """The files of its name that answer to the row. More than one is an ambiguity."""
         everywhere = among.named(request.name)
         if len(everywhere) <= _FEW:
             return self._closest(request, everywhere)
@@ -70,19 +86,19 @@ class _CellMatcher:
         # Nothing singles one out. A sample tells whether any of them could be meant.
         return everywhere if len(self._closest(request, everywhere[:_FEW])) > 1 else []
 
-    def _closest(self, request: Request, namesakes: list[str]) -> list[str]:
-        """The namesakes whose folders agree best with the row."""
+    def _closest(self, request: Request, same_name: list[str]) -> list[str]:
+        """Those whose folders agree best with the row."""
         scores = {}
-        for path in namesakes:
+        for path in same_name:
             folders = folder_names(path)
             depth = sum(takewhile(bool, map(str.__eq__, request.folders, folders)))
             if self._believable(request, folders, depth):
-                scores[path] = depth, request.patient_key in folders, _same_name(path, request.path)
+                scores[path] = depth, request.patient_key in folders, _likeness(path, request.path)
         top = max(scores.values(), default=None)
         return [path for path, score in scores.items() if score == top]
 
     def _believable(self, request: Request, folders: list[str], depth: int) -> bool:
-        """Whether a namesake whose last `depth` folders agree is the file, not a mask or someone else's."""
+        """Whether a file whose last `depth` folders agree is the file, not a mask or someone else's."""
         wanted, patient = request.folders, request.patient_key
         known = self.folder.folders.by_name
         if depth < min(len(wanted), len(folders)) and wanted[depth] in known:
@@ -93,7 +109,101 @@ class _CellMatcher:
         return patient in folders or not has_own_folder or self.patients.isdisjoint(folders)
 
 
-def _same_name(one: str, other: str) -> tuple[bool, bool, bool]:
+def _likeness(one: str, other: str) -> tuple[bool, bool, bool]:
     """Whether two files' names agree exactly, but for case, and but for the extension."""
     first, second = basename(one), basename(other)
     return first == second, fold(first) == fold(second), splitext(first)[0] == splitext(second)[0]
+
+
+def row_files(
+    table: Table,
+    folder: ImageFolder,
+    columns: Columns,
+    rows: pd.DataFrame,
+    choices: ImportChoices,
+    pattern: Pattern | None,
+    problems: list[Problem],
+) -> pd.DataFrame:
+    """As `Import.files`. A row that finds none is added to `problems`."""
+    several = rows.groupby("patient")["bag"].transform("nunique") > 1
+    headers = [str(header) for header in (columns.image, *(columns.more_images or ()))]
+    asked = []
+    for row, split in zip(rows.itertuples(), several, strict=True):
+        if columns.image:
+            cells = zip(headers, row.images, strict=True)
+            names = [(header, name) for header, cell in cells for name in files_in_cell(cell, folder)]
+            asked += [
+                (row, header, Request(name, row.patient))
+                for header, name in names or [(headers[0], row.images[0])]
+            ]
+        else:
+            side = "" if choices.side == NO_COLUMN and not split else row.side
+            asked.append(
+                (row, str(columns.patient), Request("", row.patient, row.parts if split else (), side))
+            )
+    matches = match_files(folder, [request for *_, request in asked], pattern)
+    records = []
+    for (row, header, request), match in zip(asked, matches, strict=True):
+        if match.failure and row.wanted and request.image not in choices.leave_out_files:
+            problems.append(_not_matched(table.place(row.Index, header), request, match))
+        for path in match.paths:
+            angle = degrees(row.angle) if row.angle else angle_from_name(path)
+            bag = row.bag, row.patient, row.center, row.label
+            records.append((row.Index, match.by, *bag, path, angle, row.side, row.wanted))
+    fields = ["row", "by", *BAG_COLUMNS, "path", "angle", "side", "wanted"]
+    types = dict.fromkeys(fields, "str") | {"row": "int", "label": "int", "angle": "float", "wanted": "bool"}
+    files = pd.DataFrame(records, columns=fields).astype(types)
+    problems += _how_matched(files, matches)
+    return files
+
+
+def _not_matched(place: str, request: Request, match: Match) -> Problem:
+    describe = f"Say how the files are named, with {setting('pattern', EXAMPLE)}"
+    if match.ambiguous:
+        hint = "Give its full path" if request.image else describe
+        hint += ", or choose a folder that holds only the files that are meant."
+        return Problem("ambiguous-file", f"{place}: {match.failure}. {hint}")
+    hint = "Check the name and" if request.image else f"{describe}, check"
+    return Problem(
+        "missing-file", f"{place}: {match.failure}. {hint} the folder of scans, or remove the row."
+    )
+
+
+def _how_matched(files: pd.DataFrame, matches: list[Match]) -> list[Problem]:
+    """The matches that rest on an inference."""
+    problems = []
+    if len(inside := files[files["by"] == "patient inside a name"]):
+        message = (
+            f"The patient's id was found inside the names of {counted(len(inside), 'file')}, such as "
+            f"'{inside['patient'].iloc[0]}' in '{inside['path'].iloc[0]}'. If that is wrong, say how the "
+            f"files are named with {setting('pattern', EXAMPLE)}."
+        )
+        problems.append(Problem("id-inside-name", message, "note"))
+    if other := sorted({path for match in matches for path in match.other_side} - set(files["path"])):
+        message = (
+            f"Left out as not of the side that the table gives: {counted(len(other), 'file')}, such as "
+            f"'{other[0]}'. To use both sides, choose no column with {setting('side', '')}."
+        )
+        problems.append(Problem("other-side", message, "note"))
+    return problems
+
+
+def left_out_files(
+    files: pd.DataFrame, rows: pd.DataFrame, folder: ImageFolder, choices: ImportChoices
+) -> pd.Series:
+    """Each is given by its path, or by the end of it if that is one file's alone."""
+    paths, left_out = set(files["path"]), set()
+    for given in choices.leave_out_files:
+        name = folder.relative(unquoted(given).replace("\\", "/"))
+        found = [name] if name in paths else sorted(path for path in paths if path.endswith(f"/{name}"))
+        if len(found) > 1:
+            raise MilcoreError(f"The file to leave out, '{given}', could be {listing(found)}. Give its path.")
+        is_known = (
+            found or folder.has_file(name) or any(given in cell for cells in rows["images"] for cell in cells)
+        )
+        if not is_known:
+            raise MilcoreError(
+                f"There is no file '{given}' to leave out. Give its path within {folder.root}."
+            )
+        left_out.update(found)
+    return files["path"].isin(left_out)

@@ -50,7 +50,7 @@ class Pattern:
         `P_01_L1` can be cut in two ways. `patients`, each in the form of `identity`, tell which is meant.
         """
         name = _without_extension(path.replace("\\", "/"))
-        readings = [found.groupdict() for each in self.expressions if (found := each.search(name))]
+        readings = [found.groupdict() for regex in self.expressions if (found := regex.search(name))]
         known = [fields for fields in readings if identity(fields["patient"]) in patients]
         return known[-1] if known else next(iter(readings), {})
 
@@ -62,8 +62,8 @@ def preview_pattern(text: str, paths: Iterable[str], patients: Collection[str] =
     rows = []
     for path in paths:
         fields = pattern.read(path, known)
-        stranger = fields and known and identity(fields["patient"]) not in known
-        result = "Not in the table" if stranger else "" if fields else "Does not fit the pattern"
+        unknown = fields and known and identity(fields["patient"]) not in known
+        result = "Not in the table" if unknown else "" if fields else "Does not fit the pattern"
         rows.append([path, *(fields.get(name, "") for name in pattern.fields), result])
     return pd.DataFrame(rows, columns=["file", *pattern.fields, "result"], dtype=str)
 

@@ -7,14 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from milcore.cohort.candidates import is_plainly_first, outcome_candidates
 from milcore.cohort.choices import PredictionChoices
-from milcore.cohort.labels import Labels, outcomes, read_labels
-from milcore.cohort.predictions.columns import RiskColumns, find_risks, possible_risks
-from milcore.cohort.predictions.risks import implausible_risks, read_risks
+from milcore.cohort.labels import Labels, is_plainly_first, outcome_candidates, outcomes, read_labels
+from milcore.cohort.predictions.risks import find_risks, implausible_risks, read_risks
+from milcore.cohort.rows import disagreements
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.tables.cells import fold, is_rounded, one_spelling
+from milcore.tables.cells import EXPORT_AS_TEXT, fold, is_rounded, one_spelling
 from milcore.tables.headers import find_column, other_columns
 from milcore.tables.identifiers import dropped_note, identifying_columns
 from milcore.tables.numbers import fraction
@@ -35,10 +34,9 @@ def read_predictions(
 
     - `label_names` is (negative, positive);
     - `columns` has the headers that were used, under `label` and (a tuple) `probability`;
-    - `options` has, under the same keys, those that could be chosen;
     - `notes` says what was assumed or passed over, and last which columns were used.
     """
-    choices = replace(choices or PredictionChoices(), **changes)
+    choices = PredictionChoices.of(choices).changed(**changes)
     return _predictions(read_table(path, data, sheet=choices.sheet, encoding=choices.encoding), choices)
 
 
@@ -47,23 +45,23 @@ def predictions_from_frame(
 ) -> pd.DataFrame:
     """As `read_predictions`. Only None and NaN are missing, so a centre may be named `NA`."""
     table = frame_table(frame, Path("the data frame"))
-    return _predictions(table, replace(choices or PredictionChoices(), **changes))
+    return _predictions(table, PredictionChoices.of(choices).changed(**changes))
 
 
 def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
-    label, *rivals = [table.column(choices.label)] if choices.label else _outcome_columns(table)
+    label, *alike = [table.column(choices.label)] if choices.label else _outcome_columns(table)
     labels = read_labels(table, label, positive=choices.positive, negative=choices.negative)
     table.require(label, (labels.values < 0) & ~labels.others, "the outcome is missing")
+    notes = [*table.notes, *_left_out(table, label, labels)]
     chosen = tuple(dict.fromkeys(map(table.column, choices.probability)))
-    found = RiskColumns(chosen) if chosen else find_risks(table, label, labels)
-    notes = [*table.notes, *_left_out(table, label, labels), *found.notes]
+    headers = chosen or find_risks(table, label, labels, notes)
     table, outcome = replace(table, cells=table.cells[~labels.others]), labels.values[~labels.others]
-    risks = {header: read_risks(table, header) for header in found.headers}
-    if rivals:
+    risks = {header: read_risks(table, header) for header in headers}
+    if alike:
         # An outcome that the risks tell without a fault is more likely the model's own call.
         if any(values[outcome == 0].max() < values[outcome == 1].min() for values in risks.values()):
-            raise _rival_outcomes(table, [label, *rivals])
-        notes.append(f"{_rival_outcomes(table, [label, *rivals])} Until then, '{label}' is used.")
+            raise _unclear_outcome(table, [label, *alike])
+        notes.append(f"{_unclear_outcome(table, [label, *alike])} Until then, '{label}' is used.")
 
     roles = {role: find_column(table.headers, role, table.name) for role in _DESCRIPTORS}
     roles["method"] = roles["method"] or _model_column(table)
@@ -78,23 +76,20 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
         notes.append(f"{table.name}: {dropped_note(dropped)}")
     notes.append(f"{table.name}: the outcome is column '{label}', and the risk {listing(risks, limit=30)}.")
     cases = _with_unique_ids(cases)
-    for header, name in other_columns(table.headers, [*used, *dropped], set(COLUMNS)).items():
-        cases[name] = table.carried(header)
+    names = other_columns(table.headers, [*used, *dropped], set(COLUMNS))
+    carried = {name: table.carried(header) for header, name in names.items()}
+    cases = cases.join(pd.DataFrame(carried, cases.index, dtype=str))
     if "threshold" in cases:
         cases["threshold"] = cases["threshold"].map(lambda cell: str(fraction(cell) or cell))
     per_method = [
-        cases.assign(method=_method_names(cases["method"], header, found.headers), probability=values)
+        cases.assign(method=_method_names(cases["method"], header, headers), probability=values)
         for header, values in risks.items()
     ]
     predictions = pd.concat(per_method, ignore_index=True)
     predictions.attrs = {
         "label_names": labels.named(choices.negative_name, choices.positive_name),
         "notes": tuple(notes),
-        "columns": {"label": label, "probability": found.headers},
-        "options": {
-            "label": tuple(dict.fromkeys([label, *rivals, *_two_valued(table)])),
-            "probability": tuple(dict.fromkeys([*risks, *possible_risks(table)])),
-        },
+        "columns": {"label": label, "probability": headers},
     }
     return predictions
 
@@ -102,29 +97,23 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
 def _outcome_columns(table: Table) -> list[str]:
     found = outcome_candidates(table)
     if not found:
-        possible = _two_valued(table)
+        few = (header for header in table.headers if table.cells[header].nunique() < 20)
+        possible = [header for header in few if len(outcomes(table.cells[header])) == 2]
         hint = f" {listing(possible)} could be the outcome." if possible else ""
-        message = (
+        raise MilcoreError(
             f"{table.name} has no 'label' column; it has {listing(table.headers, limit=30)}.{hint} Choose "
             f"with {setting('label', 'COLUMN')}."
         )
-        raise MilcoreError(message)
     if len(found) > 1 and not is_plainly_first(found):
-        raise _rival_outcomes(table, found)
+        raise _unclear_outcome(table, found)
     return found
 
 
-def _two_valued(table: Table) -> list[str]:
-    few = (header for header in table.headers if table.cells[header].nunique() < 20)
-    return [header for header in few if len(outcomes(table.cells[header])) == 2]
-
-
-def _rival_outcomes(table: Table, headers: list[str]) -> MilcoreError:
-    message = (
+def _unclear_outcome(table: Table, headers: list[str]) -> MilcoreError:
+    return MilcoreError(
         f"{table.name}: columns {listing(headers)} could each be the outcome, and they disagree; one may be "
         f"the predicted class. Choose the true outcome with {setting('label', 'COLUMN')}."
     )
-    return MilcoreError(message)
 
 
 def _left_out(table: Table, label: str, labels: Labels) -> Iterator[str]:
@@ -169,15 +158,14 @@ def _check_not_rounded(table: Table, header: str) -> None:
     for row, cell in repeated[repeated.map(is_rounded).astype(bool)].items():
         raise MilcoreError(
             f"{table.place(row, header)}: '{cell}' is an id rounded by a spreadsheet, so different patients "
-            "may now share it. Export the table again with that column formatted as text."
+            f"may now share it. {EXPORT_AS_TEXT}"
         )
 
 
 def _check_one_outcome_each(table: Table, cases: pd.DataFrame) -> None:
     """Methods are compared case by case, so they must agree on what happened."""
     single = cases[~cases["id"].isin(cases["id"][cases.duplicated(_CASE)])]
-    sides = single.drop_duplicates(["id", "label"])
-    for name, group in sides[sides.duplicated("id", keep=False)].groupby("id", sort=False):
+    for name, group in disagreements(single, "id", "label"):
         raise MilcoreError(
             f"{table.name}, rows {group.index[0]} and {group.index[1]}: case {listing([name])} has two "
             "outcomes. Correct one or, if they are different cases, give them different ids."

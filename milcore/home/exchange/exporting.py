@@ -17,7 +17,7 @@ from milcore.analysis.aggregates import SUMMARY, StudySummary, summarise
 from milcore.analysis.card import variable_line
 from milcore.atomic import draft_in
 from milcore.cases.review.exchange import export_reviews
-from milcore.cohort.flow import BY_CHOICE
+from milcore.cohort.model import BY_CHOICE
 from milcore.errors import MilcoreError, explained
 from milcore.home.exchange import encoder
 from milcore.home.exchange.contents import (

@@ -12,8 +12,8 @@ from milcore.mil.clinical.variable import Variable
 from milcore.stats.discrimination import Ranking
 from milcore.stats.sample import Sample
 from milcore.tables import spelling
-from milcore.tables.codes import is_rads
 from milcore.tables.column import Column, Value
+from milcore.tables.spelling import is_rads
 from milcore.words import counted, listing
 
 GIVES_AWAY = 0.98

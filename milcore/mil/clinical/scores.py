@@ -14,10 +14,10 @@ from milcore.mil.clinical.columns import column_named, whole_variable
 from milcore.mil.clinical.variable import Variable
 from milcore.stats.sample import clipped_logit
 from milcore.tables import spelling
-from milcore.tables.codes import is_rads
 from milcore.tables.column import Coding, Column
 from milcore.tables.names import matching
 from milcore.tables.numbers import AmbiguousError
+from milcore.tables.spelling import is_rads
 from milcore.words import listing
 
 DIRECTIONS = {"higher": 1, "lower": -1}

@@ -8,7 +8,6 @@ import pandas as pd
 
 from milcore.errors import MilcoreError
 from milcore.tables import spelling
-from milcore.tables.codes import is_code, is_off_scale
 from milcore.tables.column import Coding, Value, read_column
 from milcore.tables.numbers import (
     AmbiguousError,
@@ -19,6 +18,7 @@ from milcore.tables.numbers import (
     plainly,
     unit_key,
 )
+from milcore.tables.spelling import is_code, is_off_scale
 from milcore.words import listing
 
 _KIND_TITLES = {"number": "Number", "category": "Categories", "ordered": "Ordered categories"}

@@ -21,7 +21,7 @@ from milcore import locations
 from milcore.atomic import remove_folder, replace_files, write_atomically
 from milcore.cohort import Cohort
 from milcore.cohort.choices import ImportChoices
-from milcore.cohort.flow import Flow
+from milcore.cohort.model import Flow
 from milcore.cohort.saving import cohort_table, saved_choices, saved_names
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe

@@ -9,7 +9,7 @@ from milcore.cohort import Cohort
 from milcore.cohort.audit.checks import Audit, audit
 from milcore.cohort.audit.inspection import Inspection, inspect_files
 from milcore.cohort.importing import Import
-from milcore.cohort.problems import Problem
+from milcore.cohort.model import Problem
 from milcore.ui.studies.columns import Matched
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain

@@ -9,10 +9,9 @@ from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, Impor
 from milcore.cohort.columns import propose_columns
 from milcore.cohort.gathering import Tables, gather_tables
 from milcore.cohort.importing import Import, import_cohort
-from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.folder import ImageFolder, Request
 from milcore.cohort.matching.match import match_files
 from milcore.cohort.matching.patterns import EXAMPLE, preview_pattern, propose_pattern
-from milcore.cohort.matching.requests import Request
 from milcore.study import Study
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import Table

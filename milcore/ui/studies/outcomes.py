@@ -2,8 +2,14 @@
 
 import streamlit as st
 
-from milcore.cohort.candidates import is_plainly_first, outcome_candidates
-from milcore.cohort.labels import among, known_positives, outcome_counts, read_labels
+from milcore.cohort.labels import (
+    among,
+    is_plainly_first,
+    known_positives,
+    outcome_candidates,
+    outcome_counts,
+    read_labels,
+)
 from milcore.study import Study
 from milcore.tables.table import Table
 from milcore.ui.studies.draft import Draft

@@ -15,7 +15,7 @@ from milcore.analysis.report.word import word_file
 from milcore.analysis.sections.participants import participants
 from milcore.analysis.sections.sample_size import needed_size
 from milcore.analysis.series import split_series
-from milcore.cohort.flow import Exclusion, Flow
+from milcore.cohort.model import Exclusion, Flow
 from milcore.study import Study, open_study
 from tests.analysis.tables import selected_of
 from tests.mil.clinical.patients import cases

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from milcore.errors import MilcoreError
 from milcore.mil.clinical import Variable, candidates, describe, understand
-from milcore.tables.codes import is_code
+from milcore.tables.spelling import is_code
 from tests.mil.clinical.patients import cases, column
 
 NAN = np.nan
