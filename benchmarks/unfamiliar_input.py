@@ -46,15 +46,7 @@ def main() -> None:
     inventory = Inventory(cohort, recipe.preprocessing)
     backbone = Backbone(Encoder.at_start(recipe))
     features = np.stack(list(cached_features(inventory.read("", ignore_progress), backbone)))
-    angles = inventory.images["angle"].to_numpy(float)
-    data = TrainingSet(
-        features,
-        angles,
-        inventory.sizes,
-        bags["label"].to_numpy(),
-        bags["patient"].to_numpy(),
-        inventory.frame_counts,
-    )
+    data = inventory.training_set(features)
     tested = study.splits.query("validation == 'kfold' and role == 'test'").set_index("bag")["fold"]
     folds = tested[bags["bag"]].to_numpy()
     count = sum(warned(data, folds, fold, recipe.seed) for fold in np.unique(folds))

@@ -81,7 +81,7 @@ def sweep(
     reading = ImportChoices.of(choices)
     settings = {**(settings or {}), **reading.recipe_settings}
     chosen = load_recipe(str(recipe), settings)
-    from milcore.pipelines.training.sweep import plan_sweep, run_sweep
+    from milcore.pipelines.training.pipeline import plan_sweep, run_sweep
 
     # A key that the caller fixed is no longer swept.
     varied = {key: values for key, values in chosen.sweep.items() if key not in settings}
@@ -153,7 +153,7 @@ def cross_validate(
     bags = pd.DataFrame({name: np.asarray(column) for name, column in columns.items()})
     bags = bags.astype({"bag": str, "patient": str, "center": str})
     chosen = load_recipe(str(recipe), settings)
-    from milcore.pipelines.training.ready_made import cross_validate_features
+    from milcore.pipelines.training.results import cross_validate_features
 
     return cross_validate_features(np.asarray(features, np.float32), position, bags, chosen, on_progress)
 

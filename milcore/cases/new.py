@@ -19,9 +19,8 @@ from milcore.imaging import Frame, Preprocessing, Scan, crop_box, digest
 from milcore.imaging.bags import Bag, BagWarning, Instance
 from milcore.mil.methods import headline_method
 from milcore.pipelines.inference import saved
-from milcore.pipelines.inference.new_case import ScoredCase, keeping, score_case
+from milcore.pipelines.inference.new_case import ScoredCase, keeping, score_case, unfamiliar
 from milcore.pipelines.inference.scorer import Scorer
-from milcore.pipelines.inference.warnings import unfamiliar
 from milcore.version import __version__
 
 

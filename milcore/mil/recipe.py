@@ -145,7 +145,7 @@ class Recipe(_Settings):
     @field_validator("methods")
     @classmethod
     def _known_methods(cls, methods: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        """Keeps the image methods: the clinical ones come with the covariates."""
+        """Keep the image methods: the clinical ones come with the covariates."""
         if CLINICAL_METHODS.keys() & set(methods):
             if not info.data.get("covariates"):
                 raise ValueError(
@@ -220,7 +220,7 @@ class Recipe(_Settings):
         return settings
 
     def changed(self, settings: Mapping[str, object]) -> "Recipe":
-        """A copy with some keys set; `preprocessing.size` reaches into a group."""
+        """Copy it with some keys set; `preprocessing.size` reaches into a group."""
         return _validated(self.model_dump(mode="json"), settings, f"recipe '{self.name}'")
 
 
@@ -251,7 +251,7 @@ def load_recipe(name_or_file: str | Path = "fast", settings: Mapping[str, object
     try:
         values = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:
-        raise MilcoreError(f"{path} is not valid YAML. Mend it here: {error}") from error
+        raise MilcoreError(f"{path} is not valid YAML. Correct it here: {error}") from error
     if not isinstance(values, dict):
         raise MilcoreError(f"{path} must hold 'key: value' lines. `milcore recipe fast` prints an example.")
     return _validated(
@@ -260,7 +260,7 @@ def load_recipe(name_or_file: str | Path = "fast", settings: Mapping[str, object
 
 
 def _upgraded(values: dict[str, Any], path: Path) -> dict[str, Any]:
-    """A key that a file leaves out keeps the default that it had in the file's format."""
+    """Give a key that a file leaves out the default that it had in the file's format."""
     version = values.pop("format", 1)
     if version not in range(1, FORMAT + 1):
         raise MilcoreError(
@@ -292,11 +292,8 @@ def _validated(values: dict[str, Any], settings: Mapping[str, object], origin: s
 def _describe(problem: Mapping[str, Any]) -> str:
     key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
     if problem["type"] == "extra_forbidden":
-        known = [
-            *Recipe.model_fields,
-            *(f"{g}.{k}" for g, model in _GROUPS.items() for k in model.model_fields),
-        ]
-        close = get_close_matches(key, known, n=1)
+        inner = [f"{group}.{name}" for group, model in _GROUPS.items() for name in model.model_fields]
+        close = get_close_matches(key, [*Recipe.model_fields, *inner], n=1)
         hint = f"did you mean '{close[0]}'" if close else "`milcore recipe NAME` prints a recipe's keys"
         return f"'{key}' is not a key ({hint})"
     message = problem["msg"].removeprefix("Value error, ")

@@ -28,9 +28,14 @@ class Split:
     """Held out of training for early stopping and the threshold. Empty if the recipe needs neither."""
     test: np.ndarray
 
+    @property
+    def held_out(self) -> dict[str, np.ndarray]:
+        """The bags that are scored, by their role."""
+        return {"test": self.test} | ({"tuning": self.tuning} if len(self.tuning) else {})
+
 
 def make_splits(bags: pd.DataFrame, recipe: Recipe) -> list[Split]:
-    """`loco` is left out if the cohort has one centre, unless nothing else was asked for."""
+    """Split as the recipe says. With one centre `loco` is left out, unless nothing else was asked for."""
     seed = recipe.seed if recipe.split_seed is None else recipe.split_seed
     splits: list[Split] = []
     if "kfold" in recipe.validation:
@@ -71,7 +76,7 @@ def splits_table(bags: pd.DataFrame, splits: list[Split]) -> pd.DataFrame:
     rows = [
         (split.validation, split.fold, bag, role)
         for split in splits
-        for role, members in (("test", split.test), ("tuning", split.tuning))
+        for role, members in split.held_out.items()
         for bag in bags["bag"].iloc[members]
     ]
     return pd.DataFrame(rows, columns=["validation", "fold", "bag", "role"])

@@ -47,7 +47,7 @@ def how_to_name_weights() -> str:
 
 
 def find_config(encoder: str, weights: Path | None) -> Config | None:
-    """None for a timm name. Else the description beside the `weights`, or that of the named repository."""
+    """Find the description beside the `weights`, or that of the named repository. A timm name has none."""
     if timm_name(encoder):
         return None
     if weights and (weights.parent / CONFIG).is_file():
@@ -59,24 +59,24 @@ def find_config(encoder: str, weights: Path | None) -> Config | None:
             f"facebook/dinov2-base, or a folder that holds a {CONFIG}. For a file of weights alone, "
             f"{how_to_name_weights()}."
         )
-    cure = (
+    hint = (
         f"Or, on a connected machine, save {CONFIG}, any {PREPROCESSOR} and {WEIGHTS_FILE} from "
         f"https://huggingface.co/{repository} in a folder, and give "
         f"{setting('encoder_weights', 'FOLDER')}."
     )
     try:
-        config = hub.fetch(repository, CONFIG, offline_cure=cure)
+        config = hub.fetch(repository, CONFIG, offline_hint=hint)
     except hub.NotInRepository as error:
         raise MilcoreError(f"{error} Download its weights, and {how_to_name_weights()}.") from error
     preprocessor = None
     if "architecture" not in _read(config):
         with suppress(hub.NotInRepository):
-            preprocessor = hub.fetch(repository, PREPROCESSOR, offline_cure=cure)
+            preprocessor = hub.fetch(repository, PREPROCESSOR, offline_hint=hint)
     return _combined(config, preprocessor)
 
 
 def data_only(config: Config) -> Config:
-    """Without the settings that reach beyond the network's shape. A study's copy is not trusted either."""
+    """Drop the settings that reach beyond the network's shape. A study's copy is not trusted either."""
     return {
         key: data_only(value) if isinstance(value, dict) else value
         for key, value in config.items()
@@ -85,7 +85,7 @@ def data_only(config: Config) -> Config:
 
 
 def _combined(config_file: Path, preprocessor_file: Path | None) -> Config:
-    """With `mean` and `std` at its top, if either file states them."""
+    """Read a description, with `mean` and `std` at its top if either file states them."""
     config = _read(config_file)
     if "architecture" in config:
         stated = config.get("pretrained_cfg", config)

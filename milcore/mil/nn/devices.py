@@ -28,9 +28,8 @@ def best_device() -> torch.device:
         return torch.device(available[0])
     if asked in available:
         return torch.device(asked)
-    problem = (
-        "which torch cannot use here" if re.fullmatch(r"cuda(:\d+)?|mps", asked) else "which is no device"
-    )
+    is_device = re.fullmatch(r"cuda(:\d+)?|mps", asked)
+    problem = "which torch cannot use here" if is_device else "which is no device"
     raise MilcoreError(
         f"The device is set to '{asked}', {problem}. Set {setting('device')} to one of: auto, "
         f"{', '.join(available)}. `milcore doctor` says whether torch was built for a GPU."
@@ -38,11 +37,8 @@ def best_device() -> torch.device:
 
 
 def _available() -> list[str]:
-    cuda = (
-        ["cuda", *(f"cuda:{n}" for n in range(torch.cuda.device_count()))]
-        if torch.cuda.is_available()
-        else []
-    )
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    cuda = ["cuda", *(f"cuda:{n}" for n in range(count))] if count else []
     mps = ["mps"] if torch.backends.mps.is_available() else []
     return [*cuda, *mps, "cpu"]
 

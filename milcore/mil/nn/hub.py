@@ -1,4 +1,4 @@
-"""Files from Hugging Face, with a cure for each way in which a download fails."""
+"""Files from Hugging Face, with a remedy for each way in which a download fails."""
 
 import errno
 from pathlib import Path
@@ -15,7 +15,7 @@ class NotInRepository(MilcoreError):
     """The repository was reached, and has no such file."""
 
 
-def fetch(repository: str, file: str, *, offline_cure: str) -> Path:
+def fetch(repository: str, file: str, *, offline_hint: str) -> Path:
     """Return the file at the repository's pinned revision, if it has one, downloading it only once."""
     revision = revision_of(repository)
     try:
@@ -33,10 +33,10 @@ def fetch(repository: str, file: str, *, offline_cure: str) -> Path:
     except Exception as error:  # The hub client's errors share no base class.
         if earlier := cached_copies(repository, file):  # Offline, a copy of another revision serves.
             return earlier[0]
-        raise _explained(error, repository, file, offline_cure) from error
+        raise _explained(error, repository, file, offline_hint) from error
 
 
-def _explained(error: Exception, repository: str, file: str, offline_cure: str) -> MilcoreError:
+def _explained(error: Exception, repository: str, file: str, offline_hint: str) -> MilcoreError:
     page = f"https://huggingface.co/{repository}"
     match error:
         case errors.GatedRepoError():
@@ -65,4 +65,4 @@ def _explained(error: Exception, repository: str, file: str, offline_cure: str) 
         problem = f"the server or a proxy answered with error {status}"
     else:
         problem = "huggingface.co cannot be reached. Behind a proxy, set HTTPS_PROXY"
-    return MilcoreError(f"{file} of '{repository}' could not be downloaded: {problem}. {offline_cure}")
+    return MilcoreError(f"{file} of '{repository}' could not be downloaded: {problem}. {offline_hint}")

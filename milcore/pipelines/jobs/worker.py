@@ -62,7 +62,7 @@ def run(job: Job) -> None:
 
 
 def _report(job: Job, status: Status) -> None:
-    """A status that cannot be written must not end the work. The next one replaces it."""
+    """Write a status, or go on without it: the next one replaces it."""
     with suppress(MilcoreError):
         job.report(status)
 
@@ -89,7 +89,7 @@ def _work(job: Job) -> None:
 
 
 def _train(job: Job, cohort: Cohort, reporter: Reporter) -> None:
-    """One encoder that cannot be had does not hold up the others."""
+    """Train each study. One encoder that cannot be had does not hold up the others."""
     from milcore.pipelines.training.pipeline import train_study
 
     recipes, failures = job.plan().recipes, []

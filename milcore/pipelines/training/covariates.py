@@ -24,13 +24,13 @@ class Covariates:
 
 
 def read_covariates(cohort: Cohort, recipe: Recipe) -> Covariates:
-    """Checks the comparators too, so that a slip in any of these keys is found before the slow work."""
+    """Read the covariates, and check the comparators too, so that a slip is found before the slow work."""
     named = [*recipe.covariates, *recipe.comparators]
     settings = {"order": recipe.order, "categorical": recipe.categorical, "cutoffs": recipe.cutoffs}
     for key, columns in settings.items():
-        if strays := [column for column in columns if not matching(column, named)]:
+        if unknown := [column for column in columns if not matching(column, named)]:
             raise MilcoreError(
-                f"The recipe's '{key}' names {listing(strays)}, which is neither among its covariates nor "
+                f"The recipe's '{key}' names {listing(unknown)}, which is neither among its covariates nor "
                 "its comparators. Add it there, or correct the name."
             )
     try:
@@ -47,7 +47,7 @@ def read_covariates(cohort: Cohort, recipe: Recipe) -> Covariates:
 def as_trained(cohort: Cohort, models: ClinicalModels | None) -> tuple[pd.DataFrame, Covariates]:
     """Another cohort's bags, with the covariates' columns named and read as in training."""
     variables = models.variables if models else ()
-    columns = {each.name: matching(each.name, list(cohort.bags.columns)) for each in variables}
+    columns = {variable.name: matching(variable.name, list(cohort.bags.columns)) for variable in variables}
     if lacking := [name for name, column in columns.items() if column is None]:
         raise MilcoreError(
             f"{cohort.table} has no column {listing(lacking)} with one value for each case, and the study's "
@@ -63,7 +63,7 @@ def as_trained(cohort: Cohort, models: ClinicalModels | None) -> tuple[pd.DataFr
 
 
 def _described(bags: pd.DataFrame, variables: Sequence[Variable]) -> Covariates:
-    warnings = tuple(warning for each in describe(bags, variables) for warning in each.warnings)
-    values = json.dumps([[value.shown for value in each.read_all(bags[each.name])] for each in variables])
-    digest = hashlib.sha256(values.encode()).hexdigest()
+    warnings = tuple(warning for found in describe(bags, variables) for warning in found.warnings)
+    values = [[value.shown for value in variable.read_all(bags[variable.name])] for variable in variables]
+    digest = hashlib.sha256(json.dumps(values).encode()).hexdigest()
     return Covariates(warnings, {"the clinical values": digest} if variables else {})

@@ -1,7 +1,6 @@
 """External validation: a study's locked models applied to a new cohort, saved as a study of its own."""
 
 from collections.abc import Iterable, Iterator
-from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +8,13 @@ import pandas as pd
 
 from milcore.analysis.card import model_card
 from milcore.cohort import Cohort
-from milcore.cohort.simulate import simulation_beside
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
 from milcore.mil.methods import METHODS, HeadName
 from milcore.mil.scores import HeadOutput, probabilities
+from milcore.pipelines.inference.new_case import SIMULATED, unfamiliar
 from milcore.pipelines.inference.scorer import Scorer
-from milcore.pipelines.inference.warnings import SIMULATED, unfamiliar
 from milcore.pipelines.training.covariates import as_trained
 from milcore.pipelines.training.inventory import Inventory
 from milcore.pipelines.training.pipeline import short_hash
@@ -32,7 +30,7 @@ _FRAMES_PER_PASS = 256
 
 
 def validate_study(study: Study, cohort: Cohort, out: Path, on_progress: OnProgress) -> Study:
-    """Nothing is refitted: the weights, preprocessing and thresholds are the study's own."""
+    """Validate with nothing refitted: the weights, preprocessing and thresholds are the study's own."""
     _check(study, cohort)
     with Workspace(out.resolve()).held():
         return write_study(out.resolve(), _validated(study, cohort, on_progress), model_card)
@@ -49,26 +47,20 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
         images = METHODS[models.image_method]
         risks |= models.probabilities(bags, images.pooling.fold_risks(outputs[images.head], inventory.sizes))
     tables = [
-        prediction_rows(bags, EXTERNAL, method, each).assign(threshold=source.thresholds[method])
-        for method, each in risks.items()
+        prediction_rows(bags, EXTERNAL, method, own).assign(threshold=source.thresholds[method])
+        for method, own in risks.items()
     ]
-    simulation = simulation_beside(cohort.table)
-    warnings = [SIMULATED] if source.trained_on_simulation and simulation is None else []
-    warnings += covariates.warnings
-    changes = {
+    record = inventory.record
+    warnings = [SIMULATED] if source.trained_on_simulation and record["simulation"] is None else []
+    changes = record | {
         "id": short_hash([source.id, inventory.data_hash, *covariates.identity.values()]),
         "earlier_ids": (),
         "model_only": False,
         "unfamiliar_images": int(odd.sum()),
         "unfamiliar_bags": unfamiliar_bags,
         "format": FORMAT,
-        "created": date.today(),
-        "data_sha256": inventory.data_hash,
-        "flow": cohort.flow if cohort.flow.rows else None,
-        "left_out": tuple(inventory.left_out),
-        "warnings": (*warnings, *_overlap(study, inventory), *_novelty(unfamiliar_bags, len(cohort.bags))),
+        "warnings": (*warnings, *covariates.warnings, *_doubts(study, inventory, unfamiliar_bags)),
         "validations": (EXTERNAL,),
-        "simulation": simulation,
         "trained_on": source.id,
     }
     return StudyContents(
@@ -91,7 +83,7 @@ def _check(study: Study, cohort: Cohort) -> None:
         raise MilcoreError(
             f"'{study.name}' is itself an external validation. Name the study that was trained."
         )
-    trained, given = ([name.casefold() for name in each.label_names] for each in (study.manifest, cohort))
+    trained, given = ([name.casefold() for name in side.label_names] for side in (study.manifest, cohort))
     if given[1] == trained[0] or given[0] == trained[1]:
         raise MilcoreError(
             f"{cohort.table} counts '{given[1]}' as positive, and the study counts '{trained[1]}'. "
@@ -115,36 +107,29 @@ def _score(scorer: Scorer, bags: Iterable[Bag]) -> tuple[dict[HeadName, HeadOutp
 
 
 def _groups(bags: Iterable[Bag]) -> Iterator[list[Bag]]:
-    """Many bags go through the encoder together: a fine-tuned study loads each fit's weights in turn."""
+    """Group bags for the encoder, since a fine-tuned study loads each fit's weights in turn."""
     group: list[Bag] = []
     for bag in bags:
         group.append(bag)
-        if sum(len(instance.prepared) for each in group for instance in each.instances) >= _FRAMES_PER_PASS:
+        if sum(len(instance.prepared) for held in group for instance in held.instances) >= _FRAMES_PER_PASS:
             yield group
             group = []
     if group:
         yield group
 
 
-def _overlap(study: Study, inventory: Inventory) -> list[str]:
+def _doubts(study: Study, inventory: Inventory, unfamiliar_bags: int) -> Iterator[str]:
+    bags = inventory.cohort.bags
     if study.manifest.model_only:
-        return [
-            "The model came without its cohort, so milcore cannot check that these patients are new to it."
-        ]
-    patients = inventory.cohort.bags["patient"].drop_duplicates().isin(study.bags["patient"]).sum()
-    images = inventory.images["digest"].isin(study.training_digests).sum()
-    found = []
-    if patients:
-        found.append(
-            f"The training cohort has {counted(patients, 'patient id')} of this one. If they are the same "
-            "people, this is no independent validation: remove them."
-        )
-    if images:
-        found.append(f"The model was trained on {images} of these images, so the results are too optimistic.")
-    return found
-
-
-def _novelty(odd: int, bags: int) -> list[str]:
-    if odd <= 0.1 * bags:
-        return []
-    return [f"{odd} of {bags} cases hold an image unlike the training images; about 3% would be usual."]
+        yield "The model came without its cohort, so milcore cannot check that these patients are new to it."
+    else:
+        if patients := bags["patient"].drop_duplicates().isin(study.bags["patient"]).sum():
+            yield (
+                f"The training cohort has {counted(patients, 'patient id')} of this one. If they are the "
+                "same people, this is no independent validation: remove them."
+            )
+        if images := inventory.images["digest"].isin(study.training_digests).sum():
+            yield f"The model was trained on {images} of these images, so the results are too optimistic."
+    if unfamiliar_bags > 0.1 * len(bags):
+        share = f"{unfamiliar_bags} of {len(bags)} cases"
+        yield f"{share} hold an image unlike the training images; about 3% would be usual."

@@ -1,22 +1,35 @@
-"""One unit of training work, which can run anywhere and leaves its results in files."""
+"""A study's fits, which leave their results in files. They run here in turn, or side by side on Ray."""
 
+import logging
+import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
+from milcore import doors
 from milcore.atomic import write_atomically
+from milcore.doors import setting
+from milcore.errors import MilcoreError
 from milcore.mil.methods import HeadName
 from milcore.mil.nn.model import BagModel
 from milcore.mil.recipe import Recipe
-from milcore.mil.scores import HeadOutput
+from milcore.mil.scores import HeadOutput, probabilities
 from milcore.mil.splits import Split
 from milcore.pipelines.training.gradient import apply, fit_by_gradient
 from milcore.pipelines.training.ridge import RidgeFitter
 from milcore.pipelines.training.training_set import TrainingSet
+from milcore.progress import OnProgress, Progress
+
+_TRIES_AFTER_A_LOST_WORKER = 5
+# Rough needs in bytes: torch with a chunk of features, and a mid-sized encoder's activations on top of that.
+_MEMORY_FOR_HEADS, _MEMORY_FOR_FINE_TUNING = 2 * 10**9, 8 * 10**9
 
 
 @dataclass(frozen=True)
@@ -38,7 +51,7 @@ class Fit:
 
     @property
     def finished(self) -> bool:
-        """A file that was cut short counts for nothing, and the fit is done again."""
+        """Whether its files are whole. If one was cut short, the fit is done again."""
         try:
             for path in (self.outputs_file, *([self.weights_file] if self.keeps_weights else [])):
                 with safe_open(path, "numpy"):
@@ -48,43 +61,34 @@ class Fit:
         return True
 
     def output(self, role: str) -> HeadOutput:
-        """On the split's `test` or `tuning` bags."""
+        """Load the outputs on the split's `test` or `tuning` bags."""
         arrays = load_file(self.outputs_file)
         own = {name: array for name, array in arrays.items() if name.startswith(f"{role}/")}
         return HeadOutput(**{name.partition("/")[2]: array for name, array in own.items()})
 
-    def held_out(self, method: str) -> np.ndarray:
-        """Under the ridge optimiser, each training bag's risk from an inner model that never saw it."""
-        return load_file(self.outputs_file)[f"inner/{method}"]
+    def risks(self, method: str, sizes: np.ndarray) -> np.ndarray:
+        """Give each bag its risk from a model that never saw it, or NaN. Ridge has inner models for that."""
+        risks = np.full(len(sizes), np.nan)
+        risks[self.split.train] = load_file(self.outputs_file).get(f"inner/{method}", np.nan)
+        for role, bags in self.split.held_out.items():
+            risks[bags] = probabilities(method, self.output(role), sizes[bags])
+        return risks
 
 
 def plan_fits(splits: list[Split], recipe: Recipe, folder: Path, *, keep_weights: bool) -> list[Fit]:
-    """Weights are kept for the first validation scheme alone: only its models score new cases."""
+    """List the fits. Only the first validation scheme keeps weights: only its models score new cases."""
+    kept = splits[0].validation if keep_weights else None
     return [
-        Fit(
-            split,
-            head,
-            keep_weights and split.validation == splits[0].validation,
-            folder / f"{number}-{head}",
-        )
+        Fit(split, head, split.validation == kept, folder / f"{number}-{head}")
         for number, split in enumerate(splits)
         for head in recipe.heads
     ]
 
 
-def tasks(fits: list[Fit], recipe: Recipe) -> Iterator[list[Fit]]:
-    """The fits still to do, grouped where they share work: ridge heads share their fold's axes."""
-    groups: dict[object, list[Fit]] = {}
-    for fit in fits:
-        if not fit.finished:
-            groups.setdefault(id(fit.split) if recipe.optimiser == "ridge" else fit.stem, []).append(fit)
-    return iter(groups.values())
-
-
 def run_task(
     task: list[Fit], data: TrainingSet, recipe: Recipe, on_step: Callable[[int], None] = lambda steps: None
 ) -> None:
-    """`on_step` hears how many of the task's steps are done; each fit has `steps_per_fit`."""
+    """Run fits of one split. `on_step` hears how many steps are done; each fit has `steps_per_fit`."""
     split = task[0].split
     ridge = RidgeFitter(data, split.train, recipe) if recipe.optimiser == "ridge" else None
     for done, fit in enumerate(task, 1):
@@ -98,12 +102,9 @@ def run_task(
         # Predicting from the checkpoint, rounding and all, makes the stored risks reproducible from it.
         checkpoint = model.checkpoint()
         model.restore(checkpoint)
-        arrays |= {
-            f"{role}/{name}": array
-            for role, bags in (("test", split.test), ("tuning", split.tuning))
-            if len(bags)
-            for name, array in apply(model, data, bags, recipe).arrays().items()
-        }
+        for role, bags in split.held_out.items():
+            output = apply(model, data, bags, recipe)
+            arrays |= {f"{role}/{name}": array for name, array in output.arrays().items()}
         if fit.keeps_weights:
             write_atomically(fit.weights_file, save(checkpoint))
         write_atomically(fit.outputs_file, save(arrays))
@@ -112,3 +113,93 @@ def run_task(
 
 def steps_per_fit(recipe: Recipe) -> int:
     return 1 if recipe.optimiser == "ridge" else recipe.epochs
+
+
+def run_fits(
+    fits: list[Fit], data: TrainingSet, recipe: Recipe, on_progress: OnProgress, ray: str | None
+) -> None:
+    steps = steps_per_fit(recipe)
+    pending = [fit for fit in fits if not fit.finished]
+    done = steps * (len(fits) - len(pending))
+
+    def report(more: int = 0) -> None:
+        on_progress(Progress("Fitting models", done + more, steps * len(fits)))
+
+    report()
+    # Ridge heads share their fold's axes, so they make one task.
+    groups = groupby(pending, lambda fit: id(fit.split if recipe.optimiser == "ridge" else fit))
+    tasks = [list(group) for _, group in groups]
+    for task in _on_ray(tasks, data, recipe, ray) if ray else tasks:
+        if not ray:
+            run_task(task, data, recipe, report)
+        done += steps * len(task)
+        report()
+
+
+def _on_ray(pending: list[list[Fit]], data: TrainingSet, recipe: Recipe, address: str) -> Iterator[list[Fit]]:
+    """Yield each task once the cluster has finished it."""
+    with _connected(address) as ray:
+        gpus = int(data.holds_pixels and ray.cluster_resources().get("GPU", 0) >= 1)
+        wanted = _MEMORY_FOR_FINE_TUNING if data.holds_pixels else _MEMORY_FOR_HEADS
+        # A task that asks for more than any node has would wait for ever.
+        memory = min(wanted, max(node["Resources"].get("memory", 0) for node in ray.nodes() if node["Alive"]))
+        # Ray itself retries a task that ran out of memory without end, unless it may retry none at all.
+        remote = ray.remote(num_gpus=gpus, memory=int(memory), max_retries=0)(_run_remotely)
+        stored, errors = ray.put(data), ray.exceptions
+        running = {remote.remote(task, stored, recipe, doors.current): (task, 1) for task in pending}
+        while running:
+            (finished,), _ = ray.wait(list(running))
+            task, tries = running.pop(finished)
+            try:
+                problem = ray.get(finished)
+            except errors.OutOfMemoryError:
+                problem = "A fit ran out of memory on its Ray node. Use larger nodes, or fewer fits on each."
+            except (errors.WorkerCrashedError, errors.NodeDiedError, errors.LocalRayletDiedError) as error:
+                if tries < _TRIES_AFTER_A_LOST_WORKER:
+                    running[remote.remote(task, stored, recipe, doors.current)] = task, tries + 1
+                    continue
+                problem = f"A fit lost its Ray worker every time ({type(error).__name__}). Check the nodes."
+            if problem:
+                raise MilcoreError(f"{problem} Finished fits are kept: run the same command to resume.")
+            yield task
+
+
+def _run_remotely(task: list[Fit], data: TrainingSet, recipe: Recipe, door: doors.Door) -> str | None:
+    """Return a user's error as text, since Ray would wrap it in a traceback."""
+    doors.enter(door)
+    folder = task[0].stem.parent
+    if not folder.is_dir():
+        return (
+            f"A Ray worker cannot see {folder}. Put {setting('out')} on storage that all nodes mount at "
+            "the same path."
+        )
+    try:
+        run_task(task, data, recipe)
+    except MilcoreError as error:
+        return str(error)
+    return None
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """Ray, connected to a running cluster. A connection that the caller made is used and left open."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ImportError as error:
+        raise MilcoreError(
+            'Ray is not installed. In the milcore checkout, run: pip install ".[ray]"'
+        ) from error
+    if ray.is_initialized():
+        yield ray
+        return
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise MilcoreError(
+            f"No Ray cluster answers at {address}. Start one with `ray start --head`, and pass its address."
+        ) from error
+    try:
+        yield ray
+    finally:
+        ray.shutdown()

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Iterator
+from datetime import date
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ import pandas as pd
 from milcore.cohort import Cohort
 from milcore.cohort.audit.checks import pass_gate
 from milcore.cohort.audit.inspection import Inspection
+from milcore.cohort.simulate import simulation_beside
 from milcore.imaging import Preprocessing
 from milcore.imaging.bags import Bag, listed_files, read_bag
 from milcore.parallel import in_parallel
+from milcore.pipelines.training.training_set import TrainingSet
 from milcore.progress import OnProgress, Progress
 from milcore.study.images import instance_row
 from milcore.study.layout import IMAGE_COLUMNS, RESERVED_IMAGE_COLUMNS
@@ -59,12 +62,6 @@ class Inventory:
             on_progress(Progress(stage, done, len(listed)))
         pass_gate(self.cohort, inspection)
 
-    def complete(self, on_progress: OnProgress) -> "Inventory":
-        """For a caller who needs no pixels."""
-        for _ in self.read("Reading files", on_progress):
-            pass
-        return self
-
     @cached_property
     def images(self) -> pd.DataFrame:
         """A row per instance, as `Study.images`."""
@@ -77,19 +74,31 @@ class Inventory:
         """Instances in each bag."""
         return self.images.groupby("bag", sort=False).size().to_numpy()
 
+    def training_set(self, frames: np.ndarray | Path) -> TrainingSet:
+        """Put the frames' features or pixels in their bags."""
+        bags = self.cohort.bags
+        counts = np.array([len(codes.split()) for codes in self.images["fingerprint"]])
+        labels, patients = bags["label"].to_numpy(np.int64), bags["patient"].to_numpy()
+        return TrainingSet(frames, self.images["angle"].to_numpy(float), self.sizes, labels, patients, counts)
+
     @property
-    def frame_counts(self) -> np.ndarray:
-        """Scored frames in each instance."""
-        return np.array([len(codes.split()) for codes in self.images["fingerprint"]])
+    def record(self) -> dict[str, Any]:
+        """The fields of a study's manifest that tell of its cohort."""
+        return {
+            "created": date.today(),
+            "data_sha256": self.data_hash,
+            "flow": self.cohort.flow if self.cohort.flow.rows else None,
+            "left_out": tuple(self.left_out),
+            "simulation": simulation_beside(self.cohort.table),
+        }
 
     @property
     def data_hash(self) -> str:
-        """Of everything that training depends on. Moving or renaming files does not change it."""
+        """A hash of all that training depends on. Moving or renaming files does not change it."""
         bags = self.cohort.bags[["bag", "patient", "center", "label"]]
         tables = (bags, self.images[["bag", "angle", "digest"]])
-        return hashlib.sha256(
-            "".join(t.to_csv(index=False, lineterminator="\n") for t in tables).encode()
-        ).hexdigest()
+        text = "".join(table.to_csv(index=False, lineterminator="\n") for table in tables)
+        return hashlib.sha256(text.encode()).hexdigest()
 
     def _read_bag(self, rows: list[dict[str, Any]]) -> Bag:
         return read_bag(listed_files(self.cohort.root, rows), self.preprocessing)

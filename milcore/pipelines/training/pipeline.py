@@ -1,19 +1,21 @@
-"""A cohort and a recipe in, a study folder out."""
+"""A cohort and a recipe in, a study folder out; or a grid of studies on the same splits."""
 
 import hashlib
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
 
 from milcore.analysis.card import model_card
-from milcore.cohort import Cohort
-from milcore.cohort.simulate import simulation_beside
+from milcore.cohort import Cohort, ImportChoices, cohort_for
+from milcore.doors import setting
+from milcore.errors import MilcoreError
 from milcore.mil.nn.devices import best_device
 from milcore.mil.nn.encoder import Encoder
 from milcore.mil.nn.head import Head
@@ -23,18 +25,20 @@ from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits, splits_table
 from milcore.pipelines.training.covariates import read_covariates
 from milcore.pipelines.training.features import cached_features
-from milcore.pipelines.training.fits import Fit, plan_fits
+from milcore.pipelines.training.fits import Fit, plan_fits, run_fits
 from milcore.pipelines.training.inventory import Inventory
 from milcore.pipelines.training.results import gather
-from milcore.pipelines.training.runners import run_fits
 from milcore.pipelines.training.subspace import coordinates, image_rows, study_space
 from milcore.pipelines.training.training_set import TrainingSet
 from milcore.pipelines.training.workspace import Workspace
 from milcore.progress import OnProgress, Progress
 from milcore.study import EncoderIdentity, Manifest, Study, StudyContents, write_study
+from milcore.study.layout import MANIFEST
 from milcore.version import __version__
 
 _LIBRARIES = ("torch", "timm", "numpy", "scikit-learn", "pillow", "pydicom")
+EVERYONE = "all"
+"""In a grid of `where.COLUMN`, the value that applies no filter."""
 
 
 def train_study(cohort: Cohort, out: Path, recipe: Recipe, on_progress: OnProgress, ray: str | None) -> Study:
@@ -63,11 +67,11 @@ def _train(
     else:
         bags = inventory.read("Reading files", on_progress)
         frames = (frame for bag in bags for instance in bag.instances for frame in instance.prepared)
-    data = _dataset(inventory, workspace.array("frames", frames))
+    data = inventory.training_set(workspace.array("frames", frames))
     identity = {"the data": inventory.data_hash, "the encoder's weights": encoder.weights_sha256}
     identity |= recipe.identity
     workspace.resume(dict(identity))
-    # No image model depends on these, so mending a value does not cost the finished fits.
+    # No image model depends on these, so correcting a value does not cost the finished fits.
     identity |= covariates.identity
 
     fits = plan_fits(splits, recipe, workspace.fits, keep_weights=True)
@@ -79,29 +83,25 @@ def _train(
     if data.holds_pixels:
         data = replace(data, source=workspace.array("features", _features(fits[0], backbone, data)))
     feature_space = study_space(data, [split.test for split in kept], recipe.seed)
-    simulation = simulation_beside(cohort.table)
+    record = inventory.record
     weights = [file_hash(fit.weights_file) for fit in fits if fit.keeps_weights]
     if results.clinical:
         weights.append(results.clinical.model_dump_json())
     manifest = Manifest(
         id=short_hash(identity),
         build=short_hash(weights),
-        created=date.today(),
         recipe=recipe,
         label_names=cohort.label_names,
         encoder=encoder,
-        data_sha256=inventory.data_hash,
-        flow=cohort.flow if cohort.flow.rows else None,
-        left_out=tuple(inventory.left_out),
         warnings=covariates.warnings,
         validations=tuple(dict.fromkeys(split.validation for split in splits)),
         model_folds=tuple(split.fold for split in kept),
         trained_bag_sizes=(data.sizes.min(), data.sizes.max()),
         thresholds=results.thresholds,
-        simulation=simulation,
-        trained_on_simulation=simulation is not None,
+        trained_on_simulation=record["simulation"] is not None,
         versions={"milcore": __version__} | {name: version(name) for name in _LIBRARIES},
         clinical=results.clinical,
+        **record,
     )
     contents = StudyContents(
         manifest=manifest,
@@ -124,17 +124,67 @@ def short_hash(document: object) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _dataset(inventory: Inventory, source: Path) -> TrainingSet:
-    bags = inventory.cohort.bags
-    angles = inventory.images["angle"].to_numpy(float)
-    labels, patients = bags["label"].to_numpy(np.int64), bags["patient"].to_numpy()
-    return TrainingSet(source, angles, inventory.sizes, labels, patients, inventory.frame_counts)
-
-
 def _features(fit: Fit, backbone: Backbone, data: TrainingSet) -> Iterator[np.ndarray]:
-    """Where every fit has features of its own, the feature space is made from those of the first."""
+    """Encode every frame with one fit's own encoder, for the feature space."""
     encoder = backbone.encoder
     BagModel(Head(fit.head, encoder.width, encoder.recipe), backbone).restore(load_file(fit.weights_file))
     for bags in data.packed(np.arange(len(data.sizes)), encoder.recipe.batch_images):
         angles = data.batch(bags).angles.numpy()
         yield from backbone.encode(data.frames[data.frame_rows(bags)], angles).numpy()
+
+
+def plan_sweep(recipe: Recipe, grid: Mapping[str, Sequence[object]]) -> dict[str, Recipe]:
+    """Make a recipe for each cell of the grid, by the name of its folder."""
+    if not grid:
+        raise MilcoreError(f"The recipe '{recipe.name}' has no sweep. Add one, such as {setting('grid')}.")
+    split_seed = recipe.seed if recipe.split_seed is None else recipe.split_seed
+    base = recipe.changed({"sweep": {}, "split_seed": split_seed})
+    plan = {}
+    for values in product(*grid.values()):
+        cell = dict(zip(grid, values, strict=True))
+        name = "_".join(
+            f"{key.rpartition('.')[2]}-{str(value).rpartition('/')[2]}" for key, value in cell.items()
+        )
+        varied = base.changed(cell)
+        where = {column: kept for column, kept in varied.where.items() if kept != (EVERYONE,)}
+        plan[re.sub(r"[^\w.-]", "-", name).lower()] = resolved(varied.changed({"where": where}))
+    if len(plan) < len(list(product(*grid.values()))):
+        raise MilcoreError("Two cells of the grid would share a folder name. Remove the repeated value.")
+    return plan
+
+
+def run_sweep(
+    table: Path,
+    out: Path,
+    plan: Mapping[str, Recipe],
+    on_progress: OnProgress,
+    ray: str | None,
+    choices: ImportChoices | None = None,
+) -> list[Study]:
+    """Train each study, but keep those that an earlier sweep finished on the same recipe and data."""
+    studies = []
+    for number, (name, recipe) in enumerate(plan.items(), 1):
+
+        def report(progress: Progress, prefix: str = f"Study {number} of {len(plan)}: ") -> None:
+            on_progress(replace(progress, stage=prefix + progress.stage))
+
+        cohort, folder = cohort_for(table, recipe, choices), out / name
+        if not (folder / MANIFEST).is_file():
+            studies.append(train_study(cohort, folder, recipe, report, ray))
+        elif _is_current(study := Study(folder.resolve()), cohort, recipe, report):
+            studies.append(study)
+        else:
+            raise MilcoreError(
+                f"{folder} was trained on other data or settings. Remove it, or change {setting('out')}."
+            )
+    return studies
+
+
+def _is_current(study: Study, cohort: Cohort, recipe: Recipe, on_progress: OnProgress) -> bool:
+    inventory = Inventory(cohort, recipe.preprocessing)
+    for _ in inventory.read("Reading files", on_progress):
+        pass
+    if study.manifest.recipe.identity != recipe.identity or study.manifest.data_sha256 != inventory.data_hash:
+        return False
+    then = replace(cohort, bags=study.bags)
+    return read_covariates(then, recipe).identity == read_covariates(cohort, recipe).identity

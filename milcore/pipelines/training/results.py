@@ -1,27 +1,32 @@
-"""Gathering finished fits into held-out outputs, predictions and thresholds."""
+"""Cross-validation's results: finished fits gathered into held-out outputs, predictions and thresholds."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from milcore.errors import MilcoreError
 from milcore.mil.clinical import ClinicalModels, understand
 from milcore.mil.clinical.fitting import fit_fold
 from milcore.mil.clinical.models import terms_of
 from milcore.mil.methods import METHODS, HeadName, headline_method
 from milcore.mil.recipe import Recipe
-from milcore.mil.scores import HeadOutput, probabilities
-from milcore.mil.splits import Split
-from milcore.pipelines.training.fits import Fit
+from milcore.mil.scores import HeadOutput
+from milcore.mil.splits import Split, make_splits
+from milcore.pipelines.training.fits import Fit, plan_fits, run_fits
 from milcore.pipelines.training.training_set import TrainingSet
+from milcore.progress import OnProgress
 from milcore.stats.discrimination import youden_threshold
 from milcore.stats.sample import Sample
 from milcore.study.layout import PREDICTION_COLUMNS
 
 Scored = tuple[Split, np.ndarray]
-"""A split, with its model's risk for each bag of the cohort. Only the test and tuning bags' are used."""
+"""A split, with its model's risk for each bag of the cohort."""
 
 
 @dataclass(frozen=True)
@@ -33,20 +38,14 @@ class Results:
 
 
 def gather(fits: list[Fit], bags: pd.DataFrame, data: TrainingSet, recipe: Recipe) -> Results:
-    groups: dict[tuple[str, HeadName], list[Fit]] = {}
+    groups: dict[tuple[str, HeadName], list[Fit]] = defaultdict(list)
+    scored: dict[tuple[str, str], list[Scored]] = defaultdict(list)
     for fit in fits:
-        groups.setdefault((fit.split.validation, fit.head), []).append(fit)
+        groups[fit.split.validation, fit.head].append(fit)
+        for method in (name for name in recipe.methods if METHODS[name].head == fit.head):
+            scored[fit.split.validation, method].append((fit.split, fit.risks(method, data.sizes)))
     outputs = {key: _in_cohort_order(group, data) for key, group in groups.items()}
-
-    scored = {
-        (validation, method): [_scored(fit, method, data) for fit in groups[validation, METHODS[method].head]]
-        for validation in dict.fromkeys(fit.split.validation for fit in fits)
-        for method in recipe.methods
-    }
-    clinical = None
-    if recipe.covariates:
-        clinical, more = _clinical(fits, bags, data, recipe)
-        scored |= more
+    clinical = _add_clinical(scored, bags, recipe) if recipe.covariates else None
 
     tables = []
     thresholds: dict[str, float] = {}
@@ -72,38 +71,44 @@ def _in_cohort_order(fits: list[Fit], data: TrainingSet) -> HeadOutput:
     return HeadOutput.join([fit.output("test") for fit in fits], axis=1).select(np.argsort(rows))
 
 
-def _scored(fit: Fit, method: str, data: TrainingSet) -> Scored:
-    risks = np.full(len(data.sizes), np.nan)
-    for role, members in (("test", fit.split.test), ("tuning", fit.split.tuning)):
-        if len(members):
-            risks[members] = probabilities(method, fit.output(role), data.sizes[members])
-    return fit.split, risks
-
-
-def _clinical(
-    fits: list[Fit], bags: pd.DataFrame, data: TrainingSet, recipe: Recipe
-) -> tuple[ClinicalModels, dict[tuple[str, str], list[Scored]]]:
-    """The two models for every split, and their risks by validation and method."""
+def _add_clinical(
+    scored: dict[tuple[str, str], list[Scored]], bags: pd.DataFrame, recipe: Recipe
+) -> ClinicalModels:
+    """Fit the two models on every split, and add their risks to the image methods'."""
     variables = understand(bags, recipe.covariates, order=recipe.order, categorical=recipe.categorical)
-    image_method = headline_method(recipe.methods)
-    folds = []
-    scored: dict[tuple[str, str], list[Scored]] = {}
-    for fit in (each for each in fits if each.head == METHODS[image_method].head):
-        split, image_risks = _scored(fit, image_method, data)
-        if recipe.optimiser == "ridge":
-            image_risks[split.train] = fit.held_out(image_method)
+    image_method, folds = headline_method(recipe.methods), []
+    for split, image_risks in [fold for key in scored if key[1] == image_method for fold in scored[key]]:
         folds.append(fit_fold(variables, bags, split, image_risks, recipe.seed))
         terms = terms_of(variables, bags, image_risks)
         for method, model in folds[-1].by_method.items():
-            scored.setdefault((split.validation, method), []).append((split, expit(model.logits(terms))))
-    return ClinicalModels(variables=variables, image_method=image_method, folds=tuple(folds)), scored
+            scored[split.validation, method].append((split, expit(model.logits(terms))))
+    return ClinicalModels(variables=variables, image_method=image_method, folds=tuple(folds))
 
 
 def _threshold(folds: list[Scored], data: TrainingSet, recipe: Recipe) -> float:
-    """From the folds' tuning predictions, pooled. No test fold has a say in its own threshold."""
+    """Choose it on the folds' pooled tuning predictions. No test fold has a say in its own threshold."""
     if recipe.threshold != "youden":
         return recipe.threshold
     labels = np.concatenate([data.labels[split.tuning] for split, _ in folds])
-    return youden_threshold(
-        Sample.of(labels, np.concatenate([risks[split.tuning] for split, risks in folds]))
-    )
+    risks = np.concatenate([own[split.tuning] for split, own in folds])
+    return youden_threshold(Sample.of(labels, risks))
+
+
+def cross_validate_features(
+    features: np.ndarray, bag: np.ndarray, bags: pd.DataFrame, recipe: Recipe, on_progress: OnProgress
+) -> pd.DataFrame:
+    """Cross-validate on features from elsewhere. `bag` gives each row its position in `bags`."""
+    if features.ndim != 2 or len(features) != len(bag) or not np.isfinite(features).all():
+        raise MilcoreError(
+            f"features must be finite numbers with a row for each of the {len(bag)} entries of bag."
+        )
+    if not bags["label"].isin([0, 1]).all():
+        raise MilcoreError("labels must be 0 or 1.")
+    bags = bags.astype({"label": np.int64})
+    ordered, angles = features[np.argsort(bag, kind="stable")].astype(np.float32), np.full(len(bag), np.nan)
+    labels, patients = bags["label"].to_numpy(np.int64), bags["patient"].to_numpy()
+    data = TrainingSet(ordered, angles, np.bincount(bag), labels, patients)
+    with TemporaryDirectory() as folder:
+        fits = plan_fits(make_splits(bags, recipe), recipe, Path(folder), keep_weights=False)
+        run_fits(fits, data, recipe, on_progress, ray=None)
+        return gather(fits, bags, data, recipe).predictions

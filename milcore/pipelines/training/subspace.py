@@ -73,9 +73,9 @@ def principal_axes(rows: Rows, dimensions: int, seed: int) -> FeatureSpace:
 
     basis = np.random.default_rng(seed).standard_normal((width, min(dimensions, width)), dtype=np.float32)
     for _ in range(_POWER_ITERATIONS):
-        product = covariance_times(basis)
+        basis = covariance_times(basis)
         with one_blas_thread():  # NumPy's QR would work in double precision, at half the speed.
-            basis = qr(product, mode="economic")[0]
+            basis = qr(basis, mode="economic")[0]
     variances, rotation = np.linalg.eigh(basis.T @ covariance_times(basis))
     spanned = variances >= 1e-6 * variances[-1]
     return FeatureSpace(centre, scale, np.ascontiguousarray((basis @ rotation[:, spanned]).T[::-1]))

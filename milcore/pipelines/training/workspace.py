@@ -27,7 +27,7 @@ class Workspace:
 
     @contextmanager
     def held(self) -> Iterator["Workspace"]:
-        """Afterwards nothing is left but the finished fits of a study that has not been saved."""
+        """Hold the folder. Afterwards it keeps only the finished fits of a study that has not been saved."""
         check_destination(self.study_folder)
         with ExitStack() as stack:
             try:
@@ -47,13 +47,12 @@ class Workspace:
             yield self
 
     def resume(self, identity: dict[str, object]) -> None:
-        """Finished fits are kept only if they belong to a run with the same identity."""
+        """Keep finished fits only if they belong to a run with the same identity."""
         earlier = self._earlier_identity()
         if earlier is None:
             shutil.rmtree(self.fits, ignore_errors=True)
-            write_atomically(
-                self._record, json.dumps({"format": _FORMAT, "run": identity}, indent=2).encode()
-            )
+            record = {"format": _FORMAT, "run": identity}
+            write_atomically(self._record, json.dumps(record, indent=2).encode())
         elif changed := [key for key in identity | earlier if earlier.get(key) != identity.get(key)]:
             raise MilcoreError(
                 f"{self.folder} holds an unfinished run, but these have changed since: "
@@ -63,7 +62,7 @@ class Workspace:
         self.fits.mkdir(exist_ok=True)
 
     def array(self, name: str, rows: Iterable[np.ndarray]) -> Path:
-        """An .npy file, written a row at a time."""
+        """Write an .npy file a row at a time."""
         path = self.folder / f"{name}.npy"
         try:
             with path.open("wb") as file:

@@ -17,7 +17,7 @@ from milcore.cohort import read_cohort
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import load_recipe
 from milcore.pipelines.training.covariates import read_covariates
-from milcore.pipelines.training.ready_made import cross_validate_features
+from milcore.pipelines.training.results import cross_validate_features
 from milcore.progress import ignore_progress
 from milcore.stats.added_value import coefficient_test
 from milcore.study.recalibrations import forget_recalibration, save_recalibration

@@ -17,8 +17,8 @@ from safetensors.torch import load_file, save_file
 from milcore import MilcoreError
 from milcore.mil.encoders import REVISIONS, SHORT_LIST, WEIGHTS_FILE, is_downloaded, supplied_weights
 from milcore.mil.nn import weights
-from milcore.mil.nn.conversion import converted
 from milcore.mil.nn.encoder import Encoder
+from milcore.mil.nn.weights import converted
 from milcore.mil.recipe import load_recipe
 from tests.tiny import write_encoder
 

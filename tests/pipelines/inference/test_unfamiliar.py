@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from milcore.imaging import Source
-from milcore.pipelines.inference.new_case import read_case, score_case
+from milcore.pipelines.inference.new_case import read_case, score_case, unfamiliar
 from milcore.pipelines.inference.scorer import Scorer
-from milcore.pipelines.inference.warnings import unfamiliar
 from milcore.study import open_study
 from tests.imaging.builders import encoded
 

@@ -11,7 +11,7 @@ from milcore import MilcoreError
 from milcore.imaging import prepare
 from milcore.mil.nn.model import Backbone
 from milcore.pipelines.inference.scorer import Scorer
-from milcore.pipelines.training import runners
+from milcore.pipelines.training import fits
 from milcore.study import ImageLibrary
 from tests.running import milcore_command
 from tests.tiny import write_cohort, write_encoder
@@ -110,7 +110,7 @@ def test_a_killed_run_resumes_to_the_same_result_unless_something_changed(
     def train(out, **changes):
         return milcore.train(table, tmp_path / out, recipe="ovarian-ultrasound", settings=settings | changes)
 
-    whole, run_task, ran = train("whole"), runners.run_task, []
+    whole, run_task, ran = train("whole"), fits.run_task, []
 
     def dies_in_the_third_fit(task, *arguments):
         ran.append(task[0].stem.name)
@@ -118,7 +118,7 @@ def test_a_killed_run_resumes_to_the_same_result_unless_something_changed(
             raise KeyboardInterrupt
         run_task(task, *arguments)
 
-    monkeypatch.setattr(runners, "run_task", dies_in_the_third_fit)
+    monkeypatch.setattr(fits, "run_task", dies_in_the_third_fit)
     with pytest.raises(KeyboardInterrupt):
         train("killed")
     assert not (tmp_path / "killed").exists()
@@ -197,3 +197,16 @@ def test_what_was_cut_short_in_an_unfinished_run_is_done_again(tiny_cohort, tiny
     assert_checkpoints_reproduce(
         milcore.train(tiny_cohort, tmp_path / "study", settings=settings), ["P000", "P001"]
     )
+
+
+def test_a_sweep_keeps_a_finished_study_only_while_its_clinical_values_stand(tiny_settings, tmp_path):
+    table = write_cohort(tmp_path / "cohort", patients=18)
+    settings = tiny_settings | {"methods": "instance-mean", "validation": "kfold", "covariates": "age"}
+
+    def sweep():
+        return milcore.sweep(table, tmp_path / "sweep", settings=settings, grid={"seed": [0]})[0]
+
+    assert sweep().manifest == sweep().manifest
+    pd.read_csv(table).replace({"age": {45: 54}}).to_csv(table, index=False)
+    with pytest.raises(MilcoreError, match="trained on other data"):
+        sweep()

@@ -38,6 +38,8 @@ class Adapter(ABC):
     mean: Sequence[float] | None
     """With `std`, how pixels were normalised in pretraining, if that is known."""
     std: Sequence[float] | None
+    is_transformer: bool
+    """Whether one grid of tokens runs through its blocks. Any other network has stages that shrink it."""
     variant: tuple[object, ...] = ()
     """Whatever decides the features besides the encoder's name, its weights and the recipe."""
 
@@ -51,12 +53,19 @@ class Adapter(ABC):
 
     @abstractmethod
     def feature_maps(self, images: Tensor, features: str) -> list[FeatureMap]:
-        """A transformer's `blocks_read`, after its final norm; any other network's last stages."""
+        """A transformer's blocks at `places_read`, after its final norm; any other network's last stages."""
 
     @abstractmethod
-    def grid_layers(self, features: str) -> list[nn.Module]:
+    def layers(self) -> Sequence[nn.Module]:
+        """A transformer's blocks, or any other network's last `STAGES`."""
+
+    def grid_layers(self, features: str) -> Sequence[nn.Module]:
         """For heat maps: a transformer's middle block, which every feature depends on while its tokens are
         still local; else the stages that the features are read from."""
+        layers = self.layers()
+        if self.is_transformer:
+            return [layers[self.places_read("middle")[0]]]
+        return layers[-1:] if features == "pooled" else layers
 
     @abstractmethod
     def as_grid(self, output: Tensor) -> Tensor | None:
@@ -66,9 +75,9 @@ class Adapter(ABC):
     def depths(self) -> dict[str, int]:
         """For each parameter, the number of its layer from the input on."""
 
-
-def blocks_read(depth: int, features: str) -> list[int]:
-    return sorted({max(round(share * depth), 1) - 1 for share in _TRANSFORMER_DEPTHS[features]})
+    def places_read(self, features: str) -> list[int]:
+        depth = len(self.layers())
+        return sorted({max(round(share * depth), 1) - 1 for share in _TRANSFORMER_DEPTHS[features]})
 
 
 def tokens_as_grid(tokens: Tensor, rows: int, columns: int) -> Tensor:

@@ -14,15 +14,7 @@ from torch import Tensor, nn
 
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.mil.nn.adapters import (
-    STAGES,
-    Adapter,
-    FeatureMap,
-    Misfit,
-    blocks_read,
-    check_whole,
-    tokens_as_grid,
-)
+from milcore.mil.nn.adapters import STAGES, Adapter, FeatureMap, Misfit, check_whole, tokens_as_grid
 
 _FROM_TRANSFORMERS = {
     r"^(vit|dinov2|dinov2_with_registers)\.": "",
@@ -41,7 +33,7 @@ _FROM_TRANSFORMERS = {
 
 
 class TimmAdapter(Adapter):
-    """Under `version` 1, spare weights are ignored and only a plain ViT counts as a transformer."""
+    """A timm network. Under `version` 1, spare weights are ignored and only a plain ViT is a transformer."""
 
     def __init__(self, name: str, size: int, arguments: dict[str, Any], *, version: int) -> None:
         if not timm.is_model(name) or re.search(r"[:/\\]", name):
@@ -53,9 +45,9 @@ class TimmAdapter(Adapter):
         except TypeError:  # Convolutional networks take any size, and have no such argument.
             self.network = timm.create_model(name, **arguments)
         self.mean, self.std = self.network.pretrained_cfg["mean"], self.network.pretrained_cfg["std"]
-        self._is_transformer = isinstance(self.network, VisionTransformer)
-        if version > 1 and not self._is_transformer and self._has_token_blocks():
-            self._is_transformer, self.variant = True, ("tokens",)
+        self.is_transformer = isinstance(self.network, VisionTransformer)
+        if version > 1 and not self.is_transformer and self._has_token_blocks():
+            self.is_transformer, self.variant = True, ("tokens",)
 
     def _has_token_blocks(self) -> bool:
         """As EVA, DINOv3 and BEiT have: one grid throughout, behind class and register tokens."""
@@ -71,12 +63,12 @@ class TimmAdapter(Adapter):
                 f"The encoder '{self._name}' does not expose its blocks. Use {setting('features', 'pooled')}."
             )
         run = self.network.forward_intermediates
-        if not self._is_transformer:
+        if not self.is_transformer:
             return [FeatureMap(stage, None) for stage in run(images, indices=STAGES, intermediates_only=True)]
         has_token = getattr(self.network, "cls_token", None) is not None
         blocks = run(
             images,
-            blocks_read(len(self.network.blocks), features),
+            self.places_read(features),
             norm=True,
             return_prefix_tokens=has_token,
             intermediates_only=True,
@@ -84,19 +76,16 @@ class TimmAdapter(Adapter):
         )
         return [FeatureMap(b[0], b[1][:, 0]) if has_token else FeatureMap(b, None) for b in blocks]
 
-    def grid_layers(self, features: str) -> list[nn.Module]:
-        if self._is_transformer:
-            return [self.network.blocks[blocks_read(len(self.network.blocks), "middle")[0]]]
-        stages = [stage["module"] for stage in getattr(self.network, "feature_info", [])]
-        return [
-            self.network.get_submodule(name) for name in stages[-1 if features == "pooled" else -STAGES :]
-        ]
+    def layers(self) -> list[nn.Module]:
+        if self.is_transformer:
+            return list(self.network.blocks)
+        stages = list(getattr(self.network, "feature_info", []))[-STAGES:]
+        return [self.network.get_submodule(stage["module"]) for stage in stages]
 
     def as_grid(self, output: Tensor) -> Tensor | None:
         if output.dim() == 4:
-            return (
-                output.permute(0, 3, 1, 2) if getattr(self.network, "output_fmt", None) == "NHWC" else output
-            )
+            channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
+            return output.permute(0, 3, 1, 2) if channels_last else output
         return tokens_as_grid(output, *self._grid) if self._grid else None
 
     def depths(self) -> dict[str, int]:
@@ -155,16 +144,14 @@ class TimmAdapter(Adapter):
         }
 
     def _translated(self, tensors: dict[str, Tensor]) -> dict[str, Tensor] | None:
-        """By timm's own reading of the authors' names, which also resizes a Swin's position tables."""
-        translate = getattr(
-            sys.modules[model_entrypoint(self._name).__module__], "checkpoint_filter_fn", None
-        )
+        """Rename by timm's own reading of the authors' names, which also resizes a Swin's position tables."""
+        module = sys.modules[model_entrypoint(self._name).__module__]
         # It would also resize the patches, and so take one architecture's weights for another's.
         patches, own = "patch_embed.proj.weight", self.network.state_dict()
         if patches in tensors and patches in own and tensors[patches].shape != own[patches].shape:
             return None
-        with suppress(Exception):  # It raises anything at all on weights that it does not know.
-            return translate(dict(tensors), self.network) if translate else None
+        with suppress(Exception):  # It may be absent, and raises anything on weights that it does not know.
+            return module.checkpoint_filter_fn(dict(tensors), self.network)
         return None
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from milcore.errors import MilcoreError
-from milcore.mil.nn.adapters import STAGES, Adapter, FeatureMap, blocks_read, check_whole, tokens_as_grid
+from milcore.mil.nn.adapters import STAGES, Adapter, FeatureMap, check_whole, tokens_as_grid
 from milcore.mil.nn.architectures import how_to_name_weights
 
 _FINAL_NORMS = ("layernorm", "norm", "post_layernorm")
@@ -25,8 +25,8 @@ class TransformersAdapter(Adapter):
         self._class, self._config = _model_class(config)
         self._adopt(self._class(self._config))
         patch = getattr(self._config, "patch_size", None)
-        has_stages = hasattr(self._config, "depths") or not isinstance(patch, int)
-        self._side = None if has_stages else size // self._config.patch_size
+        self.is_transformer = isinstance(patch, int) and not hasattr(self._config, "depths")
+        self._side = size // self._config.patch_size if self.is_transformer else None
 
     def _adopt(self, network: Any) -> None:
         # A ViT's pooler is a layer of its old classifier, which most checkpoints leave untrained.
@@ -66,17 +66,15 @@ class TransformersAdapter(Adapter):
         return last.patches.mean((2, 3)) if last.class_token is None else last.class_token
 
     def feature_maps(self, images: Tensor, features: str) -> list[FeatureMap]:
-        if self._side is None:
-            return [self._split(output) for output in self._outputs(images, list(self._blocks)[-STAGES:])]
-        blocks = [self._blocks[index] for index in blocks_read(len(self._blocks), features)]
+        if not self.is_transformer:
+            return [self._split(output) for output in self._outputs(images, self.layers())]
+        blocks = [self._blocks[index] for index in self.places_read(features)]
         tower = getattr(self.network, "vision_model", self.network)
         norm = next((getattr(tower, name) for name in _FINAL_NORMS if hasattr(tower, name)), nn.Identity())
         return [self._split(norm(output)) for output in self._outputs(images, blocks)]
 
-    def grid_layers(self, features: str) -> list[nn.Module]:
-        if self._side is None:
-            return list(self._blocks)[-1 if features == "pooled" else -STAGES :]
-        return [self._blocks[blocks_read(len(self._blocks), "middle")[0]]]
+    def layers(self) -> list[nn.Module]:
+        return list(self._blocks if self.is_transformer else self._blocks[-STAGES:])
 
     def as_grid(self, output: Tensor) -> Tensor:
         if output.dim() == 4:
@@ -99,9 +97,7 @@ class TransformersAdapter(Adapter):
 
     def _run(self, images: Tensor) -> Any:
         takes = inspect.signature(self.network.forward).parameters
-        options: dict[str, Any] = (
-            {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in takes else {}
-        )
+        options: dict[str, Any] = dict.fromkeys(takes.keys() & {"interpolate_pos_encoding"}, True)
         if "noise" in takes and self._side:  # by which a masked autoencoder would shuffle its patches
             options["noise"] = torch.arange(self._side**2, device=images.device).expand(len(images), -1)
         return self.network(pixel_values=images, **options)
