@@ -213,23 +213,23 @@ def refusal(kind, status):
 
 
 @pytest.mark.parametrize(
-    ("error", "cure"),
+    ("error", "hint"),
     [
         (refusal(errors.GatedRepoError, 403), "is gated.*Ask for access.*HF_TOKEN"),
         (refusal(errors.RepositoryNotFoundError, 401), "Check the spelling"),
         (errors.EntryNotFoundError("none"), "has no config.json.*encoder_weights"),
-        (errors.LocalEntryNotFoundError("offline"), "cannot be reached.*encoder=FOLDER"),
-        (refusal(errors.HfHubHTTPError, 503), "error 503.*encoder=FOLDER"),
+        (errors.LocalEntryNotFoundError("offline"), "cannot be reached.*encoder_weights.*FOLDER"),
+        (refusal(errors.HfHubHTTPError, 503), "error 503.*encoder_weights.*FOLDER"),
         (ssl.SSLError("CERTIFICATE_VERIFY_FAILED"), "SSL_CERT_FILE"),
         (OSError(28, "No space left on device"), "disk is full"),
     ],
 )
-def test_each_failed_download_has_its_own_cure(download, error, cure):
+def test_each_failed_download_has_its_own_hint(download, error, hint):
     def fail(*arguments, revision):
         raise error
 
     download(fail)
-    with pytest.raises(MilcoreError, match=cure):
+    with pytest.raises(MilcoreError, match=hint):
         start("lab/scans")
 
 
