@@ -4,7 +4,10 @@ from milcore.analysis.sections.centres import centres
 from milcore.analysis.sections.subgroups import subgroups
 from milcore.ui.analysis import controls, page
 
-ONE_CENTRE = "These cases are from one centre. Select more centres, or add a `center` column to the table."
+ONE_CENTRE = (
+    "The lead method has results at one centre only. Select more centres or another lead, or add a `center` "
+    "column to the table."
+)
 NO_COLUMN = "Choose a column to split by. If none is offered, add one such as `age` or `sex` to the table."
 
 selected = page.open_page(

@@ -113,6 +113,10 @@ class AddedValue:
     @property
     def notes(self) -> tuple[str, ...]:
         notes = [self.score.note] if self.score else []
+        if self.score and (self.sides[0].measures["auroc"].upper or 1) < 0.5:
+            notes.append(
+                f"{self.known} ranks worse than chance. Check whether higher or lower values are worse."
+            )
         if self.left_out:
             notes.append(f"Left out for want of {self.known}: {counted(self.left_out, 'case')}.")
         notes.append(

@@ -196,6 +196,8 @@ class Selected:
             yield f"All risks are recalibrated ({KIND_TITLES[kind].lower()}). {CROSS_FITTING_NOTE}"
         yield from self._recalibrated[1]
         yield from self.cached(refused_scores, self.dataset, only_defaults=True).values()
+        if self.lead in [score.title for score in self.scores]:
+            yield f"{self.lead} is an existing score, so a method leads instead wherever a model is needed."
         present = grouped(self.raw, "method")
         if absent := [score.title for score in self.scores if score.title not in present]:
             yield f"None of the selected cases has a value of {in_words(absent, last='or')}."
@@ -253,9 +255,19 @@ def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection,
         if unknown := [value for value in chosen if value not in known]:
             dropped += map(titles.get(name, str), unknown)
             kept[name] = tuple(value for value in chosen if value in known) or getattr(Selection, name)
-    for name, known in (("cutoffs", list(scores)), ("cuts", columns), ("subgroup", columns)):
+    for name, known in (("cutoffs", list(scores)), ("cuts", columns)):
         kept[name] = tuple(pair for pair in getattr(selection, name) if pair[0] in known)
-    dropped += [column for column, _ in selection.subgroup if column not in columns]
+    cuts = dict(selection.cuts)
+    kept["subgroup"] = tuple(
+        (column, group)
+        for column, group in selection.subgroup
+        if column in columns and _may_have(dataset, column, cuts.get(column, ""), group)
+    )
+    dropped += [
+        f"{column}: {group}"
+        for column, group in selection.subgroup
+        if (column, group) not in kept["subgroup"]
+    ]
     selection = replace(selection, **kept)
     if NOT_RECORDED in dataset.options["folds"]:
         selection = replace(selection, summary=None)
@@ -266,6 +278,13 @@ def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection,
         dropped.append(method_title(selection.lead))
         selection = replace(selection, lead="")
     return selection, list(dict.fromkeys(dropped))
+
+
+def _may_have(dataset: PredictionSet, column: str, cuts: str, group: str) -> bool:
+    """Under cut-points that cannot be read it stays open, until they are corrected."""
+    with suppress(MilcoreError):
+        return group in dataset.cached(groups_of, dataset, column, cuts).cat.categories
+    return True
 
 
 def _nearest(risk: float) -> float:

@@ -75,11 +75,11 @@ def test_what_a_dataset_lacks_is_dropped_and_named():
     dataset = dataset_of(simulated_table(30).assign(age=range(30)))
     selection = Selection(
         lead="gated", centres=("North", "Mars"), scores=("birads",), splits=("age", "sex"), act_at=0.123,
-        subgroup=(("sex", "F"),), cuts=(("age", "9"), ("size", "2")),
+        subgroup=(("sex", "F"), ("age", "under 15")), cuts=(("age", "9"), ("size", "2")),
     )  # fmt: skip
     kept, dropped = applicable(selection, dataset)
     assert kept == Selection(centres=("North",), splits=("age",), act_at=0.12, cuts=(("age", "9"),))
-    assert dropped == ["Mars", "birads", "sex", "MIL+GA"]
+    assert dropped == ["Mars", "birads", "sex", "sex: F", "age: under 15", "MIL+GA"]
 
 
 def test_the_main_methods_are_the_papers_contrast_with_the_lead_and_any_other_model():

@@ -162,3 +162,10 @@ def test_the_architectures_new_question_shows_on_its_page_and_in_the_report(monk
     app.session_state[UPLOAD] = UploadedTable("extremes", "t.csv", table.to_csv(index=False).encode(), None)
     assert "Up to 7 cases" in app.run().get("html")[0].proto.body
     assert "Up to 7 cases get a risk above 99%." in map(str, contents.assemble(selected_of(table)).blocks)
+
+
+def test_counting_cases_needs_neither_a_recalibration_nor_a_readable_cut_off():
+    query = parse_qs("recalibration=logistic&scores=age&cutoffs.age=abc&centre=Centre K&subgroup.ascites=yes")
+    app = opened("cohort", query, study="simulated-ovarian")
+    assert not app.error
+    assert "simulated case" in app.get("html")[0].proto.body

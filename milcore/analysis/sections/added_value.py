@@ -162,19 +162,10 @@ def _where_it_gains(gains: Mapping[str, Estimate]) -> str:
         return f"no group has {FEWEST_EVENTS} cases of each outcome."
     claims: dict[str, list[str]] = {}
     for name, gain in gains.items():
-        claim = (
-            "higher"
-            if (gain.lower or 0) > 0
-            else "lower"
-            if (gain.upper or 0) < 0
-            else "not clearly different"
-        )
-        claims.setdefault(claim, []).append(f"“{name}”")
-    places = (
-        f"{claim} in {in_words(names) if len(claims) > 1 else 'each group'}"
-        for claim, names in claims.items()
-    )
-    return f"the AUROC is {'; '.join(places)}."
+        clear = "gain" if (gain.lower or 0) > 0 else "loss" if (gain.upper or 0) < 0 else ""
+        claims.setdefault(f"a clear {clear}" if clear else "no clear change", []).append(f"“{name}”")
+    places = [f"{claim} in {in_words(names)}" for claim, names in claims.items()]
+    return f"the AUROC shows {'; '.join(places)}."
 
 
 def _figure(
@@ -218,4 +209,6 @@ def _cells(measures: Mapping[str, Estimate], titles: Mapping[str, str]) -> dict[
 
 def _about(result: AddedValue, *, validation: bool = False) -> dict[str, object]:
     about: dict[str, object] = {"method": result.model, "known": result.known, "act_at": result.act_at}
+    if (score := result.score) and score.cutoff is not None:
+        about["positive"] = f"{score.written(score.cutoff)} or {'more' if score.direction > 0 else 'less'}"
     return about | {"validation": result.validation} if validation else about

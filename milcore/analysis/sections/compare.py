@@ -33,10 +33,11 @@ _BLOCK = 0.72
 
 
 def other_studies(selected: Selected) -> Section:
+    """Compare the chosen studies for a report, if the report's own study is among them."""
     study, selection = selected.dataset.study, selected.selection
-    return encoder_against_pooling(
-        chosen_studies(studies_with_cases()[0], study, selection) if study else [], selection
-    )
+    studies = chosen_studies(studies_with_cases()[0], study, selection) if study else []
+    is_among = study is not None and study.folder in [other.folder for other in studies]
+    return encoder_against_pooling(studies if is_among else [], selection)
 
 
 def chosen_studies(known: Sequence[Study], current: Study, selection: Selection) -> list[Study]:
@@ -82,7 +83,7 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
         shares.append(TableBlock("encoder-against-pooling", caption, frame, notes, meanings=_MEANINGS))
     if (count := len(comparison.set_ups)) > 1:
         optimism = (
-            f"Picking the best of these {count} on the same cases is optimistic: part of its lead is luck, "
+            f"Picking the best of these {count} by their results is optimistic: part of its lead is luck, "
             "which new patients will not repeat. Report them all, and confirm the choice on another cohort."
         )
         blocks.append(Note(optimism))
@@ -110,9 +111,11 @@ def _side_by_side(comparison: StudyComparison, measure: str, studies: Sequence[S
     how = "pooled, with 95% intervals from resampling the patients"
     if comparison.summary == "fold-mean":
         how = "as means over folds, with 95% intervals that are only descriptive"
+    about = {"analysed": "as the rows say", "selection": "all cases", "recalibration": "none"}
     numbers = tidy_studies_table(comparison)
     if simulated := [study.name for study in studies if study.manifest.simulation]:
         numbers["simulated"] = [row.studies[0] in simulated for row in comparison.rows for _ in row.results]
+        about["data"] = "simulated" if len(simulated) == len(studies) else "partly simulated"
     return TableBlock(
         "studies",
         f"{validation_title(comparison.validation)}. The raw risks of all of each study's cases, {how}.",
@@ -122,7 +125,7 @@ def _side_by_side(comparison: StudyComparison, measure: str, studies: Sequence[S
         [ALL_METHODS[row.method].colour for row in comparison.rows],
         _MEANINGS,
         numbers,
-        {"analysed": "as the rows say", "selection": "all cases", "recalibration": "none"},
+        about,
     )
 
 

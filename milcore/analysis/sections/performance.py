@@ -106,7 +106,7 @@ def _answer(selected: Selected, series: Sequence[Series]) -> Answer:
         sentences.insert(1, "That is worse than chance." if auroc.upper < 0.5 else "That may be mere chance.")
     sentences += [_on_shared_cases(one, best, resamples) for one in series if one not in whole]
     unshown = [one for one in selected.offered if one.validation == validation and one not in series]
-    if unshown and _auroc(top := max(unshown, key=_auroc)) > _auroc(best):
+    if unshown and round(_auroc(top := max(unshown, key=_auroc)), 3) > round(_auroc(best), 3):
         sentences.append(
             f"Of the methods that are not shown, {method_title(top.method)} is higher still, at "
             f"{format_number(_auroc(top))}."

@@ -30,8 +30,8 @@ def clinical_utility(selected: Selected) -> Section:
         for lead in leads
     ]
     harms = (
-        f"Acting at {act_at:.0%} says that missing a case is {(1 - act_at) / act_at:.2g} times as bad as a "
-        "false alarm."
+        f"Acting at {act_at:.0%} says that one missed case weighs as much as {(1 - act_at) / act_at:.2g} "
+        "false alarms."
     )
     if selected.selection.act_at is None:
         harms += (

@@ -216,17 +216,13 @@ def _subgroup(dataset: PredictionSet, chosen: Selection, columns: Sequence[str])
 
 
 def _cuts(dataset: PredictionSet, chosen: Selection, column: str, place: str) -> None:
-    def cut(text: str) -> None:
-        _set_for_column("subgroup", column, "")  # Its groups are no more.
-        _set_for_column("cuts", column, text)
-
     if dataset.cached(is_cut, dataset, column):
         hint = (
             "A value at a cut-point joins the upper group. Choose them for clinical reasons, before you look "
             "at the results."
         )
         text = dict(chosen.cuts).get(column, "")
-        binding = bind(f"select-{place}-cuts-{column}", text, cut)
+        binding = bind(f"select-{place}-cuts-{column}", text, partial(_set_for_column, "cuts", column))
         st.text_input(
             f"Cut {plain(column)} at",
             text,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import streamlit as st
 
@@ -37,6 +38,8 @@ def open_page(title: str, lead: str, *, with_risks: bool = True) -> Selected:
             message = f"{dataset.name} has no {listing(dropped)}, so that part of the selection was dropped."
             st.warning(plain(message), icon=":material/filter_alt_off:")
     controls.selection_bar(dataset, chosen, with_risks=with_risks)
+    if not with_risks:
+        chosen = replace(chosen, lead="", scores=(), recalibration=None)
     selected = Selected(dataset, chosen)
     with st.container():
         display.notes(selected.notices)

@@ -23,9 +23,10 @@ from milcore.analysis.report import files as report_files_module
 from milcore.analysis.report.contents import assemble
 from milcore.analysis.report.files import PAGE, report_files, write_files
 from milcore.analysis.report.typesetting import latex_table, latex_text
+from milcore.analysis.sections.compare import other_studies
 from milcore.cohort.simulate import Simulation
 from milcore.study import Study
-from tests.analysis.tables import dataset_of, selected_of, series_of, simulated_table
+from tests.analysis.tables import dataset_of, selected_of, series_of, simulated_table, table_in
 from tests.running import milcore_command
 
 TABLE = simulated_table(90)
@@ -237,3 +238,13 @@ def test_a_report_has_its_subgroups_scores_participants_and_word_file(tmp_path, 
         "column 'label'",
     ):
         assert phrase in text
+
+
+def test_a_comparison_is_reported_only_if_the_study_takes_part():
+    others = ("simulated-ovarian", "breast-ultrasound")
+    assert not other_studies(selected_of(open_dataset("simulated-cornea"), studies=others)).blocks
+    table = table_in(other_studies(selected_of(open_dataset("simulated-ovarian"), studies=others)), "studies")
+    assert table.unrounded().groupby("studies")["simulated"].all().to_dict() == dict(
+        zip(others, (True, False), strict=True)
+    )
+    assert table.about["data"] == "partly simulated"
