@@ -10,7 +10,8 @@ import numpy as np
 from milcore.imaging import Scan
 from milcore.imaging.bags import Bag, BagWarning, listed_files, read_bag
 from milcore.imaging.bags.from_files import THUMBNAILS
-from milcore.imaging.fingerprints import SIDE, duplicate_groups, signature
+from milcore.imaging.duplicates import duplicate_groups, signature
+from milcore.imaging.fingerprints import SIDE
 from milcore.parallel import in_parallel
 
 # The audit has its own words for the other kinds, with a remedy that suits a table.

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from milcore.imaging.fingerprints import duplicate_groups, signature, thumbnail
+from milcore.imaging.duplicates import duplicate_groups, signature
+from milcore.imaging.fingerprints import thumbnail
 from tests.cohort.files import speckle
 
 
