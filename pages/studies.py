@@ -13,10 +13,9 @@ from milcore.ui.studies import (
     library,
     preview,
     recipes,
+    starting,
     storage,
     tabs,
-    training,
-    validating,
     variables,
 )
 from milcore.ui.studies.draft import open_draft, start_again_button
@@ -49,14 +48,13 @@ def new_study() -> None:
     cohort = preview.correct_angles(draft, checked.cohort, checked.inspection, recipe)
     st.subheader("7. Train")
     settings = matched.imported.choices.recipe_settings | clinical | crop
-    training.start_form(
-        draft, cohort, {name: each.changed(settings) for name, each in plans.items()}, checked.errors
-    )
+    plans = {name: plan.changed(settings) for name, plan in plans.items()}
+    starting.training_form(draft, cohort, plans, checked.errors)
 
 
 def another_hospital() -> None:
-    draft = open_draft(validating.DRAFT)
-    if not (study := validating.choose_study(draft)):
+    draft = open_draft(starting.VALIDATION)
+    if not (study := starting.choose_study(draft)):
         return
     st.subheader("1. Their scans and spreadsheet")
     if not (chosen := files.choose_files(draft)):
@@ -71,7 +69,7 @@ def another_hospital() -> None:
     preview.show_crop(draft, checked.cohort, study.manifest.recipe)
     cohort = preview.correct_angles(draft, checked.cohort, checked.inspection, study.manifest.recipe)
     st.subheader("5. Validate")
-    validating.start_form(draft, study, cohort, checked.errors)
+    starting.validation_form(draft, study, cohort, checked.errors)
 
 
 def home_folder() -> None:
@@ -99,4 +97,4 @@ else:
         with shell.errors_as_messages():
             CONTENTS[tab]()
         if tab in (tabs.NEW, tabs.VALIDATE):
-            start_again_button("new" if tab == tabs.NEW else validating.DRAFT)
+            start_again_button("new" if tab == tabs.NEW else starting.VALIDATION)

@@ -1,7 +1,5 @@
 """An external validation beside the study whose models it applied."""
 
-from pathlib import Path
-
 import pandas as pd
 import streamlit as st
 
@@ -26,10 +24,11 @@ from milcore.ui.choices import choose
 from milcore.ui.recalibrations import KIND_HELP, offer_saving
 from milcore.ui.studies import tabs
 from milcore.ui.studies.library import open_page
-from milcore.ui.text import plain
+from milcore.ui.text import plain, show_warnings
 from milcore.words import counted
 
 _HERE, _ORIGINAL = "This cohort", "Original"
+_summary = shell.per_study(summarise)
 
 
 def beside_the_original(name: str) -> None:
@@ -45,11 +44,9 @@ def beside_the_original(name: str) -> None:
         f"The locked models of {plain(source.name) if source else 'a study'} on a cohort of other patients.",
         simulated=study.manifest.simulation is not None,
     )
-    for warning in study.manifest.warnings:
-        st.warning(plain(warning), icon=":material/warning:")
+    show_warnings(study.manifest.warnings)
     with st.spinner("Computing the intervals"):
-        here = _summary(study.folder, study.folder.stat().st_mtime_ns)
-        original = _summary(source.folder, source.folder.stat().st_mtime_ns) if source else None
+        here, original = _summary(study), _summary(source) if source else None
     with st.container(horizontal=True, vertical_alignment="bottom"):
         methods = list(here.methods)
         default = methods.index(headline_method(methods))
@@ -96,7 +93,7 @@ def _recalibrate(validation: Study, model: Study, method: str) -> None:
     display.table(judgement.table)
     display.notes(judgement.notes)
     if warning := judgement.warning(kind):
-        st.warning(plain(warning), icon=":material/warning:")
+        show_warnings([warning])
     try:
         fit = fit_for_saving(dataset, validation, kind, name=name, centres=centres)
     except UndefinedError as error:
@@ -105,63 +102,57 @@ def _recalibrate(validation: Study, model: Study, method: str) -> None:
         offer_saving(model, fit, advised=judgement.advises(kind), verb="Recalibrate")
 
 
-@st.cache_resource(max_entries=8, show_spinner=False)
-def _summary(folder: Path, modified: int) -> StudySummary:
-    return summarise(Study(folder))
-
-
 def _results(cohorts: dict[str, StudySummary], method: str, study: Study) -> None:
     positive, results = study.manifest.label_names[1], {t: c.methods[method] for t, c in cohorts.items()}
     rows = [
-        ["Cases", *(each.cases for each in cohorts.values())],
-        [f"Of which {positive}", *(each.events for each in cohorts.values())],
+        ["Cases", *(cohort.cases for cohort in cohorts.values())],
+        [f"Of which {positive}", *(cohort.events for cohort in cohorts.values())],
         *(
-            [MEASURES[name].title, *(Quantity(each.metrics[name]) for each in results.values())]
+            [MEASURES[name].title, *(Quantity(result.metrics[name]) for result in results.values())]
             for name in results[_HERE].metrics
-            if all(name in each.metrics for each in results.values())
+            if all(name in result.metrics for result in results.values())
         ),
     ]
     numbers, plot = st.columns([3, 2], gap="medium")
     with numbers:
-        for title, each in reversed(results.items()):
-            st.markdown(f"**{title}.** {plain(each.verdict)}")
+        for title, result in reversed(results.items()):
+            st.markdown(f"**{title}.** {plain(result.verdict)}")
         display.table(pd.DataFrame(rows, columns=["Measure", *cohorts]))
-        display.notes(m.reason for each in results.values() for m in each.metrics.values() if m.reason)
+        reasons = (metric.reason for result in results.values() for metric in result.metrics.values())
+        display.notes(filter(None, reasons))
     colours = {_ORIGINAL: GREY, _HERE: ALL_METHODS[method].colour}
     with plot:
-        figure = risk_groups_figure({t: (each.groups, colours[t]) for t, each in results.items()}, positive)
+        groups = {title: (result.groups, colours[title]) for title, result in results.items()}
         caption = (
             f"Each point is a group of {SMALLEST_GROUP} or more cases with similar risks. Above the dashed "
             "line the risks were too low, and below it too high."
         )
-        display.blocks([FigureBlock("external", caption, figure)])
+        display.blocks([FigureBlock("external", caption, risk_groups_figure(groups, positive))])
 
 
 def _case_mix(differences: list[Difference]) -> None:
-    large = [each.title for each in differences if each.is_large]
+    large = [difference.title for difference in differences if difference.is_large]
     if large:
         st.markdown(f"The cohorts differ by half a standard deviation or more in: {plain('; '.join(large))}.")
     else:
         st.markdown("Nothing that both tables record differs by half a standard deviation or more.")
-    rows = [
-        (
-            each.title,
-            _level(each, each.original),
-            _level(each, each.here),
-            "undefined" if each.standardised is None else format_number(each.standardised, 2),
-        )
-        for each in differences
-    ]
     gap = "Standardised difference"
     meaning = f"The gap between the means, in standard deviations. From {LARGE_DIFFERENCE} it is large."
-    display.table(pd.DataFrame(rows, columns=["", _ORIGINAL, _HERE, gap]), meanings={gap: meaning})
+    frame = pd.DataFrame(map(_row, differences), columns=["", _ORIGINAL, _HERE, gap])
+    display.table(frame, meanings={gap: meaning})
     st.caption("A narrower spread of risks lowers the AUROC even where the model is as right as before.")
 
 
-def _level(difference: Difference, level: Level) -> str:
-    if difference.kind == "share":
+def _row(difference: Difference) -> list[str]:
+    levels = (_level(difference.kind, level) for level in (difference.original, difference.here))
+    gap = difference.standardised
+    return [difference.title, *levels, "undefined" if gap is None else format_number(gap, 2)]
+
+
+def _level(kind: str, level: Level) -> str:
+    if kind == "share":
         return f"{level.mean:.0%} of {level.cases:,}"
-    if difference.kind == "risk":
+    if kind == "risk":
         return f"mean {level.mean:.0%}, SD {level.sd:.0%}"
     digits = 0 if level.sd >= 100 else 1 if level.sd >= 1 else 3
     return f"mean {level.mean:,.{digits}f}, SD {level.sd:,.{digits}f}, of {level.cases:,}"

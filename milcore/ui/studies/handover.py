@@ -35,9 +35,9 @@ def export_dialog(study: Study) -> None:
         reviewed = 0 if model_only else reviewed_cases(study)
         with_reviews = bool(reviewed) and st.checkbox(f"With the reviews of {counted(reviewed, 'case')}")
         chosen = [
-            each
-            for each in exchange.exportable_recalibrations(study, model_only=model_only)
-            if st.checkbox(f"With the recalibration for {plain(each.title)}", help=plain(each.description))
+            saved
+            for saved in exchange.exportable_recalibrations(study, model_only=model_only)
+            if st.checkbox(f"With the recalibration for {plain(saved.title)}", help=plain(saved.description))
         ]
         with_encoder = bool(encoder.local_weights(study)) and st.checkbox(
             "With the encoder's weights",

@@ -9,7 +9,7 @@ from milcore.study import Study
 from milcore.ui import shell
 from milcore.ui.confirm import confirm
 from milcore.ui.studies.library import main_button, open_page
-from milcore.ui.text import plain
+from milcore.ui.text import plain, show_error
 from milcore.words import counted, in_words
 
 
@@ -75,7 +75,7 @@ def _stopped(job: Job, status: Status) -> None:
         resume = st.button("Resume", key=f"resume-{job.name}", help="Finished fits are kept.")
         discard = st.button("Discard", key=f"discard-{job.name}")
     if status.message:
-        st.error(plain(status.message), icon=":material/error:")
+        show_error(status.message)
     if resume:
         job.start()
         st.rerun()

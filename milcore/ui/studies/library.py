@@ -1,4 +1,4 @@
-"""The studies on this computer, each on a card with what can be done with it."""
+"""The studies on this computer, each on a card from which it can be opened, renamed or deleted."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,13 +9,15 @@ import streamlit as st
 
 from milcore.analysis.aggregates import cohort_size
 from milcore.errors import MilcoreError
+from milcore.home.housekeeping import copy_of, delete_study, rename_study, without_study
 from milcore.study import ImageLibrary, Study, list_studies
-from milcore.study.catalogue import is_shipped
+from milcore.study.catalogue import as_name, is_in_home, is_shipped
 from milcore.study.images import chosen_folder
 from milcore.ui import shell
-from milcore.ui.studies import handover, images, tabs, tidying, validating
+from milcore.ui.confirm import confirm
+from milcore.ui.studies import handover, images, starting, tabs
 from milcore.ui.studies.files import SIMULATED_BADGE
-from milcore.ui.text import plain
+from milcore.ui.text import plain, show_error
 from milcore.words import counted
 
 
@@ -33,7 +35,7 @@ def study_cards() -> None:
 
 
 def main_button(study: Study, *, key: str, primary: bool = False) -> None:
-    """Leads to what one most wants of this kind of study."""
+    """Lead to what one most wants of this kind of study."""
     kind: Literal["primary", "secondary"] = "primary" if primary else "secondary"
     button = partial(st.button, key=f"open-{key}", type=kind)
     if study.manifest.trained_on:
@@ -47,13 +49,13 @@ def main_button(study: Study, *, key: str, primary: bool = False) -> None:
         open_page("cases", study)
 
 
-def open_page(page: str, study: Study, **query: str) -> None:
+def open_page(page: str, study: Study) -> None:
     shell.choose_study(study.name)
-    st.switch_page(f"pages/{page}.py", query_params=query)
+    st.switch_page(f"pages/{page}.py", query_params={})
 
 
 def _card(study: Study) -> None:
-    manifest, summary = study.manifest, _summary(study.folder, study.folder.stat().st_mtime_ns)
+    manifest, summary = study.manifest, _summary(study)
     badges = {
         SIMULATED_BADGE: manifest.simulation,
         ":violet-badge[External validation]": manifest.trained_on,
@@ -69,10 +71,7 @@ def _card(study: Study) -> None:
         with st.container(horizontal=True, width="content"):
             main_button(study, key=f"study-{study.name}")
             if not manifest.trained_on:
-                st.button(
-                    "Validate", f"validate-{study.name}", icon=":material/domain_add:",
-                    help="On a cohort from another hospital.", on_click=validating.begin, args=(study.name,),
-                )  # fmt: skip
+                starting.validate_button(study)
             actions = _actions(study, has_images=has_images)
             chosen = st.menu_button("More", list(actions), key=f"more-{study.name}")
     if chosen:
@@ -92,24 +91,21 @@ def _actions(study: Study, *, has_images: bool) -> dict[str, Callable[[], None]]
             actions["Reset the folder of images"] = partial(images.confirm_reset, study)
     actions["Export"] = partial(handover.export_dialog, study)
     if not is_shipped(study.folder):
-        actions["Rename"] = partial(tidying.rename_dialog, study.name, study.folder)
-        actions[tidying.removal_title(study.folder)] = partial(
-            tidying.confirm_removal, study.name, study.folder
-        )
+        actions["Rename"] = partial(_rename_dialog, study.name, study.folder)
+        actions[_removal_title(study.folder)] = partial(_confirm_removal, study.name, study.folder)
     return actions
 
 
 def _damaged_card(name: str, folder: Path, error: MilcoreError) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(name)}**", width="stretch")
-        if not is_shipped(folder) and st.button(tidying.removal_title(folder), f"remove-{name}"):
-            tidying.confirm_removal(name, folder)
-    st.error(plain(error), icon=":material/error:")
+        if not is_shipped(folder) and st.button(_removal_title(folder), f"remove-{name}"):
+            _confirm_removal(name, folder)
+    show_error(error)
 
 
-@st.cache_data(max_entries=200, show_spinner=False)
-def _summary(folder: Path, modified: int) -> str:
-    study = Study(folder)
+@st.cache_data(max_entries=200, show_spinner=False, hash_funcs=shell.BY_VERSION)
+def _summary(study: Study) -> str:
     size = cohort_size(study)
     centres = f" from {size.centres} centres" if size.centres > 1 else ""
     parts = [
@@ -125,3 +121,54 @@ def _model_card(study: Study) -> None:
     # The card may come from someone else. An image in it would make the browser call their server.
     text = study.card.replace("![", "!\u2060[")
     st.markdown(text or "This study has no model card.")
+
+
+@st.dialog("Rename the study")
+def _rename_dialog(name: str, folder: Path) -> None:
+    st.caption(
+        "Its reviews, reader studies, recalibrations and validations follow it. Bookmarks to its pages, and "
+        f"commands that name the folder {plain(folder)}, will need the new name."
+    )
+    with st.form("rename", border=False):
+        wanted = as_name(st.text_input("New name", name))
+        pressed = st.form_submit_button("Rename", type="primary")
+    if not pressed:
+        return
+    with shell.errors_as_messages():
+        if wanted != name and folder.exists():
+            rename_study(folder, wanted)
+            _follow(name, wanted)
+            st.toast(f"{plain(name)} is now {plain(wanted)}.", icon=":material/check_circle:")
+        st.rerun()
+
+
+def _removal_title(folder: Path) -> str:
+    return "Delete" if is_in_home(folder) else "Remove from the list"
+
+
+def _confirm_removal(name: str, folder: Path) -> None:
+    loss = "Its models and results are lost for good, unless you export it first."
+    try:
+        study = Study(folder, name)
+        dependents = without_study(study)
+        if copy := copy_of(study):
+            loss = f"The study '{copy.name}' has the same models and results, and stays."
+    except MilcoreError as error:
+        dependents = [f"What depends on it cannot be told. {error}"]
+
+    def remove() -> None:
+        delete_study(folder)
+        _follow(name, None)
+
+    if is_in_home(folder):
+        lines = [loss, *dependents]
+        question, verb, done = f"Delete the study {name}?", "Delete the study", f"Deleted {name}."
+    else:
+        lines = [f"Its folder, {folder}, is not touched.", *dependents]
+        question, verb, done = f"Remove {name} from the list?", "Remove", f"Removed {name} from the list."
+    confirm(question, verb=verb, action=remove, done=done, consequences=lines)
+
+
+def _follow(name: str, successor: str | None) -> None:
+    if st.session_state.get(shell.STUDY_KEY) == name:
+        shell.choose_study(successor)

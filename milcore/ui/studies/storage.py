@@ -10,32 +10,24 @@ from rich.filesize import decimal
 
 from milcore import locations
 from milcore.cohort.archives import kept_folders
-from milcore.home.housekeeping import (
-    CACHE,
-    clear_cache,
-    delete_scans,
-    home_parts,
-    size_on_disk,
-    studies_showing,
-    without_scans,
-)
+from milcore.home import housekeeping
 from milcore.ui.confirm import confirm
 from milcore.ui.text import plain
 from milcore.words import in_words
 
 
 def disk_use() -> None:
-    parts = home_parts()
+    parts = housekeeping.home_parts()
     st.subheader(f"{decimal(sum(part.size for part in parts))} in the home folder")
     st.caption(plain(locations.home()))
     rows = [(part.title, part.holds, decimal(part.size)) for part in parts]
     st.table(pd.DataFrame(rows, columns=["Part", "Holds", "Size"]), border="horizontal", hide_index=True)
-    cached = size_on_disk(locations.home() / CACHE)
+    cached = housekeeping.size_on_disk(locations.home() / housekeeping.CACHE)
     if st.button("Clear the cache", icon=":material/mop:", disabled=not cached):
         confirm(
             f"Clear the cache of {decimal(cached)}?",
             verb="Clear it",
-            action=clear_cache,
+            action=housekeeping.clear_cache,
             done=f"Cleared the cache, and freed {decimal(cached)}.",
             consequences=["No study changes. The next training encodes its images anew, which takes longer."],
         )
@@ -52,8 +44,8 @@ def uploaded_scans() -> None:
 
 
 def _upload(folder: Path) -> None:
-    users = in_words([study.name for study in studies_showing(folder)]) or "no study"
-    uploaded, size = date.fromtimestamp(folder.stat().st_mtime), decimal(size_on_disk(folder))
+    users = in_words([study.name for study in housekeeping.studies_showing(folder)]) or "no study"
+    uploaded, size = date.fromtimestamp(folder.stat().st_mtime), decimal(housekeeping.size_on_disk(folder))
     with st.container(gap="xxsmall"):
         st.markdown(f"**{plain(folder.name)}**")
         st.caption(f"{size} · uploaded on {uploaded:%d %B %Y} · used by {plain(users)}")
@@ -61,7 +53,7 @@ def _upload(folder: Path) -> None:
         confirm(
             f"Delete the scans {folder.name}?",
             verb="Delete these scans",
-            action=partial(delete_scans, folder),
+            action=partial(housekeeping.delete_scans, folder),
             done=f"Deleted {folder.name}, and freed {size}.",
-            consequences=without_scans(folder),
+            consequences=housekeeping.without_scans(folder),
         )
