@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from milcore.analysis.selection import CurveKind, Parts
 from milcore.analysis.series import Series, fold_title
 from milcore.analysis.verdict import FEWEST_EVENTS
-from milcore.stats.bins import Bin, Binning, bin_edges, reliability_bins
-from milcore.stats.calibration import logistic_curve
+from milcore.stats.calibration import Bin, Binning, bin_edges, logistic_curve, reliability_bins
 from milcore.stats.estimate import Curve, UndefinedError
 from milcore.stats.flexible import smooth
 from milcore.words import listing

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 from pydantic import Field, TypeAdapter
 
 from milcore.analysis.evaluation import Intervals, Summary
-from milcore.stats.bins import Binning
 from milcore.stats.bootstrap import RESAMPLES
+from milcore.stats.calibration import Binning
 from milcore.stats.flexible import Smoother
 from milcore.stats.pooling import PoolingIntervals
 from milcore.stats.recalibration import Kind

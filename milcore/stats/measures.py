@@ -7,9 +7,8 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from milcore.errors import MilcoreError
-from milcore.stats.bins import absolute_bin_sums, bin_edges, calibration_error
 from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
-from milcore.stats.calibration import Refitter
+from milcore.stats.calibration import Refitter, absolute_bin_sums, bin_edges, calibration_error
 from milcore.stats.classification import Confusion, confusion
 from milcore.stats.discrimination import Ranking
 from milcore.stats.estimate import LEVEL, Estimate, UndefinedError, ratio, undefined, wilson

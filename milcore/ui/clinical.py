@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import streamlit as st
 
 from milcore.mil.clinical import ClinicalModels, Description, Variable
-from milcore.mil.clinical.description import description_table
+from milcore.mil.clinical.columns import description_table
 from milcore.ui.text import plain
 
 

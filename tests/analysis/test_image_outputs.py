@@ -9,7 +9,7 @@ from scipy.stats import somersd
 from milcore.analysis.image_outputs import image_outputs
 from milcore.analysis.sections.localisation import judging_column, localisation_table, localise
 from milcore.analysis.series import split_series
-from milcore.stats.concordance import concordance
+from milcore.stats.discrimination import concordance
 from milcore.stats.estimate import UndefinedError
 from milcore.study import open_study
 

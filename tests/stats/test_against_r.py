@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from milcore.stats import delong, logistic
-from milcore.stats.bins import bin_edges, calibration_error, reliability_bins
-from milcore.stats.calibration import logistic_calibration
+from milcore.stats.calibration import bin_edges, calibration_error, logistic_calibration, reliability_bins
 from milcore.stats.classification import confusion, decision_curve
 from milcore.stats.discrimination import youden_threshold
 from milcore.stats.estimate import wald

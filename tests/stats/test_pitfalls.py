@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from milcore.errors import MilcoreError
 from milcore.stats import delong
-from milcore.stats.bins import bin_edges, reliability_bins
-from milcore.stats.calibration import logistic_calibration
+from milcore.stats.calibration import bin_edges, logistic_calibration, reliability_bins
 from milcore.stats.classification import decision_curve, is_positive
 from milcore.stats.measures import FORMULAS, Measurer
 from milcore.stats.sample import CONSTANT_RISKS, ONE_OUTCOME, SEPARATION, Sample

@@ -22,7 +22,7 @@ from milcore.analysis.figures.grid import (
 from milcore.analysis.measures import format_estimate
 from milcore.analysis.series import Series, grouped
 from milcore.mil.methods import method_title, validation_title
-from milcore.stats.bins import bin_edges, reliability_bins
+from milcore.stats.calibration import bin_edges, reliability_bins
 from milcore.stats.discrimination import precision_recall_curve, roc_curve
 from milcore.stats.estimate import Curve, UndefinedError
 from milcore.stats.sample import Sample

@@ -8,7 +8,7 @@ import pandas as pd
 from milcore.analysis.blocks import Section, TableBlock
 from milcore.analysis.measures import Quantity
 from milcore.analysis.selected import Selected
-from milcore.mil.clinical.description import describe, description_table
+from milcore.mil.clinical.columns import describe, description_table
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import CLINICAL_METHODS, method_title

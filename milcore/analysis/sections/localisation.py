@@ -15,7 +15,7 @@ from milcore.mil.methods import HEADS, method_title, validation_title
 from milcore.mil.scores import image_head
 from milcore.stats import delong
 from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
-from milcore.stats.concordance import concordance
+from milcore.stats.discrimination import concordance
 from milcore.stats.estimate import Estimate, UndefinedError
 from milcore.stats.sample import Sample
 from milcore.study import Study

@@ -28,7 +28,7 @@ _PAIRS = (("no", "yes"), ("negative", "positive"))
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Its direction is stated, and never chosen from the outcomes."""
+    """A column that ranks the cases. Its direction is stated, and never chosen from the outcomes."""
 
     column: Column
     direction: int = 1
@@ -108,7 +108,7 @@ def read_score(
     order: Mapping[str, Sequence[str]],
     cutoffs: Mapping[str, str],
 ) -> Score:
-    """`cases` has a row per bag. A column of the outcome's own words, such as an opinion, is a score too."""
+    """Read a column of the bags as a score. One in the outcome's own words, such as an opinion, will do."""
     column = column_named(cases, name, order=order)
     if len(column.groups()) < 2:
         raise MilcoreError(f"The column '{column.coding.name}' cannot tell cases apart. Choose another.")
@@ -187,9 +187,8 @@ def _usual_cutoff(score: Score) -> tuple[float, str]:
         return observed[1], f"the {'higher' if score.direction > 0 else 'lower'} of its two values"
     if score.direction > 0 and (is_rads(coding.name, coding.levels) or "TR4" in coding.levels):
         for value in observed[1:]:
-            if (grade := spelling.grade(spelling.key(score.written(value)))) and grade[
-                0
-            ] >= _USUAL_RADS_CUTOFF:
+            grade = spelling.grade(spelling.key(score.written(value)))
+            if grade and grade[0] >= _USUAL_RADS_CUTOFF:
                 return value, "its usual cut-off"
     middle = np.nanquantile(score.direction * score.column.ranks, 0.5, method="higher")
     return max(middle, observed[1]), "its median, since no cut-off was given"

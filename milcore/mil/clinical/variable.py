@@ -51,13 +51,12 @@ class CaseValue(Value):
             return f"Too few training patients had {name} {self.shown}, so it counts as {level}."
         if self.status == "out of range":
             taken = float(np.clip(self.number, *self.variable.bounds))
-            how = (
-                "The models extrapolate to it."
-                if taken == self.number
-                else f"It counts as {float(f'{taken:.4g}'):,.10g}."
-            )
             if not self.variable.reach:
                 how = "It counts as the nearer end of that range."
+            elif taken == self.number:
+                how = "The models extrapolate to it."
+            else:
+                how = f"It counts as {float(f'{taken:.4g}'):,.10g}."
             return f"The value of {name}, {self.shown}, is outside the training range ({seen}). {how}"
         found = measurement(self.typed) if self.variable.kind == "number" else None
         if found and found.value != self.number:
@@ -66,7 +65,7 @@ class CaseValue(Value):
 
 
 class Variable(Coding):
-    """Stored with the models, so it holds no value that is one patient's own."""
+    """A coding with its range. Stored with the models, it holds no value that is one patient's own."""
 
     low: float = 0
     high: float = 0

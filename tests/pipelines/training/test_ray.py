@@ -6,6 +6,8 @@ import pytest
 import milcore
 from tests.tiny import write_cohort
 
+NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
+
 
 @pytest.fixture
 def cluster(monkeypatch, request):
@@ -14,21 +16,22 @@ def cluster(monkeypatch, request):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     # With this off, Ray keeps to loopback and never looks for the machine's outward address.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    # A node counts as lost after five failed checks, which are otherwise three seconds apart.
+    monkeypatch.setenv("RAY_health_check_period_ms", "200")
     pytest.importorskip("ray")
     from ray.cluster_utils import Cluster
 
     # Ray's API server asks cloud metadata addresses where it runs, even with usage statistics off.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *arguments, **options: None)
-    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
-    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+    cluster = Cluster(initialize_head=True, head_node_args=NODE | {"include_dashboard": False})
     try:
-        cluster.add_node(**node)
         yield cluster
     finally:
         cluster.shutdown()
 
 
 def test_losing_a_node_midway_gives_the_local_result(cluster, tiny_settings, tmp_path):
+    cluster.add_node(**NODE)
     table = write_cohort(tmp_path, patients=12)
     settings = tiny_settings | {"methods": "instance-mean,gated", "validation": "kfold", "epochs": 2}
     killed = []
