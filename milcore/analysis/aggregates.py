@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from milcore.analysis.series import Series, split_series
 from milcore.analysis.verdict import judge_calibration
-from milcore.mil.clinical import Variable, candidates, understand
+from milcore.mil.clinical.columns import candidates, understand
+from milcore.mil.clinical.variable import Variable
 from milcore.stats.calibration import bin_edges, reliability_bins
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study

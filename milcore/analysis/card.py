@@ -4,7 +4,8 @@ import re
 
 from milcore.analysis import evaluate
 from milcore.analysis.measures import format_estimate
-from milcore.mil.clinical import ClinicalModels, Variable
+from milcore.mil.clinical.models import ClinicalModels
+from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import method_title, validation_title
 from milcore.study.folder import Study
 from milcore.words import counted, in_words

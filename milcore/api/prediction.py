@@ -9,7 +9,7 @@ from milcore.api import AnyPath
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
-from milcore.mil.clinical import ClinicalCase
+from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, method_title
 from milcore.study import Study, open_study
 from milcore.words import in_words

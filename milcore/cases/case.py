@@ -9,7 +9,7 @@ import numpy as np
 
 from milcore.analysis.percent import format_risk, format_threshold
 from milcore.cases import names
-from milcore.mil.clinical import ClinicalCase
+from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, headline_method
 from milcore.mil.scores import BagScores
 from milcore.stats.classification import is_positive

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from milcore.cohort import Flow
 from milcore.cohort.simulate import Simulation
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import ClinicalModels
+from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.recipe import Recipe
 from milcore.study import layout
 from milcore.tables.writing import as_written

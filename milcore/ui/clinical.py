@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
-from milcore.mil.clinical import ClinicalModels, Description, Variable
-from milcore.mil.clinical.columns import description_table
+from milcore.mil.clinical.columns import Description, description_table
+from milcore.mil.clinical.models import ClinicalModels
+from milcore.mil.clinical.variable import Variable
 from milcore.ui.text import plain
 
 

@@ -20,7 +20,8 @@ from milcore.cli import commands
 from milcore.cohort import ImportChoices
 from milcore.cohort.importing import import_from
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import Variable, understand
+from milcore.mil.clinical.columns import understand
+from milcore.mil.clinical.variable import Variable
 from milcore.mil.recipe import load_recipe
 from milcore.pipelines.training.covariates import read_covariates
 

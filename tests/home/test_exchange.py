@@ -19,7 +19,7 @@ from milcore.errors import MilcoreError
 from milcore.home.exchange import import_study, importing, prepare_export, preview_import
 from milcore.home.exchange.contents import INDEX
 from milcore.imaging import Source
-from milcore.mil.clinical import Variable
+from milcore.mil.clinical.variable import Variable
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.recalibrations import recalibrations_of, save_recalibration
 from tests.cohort.files import zipped

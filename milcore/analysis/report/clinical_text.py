@@ -6,7 +6,7 @@ from milcore.analysis.blocks import Section
 from milcore.analysis.gains import AddedValue
 from milcore.analysis.sections.added_value import comparisons
 from milcore.analysis.selected import Selected
-from milcore.mil.clinical import ClinicalModels
+from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.methods import method_title
 from milcore.words import in_words
 

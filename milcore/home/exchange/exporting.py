@@ -31,8 +31,9 @@ from milcore.home.exchange.contents import (
     kind_of,
 )
 from milcore.imaging import Source
-from milcore.mil.clinical import ClinicalModels, Variable
 from milcore.mil.clinical.columns import FEWEST_PATIENTS
+from milcore.mil.clinical.models import ClinicalModels
+from milcore.mil.clinical.variable import Variable
 from milcore.mil.recipe import Recipe
 from milcore.study import ImageLibrary, Study, layout
 from milcore.study.recalibrations import (

@@ -9,8 +9,10 @@ import pandas as pd
 
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import ClinicalModels, Variable, describe, understand
+from milcore.mil.clinical.columns import describe, understand
+from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.scores import read_score
+from milcore.mil.clinical.variable import Variable
 from milcore.mil.recipe import Recipe
 from milcore.tables.names import matching
 from milcore.words import listing

@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.special import expit
 
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import ClinicalModels, understand
+from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.fitting import fit_fold
-from milcore.mil.clinical.models import terms_of
+from milcore.mil.clinical.models import ClinicalModels, terms_of
 from milcore.mil.methods import METHODS, HeadName, headline_method
 from milcore.mil.recipe import Recipe
 from milcore.mil.scores import HeadOutput

@@ -5,8 +5,7 @@ import streamlit as st
 
 from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import candidates, describe, understand
-from milcore.mil.clinical.columns import MOST_CATEGORIES
+from milcore.mil.clinical.columns import MOST_CATEGORIES, candidates, describe, understand
 from milcore.mil.clinical.scores import DIRECTIONS, read_score
 from milcore.mil.recipe import Recipe
 from milcore.tables.names import matching

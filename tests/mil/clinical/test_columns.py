@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import Variable, candidates, describe, understand
+from milcore.mil.clinical.columns import candidates, describe, understand
+from milcore.mil.clinical.variable import Variable
 from milcore.tables.spelling import is_code
 from tests.mil.clinical.patients import cases, column
 

@@ -13,8 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from milcore.errors import MilcoreError
-from milcore.mil.clinical import ClinicalModels, understand
+from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.fitting import INNER_FOLDS, PRIOR_VARIANCES, fit_fold
+from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits, patient_folds
 from tests.mil.clinical.patients import GRADES, cases
