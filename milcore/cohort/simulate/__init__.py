@@ -1,5 +1,6 @@
 """The demo cohorts: simulated scans, generated on demand from a seed, as a table, images or a folder."""
 
+import threading
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,8 @@ GENERATOR_VERSION = 1
 FULL_SIZE = {"ovarian": 1457, "cornea": 150}
 
 RECORD = "simulation.json"
+# Threads that draw at once fight over the interpreter, and crowd out those that serve pages.
+_drawing = threading.Lock()
 
 
 class Simulation(BaseModel):
@@ -79,7 +82,8 @@ def render(simulation: Simulation, stem: str) -> np.ndarray:
             f"The simulated {simulation.kind} cohort has no image named {stem}. "
             "Use a name from the image column of its table, without folder or extension."
         )
-    return generator.draw(simulation.seed, number, stems.index(stem))
+    with _drawing:
+        return generator.draw(simulation.seed, number, stems.index(stem))
 
 
 def write_cohort(
