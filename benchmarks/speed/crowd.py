@@ -1,6 +1,7 @@
 """Ten people upload a case each and browse 500 more between them, while a study trains."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from playwright.sync_api import Page
 from benchmarks.speed import cohorts
 from benchmarks.speed.browsing import PAGES
 from benchmarks.speed.chromium import chromium, errors_on, new_page, settled, shown
-from benchmarks.speed.measuring import Row, flat, megabytes, say, tracked
+from benchmarks.speed.measuring import PATIENCE, Row, flat, megabytes, say, tracked
 from milcore.cohort import read_cohort
 from milcore.locations import home
 from milcore.mil.recipe import load_recipe
@@ -26,12 +27,17 @@ MOST_MEMORY = 2 * 10**9
 
 @contextmanager
 def endless_training(scratch: Path) -> Iterator[Job]:
-    """Started as the Studies page starts it."""
+    """Start a job as the Studies page does, and wait until it is fitting models."""
     cohort = read_cohort(cohorts.write_files(cohorts.bags().head(200), scratch / "cohort"))
     settings = cohorts.small_encoder(scratch) | {"optimiser": "adamw", "learning_rate": 1e-5, "epochs": 10**6}
     job = training_job("endless", cohort, {"endless": load_recipe("fast", settings)})
     job.start()
     try:
+        deadline = time.monotonic() + PATIENCE
+        while (status := job.status()).stage != "Fitting models":
+            assert status.active and time.monotonic() < deadline, status
+            say(f"Training: {status.stage}")
+            time.sleep(5)
         yield job
     finally:
         job.cancel()
@@ -88,7 +94,7 @@ def rows(scratch: Path) -> Iterator[Row]:
 
         errors += everyone_opens(people, ["New case"] * PEOPLE)
         leaks += others_uploads(people)
-        assert job.status().stage == "Fitting models" and job.status().active
+        assert job.status().active
 
     found = f"{errors} errors, {leaks} uploads seen by others"
     yield Row("Ten people at once while a study trains", found, "", "", "none", errors == leaks == 0)
