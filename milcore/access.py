@@ -43,7 +43,7 @@ def owner_token() -> str:
             return kept
     token = secrets.token_urlsafe(32)
     with suppress(MilcoreError):  # With a read-only home folder it lasts for this run.
-        write_atomically(path, f"{token}\n".encode(), private=True)
+        write_atomically(path, f"{token}\n".encode())
     return token
 
 
@@ -126,7 +126,7 @@ def _key() -> bytes:
     path = home() / KEY_FILE
     with _key_lock:
         if not path.exists():
-            write_atomically(path, secrets.token_bytes(KEY_BYTES), private=True)
+            write_atomically(path, secrets.token_bytes(KEY_BYTES))
         key = path.read_bytes()
     if len(key) != KEY_BYTES:
         raise MilcoreError(f"{path} is damaged. Delete it, and send each reader a new link.")

@@ -38,12 +38,12 @@ def make_private_file(path: Path) -> None:
         path.touch(mode=0o600, exist_ok=False)
 
 
-def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Write a file so that readers see the old one or the new one, never a part."""
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write a file for its owner alone, so that readers see the old one or the new one, never a part."""
     draft = path.with_name(f".{path.name}.{uuid4().hex}")
     try:
         make_folder(path.parent)
-        draft.touch(mode=0o600 if private else 0o666)
+        draft.touch(mode=0o600)
         _write(draft, data)
         _move(draft, path)
     except OSError as error:

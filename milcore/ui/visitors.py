@@ -109,7 +109,7 @@ def _without_token(url: str, token: str) -> str:
     path = home() / (access.SHARED_TOKEN_FILE if access.is_shared() else access.OWNER_TOKEN_FILE)
     if access.is_shared():
         with suppress(MilcoreError):
-            write_atomically(path, f"{token}\n".encode(), private=True)
+            write_atomically(path, f"{token}\n".encode())
     return f"{url} (others may read this log, so the token is in {path})"
 
 
@@ -120,6 +120,6 @@ def _launch_address(url: str, link: str) -> str:
         target = html.escape(link)
         page = f'<meta http-equiv="refresh" content="0; url={target}"><a href="{target}">Open milcore</a>'
         with suppress(MilcoreError):
-            write_atomically(home() / LAUNCH_PAGE, page.encode(), private=True)
+            write_atomically(home() / LAUNCH_PAGE, page.encode())
             return (home() / LAUNCH_PAGE).as_uri()
     return url

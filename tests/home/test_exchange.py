@@ -155,6 +155,7 @@ def test_a_model_only_file_takes_nothing_that_is_about_single_patients(study, tm
 def test_a_shipped_study_is_imported_beside_itself(move_to, tmp_path):
     move_to("home")
     file = milcore.export_study("simulated-cornea", tmp_path / "cornea.zip")
+    assert file.stat().st_mode & 0o777 == 0o600
     assert milcore.import_study(file).name == "simulated-cornea-copy"
 
 

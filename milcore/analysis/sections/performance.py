@@ -50,7 +50,7 @@ def curves(selected: Selected) -> Section:
     roc = "ROC curves of all cases together. Each point is one threshold, and the dashed line is chance."
     precision = "Precision against recall. The dashed line is the prevalence, which is what chance gives."
     measures = ("auroc", "auprc", "brier", "scaled_brier", "log_loss")
-    blocks = [
+    blocks: list[Block] = [
         FigureBlock("roc", roc, roc_figure(series), half=half),
         FigureBlock("precision-recall", precision, precision_recall_figure(series), half=half),
         *measure_tables(

@@ -65,6 +65,7 @@ class Export:
         with explained(f"Could not write {path}"), draft_in(path.parent) as draft:
             with (draft / path.name).open("wb") as stream:
                 self._write(stream)
+            (draft / path.name).chmod(0o600)
             (draft / path.name).rename(path)
 
     def _write(self, stream: BinaryIO) -> None:

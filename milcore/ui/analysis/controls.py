@@ -182,7 +182,7 @@ def plot_options(selected: Selected) -> None:
         if rows[name].nunique() > 1
     }
     if parts:
-        thin = {None: "Where there is room", **parts, "none": "None"}
+        thin: dict[str | None, str] = {None: "Where there is room", **parts, "none": "None"}
         one("parts", "Thin curves", thin, chosen.parts, "Logistic curves for parts of the data.", 190)
     titles = {"width": "Equal width", "quantile": "Equal counts"}
     one("binning", "Bins", titles, chosen.binning, "Equal counts cuts at the risks' quantiles.")
