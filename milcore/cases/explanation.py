@@ -1,4 +1,4 @@
-"""How the method in charge gets from a case's images to its risk."""
+"""How the lead method gets from a case's images to its risk."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ def waterfall(case: Case) -> list[Step]:
 
 
 def clinical_waterfall(case: Case) -> list[Step]:
-    """From the average patient to the clinical risk, and unless that is in charge on to the combined one."""
+    """From the average patient to the clinical risk, and on to the combined one unless Clinical leads."""
     if not (clinical := case.clinical):
         return []
     level, combined = clinical.bias("clinical"), clinical.logit("combined")
@@ -129,7 +129,7 @@ def about_equal(weights: np.ndarray) -> bool:
 
 
 def which_counted(case: Case) -> str:
-    """For the filmstrip: what the method in charge made of the images, then what the attention row says."""
+    """For the filmstrip: what the lead method made of the images, then what the attention row says."""
     if len(case.kept) == 1:
         return ""
     sentences = [] if case.method == case.attention_method else [_without_attention(case)]

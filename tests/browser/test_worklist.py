@@ -44,7 +44,11 @@ def test_the_arrows_follow_the_table_through_a_reload_and_a_review(page, app_url
         page.keyboard.press("Tab")
     page.locator(".worklist").hover()
     page.get_by_role("button", name="More filters").click()
-    expect(page.get_by_role("slider").first).to_be_visible()
+    for key, lowest in (("ArrowRight", 51), ("ArrowLeft", 50)):
+        page.get_by_role("slider").first.press(key)
+        expect(page).to_have_url(re.compile(f"range.age={lowest}(~|%7E)75"))
+        expect(rows).to_have_text(listed)
+        settle(page)
     page.get_by_role("button", name="More filters").click()
     expect_case(page, "P010")
 

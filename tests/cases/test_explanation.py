@@ -32,7 +32,7 @@ def case_with(study, method, probabilities, weights=None):
         ("abmil", ("instance-mean", "abmil")),
     ],
 )
-def test_the_method_in_charge_takes_over_its_own_row(tiny_study, method, rows):
+def test_the_lead_method_takes_over_its_own_row(tiny_study, method, rows):
     case = cohort_case(tiny_study, "P003", method=method)
     assert (case.probability_method, case.attention_method) == rows
     assert case.without([0, 1, 2]).attention_method is None
@@ -59,7 +59,7 @@ def test_the_sentence_says_which_images_counted(tiny_study, weights, said):
     assert (LOW_ATTENTION in sentence) == ("most" in said)
 
 
-def test_the_sentence_keeps_the_numbers_of_the_tiles_and_leads_with_the_method_in_charge(tiny_study):
+def test_the_sentence_keeps_the_numbers_of_the_tiles_and_leads_with_the_lead_method(tiny_study):
     case = case_with(tiny_study, "instance-max", [0.9, 0.1, 0.7], np.array([0.6, 0.04, 0.36])).without([0])
     assert which_counted(case).startswith(
         "Instance+Max counts only the most suspicious image, image 3. "
