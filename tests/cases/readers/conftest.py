@@ -1,0 +1,1 @@
+from tests.cases.review.conftest import library, own_home  # noqa: F401
