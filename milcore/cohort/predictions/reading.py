@@ -49,7 +49,7 @@ def predictions_from_frame(
 
 
 def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
-    label, *alike = [table.column(choices.label)] if choices.label else _outcome_columns(table)
+    label, *other_outcomes = [table.column(choices.label)] if choices.label else _outcome_columns(table)
     labels = read_labels(table, label, positive=choices.positive, negative=choices.negative)
     table.require(label, (labels.values < 0) & ~labels.others, "the outcome is missing")
     notes = [*table.notes, *_left_out(table, label, labels)]
@@ -57,11 +57,11 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     headers = chosen or find_risks(table, label, labels, notes)
     table, outcome = replace(table, cells=table.cells[~labels.others]), labels.values[~labels.others]
     risks = {header: read_risks(table, header) for header in headers}
-    if alike:
+    if other_outcomes:
         # An outcome that the risks tell without a fault is more likely the model's own call.
         if any(values[outcome == 0].max() < values[outcome == 1].min() for values in risks.values()):
-            raise _unclear_outcome(table, [label, *alike])
-        notes.append(f"{_unclear_outcome(table, [label, *alike])} Until then, '{label}' is used.")
+            raise _unclear_outcome(table, [label, *other_outcomes])
+        notes.append(f"{_unclear_outcome(table, [label, *other_outcomes])} Until then, '{label}' is used.")
 
     roles = {role: find_column(table.headers, role, table.name) for role in _DESCRIPTORS}
     roles["method"] = roles["method"] or _model_column(table)

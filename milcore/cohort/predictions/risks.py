@@ -55,8 +55,10 @@ def find_risks(table: Table, label: str, labels: Labels, notes: list[str]) -> tu
     if methods and others and len(own) < 2:
         notes.append(f"{table.name}: {listing(others)} may be a risk too, and was not used. {_choose()}")
     elif len(others) > (0 if methods else 1):
-        alike = [*methods[:1], *others]
-        message = f"{table.name}: {listing(alike)} could each be the risk. {_choose()} Several are compared."
+        unclear = [*methods[:1], *others]
+        message = (
+            f"{table.name}: {listing(unclear)} could each be the risk. {_choose()} Several are compared."
+        )
         raise MilcoreError(message)
     # A column that is only named like a risk goes on, to be told what is wrong with its values.
     found = methods or others or ([] if possible else named[:1])
