@@ -121,8 +121,9 @@ def _counts(cohort: Cohort, left_out: int) -> None:
         "Image files": len(cohort.images),
         "Files left out": left_out,
     }
-    for column, (title, count) in zip(st.columns(len(counts)), counts.items(), strict=True):
-        column.metric(title, f"{count:,}", border=True)
+    with st.container(horizontal=True):  # Unlike columns, it wraps before it cuts a title short.
+        for title, count in counts.items():
+            st.metric(title, f"{count:,}", border=True, width="content")
 
 
 def _findings(result: Audit, settled: list[Problem]) -> None:
