@@ -31,10 +31,11 @@ class Stage {
     if (url === this.url) return;
     this.url = url;
     const image = Object.assign(new Image(), { src: url ?? "" });
-    const decoded = url && (await image.decode().then(() => true, () => false));
+    // Not `decode`, which waits until the page has been painted.
+    if (url) await new Promise((resolve) => (image.onload = image.onerror = resolve));
     if (url !== this.url) return;
     Object.assign(this, { spacing, aspect });
-    this.draw(decoded ? image : null);
+    this.draw(image.naturalWidth ? image : null);
   }
 
   forget() {
