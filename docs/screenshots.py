@@ -5,7 +5,6 @@ from the pictures, so read first-case.md and first-study.md against them afterwa
 """
 
 import io
-import os
 import shutil
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 from milcore.analysis.selection import Selection
-from tests.browser.driving import PATIENCE_MS, running_app, settle, visit
+from tests.browser.driving import PATIENCE_MS, find_chromium, running_app, settle, visit
 from tests.browser.studies import give_files, open_tab, press
 from tests.browser.viewing import LOADED
 
@@ -103,8 +102,7 @@ def results(page: Page, url: str) -> None:
 
 
 def main() -> None:
-    names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
-    chromium = next(filter(None, map(shutil.which, names)), None)
+    chromium = find_chromium()
     if chromium is None:
         sys.exit("Put Chromium on PATH, or its path in the CHROMIUM variable.")
     patience = 5 * PATIENCE_MS

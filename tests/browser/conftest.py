@@ -1,20 +1,18 @@
 """A real server on loopback, and the system's Chromium."""
 
 import os
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.driving import FLAGS, PATIENCE_MS, running_app
+from tests.browser.driving import FLAGS, PATIENCE_MS, find_chromium, running_app
 
 expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="session")
 def browser():
-    names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None)
+    path = find_chromium()
     if path is None:
         reason = "needs Chromium on PATH, or its path in the CHROMIUM variable"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

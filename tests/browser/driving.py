@@ -1,6 +1,7 @@
 """Starting the app and waiting for it."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -37,6 +38,12 @@ _private_apps = {}
 class RunningApp:
     url: str
     process: subprocess.Popen
+
+
+def find_chromium():
+    """Prefer the headless shell: the same engine without a window loads a page in half of the CPU time."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, (os.environ.get("CHROMIUM", ""), *names))), None)
 
 
 @contextmanager
