@@ -3,7 +3,7 @@
 import streamlit as st
 
 from milcore.analysis.sections import calibration
-from milcore.analysis.sections.recalibration import recalibration
+from milcore.analysis.sections.calibration import recalibration
 from milcore.analysis.selected import Selected
 from milcore.ui.analysis import controls, page
 from milcore.ui.analysis.recalibration import offer_for_new_cases

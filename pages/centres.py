@@ -1,7 +1,6 @@
 """Centres and subgroups: does the model work as well everywhere, and for everyone?"""
 
-from milcore.analysis.sections.centres import centres
-from milcore.analysis.sections.subgroups import subgroups
+from milcore.analysis.sections.groups import centres, subgroups
 from milcore.ui.analysis import controls, page
 
 ONE_CENTRE = (

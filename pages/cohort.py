@@ -5,10 +5,8 @@ from functools import partial
 import streamlit as st
 
 from milcore.analysis.blocks import Download
-from milcore.analysis.image_outputs import outputs_of
-from milcore.analysis.sections.cohort import cohort
-from milcore.analysis.sections.localisation import NO_IMAGE_LABELS, positive_images
-from milcore.analysis.sections.shortcuts import shortcuts
+from milcore.analysis.sections.cohort import cohort, shortcuts
+from milcore.analysis.sections.localisation import NO_IMAGE_LABELS, outputs_of, positive_images
 from milcore.ui.analysis import display, page
 
 selected = page.open_page(

@@ -1,8 +1,7 @@
 """Performance: how well does each method tell the outcomes apart?"""
 
 from milcore.analysis.sections import performance
-from milcore.analysis.sections.differences import differences
-from milcore.analysis.sections.threshold import at_the_threshold
+from milcore.analysis.sections.performance import at_the_threshold, differences
 from milcore.ui.analysis import controls, page
 
 ALONE = (

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from milcore.analysis.blocks import TableBlock
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series
 from milcore.errors import MilcoreError
@@ -27,14 +27,7 @@ _NUMBERING = re.compile(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Characteristics:
-    table: pd.DataFrame
-    """Empty if the cases have no further columns."""
-    notes: tuple[str, ...]
-
-
-def characteristics(dataset: PredictionSet, cases: Series) -> Characteristics:
+def characteristics(dataset: PredictionSet, cases: Series) -> TableBlock:
     """Describe the columns, first those that the study uses. The notes name any that is left out."""
     recipe, everyone = dataset.recipe, dataset.cases
     names = clinical_columns(everyone)
@@ -58,7 +51,8 @@ def characteristics(dataset: PredictionSet, cases: Series) -> Characteristics:
         shown += 1
     notes += [f"Not shown, {why}: {listing(columns, limit=30)}." for why, columns in left_out.items()]
     headings = ["Characteristic", *(f"{name} (n = {members.sum():,})" for name, members in groups.items())]
-    return Characteristics(pd.DataFrame(rows, columns=headings), tuple(notes))
+    caption = "Characteristics by outcome, with missing data."
+    return TableBlock("characteristics", caption, pd.DataFrame(rows, columns=headings), notes, folded=True)
 
 
 def _describable(everyone: pd.DataFrame, name: str, recipe: Recipe, *, is_used: bool) -> Column | str:

@@ -67,10 +67,8 @@ def paired(series: Series, reference: Series) -> tuple[Series, Series]:
     if all(series.rows[name].array.equals(reference.rows[name].array) for name in columns):
         return series, reference
     places = pd.Index(reference.rows["id"]).get_indexer(series.rows["id"])
-    first, second = (
-        series.where(places >= 0),
-        replace(reference, rows=reference.rows.iloc[places[places >= 0]]),
-    )
+    first = series.where(places >= 0)
+    second = replace(reference, rows=reference.rows.iloc[places[places >= 0]])
     names = f"{series.title} and {reference.title}"
     if first.rows.empty:
         raise UndefinedError(f"{names} have no case in common, so they cannot be paired.")

@@ -1,11 +1,12 @@
 """How much of the difference between studies is due to the encoder, and how much to the pooling."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from milcore.analysis.measures import MEASURES, Quantity, format_estimate
+from milcore.analysis.measures import MEASURES, Quantity, clear_sign, format_estimate
 from milcore.analysis.studies import SetUpResult, StudyComparison
 from milcore.mil.methods import method_title
 from milcore.stats.bootstrap import MOST_UNDEFINED, percentile_interval
@@ -24,7 +25,7 @@ class Factor:
 
     @property
     def is_clear(self) -> bool:
-        return (self.gap.lower or 0) > 0
+        return clear_sign(self.gap) > 0
 
 
 @dataclass(frozen=True)
@@ -112,9 +113,9 @@ def read_decomposition(result: Decomposition) -> tuple[str, str]:
     encoder, pooling = result.encoder, result.pooling
     if not (encoder.is_clear or pooling.is_clear):
         verdict = f"Neither the {encoder.name} nor the pooling makes a clear difference in these cases."
-    elif encoder.is_clear and (result.lead.lower or 0) > 0:
+    elif encoder.is_clear and clear_sign(result.lead) > 0:
         verdict = f"The {encoder.name} matters more than the pooling."
-    elif pooling.is_clear and (result.lead.upper or 0) < 0:
+    elif pooling.is_clear and clear_sign(result.lead) < 0:
         verdict = f"The pooling matters more than the {encoder.name}."
     else:
         clear = " and ".join(f"the {factor.name}" for factor in (encoder, pooling) if factor.is_clear)
@@ -126,21 +127,11 @@ def read_decomposition(result: Decomposition) -> tuple[str, str]:
 
 
 def decomposition_table(result: Decomposition) -> pd.DataFrame:
+    percent = partial(Quantity, digits=0, percent=True)
     rows: list[tuple[object, ...]] = [
-        (
-            factor.name.capitalize(),
-            _percent(factor.share),
-            Quantity(factor.gap),
-            factor.highest,
-            factor.lowest,
-        )
+        (factor.name.capitalize(), percent(factor.share), Quantity(factor.gap), factor.highest, factor.lowest)
         for factor in (result.encoder, result.pooling)
     ]
-    rows.append(("Their pairing", _percent(result.interaction), "", "", ""))
-    return pd.DataFrame(
-        rows, columns=["Due to", "Share of the variation", "Largest gap", "Highest", "Lowest"]
-    )
-
-
-def _percent(share: Estimate) -> Quantity:
-    return Quantity(share, 0, percent=True)
+    rows.append(("Their pairing", percent(result.interaction), "", "", ""))
+    columns = ["Due to", "Share of the variation", "Largest gap", "Highest", "Lowest"]
+    return pd.DataFrame(rows, columns=columns)

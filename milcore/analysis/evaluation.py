@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -42,29 +42,10 @@ class Evaluation:
 
 
 def evaluate(
-    predictions: pd.DataFrame,
-    *,
-    measures: Sequence[str] = ALL_MEASURES,
-    threshold: float | None = None,
-    summary: Summary = "pooled",
-    intervals: Intervals = "bootstrap",
-    resamples: int = RESAMPLES,
-    level: float = LEVEL,
-    seed: int = 0,
+    predictions: pd.DataFrame, *, threshold: float | None = None, **options: Any
 ) -> list[Evaluation]:
-    """Without a `threshold`, each row's own is used, or else 0.5."""
-    return [
-        evaluate_series(
-            series.at(threshold),
-            measures=measures,
-            summary=summary,
-            intervals=intervals,
-            resamples=resamples,
-            level=level,
-            seed=seed,
-        )
-        for series in split_series(predictions)
-    ]
+    """Call `evaluate_series` on each series. Without a `threshold`, each row's own is used, or else 0.5."""
+    return [evaluate_series(series.at(threshold), **options) for series in split_series(predictions)]
 
 
 def evaluate_series(

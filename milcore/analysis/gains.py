@@ -1,12 +1,11 @@
 """What a model gains over clinical variables or an existing score: the numbers, and their sentences."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from milcore.analysis.comparison import paired
-from milcore.analysis.measures import PValue, format_estimate, format_number
+from milcore.analysis.measures import PValue, clear_sign, format_estimate, format_number
 from milcore.analysis.percent import format_threshold
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series
@@ -14,7 +13,6 @@ from milcore.mil.clinical.models import terms_of
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import METHODS, method_title
 from milcore.stats.added_value import CoefficientTest, benefits, bootstrap_mean, coefficient_test
-from milcore.stats.bootstrap import RESAMPLES
 from milcore.stats.classification import is_positive
 from milcore.stats.estimate import Estimate, undefined
 from milcore.stats.measures import Measurer, paired_differences
@@ -86,16 +84,13 @@ class AddedValue:
                 f"{verdict}: on {cases} the AUROC goes from {before} to {after}, a change of "
                 f"{format_estimate(gain)}."
             )
-        if (gain.upper or 0) < 0:
-            verdict = "better than"
-        else:
-            verdict = "worse than" if (gain.lower or 0) > 0 else "neither clearly better nor worse than"
+        verdict = {1: "worse", 0: "neither clearly better nor worse", -1: "better"}[clear_sign(gain)]
         if self.score and is_rads(self.score.title):
             subject = f"The radiologists ({self.known}) do"
         else:
             subject = f"{self.known} does" if self.score else "The clinical variables do"
         return (
-            f"{subject} {verdict} {model}: on the {cases} with both, AUROC {before} against {after}, a "
+            f"{subject} {verdict} than {model}: on the {cases} with both, AUROC {before} against {after}, a "
             f"difference of {format_estimate(negated(gain))}."
         )
 
@@ -146,13 +141,10 @@ class AddedValue:
         return (*notes, *dict.fromkeys(filter(None, reasons)))
 
     def document(self) -> dict[str, object]:
-        """For JSON."""
-
-        def rows(rows: Sequence[AddedValueRow]) -> dict[str, object]:
-            return {
-                row.title: {name: asdict(measure) for name, measure in row.measures.items()} for row in rows
-            }
-
+        """Return the keys that `evaluate --json` prints."""
+        sides, gains = (
+            {row.title: asdict(row)["measures"] for row in rows} for rows in (self.sides, self.gains)
+        )
         return {
             "validation": self.validation,
             "known": self.score.variable.name if self.score else "clinical",
@@ -161,8 +153,8 @@ class AddedValue:
             "events": self.events,
             "act_at": self.act_at,
             "sentence": self.sentence,
-            "measures": rows(self.sides),
-            "gains": rows(self.gains),
+            "measures": sides,
+            "gains": gains,
             "test": asdict(self.test),
             "notes": self.notes,
         }
@@ -175,7 +167,7 @@ def beyond_clinical(
     combined: Series | None = None,
     *,
     act_at: float,
-    resamples: int = RESAMPLES,
+    resamples: int,
 ) -> AddedValue:
     """Test the images given the variables' own terms, which only a study knows.
 
@@ -190,9 +182,7 @@ def beyond_clinical(
     return replace(result, given_risk_only=True)
 
 
-def beyond_score(
-    model: Series, score: Score, scored: Series, *, act_at: float, resamples: int = RESAMPLES
-) -> AddedValue:
+def beyond_score(model: Series, score: Score, scored: Series, *, act_at: float, resamples: int) -> AddedValue:
     """`scored` is the score as a series."""
     sides = _on_shared_cases([scored, model])
     known = score.predictor(sides[0].rows[score.variable.name])
@@ -249,11 +239,9 @@ def _benefits(series: Series, act_at: float) -> np.ndarray:
 def _title(series: Series) -> str:
     if series.method in METHODS:
         return "Images"
-    return (
-        "Model"
-        if series.method == "probability"
-        else method_title(series.method.removeprefix("probability_"))
-    )
+    if series.method == "probability":
+        return "Model"
+    return method_title(series.method.removeprefix("probability_"))
 
 
 def negated(value: Estimate) -> Estimate:

@@ -1,5 +1,6 @@
 """What each measure is called on screen, what it means, and how its numbers are written."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from milcore.stats.estimate import Estimate
@@ -52,6 +53,11 @@ CALL_MEASURES = (*THRESHOLD_MEASURES, "accuracy", "f1")
 CALIBRATION_MEASURES = ("slope", "intercept_in_the_large", "intercept", "oe_ratio", "ece")
 
 
+def clear_sign(difference: Estimate) -> int:
+    """Return 1 if the whole interval lies above 0, -1 if below it, and otherwise 0."""
+    return 1 if (difference.lower or 0) > 0 else -1 if (difference.upper or 0) < 0 else 0
+
+
 def format_number(value: float, digits: int = 3) -> str:
     """With a real minus sign, and never a negative zero."""
     return f"{value:z.{digits}f}".replace("-", "−")
@@ -83,16 +89,19 @@ class Quantity:
         return f"{self.value} ({self.interval})" if self.interval else self.value
 
     def _write(self, number: float) -> str:
-        return (
-            f"{format_number(100 * number, self.digits)}%"
-            if self.percent
-            else format_number(number, self.digits)
-        )
+        if self.percent:
+            return f"{format_number(100 * number, self.digits)}%"
+        return format_number(number, self.digits)
 
 
 class PValue(Quantity):
     def _write(self, number: float) -> str:
         return "< 0.001" if number < 0.001 else format_number(number)
+
+
+def cells(estimates: Mapping[str, Estimate], digits: int = 3) -> dict[str, Quantity]:
+    """Turn estimates, by measure, into a table's cells, by title."""
+    return {MEASURES[name].title: Quantity(estimate, digits) for name, estimate in estimates.items()}
 
 
 def format_interval(result: Estimate, digits: int = 3) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.evaluation import Evaluation, evaluate_series
-from milcore.analysis.measures import MEASURES, Quantity
+from milcore.analysis.measures import cells
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Series, narrow
 from milcore.analysis.tables import footnotes
@@ -70,9 +70,7 @@ class Judgement:
     @property
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(
-            {"Risks": title}
-            | {MEASURES[name].title: Quantity(value) for name, value in result.metrics.items()}
-            for title, result in self.evaluations.items()
+            {"Risks": title, **cells(result.metrics)} for title, result in self.evaluations.items()
         )
 
     @property

@@ -220,9 +220,8 @@ class Selected:
     def without_scores(self, lacking: str) -> list[str]:
         """Name the scores that are no probabilities, and so have no such thing as `lacking`."""
         scores = list(dict.fromkeys(series.method for series in self.series if not series.is_risk))
-        return [f"Left out: {listing(scores)}. A score that is no probability has no {lacking}."][
-            : len(scores)
-        ]
+        note = f"Left out: {listing(scores)}. A score that is no probability has no {lacking}."
+        return [note] if scores else []
 
     def with_context(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add columns that say what the numbers are of, since a file outlives the page that it came from."""
@@ -263,11 +262,7 @@ def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection,
         for column, group in selection.subgroup
         if column in columns and _may_have(dataset, column, cuts.get(column, ""), group)
     )
-    dropped += [
-        f"{column}: {group}"
-        for column, group in selection.subgroup
-        if (column, group) not in kept["subgroup"]
-    ]
+    dropped += [": ".join(pair) for pair in selection.subgroup if pair not in kept["subgroup"]]
     selection = replace(selection, **kept)
     if NOT_RECORDED in dataset.options["folds"]:
         selection = replace(selection, summary=None)

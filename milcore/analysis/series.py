@@ -1,10 +1,10 @@
 """The unit of every analysis: one method's predictions under one validation scheme."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from milcore.mil.methods import ALL_METHODS, METHODS, VALIDATION_TITLES, method_
 from milcore.stats.sample import Sample
 from milcore.words import natural_key
 
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
 DEFAULT_THRESHOLD = 0.5
 NOT_RECORDED = "Not recorded"
 
@@ -51,6 +53,11 @@ class Series:
         return Sample.of(
             self.rows["label"], self.rows["probability"], patients=patients, threshold=self.thresholds
         )
+
+    @property
+    def counts(self) -> dict[str, object]:
+        """The two columns that give a table's row its n."""
+        return {"Cases": self.sample.n, "Events": self.sample.events}
 
     def at(self, threshold: float | None) -> "Series":
         """A score keeps its own cut-off: a threshold on risks means nothing on its scale."""
@@ -122,11 +129,16 @@ def split_series(predictions: pd.DataFrame) -> list[Series]:
     ]
 
 
-def grouped(series: Iterable[Series], attribute: Literal["method", "validation"]) -> dict[str, list[Series]]:
-    groups: dict[str, list[Series]] = {}
-    for one in series:
-        groups.setdefault(getattr(one, attribute), []).append(one)
+def collected(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    """List the values of each key, such as those whom a note concerns, in the order of their appearance."""
+    groups: dict[Key, list[Value]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
     return groups
+
+
+def grouped(series: Iterable[Series], attribute: Literal["method", "validation"]) -> dict[str, list[Series]]:
+    return collected((getattr(one, attribute), one) for one in series)
 
 
 def _colours(methods: list[str]) -> dict[str, str]:

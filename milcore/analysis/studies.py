@@ -8,14 +8,93 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.evaluation import Summary, replicates_within
-from milcore.analysis.measures import MEASURES, RHODE_TABLE, Quantity, format_number
-from milcore.analysis.series import Series, split_series
-from milcore.analysis.set_ups import SetUp, set_ups_of
+from milcore.analysis.measures import MEASURES, RHODE_TABLE
+from milcore.analysis.series import Series, collected, split_series
 from milcore.errors import MilcoreError
-from milcore.mil.methods import ALL_METHODS, METHODS, method_title, validation_title
+from milcore.mil.methods import ALL_METHODS, METHODS, validation_title
 from milcore.stats.bootstrap import RESAMPLES, mean_over_folds, percentile_interval
 from milcore.stats.estimate import Estimate
 from milcore.study import Study
+
+_FREEZING_TITLES = {"frozen": "frozen", "partial": "partly frozen", "trainable": "fully trainable"}
+# Keys of a recipe that do not tell one set-up from another, or that have a column of their own.
+_NOT_SETTINGS = {"name", "seed", "split_seed", "sweep", "methods", "validation", "summary"}
+_NOT_SETTINGS |= {"encoder", "encoder_weights", "pretrained", "freezing"}
+
+
+@dataclass(frozen=True)
+class SetUp:
+    """What the studies that differ only in their seed have in common."""
+
+    encoder: str
+    start: str
+    freezing: str
+    others: str
+    """Whatever else tells it from the other set-ups."""
+    origin: str = ""
+    """Its study's name, where the studies scored different cases. Otherwise empty."""
+
+    @property
+    def training(self) -> str:
+        return ", ".join(filter(None, (self.start, self.freezing, self.others)))
+
+    @property
+    def title(self) -> str:
+        return " · ".join(filter(None, (self.origin, self.encoder, self.training)))
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """What a table is sorted by."""
+        freezing = list(_FREEZING_TITLES.values()).index(self.freezing)
+        return self.origin, self.encoder.casefold(), self.encoder, self.start, freezing, self.others
+
+
+def set_ups_of(cohorts: dict[Study, str]) -> dict[Study, SetUp]:
+    """`cohorts` has the same value for studies that scored the same cases."""
+    settings = pd.DataFrame([_settings(study) for study in cohorts]).fillna("all")
+    varied = settings.loc[:, settings.nunique() > 1]
+    found = pd.DataFrame(
+        {
+            "encoder": study.manifest.recipe.encoder.rpartition("/")[2],
+            "start": "pretrained" if study.manifest.recipe.pretrained else "random start",
+            "freezing": _FREEZING_TITLES[study.manifest.recipe.freezing],
+            "others": ", ".join(f"{key} {value}" for key, value in varied.iloc[place].items()),
+            "weights": (study.manifest.encoder.weights_sha256 or "")[:6],
+            "data": study.manifest.data_sha256[:6],
+            "models of study": (study.manifest.trained_on or "")[:6],
+        }
+        for place, study in enumerate(cohorts)
+    )
+    named = ["encoder", "start", "freezing", "others"]
+    # Studies with the same settings can still differ in what they were given, and are then no mere seeds.
+    for column in found.columns.drop(named):
+        ambiguous = found.groupby(named)[column].transform("nunique") > 1
+        suffixed = (found["others"] + f", {column} " + found[column]).str.removeprefix(", ")
+        found["others"] = suffixed.where(ambiguous, found["others"])
+    set_ups = dict(zip(cohorts, (SetUp(*row) for row in found[named].itertuples(index=False)), strict=True))
+    return _with_origins(set_ups, cohorts) if len(set(cohorts.values())) > 1 else set_ups
+
+
+def _with_origins(set_ups: dict[Study, SetUp], cohorts: dict[Study, str]) -> dict[Study, SetUp]:
+    """Without its study's name, a gap between cohorts would read as the effect of a setting."""
+    seeds = collected(((set_up, cohorts[study]), study) for study, set_up in set_ups.items())
+    return {
+        study: replace(set_up, origin=_origin(seeds[set_up, cohorts[study]]))
+        for study, set_up in set_ups.items()
+    }
+
+
+def _origin(seeds: Sequence[Study]) -> str:
+    names = f"{seeds[0].name} and {len(seeds) - 1} more" if len(seeds) > 1 else seeds[0].name
+    return f"{names} (simulated)" if seeds[0].manifest.simulation else names
+
+
+def _settings(study: Study) -> dict[str, str]:
+    values = study.manifest.recipe.model_dump(mode="json", exclude=_NOT_SETTINGS)
+    return {
+        key: ("/".join(map(str, value)) or "none") if isinstance(value, list) else str(value).lower()
+        for key, value in pd.json_normalize(values).iloc[0].items()
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,10 +219,7 @@ def _cautions(scored: dict[Study, list[Series]], cohorts: dict[Study, str]) -> I
                 "These studies split the patients into different folds, so part of any gap is the luck of "
                 "the split. A sweep keeps the folds the same."
             )
-    concerned: dict[str, list[str]] = {}
-    for study in scored:
-        for warning in study.manifest.warnings:
-            concerned.setdefault(warning, []).append(study.name)
+    concerned = collected((warning, study.name) for study in scored for warning in study.manifest.warnings)
     yield from (f"{', '.join(names)}: {warning}" for warning, names in concerned.items())
 
 
@@ -163,44 +239,6 @@ def _notes(studies: Sequence[Study], rows: Sequence[SetUpResult]) -> Iterator[st
     yield from dict.fromkeys(reasons)
 
 
-def studies_table(comparison: StudyComparison, measure: str = "auroc") -> pd.DataFrame:
-    """As for a paper. Where there are several seeds, it adds how far they moved `measure`."""
-    several = any(len(row.studies) > 1 for row in comparison.rows)
-    spread = f"{MEASURES[measure].title} range over seeds"
-    return pd.DataFrame(
-        {
-            "Set-up": row.set_up.title,
-            "Pooling": f"{method_title(row.method)} (control)"
-            if row.is_control
-            else method_title(row.method),
-            "Cases": row.n,
-            "Events": row.events,
-            **{MEASURES[name].title: Quantity(result.mean) for name, result in row.results.items()},
-            **({"Seeds": len(row.studies), spread: _range(row.results[measure].seeds)} if several else {}),
-        }
-        for row in comparison.rows
-    )
-
-
-def _range(values: Sequence[float]) -> str:
-    return f"{format_number(min(values))} to {format_number(max(values))}" if len(values) > 1 else ""
-
-
-def tidy_studies_table(comparison: StudyComparison) -> pd.DataFrame:
-    """One row per set-up, method and measure, at full precision."""
-    return pd.DataFrame(
-        vars(row.set_up)
-        | {"method": row.method, "control": row.is_control, "validation": comparison.validation}
-        | {"summary": comparison.summary, "n": row.n, "events": row.events, "measure": name}
-        | {"estimate": result.mean.estimate, "lower": result.mean.lower, "upper": result.mean.upper}
-        | {"seeds": len(row.studies), "lowest_seed": min(result.seeds, default=None)}
-        | {"highest_seed": max(result.seeds, default=None), "reason": result.mean.reason}
-        | {"studies": "; ".join(row.studies)}
-        for row in comparison.rows
-        for name, result in row.results.items()
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class _Part:
     """What is measured at once: a seed's cases, or one fold of them."""
@@ -217,16 +255,11 @@ def average_over_seeds(
     """The runs score the same cases. Their measures are averaged, not their risks: that is an ensemble."""
     patients = pd.Index(np.sort(runs[0].rows["patient"].unique()))
     parts = [
-        _measure(seed, part, patients, measures, resamples)
+        _Part(seed, frozenset(part.rows["id"]), *replicates_within(part, patients, measures, resamples))
         for seed, run in enumerate(runs)
         for part in ([run] if summary == "pooled" else run.by("fold").values())
     ]
     return {name: _average(name, parts, summary, resamples) for name in measures}
-
-
-def _measure(seed: int, series: Series, patients: pd.Index, names: Sequence[str], resamples: int) -> _Part:
-    points, replicates = replicates_within(series, patients, names, resamples)
-    return _Part(seed, frozenset(series.rows["id"]), points, replicates)
 
 
 def _average(name: str, parts: list[_Part], summary: Summary, resamples: int) -> Averaged:

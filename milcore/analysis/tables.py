@@ -6,6 +6,7 @@ import pandas as pd
 
 from milcore.analysis.evaluation import Evaluation
 from milcore.analysis.measures import MEASURES, Quantity
+from milcore.analysis.series import collected
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.measures import CURVE_ERRORS
 
@@ -64,14 +65,13 @@ def _cells(result: Evaluation) -> dict[str, Quantity]:
 def footnotes(results: Sequence[Evaluation], titles: Sequence[str] = ()) -> list[str]:
     """Each reason with the measures that it concerns and, unless it holds for all, the results' `titles`."""
     titles = titles or _titles(results)
-    concerned: dict[tuple[str, str], list[str]] = {}
-    for result, title in zip(results, titles, strict=True):
-        measures: dict[str, list[str]] = {}
-        for name, metric in result.metrics.items():
-            if metric.reason:
-                measures.setdefault(metric.reason, []).append(MEASURES[name].title)
-        for reason, names in measures.items():
-            concerned.setdefault((", ".join(names), reason), []).append(title)
+    concerned = collected(
+        ((", ".join(names), reason), title)
+        for result, title in zip(results, titles, strict=True)
+        for reason, names in collected(
+            (metric.reason, MEASURES[name].title) for name, metric in result.metrics.items() if metric.reason
+        ).items()
+    )
     notes = list(dict.fromkeys(note for result in results for note in result.notes))
     for (subject, reason), owners in concerned.items():
         whose = f" ({'; '.join(owners)})" if len(owners) < len(results) else ""

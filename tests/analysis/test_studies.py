@@ -10,8 +10,8 @@ from statsmodels.stats.anova import anova_lm
 from milcore.analysis import evaluate
 from milcore.analysis.decomposition import decompose, decomposition_table, read_decomposition, variance_shares
 from milcore.analysis.measures import RHODE_TABLE
-from milcore.analysis.sections.compare import studies_figure
-from milcore.analysis.studies import compare_studies, studies_table, tidy_studies_table
+from milcore.analysis.sections.compare import studies_figure, studies_table, tidy_studies_table
+from milcore.analysis.studies import compare_studies
 from milcore.cohort.simulate import Simulation
 from milcore.stats.estimate import UndefinedError
 from tests.analysis.studies import made_up_study

@@ -151,7 +151,7 @@ def test_the_characteristics_show_every_column_or_say_why_not():
         **shown, **{"study no": range(100, 120), "mass": ["4 cm", "9 mm"] * 5 + [*range(10)]}
     )
     found = characteristics(dataset, split_series(dataset.predictions)[0])
-    rows = found.table.set_index("Characteristic")["All (n = 20)"]
+    rows = found.frame.set_index("Characteristic")["All (n = 20)"]
     assert {row.split(":")[0] for row in rows.index} == set(shown)
     assert rows["sex: 1"] == rows["sex: 2"] == "10 (50%)"
     assert "identify patients: 'study no'" in found.notes[1] and "'mass'" in found.notes[2]
@@ -198,7 +198,7 @@ def test_one_column_in_many_spellings_gives_every_user_the_same_values_or_a_refu
     np.testing.assert_array_equal(existing_score(dataset, "ca125").values(series.rows["ca125"]), values)
     sizes = groups_of(dataset, "ca125", f"{cut:.2f}").value_counts(sort=False).tolist()
     assert sizes == [(known < cut).sum(), (known >= cut).sum(), 3]
-    middle, missing = characteristics(dataset, series).table["All (n = 30)"]
+    middle, missing = characteristics(dataset, series).frame["All (n = 30)"]
     assert (float(middle.split()[0]), missing) == (pytest.approx(cut, rel=1e-3), "3 (10%)")
 
     imported = import_from(tmp_path / "cohort.csv", ImportChoices())

@@ -1,102 +1,148 @@
 """Figure 2 of Geysels et al.: calibration curves and reliability bins, over a histogram of the risks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import plotly.graph_objects as go
 
-from milcore.analysis.calibration_plot import CalibrationPlot
+from milcore.analysis.aggregates import RiskGroup
 from milcore.analysis.figures.grid import (
     GREY,
     NARROW_SHARE_AXIS,
+    NO_HOVER,
     OUTCOME_COLOURS,
     SHARE_AXIS,
     PanelGrid,
     Spec,
     band,
+    bars,
     guide,
     hover,
     line,
+    markers,
     safe,
     translucent,
-    whiskers,
 )
-from milcore.mil.methods import method_title, validation_title
-from milcore.stats.estimate import Curve
-from milcore.words import shortened
+from milcore.analysis.selection import CurveKind, Parts
+from milcore.analysis.series import Series, collected, fold_title
+from milcore.analysis.verdict import FEWEST_EVENTS
+from milcore.mil.methods import method_title
+from milcore.stats.calibration import Bin, Binning, bin_edges, logistic_curve, reliability_bins
+from milcore.stats.estimate import Curve, UndefinedError
+from milcore.stats.flexible import smooth
+from milcore.words import listing, shortened
 
+CURVE_TITLES: dict[CurveKind, str] = {
+    "logistic": "Logistic",
+    "lowess": "Lowess",
+    "spline3": "Spline, 3 knots",
+    "spline4": "Spline, 4 knots",
+    "spline5": "Spline, 5 knots",
+}
+HISTOGRAM_BINS = 25
 # The histogram shares its panel's axes, in a strip below 0%.
 FLOOR, STRIP = -0.3, 0.25
 # Fitting margins to the labels costs Plotly another pass, and a page holds seven of these figures.
 FIXED_MARGIN = {"automargin": False}
-_NO_HOVER = {"hoverinfo": "skip"}
 _CLICK_ROOM = 0.06
 
 
-def calibration_figure(
-    plots: Sequence[CalibrationPlot],
-    label_names: tuple[str, str],
+@dataclass(frozen=True)
+class CalibrationPlot:
+    series: Series
+    pooled: Curve | None
+    parts: dict[str, Curve]
+    """A logistic curve for each fold or centre, as in Figure 2 of Geysels et al."""
+    bins: list[Bin]
+    histogram: list[Bin]
+    notes: tuple[str, ...]
+    """Why a curve is missing."""
+
+
+def calibration_plot(
+    series: Series,
     *,
-    titles: Sequence[str] | None = None,
-    columns: int = 4,
-    height: int = 250,
-) -> go.Figure:
-    """A bin's marker carries (panel, bin) as its custom data, so that a click can find its cases."""
-    titles = titles or [plot.series.title for plot in plots]
-    grid = _grid(titles, label_names, columns=columns, height=height)
-    for panel, plot in enumerate(plots):
-        grid.add(panel, guide([0, 1], [0, 1]), *_background(plot, label_names), *_curve(plot))
-        grid.add(panel, _bins(plot, panel, label_names[1]))
-    return grid.figure()
-
-
-def shared_calibration_figure(
-    plots: Sequence[CalibrationPlot], label_names: tuple[str, str], *, focus: str, height: int = 300
-) -> go.Figure:
-    """A panel for each validation, with a curve for each method.
-
-    Only the method `focus` has its band, bins and histogram: more would hide the curves. A bin's marker
-    carries (plot, bin).
-    """
-    validations = list(dict.fromkeys(plot.series.validation for plot in plots))
-    grid = _grid([validation_title(name) for name in validations], label_names, columns=3, height=height)
-    for panel, validation in enumerate(validations):
-        members = {n: plot for n, plot in enumerate(plots) if plot.series.validation == validation}
-        detailed = {n: plot for n, plot in members.items() if plot.series.method == focus}
-        grid.add(panel, guide([0, 1], [0, 1]))
-        for plot in detailed.values():
-            grid.add(panel, *_background(plot, label_names))
-        for plot in members.values():
-            grid.add(panel, *_curve(plot), legend=method_title(plot.series.method))
-        for number, plot in detailed.items():
-            grid.add(panel, _bins(plot, number, label_names[1]))
-    return grid.figure()
-
-
-def _grid(titles: Sequence[str], label_names: tuple[str, str], *, columns: int, height: int) -> PanelGrid:
-    across = SHARE_AXIS if height >= 300 else NARROW_SHARE_AXIS
-    observed = shortened(f"Observed {label_names[1]}", height // 7)
-    grid = PanelGrid(
-        titles,
-        x=across | {"title": "Predicted risk", "tickangle": 0, **FIXED_MARGIN},
-        y=SHARE_AXIS | {"title": observed, "range": [FLOOR, 1.03], **FIXED_MARGIN},
-        columns=columns,
-        height=height,
-        gap=(0.16 if height >= 300 else 0.22) / min(columns, len(titles)),
+    curve: CurveKind = "logistic",
+    parts: Parts = "fold",
+    bins: int = 10,
+    binning: Binning = "width",
+) -> CalibrationPlot:
+    sample, notes, pooled, part_curves = series.sample, [], None, {}
+    try:
+        pooled = logistic_curve(sample) if curve == "logistic" else smooth(sample, curve).curve()
+    except UndefinedError as error:
+        notes.append(f"No curve. {error}")
+    pieces, small = {} if parts == "none" else series.samples_by(parts), []
+    for name, piece in pieces.items() if len(pieces) > 1 else ():
+        title = fold_title(name) if parts == "fold" else name
+        if piece.rarer_outcome < FEWEST_EVENTS:
+            small.append(title)
+            continue
+        try:
+            part_curves[title] = logistic_curve(piece)
+        except UndefinedError as error:
+            notes.append(f"No curve for {title}. {error}")
+    if small:
+        notes.append(f"Under {FEWEST_EVENTS} cases of one outcome, so no thin curve: {listing(small)}.")
+    return CalibrationPlot(
+        series,
+        pooled,
+        part_curves,
+        reliability_bins(sample, bin_edges(sample, bins, binning)),
+        reliability_bins(sample, bin_edges(sample, HISTOGRAM_BINS)),
+        tuple(notes),
     )
+
+
+def calibration_figure(
+    plots: Sequence[CalibrationPlot], label_names: tuple[str, str], titles: Sequence[str], focus: str | None
+) -> go.Figure:
+    """Draw a panel for each plot. A bin's marker carries (plot, bin), so that a click can find its cases.
+
+    With a method as `focus`, the plots of a validation share a panel. Only that method then has its band,
+    bins and histogram: more would hide the curves.
+    """
+    shared = focus is not None
+    panels = collected((plot.series.validation if shared else n, (n, plot)) for n, plot in enumerate(plots))
+    columns, height = (3, 300) if shared else (4, {1: 320, 2: 320, 3: 260}.get(len(plots), 205))
+    across, gap = (SHARE_AXIS, 0.16) if height >= 300 else (NARROW_SHARE_AXIS, 0.22)
+    observed = shortened(f"Observed {label_names[1]}", height // 7)
+    x = across | {"title": "Predicted risk", "tickangle": 0, **FIXED_MARGIN}
+    y = SHARE_AXIS | {"title": observed, "range": [FLOOR, 1.03], **FIXED_MARGIN}
+    grid = PanelGrid(titles, x=x, y=y, columns=columns, height=height, gap=gap / min(columns, len(titles)))
     grid.layout |= {"barmode": "overlay", "bargap": 0}
-    return grid
+    for panel, members in enumerate(panels.values()):
+        detailed = [(number, plot) for number, plot in members if focus in (None, plot.series.method)]
+        grid.add(panel, guide([0, 1], [0, 1]))
+        for _, plot in detailed:
+            shading = band(_within_plot(plot.pooled), plot.series.colour) if plot.pooled else []
+            grid.add(panel, *_histogram(plot, label_names), *_parts(plot), *shading)
+        for _, plot in members:
+            if plot.pooled:
+                curve = line(plot.pooled.x, _within_plot(plot.pooled).y, plot.series.colour, width=2.5)
+                grid.add(panel, curve | NO_HOVER, legend=method_title(plot.series.method) if shared else None)
+        grid.add(panel, *(_bins(plot, number, label_names[1]) for number, plot in detailed))
+    return grid.figure()
 
 
-def _background(plot: CalibrationPlot, label_names: tuple[str, str]) -> list[Spec]:
-    shading = band(_within_plot(plot.pooled), plot.series.colour) if plot.pooled else []
-    return [*_histogram(plot, label_names), *_parts(plot), *shading]
-
-
-def _curve(plot: CalibrationPlot) -> list[Spec]:
-    if plot.pooled is None:
-        return []
-    return [line(plot.pooled.x, _within_plot(plot.pooled).y, plot.series.colour, width=2.5) | _NO_HOVER]
+def risk_groups_figure(cohorts: Mapping[str, tuple[Sequence[RiskGroup], str]], positive: str) -> go.Figure:
+    """Plot an external validation over its original. `cohorts` has each one's groups and colour, by title."""
+    x, y = SHARE_AXIS | {"title": "Predicted risk"}, SHARE_AXIS | {"title": f"Observed {positive}"}
+    grid = PanelGrid([""], x=x, y=y, columns=1, height=250)
+    grid.add(0, guide([0, 1], [0, 1]))
+    for title, (groups, colour) in cohorts.items():
+        texts = [
+            f"{group.cases:,} cases with a mean risk of {group.mean_risk:.1%}: "
+            f"{group.observed.estimate:.1%} {safe(positive)}"
+            for group in groups
+        ]
+        points = markers(
+            [g.mean_risk for g in groups], [g.observed for g in groups], colour, faint=0.5, size=8
+        )
+        joined = {"mode": "lines+markers", "line": {"color": colour, "width": 2}}
+        grid.add(0, points | joined | hover(texts), legend=title)
+    return grid.figure()
 
 
 def _within_plot(curve: Curve) -> Curve:
@@ -114,42 +160,30 @@ def _parts(plot: CalibrationPlot) -> list[Spec]:
     )
     names = np.array([safe(name) for name, curve in plot.parts.items() for _ in range(len(curve.x) + 1)])
     # Plotly gives a click to the nearest point that has a hover, so curves answer only away from the bins.
-    markers = np.array([(part.mean_risk, part.observed.estimate) for part in plot.bins if part.n])
-    clear = np.hypot(x[:, None] - markers[:, 0], y[:, None] - markers[:, 1]).min(1) > _CLICK_ROOM
+    points = np.array([(part.mean_risk, part.observed.estimate) for part in plot.bins if part.n])
+    clear = np.hypot(x[:, None] - points[:, 0], y[:, None] - points[:, 1]).min(1) > _CLICK_ROOM
     return [
-        line(x, y, translucent(GREY, 0.55), width=1) | _NO_HOVER,
+        line(x, y, translucent(GREY, 0.55), width=1) | NO_HOVER,
         line(x[clear], y[clear], GREY, width=0) | hover(names[clear].tolist()),
     ]
 
 
 def _bins(plot: CalibrationPlot, place: int, positive: str) -> Spec:
-    filled = {number: part for number, part in enumerate(plot.bins) if part.n}
-    observed = [(b.observed.estimate, b.observed.lower, b.observed.upper) for b in filled.values()]
-    largest = max(part.n for part in filled.values())
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "x": [part.mean_risk for part in filled.values()],
-        "y": [estimate for estimate, _, _ in observed],
-        "error_y": whiskers(observed, translucent(plot.series.colour, 0.6)),
-        "marker": {
-            "color": plot.series.colour,
-            "size": [6 + 6 * (part.n / largest) ** 0.5 for part in filled.values()],
-            "opacity": 1,
-            "line": {"width": 0},
-        },
-        "customdata": [[place, number] for number in filled],
-    } | hover(
-        [
-            f"<b>Risks {b.lower:.0%} to {b.upper:.0%}</b>, mean {b.mean_risk:.1%}<br>"
-            f"{b.events:,} of {b.n:,} {safe(positive)}: {b.observed.estimate:.1%} "
-            f"({b.observed.lower:.0%} to {b.observed.upper:.0%})"
-            for b in filled.values()
-        ]
-    )
+    filled = [part for part in plot.bins if part.n]
+    largest = max(part.n for part in filled)
+    sizes = [6 + 6 * (part.n / largest) ** 0.5 for part in filled]
+    texts = [
+        f"<b>Risks {b.lower:.0%} to {b.upper:.0%}</b>, mean {b.mean_risk:.1%}<br>"
+        f"{b.events:,} of {b.n:,} {safe(positive)}: {b.observed.estimate:.1%} "
+        f"({b.observed.lower:.0%} to {b.observed.upper:.0%})"
+        for b in filled
+    ]
+    x, y = [part.mean_risk for part in filled], [part.observed for part in filled]
+    points = markers(x, y, plot.series.colour, faint=0.6, size=sizes, opacity=1, line={"width": 0})
+    return points | hover(texts) | {"customdata": [[place, n] for n, part in enumerate(plot.bins) if part.n]}
 
 
-def _histogram(plot: CalibrationPlot, label_names: tuple[str, str]) -> list[Spec]:
+def _histogram(plot: CalibrationPlot, label_names: tuple[str, str]) -> Iterator[Spec]:
     """All cases in the negative colour, with the events drawn over them."""
     bins, (negative, positive) = plot.histogram, map(safe, label_names)
     scale = STRIP / max(part.n for part in bins)
@@ -157,18 +191,6 @@ def _histogram(plot: CalibrationPlot, label_names: tuple[str, str]) -> list[Spec
         f"{b.lower:.0%} to {b.upper:.0%}: {b.n - b.events:,} {negative}, {b.events:,} {positive}"
         for b in bins
     ]
-    return [
-        {
-            "type": "bar",
-            "x": [(part.lower + part.upper) / 2 for part in bins],
-            "y": [count * scale for count in counts],
-            "base": FLOOR,
-            "width": 0.85 / len(bins),
-            "marker": {"color": colour, "line": {"width": 0}},
-            "unselected": {"marker": {"opacity": 1}},
-        }
-        | hover(texts)
-        for counts, colour in zip(
-            ([b.n for b in bins], [b.events for b in bins]), OUTCOME_COLOURS, strict=True
-        )
-    ]
+    placing = {"base": FLOOR, "unselected": {"marker": {"opacity": 1}}}
+    for counts, colour in zip(np.array([(b.n, b.events) for b in bins]).T, OUTCOME_COLOURS, strict=True):
+        yield bars(bins, counts * scale, colour, 0.85 / len(bins)) | placing | hover(texts)

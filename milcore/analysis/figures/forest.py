@@ -1,12 +1,23 @@
 """Forest plots: performance by group with its pooled value, and paired differences."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import plotly.graph_objects as go
 
-from milcore.analysis.figures.grid import GREY, PanelGrid, Spec, hover, line, safe, translucent, whiskers
+from milcore.analysis.figures.grid import (
+    GREY,
+    NO_HOVER,
+    PanelGrid,
+    Spec,
+    hover,
+    line,
+    markers,
+    row_axis,
+    safe,
+    translucent,
+)
 from milcore.analysis.measures import MEASURES, format_estimate, format_interval
 from milcore.analysis.series import Series
 from milcore.stats.estimate import Estimate
@@ -27,6 +38,8 @@ class Group:
     name: str
     series: Series
     metrics: dict[str, Estimate]
+    replicates: dict[str, np.ndarray] = field(default_factory=dict)
+    """Each defined measure in the resamples that it shares with the other groups."""
 
 
 def forest_figure(groups: Sequence[Group], pooled: Mapping[str, MetaAnalysis]) -> go.Figure:
@@ -46,9 +59,10 @@ def forest_figure(groups: Sequence[Group], pooled: Mapping[str, MetaAnalysis]) -
         grid.rule(panel, _GUIDES[measure])
         shown = [group.metrics[measure] for group in groups]
         sizes = [7 + 8 * (group.series.sample.n / largest) ** 0.5 for group in groups]
-        markers = _markers(shown, [group.name for group in groups], range(len(groups)), colour)
-        markers["marker"] |= {"size": sizes, "symbol": "square", "opacity": 1, "line": {"width": 0}}
-        grid.add(panel, markers | {"customdata": [[number, panel] for number in range(len(groups))]})
+        rows = range(len(groups))
+        squares = markers(shown, rows, colour, size=sizes, symbol="square", opacity=1, line={"width": 0})
+        squares |= _described(shown, [group.name for group in groups])
+        grid.add(panel, squares | {"customdata": [[row, panel] for row in rows]})
         _mark_undefined(grid, panel, shown, len(names))
         if result := pooled.get(measure):
             grid.add(panel, *_summary(result, len(groups), colour))
@@ -71,34 +85,18 @@ def estimates_figure(
         grid.axis("x", panel)["range"] = _span(estimates, 0, (-np.inf, np.inf))
         grid.rule(panel, 0)
         for row, estimate in enumerate(estimates):
-            grid.add(panel, _markers([estimate], [names[row]], [row], colours[row]))
+            grid.add(panel, markers([estimate], [row], colours[row]) | _described([estimate], [names[row]]))
         _mark_undefined(grid, panel, estimates, len(names))
     return grid.figure()
 
 
 def _rows(titles: Sequence[str], names: Sequence[str]) -> PanelGrid:
-    y = {"tickvals": list(range(len(names))), "ticktext": [safe(name) for name in names], "showgrid": False}
-    y |= {"range": [len(names) - 0.5, -0.5], "tickfont": {"size": 12}}
-    height = max(ROW_HEIGHT * len(names), 70)
-    return PanelGrid(
-        titles,
-        x={"nticks": 8 - len(titles), "tickangle": 0},
-        y=y,
-        columns=len(titles),
-        height=height,
-        gap=0.06,
-    )
+    x, y = {"nticks": 8 - len(titles), "tickangle": 0}, row_axis([safe(name) for name in names])
+    return PanelGrid(titles, x=x, y=y, columns=len(titles), height=max(ROW_HEIGHT * len(names), 70), gap=0.06)
 
 
-def _markers(results: Sequence[Estimate], names: Sequence[str], rows: Sequence[int], colour: str) -> Spec:
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "x": [result.estimate for result in results],
-        "y": list(rows),
-        "error_x": whiskers([(result.estimate, result.lower, result.upper) for result in results], colour),
-        "marker": {"color": colour, "size": 9},
-    } | hover([f"<b>{safe(n)}</b><br>{format_estimate(r)}" for n, r in zip(names, results, strict=True)])
+def _described(results: Sequence[Estimate], names: Sequence[str]) -> Spec:
+    return hover([f"<b>{safe(n)}</b><br>{format_estimate(r)}" for n, r in zip(names, results, strict=True)])
 
 
 def _mark_undefined(grid: PanelGrid, panel: int, results: Sequence[Estimate], rows: int) -> None:
@@ -123,19 +121,11 @@ def _summary(pooled: MetaAnalysis, row: int, colour: str) -> list[Spec]:
 def _arrowheads(results: Sequence[Estimate], span: Sequence[float], colour: str) -> list[Spec]:
     """At the edge of the axis, in each row whose interval runs past it."""
     low, high = span
-    cut = {
-        ("triangle-left", low): [
-            row for row, r in enumerate(results) if r.lower is not None and r.lower < low
-        ],
-        ("triangle-right", high): [
-            row for row, r in enumerate(results) if r.upper is not None and r.upper > high
-        ],
-    }
+    lower, upper = np.array([(result.lower, result.upper) for result in results], dtype=float).T
     return [
-        {"type": "scatter", "mode": "markers", "x": [edge] * len(rows), "y": rows, "hoverinfo": "skip"}
-        | {"cliponaxis": False, "marker": {"color": colour, "size": 10, "symbol": symbol}}
-        for (symbol, edge), rows in cut.items()
-        if rows
+        markers([edge] * len(rows), rows, colour, size=10, symbol=symbol) | NO_HOVER | {"cliponaxis": False}
+        for symbol, edge, cut in (("triangle-left", low, lower < low), ("triangle-right", high, upper > high))
+        if (rows := np.flatnonzero(cut).tolist())
     ]
 
 

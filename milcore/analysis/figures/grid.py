@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from milcore.stats.estimate import Curve
+from milcore.stats.calibration import Bin
+from milcore.stats.estimate import Curve, Estimate
 
 Spec = dict[str, Any]
+Coordinates = Sequence[Estimate | float | None]
 
 GREY = "#8493A1"
 OUTCOME_COLOURS = ("#7E9BB5", "#C8506A")
@@ -17,6 +19,7 @@ OUTCOME_COLOURS = ("#7E9BB5", "#C8506A")
 SHARE_AXIS: Spec = {"range": [-0.02, 1.02], "tickvals": [0, 0.25, 0.5, 0.75, 1], "tickformat": ".0%"}
 NARROW_SHARE_AXIS: Spec = SHARE_AXIS | {"tickvals": [0, 0.5, 1]}
 """For small panels, where five labels would print over each other."""
+NO_HOVER: Spec = {"hoverinfo": "skip"}
 _DASHED = {"color": GREY, "width": 1, "dash": "4px,3px"}
 _TITLE_HEIGHT, _AXIS_HEIGHT = 26, 50
 
@@ -32,13 +35,8 @@ def translucent(colour: str, opacity: float) -> str:
 
 
 def line(x: Sequence[float] | np.ndarray, y: Sequence[float] | np.ndarray, colour: str, **style: Any) -> Spec:
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "x": x,
-        "y": y,
-        "line": {"color": colour, "width": 2, **style},
-    }
+    stroke = {"color": colour, "width": 2, **style}
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": stroke}
 
 
 def guide(x: Sequence[float], y: Sequence[float]) -> Spec:
@@ -55,11 +53,28 @@ def band(curve: Curve, colour: str) -> list[Spec]:
     return [outline | {"fill": "toself", "fillcolor": translucent(colour, 0.18), "hoverinfo": "skip"}]
 
 
-def whiskers(points: Sequence[tuple[float | None, float | None, float | None]], colour: str) -> Spec:
-    """Error bars from (estimate, lower, upper). A missing interval draws none."""
-    estimate, lower, upper = np.array(points, dtype=float).reshape(-1, 3).T
-    reach = {"array": np.nan_to_num(upper - estimate), "arrayminus": np.nan_to_num(estimate - lower)}
-    return reach | {"type": "data", "symmetric": False, "color": colour, "thickness": 1.2, "width": 0}
+def markers(x: Coordinates, y: Coordinates, colour: str, *, faint: float = 1, **style: Any) -> Spec:
+    """Points. Coordinates that are estimates get whiskers for their intervals, at the opacity `faint`."""
+    trace: Spec = {"type": "scatter", "mode": "markers", "marker": {"color": colour, "size": 9, **style}}
+    whiskers = {"type": "data", "symmetric": False, "thickness": 1.2, "width": 0}
+    for axis, values in (("x", x), ("y", y)):
+        trace[axis] = [value.estimate if isinstance(value, Estimate) else value for value in values]
+        if points := [(v.estimate, v.lower, v.upper) for v in values if isinstance(v, Estimate)]:
+            estimate, lower, upper = np.array(points, dtype=float).T
+            reach = {"array": np.nan_to_num(upper - estimate), "arrayminus": np.nan_to_num(estimate - lower)}
+            trace[f"error_{axis}"] = whiskers | reach | {"color": translucent(colour, faint)}
+    return trace
+
+
+def bars(bins: Sequence[Bin], heights: np.ndarray, colour: str, width: float) -> Spec:
+    middles, fill = [(part.lower + part.upper) / 2 for part in bins], {"color": colour, "line": {"width": 0}}
+    return {"type": "bar", "x": middles, "y": heights, "width": width, "marker": fill}
+
+
+def row_axis(labels: list[str]) -> Spec:
+    """A y axis with a row for each label, from the top down."""
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": labels, "tickfont": {"size": 12}}
+    return ticks | {"range": [len(labels) - 0.5, -0.5], "showgrid": False}
 
 
 def hover(texts: str | list[str]) -> Spec:

@@ -11,13 +11,12 @@ from milcore.analysis.figures.grid import (
     OUTCOME_COLOURS,
     SHARE_AXIS,
     PanelGrid,
-    Spec,
+    bars,
     guide,
     hover,
     line,
+    markers,
     safe,
-    translucent,
-    whiskers,
 )
 from milcore.analysis.measures import format_estimate
 from milcore.analysis.series import Series, grouped
@@ -67,17 +66,12 @@ def _curves(
     return grid.figure()
 
 
-def distribution_figure(
-    series: Sequence[Series],
-    label_names: tuple[str, str],
-    *,
-    titles: Sequence[str] | None = None,
-    height: int = 150,
-) -> go.Figure:
+def distribution_figure(series: Sequence[Series], label_names: tuple[str, str]) -> go.Figure:
     """Histograms back to back, each as a share of its own outcome, with the threshold if there is one."""
     x = (SHARE_AXIS if len(series) < 3 else NARROW_SHARE_AXIS) | {"title": "Predicted risk", "tickangle": 0}
     y = {"title": "Share of outcome", "showticklabels": False, "showgrid": False}
-    grid = PanelGrid(titles or [one.title for one in series], x=x, y=y, columns=4, height=height, gap=0.05)
+    titles = [method_title(one.method) for one in series]
+    grid = PanelGrid(titles, x=x, y=y, columns=4, height=150 if len(series) > 2 else 240)
     grid.layout |= {"barmode": "overlay"}
     grid.share("y")
     for panel, one in enumerate(series):
@@ -89,9 +83,8 @@ def distribution_figure(
                 f"{b.lower:.0%} to {b.upper:.0%}: {count:,} of {counts.sum():,} {safe(label_names[outcome])}"
                 for b, count in zip(bins, counts, strict=True)
             ]
-            bars = {"type": "bar", "x": [(b.lower + b.upper) / 2 for b in bins], "y": shares, "width": 0.044}
-            bars |= {"marker": {"color": OUTCOME_COLOURS[outcome], "line": {"width": 0}}} | hover(texts)
-            grid.add(panel, bars, legend=label_names[outcome])
+            histogram = bars(bins, shares, OUTCOME_COLOURS[outcome], 0.044)
+            grid.add(panel, histogram | hover(texts), legend=label_names[outcome])
         if np.ptp(one.thresholds) == 0:
             grid.rule(panel, float(one.thresholds[0]))
     return grid.figure()
@@ -106,19 +99,9 @@ def trade_off_figure(series: Sequence[Series], results: Sequence[Evaluation]) ->
     grid.share("x")
     grid.share("y")
     for one, result in zip(series, results, strict=True):
-        if result.metrics["auroc"].estimate is not None:
-            grid.add(validations.index(one.validation), _cross(one, result), legend=method_title(one.method))
+        ece, auroc = result.metrics["ece"], result.metrics["auroc"]
+        if auroc.estimate is not None:
+            text = f"<b>{safe(one.title)}</b><br>AUROC {format_estimate(auroc)}<br>ECE {format_estimate(ece)}"
+            cross = markers([ece], [auroc], one.colour, faint=0.45, size=12) | hover(text)
+            grid.add(validations.index(one.validation), cross, legend=method_title(one.method))
     return grid.figure()
-
-
-def _cross(series: Series, result: Evaluation) -> Spec:
-    ece, auroc, faint = result.metrics["ece"], result.metrics["auroc"], translucent(series.colour, 0.45)
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "x": [ece.estimate],
-        "y": [auroc.estimate],
-        "error_x": whiskers([(ece.estimate, ece.lower, ece.upper)], faint),
-        "error_y": whiskers([(auroc.estimate, auroc.lower, auroc.upper)], faint),
-        "marker": {"color": series.colour, "size": 12},
-    } | hover(f"<b>{safe(series.title)}</b><br>AUROC {format_estimate(auroc)}<br>ECE {format_estimate(ece)}")

@@ -1,21 +1,23 @@
 """The methods of a report, written from what was really done. A bare table yields only what it shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from milcore.analysis.blocks import Section
-from milcore.analysis.calibration_plot import CURVE_TITLES
+from milcore.analysis.figures.calibration import CURVE_TITLES
+from milcore.analysis.gains import AddedValue
 from milcore.analysis.recalibration import CROSS_FITTING_NOTE
-from milcore.analysis.report.clinical_text import clinical_sections
 from milcore.analysis.report.model_text import count_clips, model_sections
-from milcore.analysis.sections.centres import POOLING_TITLES, at_several_centres
+from milcore.analysis.sections.added_value import comparisons
 from milcore.analysis.sections.cohort import bag_sizes, count_sentence
+from milcore.analysis.sections.compare import other_splits
+from milcore.analysis.sections.groups import POOLING_TITLES, at_several_centres
 from milcore.analysis.sections.measure_tables import interval_sentence
-from milcore.analysis.sections.repeats import other_splits
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Series, grouped
+from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.measures import CURVE_ERRORS
 from milcore.stats.recalibration import KIND_TITLES
@@ -31,7 +33,7 @@ def methods_sections(selected: Selected) -> list[Section]:
             "Data", [" ".join(_data(selected))], ("6a",) if selected.cases.rows["center"].ne("").any() else ()
         ),
         *_models(selected),
-        *clinical_sections(selected),
+        *_clinical(selected),
         Section(
             "Output", [_output(selected)], ("15", "12f") if selected.selection.recalibration else ("15",)
         ),
@@ -79,11 +81,9 @@ def _images(study: Study, cases: Series) -> pd.DataFrame:
 
 
 def _models(selected: Selected) -> list[Section]:
-    methods, validations = (
-        list(grouped(selected.risks, "method")),
-        list(grouped(selected.risks, "validation")),
-    )
+    methods = list(grouped(selected.risks, "method"))
     if study := selected.dataset.study:
+        validations = list(grouped(selected.risks, "validation"))
         return model_sections(study.manifest, _images(study, selected.cases), methods, validations)
     text = (
         f"The risks ({in_words([method_title(name) for name in methods])}) were read from the table "
@@ -164,3 +164,53 @@ def _software(selected: Selected) -> str:
         versions = in_words([f"{name} {version}" for name, version in manifest.versions.items()])
         text += f" Training used {versions} (study {manifest.id}; data SHA-256 {manifest.data_sha256[:16]})."
     return text
+
+
+def _clinical(selected: Selected) -> Iterator[Section]:
+    if (study := selected.dataset.study) and (models := study.manifest.clinical):
+        text = _fitting(models, ridge=study.manifest.recipe.optimiser == "ridge")
+        yield Section("Clinical variables", [text], ("9b", "11", "12b", "12c"))
+    if results := comparisons(selected):
+        yield Section("Added value", [_comparing(results)], ("12e",))
+
+
+def _fitting(models: ClinicalModels, *, ridge: bool) -> str:
+    sentences = [
+        f"The clinical model was a ridge logistic regression on {in_words(list(models.names))}.",
+        "Numbers and the ranks of ordered categories were standardised, and each other category had an "
+        "indicator.",
+    ]
+    if skewed := [variable.name for variable in models.variables if variable.skewed]:
+        sentences.append(f"For {in_words(skewed)}, log(1 + x) was taken first.")
+    source = "inner folds of the training data" if ridge else "the tuning fold"
+    sentences += [
+        "A missing value was replaced by the training mean. Means, scales and the penalty (by log loss on "
+        "five inner folds) were fitted within each training fold.",
+        f"The combined model added the logit of {method_title(models.image_method)}, and was fitted on "
+        f"logits that were held out from the image model ({source}).",
+    ]
+    if not ridge:
+        sentences.append("Its penalty pulled the variables' coefficients towards the clinical model's.")
+    return " ".join(sentences)
+
+
+def _comparing(results: Sequence[AddedValue]) -> str:
+    known = in_words(list(dict.fromkeys(result.known for result in results)))
+    widened = any(result.test.p_value != result.test.plain_p_value for result in results)
+    sentences = [
+        f"The model was set beside {known} on the cases that had both.",
+        "Added value was tested once, by Wald's test of the model's held-out logit in a logistic regression "
+        "that also held what was already known.",
+    ]
+    if any(not (result.score or result.given_risk_only) for result in results):
+        sentences.append("Each clinical variable entered that regression with its own terms.")
+    if any(result.test.firth for result in results):
+        sentences.append("With few events for each term, or under separation, the regression was Firth's.")
+    if widened:
+        sentences.append("For cross-validated risks, its standard error was multiplied by √2.")
+    sentences.append(
+        "Gains in AUROC, Brier score and net benefit were estimated by a paired bootstrap of the patients, "
+        "and not tested (Pepe et al., 2013)."
+    )
+    sentences += dict.fromkeys(result.score.note for result in results if result.score)
+    return " ".join(sentences)

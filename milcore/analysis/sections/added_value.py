@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock, numbered
@@ -15,20 +16,28 @@ from milcore.analysis.gains import (
     paired_gain,
 )
 from milcore.analysis.grouping import column_title, reading_notes
-from milcore.analysis.measures import Quantity
+from milcore.analysis.measures import Quantity, clear_sign
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import Series, grouped, series_title
+from milcore.analysis.series import Series, collected, grouped, series_title
 from milcore.analysis.verdict import FEWEST_EVENTS
+from milcore.mil.clinical.columns import describe, description_table
+from milcore.mil.clinical.models import ClinicalModels
+from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import CLINICAL_METHODS, headline_method, method_title, validation_title
 from milcore.stats.estimate import Estimate
 from milcore.words import in_words
 
 _TITLES = {"auroc": "AUROC", "brier": "Brier", "net_benefit": "Net benefit"}
 _GAIN_TITLES = {"auroc": "Gain in AUROC", "brier": "Fall in Brier", "net_benefit": "Gain in net benefit"}
+_CHANGES = {1: "a clear gain", 0: "no clear change", -1: "a clear loss"}
 _MEANINGS = {
     "Net benefit": "True positives for every 100 cases, less false positives weighted by the odds of acting.",
     "Fall in Brier": "How much smaller the mean squared gap between risk and outcome becomes.",
 }
+_ODDS_NOTE = (
+    "Odds ratios of the models that score a new case, averaged over the folds on the log scale. The penalty "
+    "shrinks them towards 1, so they have no intervals, and they are no estimates of a cause's effect."
+)
 
 
 def added_value(selected: Selected) -> Section:
@@ -37,12 +46,10 @@ def added_value(selected: Selected) -> Section:
         Answer(selected.pooled(series_title(r.model, r.validation)), f"{r.sentence} {r.test_sentence}")
         for r in results
     ]
-    if (built_on := _combined_builds_on(selected)) and any(
-        len(r.sides) == 2 and not r.score for r in results
-    ):
-        blocks.append(
-            Note(f"Combined builds on {method_title(built_on)}, and is shown when that is the lead.")
-        )
+    built_on = _combined_builds_on(selected)
+    if built_on and any(len(result.sides) == 2 and not result.score for result in results):
+        note = f"Combined builds on {method_title(built_on)}, and is shown when that is the lead."
+        blocks.append(Note(note))
     by_known = _by_known(results)
     for number, members in enumerate(by_known, 1):
         first = members[0]
@@ -73,9 +80,8 @@ def by_subgroup(selected: Selected) -> Section:
     results, blocks = [members[0] for members in _by_known(comparisons(selected))], []
     columns = [*["center"] * (selected.cases.rows["center"].nunique() > 1), *selected.splits]
     for number, result in enumerate(results if columns else (), 1):
-        blocks += _subgroup_blocks(
-            selected, numbered("gains-by-subgroup", number, len(results)), result, columns
-        )
+        name = numbered("gains-by-subgroup", number, len(results))
+        blocks += _subgroup_blocks(selected, name, result, columns)
     return Section("Added value by subgroup", blocks, ("23a",))
 
 
@@ -95,11 +101,8 @@ def comparisons(selected: Selected) -> list[AddedValue]:
         images = next((series for series in own if series not in clinical.values()), None)
         if images and "clinical" in clinical:
             combined = clinical.get("combined") if built_on in (None, images.method) else None
-            found.append(
-                selected.cached(
-                    beyond_clinical, selected.dataset, images, clinical["clinical"], combined, **options
-                )
-            )
+            sides = images, clinical["clinical"], combined
+            found.append(selected.cached(beyond_clinical, selected.dataset, *sides, **options))
         found += [
             selected.cached(beyond_score, own[0], scores[series.method], series, **options)
             for series in members
@@ -114,7 +117,7 @@ def _combined_builds_on(selected: Selected) -> str | None:
 
 
 def _by_known(results: Sequence[AddedValue]) -> list[list[AddedValue]]:
-    return [[r for r in results if r.known == known] for known in dict.fromkeys(r.known for r in results)]
+    return list(collected((result.known, result) for result in results).values())
 
 
 def _subgroup_blocks(
@@ -131,8 +134,7 @@ def _subgroup_blocks(
             )
     names = [group if column == "Centre" else f"{column}: {group}" for column, group, _ in groups]
     frame = pd.DataFrame(
-        {"Split by": column, "Group": group, "Cases": part.sample.n, "Events": part.sample.events}
-        | _cells(gain.measures, _GAIN_TITLES)
+        {"Split by": column, "Group": group, **part.counts} | _cells(gain.measures, _GAIN_TITLES)
         for (column, group, part), gain in zip(groups, gains, strict=True)
     )
     enough = [part.sample.rarer_outcome >= FEWEST_EVENTS for _, _, part in groups]
@@ -148,22 +150,18 @@ def _subgroup_blocks(
         )
     subject = selected.pooled(series_title(result.model, result.validation))
     caption = f"{subject}. {result.gains[0].title} in each group, with paired 95% intervals."
+    about = _about(result) | {"validation": result.validation}
     return [
         Answer(subject, f"{result.gains[0].title}: {_where_it_gains(judged)}"),
         *_figure(name, caption, names, gains),
-        TableBlock(
-            name, caption, frame, notes, "Split by", meanings=_MEANINGS, about=_about(result, validation=True)
-        ),
+        TableBlock(name, caption, frame, notes, "Split by", meanings=_MEANINGS, about=about),
     ]
 
 
 def _where_it_gains(gains: Mapping[str, Estimate]) -> str:
     if not gains:
         return f"no group has {FEWEST_EVENTS} cases of each outcome."
-    claims: dict[str, list[str]] = {}
-    for name, gain in gains.items():
-        clear = "gain" if (gain.lower or 0) > 0 else "loss" if (gain.upper or 0) < 0 else ""
-        claims.setdefault(f"a clear {clear}" if clear else "no clear change", []).append(f"“{name}”")
+    claims = collected((_CHANGES[clear_sign(gain)], f"“{name}”") for name, gain in gains.items())
     places = [f"{claim} in {in_words(names)}" for claim, names in claims.items()]
     return f"the AUROC shows {'; '.join(places)}."
 
@@ -207,8 +205,51 @@ def _cells(measures: Mapping[str, Estimate], titles: Mapping[str, str]) -> dict[
     }
 
 
-def _about(result: AddedValue, *, validation: bool = False) -> dict[str, object]:
+def _about(result: AddedValue) -> dict[str, object]:
     about: dict[str, object] = {"method": result.model, "known": result.known, "act_at": result.act_at}
     if (score := result.score) and score.cutoff is not None:
         about["positive"] = f"{score.written(score.cutoff)} or {'more' if score.direction > 0 else 'less'}"
-    return about | {"validation": result.validation} if validation else about
+    return about
+
+
+def clinical_variables(selected: Selected) -> Section:
+    study = selected.dataset.study
+    if study is None or (models := study.manifest.clinical) is None:
+        return Section("The clinical variables", [])
+    descriptions = describe(selected.cases.rows, models.variables)
+    notes = [note for description in descriptions for note in (*description.notes, *description.warnings)]
+    read = description_table(descriptions).drop(columns="Remarks")
+    caption = "Odds ratios of the two models that use them."
+    blocks = [
+        TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
+        TableBlock("odds-ratios", caption, odds_ratios(models), [_ODDS_NOTE]),
+    ]
+    return Section("The clinical variables", blocks, ("22",))
+
+
+def odds_ratios(models: ClinicalModels) -> pd.DataFrame:
+    """A row for each `Term`, and a column for each method."""
+    columns = {}
+    for method in CLINICAL_METHODS:
+        coefficients = np.mean([fold.by_method[method].coefficients for fold in models.for_new_cases], axis=0)
+        *own, (image,) = np.split(coefficients, np.cumsum([variable.width for variable in models.variables]))
+        logs = dict(pair for term in zip(models.variables, own, strict=True) for pair in _contrasts(*term))
+        cells: dict[str, object] = {term: Quantity.of(float(np.exp(log)), 2) for term, log in logs.items()}
+        images = f"Images ({method_title(models.image_method)}), for each unit of the logit"
+        cells[images] = Quantity.of(float(np.exp(image)), 2) if method == "combined" else "–"
+        columns[method_title(method)] = pd.Series(cells)
+    return pd.DataFrame(columns).reset_index(names="Term")
+
+
+def _contrasts(variable: Variable, coefficients: np.ndarray) -> Iterator[tuple[str, float]]:
+    name, first = variable.name, float(coefficients[0])
+    if variable.kind == "category":
+        for level, coefficient in zip(variable.levels[1:], coefficients[1:], strict=True):
+            yield f"{name}: {level} against {variable.levels[0]}", coefficient - first
+    elif variable.kind == "ordered":
+        yield f"{name}, for each step up", first
+    elif variable.skewed:
+        yield f"{name}, for each doubling of 1 + its value", first * np.log(2)
+    else:
+        step = 10 ** np.floor(np.log10((variable.high - variable.low) / 2))
+        yield f"{name}, for each {step:g} {variable.unit}".strip(), first * step

@@ -1,27 +1,34 @@
-"""Do the risks mean what they say?"""
+"""Do the risks mean what they say, and would a recalibration help?"""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock
-from milcore.analysis.calibration_plot import CURVE_TITLES, CalibrationPlot, calibration_plot
-from milcore.analysis.figures.calibration import calibration_figure, shared_calibration_figure
+from milcore.analysis.figures.calibration import (
+    CURVE_TITLES,
+    CalibrationPlot,
+    calibration_figure,
+    calibration_plot,
+)
 from milcore.analysis.figures.grid import GREY, OUTCOME_COLOURS
 from milcore.analysis.measures import CALIBRATION_MEASURES
 from milcore.analysis.prediction_set import CLASS_WEIGHTS_NOTE
+from milcore.analysis.recalibration import judge_recalibration
 from milcore.analysis.sections.measure_tables import measure_tables
 from milcore.analysis.sections.performance import panel_pages
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import CurveKind, Parts
-from milcore.analysis.series import Series, grouped
+from milcore.analysis.series import Series, collected, grouped
 from milcore.analysis.tables import footnotes, paper_table
 from milcore.analysis.verdict import BASIS, CalibrationVerdict, State, judge_calibration
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.measures import CURVE_ERRORS
+from milcore.stats.recalibration import KIND_TITLES
 from milcore.words import in_words
 
+Plots = Sequence[CalibrationPlot]
 _ORDER: tuple[State, ...] = ("agrees", "miscalibrated", "unclear")
 
 
@@ -39,18 +46,15 @@ def calibration(selected: Selected) -> Section:
     focus = selected.leads(risks)[0].method
     parts = selection.parts or ("fold" if len(risks) == len(validations) else "none")
     plots = [_plot(selected, s, selection.curve, parts if s.method == focus else "none") for s in risks]
-    figure = FigureBlock(
-        "calibration",
+    caption = (
         f"{_caption(selected, plots, selection.curve)} The band, the bins and the spread are those of "
-        f"{method_title(focus)}.",
-        shared_calibration_figure(plots, selected.dataset.label_names, focus=focus),
-        _notes(plots),
-        half=len(validations) == 1,
-        key=_key(selected, plots),
-        cases_at=partial(_bin_cases, plots),
+        f"{method_title(focus)}."
     )
+    figure = _figure(selected, "calibration", caption, plots, list(map(validation_title, validations)), focus)
     names = [method_title(series.method) for series in risks]
-    table = verdict_table(selected, "verdicts", "Whether the risks can be taken at face value.", risks, names)
+    table = _verdict_table(
+        selected, "verdicts", "Whether the risks can be taken at face value.", risks, names
+    )
     return Section(
         "Calibration", [*blocks, figure, table], ("23a", "24") if selection.recalibration else ("23a",)
     )
@@ -59,7 +63,7 @@ def calibration(selected: Selected) -> Section:
 def each_method(selected: Selected) -> Section:
     """Figure 2 of Geysels et al.: a panel for each method."""
     blocks = [
-        panels(selected, name, place, members, [method_title(series.method) for series in members])
+        _panels(selected, name, place, members, [method_title(series.method) for series in members])
         for name, place, members in panel_pages("calibration-by-method", selected.risks)
     ]
     return Section("Calibration of each method", blocks, ("23a",))
@@ -74,13 +78,13 @@ def coefficients(selected: Selected) -> Section:
 def bends(selected: Selected) -> Section:
     curve = selected.selection.smoother
     leads = selected.leads(selected.risks)
-    figure = panels(selected, "calibration-flexible", "", leads, [s.title for s in leads], curve, "none")
+    figure = _panels(selected, "calibration-flexible", "", leads, [s.title for s in leads], curve, "none")
     caption = f"Distances between the risks and the flexible curve ({CURVE_TITLES[curve].lower()})."
     tables = measure_tables(selected, "calibration-errors", caption, selected.risks, CURVE_ERRORS)
     return Section("Bends in calibration", [figure, *tables], ("23a",))
 
 
-def panels(
+def _panels(
     selected: Selected,
     name: str,
     opening: str,
@@ -92,19 +96,24 @@ def panels(
     """Set calibration plots side by side. `curve` and `parts` are the selection's unless they are given."""
     curve = curve or selected.selection.curve
     plots = [_plot(selected, one, curve, parts or selected.selection.parts or "fold") for one in series]
-    height = {1: 320, 2: 320, 3: 260}.get(len(plots), 205)
-    return FigureBlock(
-        name,
-        opening + _caption(selected, plots, curve),
-        calibration_figure(plots, selected.dataset.label_names, titles=titles, height=height),
-        _notes(plots),
-        half=len(plots) == 1,
-        key=_key(selected, plots),
-        cases_at=partial(_bin_cases, plots),
-    )
+    return _figure(selected, name, opening + _caption(selected, plots, curve), plots, titles, focus=None)
 
 
-def verdict_table(
+def _figure(
+    selected: Selected, name: str, caption: str, plots: Plots, titles: Sequence[str], focus: str | None
+) -> FigureBlock:
+    def cases_at(plot: int, number: int) -> tuple[str, Series]:
+        series, chosen = plots[plot].series, plots[plot].bins[number]
+        title = f"{series.title} · Risks from {chosen.lower:.1%} to {chosen.upper:.1%}"
+        return title, series.where(np.isin(range(len(series.rows)), chosen.rows))
+
+    concerned = collected((note, plot.series.title) for plot in plots for note in plot.notes)
+    notes = [note if len(of) == len(plots) else f"{'; '.join(of)}: {note}" for note, of in concerned.items()]
+    figure = calibration_figure(plots, selected.dataset.label_names, titles, focus)
+    return FigureBlock(name, caption, figure, notes, len(titles) == 1, _key(selected, plots), cases_at)
+
+
+def _verdict_table(
     selected: Selected, name: str, caption: str, series: Sequence[Series], titles: Sequence[str]
 ) -> TableBlock:
     """Tabulate each verdict beside the numbers that it rests on."""
@@ -140,7 +149,7 @@ def _plot(selected: Selected, series: Series, curve: CurveKind, parts: Parts) ->
     return selected.cached(calibration_plot, series, curve=curve, parts=parts, bins=bins, binning=binning)
 
 
-def _caption(selected: Selected, plots: Sequence[CalibrationPlot], curve: CurveKind) -> str:
+def _caption(selected: Selected, plots: Plots, curve: CurveKind) -> str:
     selection = selected.selection
     return (
         f"Calibration curves ({CURVE_TITLES[curve].lower()}) with 95% bands. Points are "
@@ -155,7 +164,7 @@ def _parts(selected: Selected) -> str:
     return "single centres" if selected.selection.parts == "center" else "single folds or held-out centres"
 
 
-def _key(selected: Selected, plots: Sequence[CalibrationPlot]) -> list[tuple[str, str, str]]:
+def _key(selected: Selected, plots: Plots) -> list[tuple[str, str, str]]:
     marks = [("dashed", GREY, "Perfect calibration"), ("round", "inherit", "A bin: click for its cases")]
     if any(plot.parts for plot in plots):
         marks.append(("thin", GREY, _parts(selected).capitalize()))
@@ -163,18 +172,25 @@ def _key(selected: Selected, plots: Sequence[CalibrationPlot]) -> list[tuple[str
     return [*marks, ("band", "inherit", "95% band"), *(("square", *outcome) for outcome in outcomes)]
 
 
-def _notes(plots: Sequence[CalibrationPlot]) -> list[str]:
-    concerned: dict[str, list[str]] = {}
-    for plot in plots:
-        for note in plot.notes:
-            concerned.setdefault(note, []).append(plot.series.title)
-    return [
-        note if len(titles) == len(plots) else f"{'; '.join(titles)}: {note}"
-        for note, titles in concerned.items()
+def recalibration(selected: Selected) -> Section:
+    raw, kind = judged(selected), selected.selection.trial
+    judgement, shown = selected.cached(judge_recalibration, raw), {"Before": raw}
+    if kind in judgement.recalibrated:
+        shown[f"After: {KIND_TITLES[kind].lower()}"] = judgement.recalibrated[kind]
+    series, titles = list(shown.values()), list(shown)
+    subject = f"{selected.pooled(raw.title)}, before and after recalibration."
+    caption = f"{selected.pooled(raw.title)}, under each kind of recalibration, with 95% intervals."
+    about = {"method": raw.method, "validation": raw.validation, "recalibration": "as the rows say"}
+    blocks: list[Block] = [
+        *(Note(warning, warns=True) for warning in [judgement.warning(kind)] if warning),
+        _panels(selected, "recalibration", f"{subject} ", series, titles, parts="none"),
+        replace(_verdict_table(selected, "recalibration-verdicts", subject, series, titles), about=about),
+        TableBlock("recalibration", caption, judgement.table, judgement.notes, about=about),
     ]
+    return Section("Recalibration", blocks)
 
 
-def _bin_cases(plots: Sequence[CalibrationPlot], plot: int, number: int) -> tuple[str, Series]:
-    series, chosen = plots[plot].series, plots[plot].bins[number]
-    title = f"{series.title} · Risks from {chosen.lower:.1%} to {chosen.upper:.1%}"
-    return title, series.where(np.isin(range(len(series.rows)), chosen.rows))
+def judged(selected: Selected) -> Series:
+    """Return the lead's raw risks, under the first of the chosen validations."""
+    lead = selected.leads(selected.risks)[0]
+    return next(series for series in selected.raw if series.title == lead.title)

@@ -1,23 +1,28 @@
-"""Which matters more: the encoder that reads each image, or the pooling that combines them?"""
+"""What do other studies show: does the encoder or the pooling matter more, and how much does the split?"""
 
 import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock
 from milcore.analysis.decomposition import decompose, decomposition_table, read_decomposition
-from milcore.analysis.evaluation import Summary
-from milcore.analysis.figures.grid import PanelGrid, hover, safe, translucent, whiskers
-from milcore.analysis.measures import MEASURES, RHODE_TABLE, format_estimate
+from milcore.analysis.evaluation import evaluate_series
+from milcore.analysis.figures.grid import PanelGrid, hover, markers, row_axis, safe
+from milcore.analysis.measures import MEASURES, RHODE_TABLE, Quantity, format_estimate, format_number
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
-from milcore.analysis.studies import StudyComparison, compare_studies, studies_table, tidy_studies_table
-from milcore.mil.methods import ALL_METHODS, validation_title
-from milcore.stats.estimate import UndefinedError
-from milcore.study import Study
+from milcore.analysis.series import split_series
+from milcore.analysis.studies import StudyComparison, compare_studies
+from milcore.errors import MilcoreError
+from milcore.mil.methods import ALL_METHODS, method_title, validation_title
+from milcore.stats.estimate import Estimate, UndefinedError
+from milcore.study import Study, list_studies
 from milcore.study.catalogue import studies_with_cases
 
 COMPARED_MEASURES = (*RHODE_TABLE, "brier", "log_loss", "slope")
@@ -30,6 +35,8 @@ _MEANINGS = {
 }
 _BLOCK = 0.72
 """How much of its row a set-up's markers take."""
+SPREAD_MEASURES = ("auroc", "brier", "slope")
+_FREE_SETTINGS = {"name", "seed", "split_seed", "sweep"}
 
 
 def other_studies(selected: Selected) -> Section:
@@ -57,11 +64,13 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
         return Section(_TITLE, [])
     measure = selection.measure if selection.measure in COMPARED_MEASURES else "auroc"
     stamps = tuple((study.folder, study.name, study.folder.stat().st_mtime_ns) for study in studies)
-    measures, validation = (
-        tuple(dict.fromkeys((*RHODE_TABLE, measure))),
-        chosen_validation(studies, selection),
+    comparison = _measured(
+        stamps,
+        validation=chosen_validation(studies, selection),
+        measures=tuple(dict.fromkeys((*RHODE_TABLE, measure))),
+        summary=selection.summary,
+        resamples=selection.resamples,
     )
-    comparison = _measured(stamps, validation, measures, selection.summary, selection.resamples)
     blocks: list[Block] = [Note(caution, warns=True) for caution in comparison.cautions]
     shares = []
     try:
@@ -93,18 +102,9 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
 
 
 @lru_cache(maxsize=12)
-def _measured(
-    stamps: tuple[tuple[Path, str, int], ...],
-    validation: str,
-    measures: tuple[str, ...],
-    summary: Summary | None,
-    resamples: int,
-) -> StudyComparison:
-    """A study is known by its folder, its name and when it last changed."""
-    studies = [Study(folder, name) for folder, name, _ in stamps]
-    return compare_studies(
-        studies, validation=validation, measures=measures, summary=summary, resamples=resamples
-    )
+def _measured(stamps: tuple[tuple[Path, str, int], ...], **options: Any) -> StudyComparison:
+    """Compare studies once. Each is known by its folder, its name and when it last changed."""
+    return compare_studies([Study(folder, name) for folder, name, _ in stamps], **options)
 
 
 def _side_by_side(comparison: StudyComparison, measure: str, studies: Sequence[Study]) -> TableBlock:
@@ -129,6 +129,42 @@ def _side_by_side(comparison: StudyComparison, measure: str, studies: Sequence[S
     )
 
 
+def studies_table(comparison: StudyComparison, measure: str = "auroc") -> pd.DataFrame:
+    """As for a paper. Where there are several seeds, it adds how far they moved `measure`."""
+    several = any(len(row.studies) > 1 for row in comparison.rows)
+    spread = f"{MEASURES[measure].title} range over seeds"
+    return pd.DataFrame(
+        {
+            "Set-up": row.set_up.title,
+            "Pooling": method_title(row.method) + (" (control)" if row.is_control else ""),
+            "Cases": row.n,
+            "Events": row.events,
+            **{MEASURES[name].title: Quantity(result.mean) for name, result in row.results.items()},
+            **({"Seeds": len(row.studies), spread: _range(row.results[measure].seeds)} if several else {}),
+        }
+        for row in comparison.rows
+    )
+
+
+def _range(values: Sequence[float]) -> str:
+    return f"{format_number(min(values))} to {format_number(max(values))}" if len(values) > 1 else ""
+
+
+def tidy_studies_table(comparison: StudyComparison) -> pd.DataFrame:
+    """One row per set-up, method and measure, at full precision."""
+    return pd.DataFrame(
+        vars(row.set_up)
+        | {"method": row.method, "control": row.is_control, "validation": comparison.validation}
+        | {"summary": comparison.summary, "n": row.n, "events": row.events, "measure": name}
+        | {"estimate": result.mean.estimate, "lower": result.mean.lower, "upper": result.mean.upper}
+        | {"seeds": len(row.studies), "lowest_seed": min(result.seeds, default=None)}
+        | {"highest_seed": max(result.seeds, default=None), "reason": result.mean.reason}
+        | {"studies": "; ".join(row.studies)}
+        for row in comparison.rows
+        for name, result in row.results.items()
+    )
+
+
 def studies_figure(comparison: StudyComparison, measure: str = "auroc") -> go.Figure:
     """Where the encoder matters, whole blocks shift. Where the pooling does, the markers in a block part."""
     set_ups = comparison.set_ups
@@ -137,8 +173,7 @@ def studies_figure(comparison: StudyComparison, measure: str = "auroc") -> go.Fi
         [*filter(None, (up.origin, up.encoder)), *textwrap.wrap(up.training, 36, max_lines=3)]
         for up in set_ups
     ]
-    y = {"tickvals": list(range(len(set_ups))), "ticktext": ["<br>".join(map(safe, name)) for name in names]}
-    y |= {"range": [len(set_ups) - 0.5, -0.5], "showgrid": False, "tickfont": {"size": 12}}
+    y = row_axis(["<br>".join(map(safe, name)) for name in names])
     ideal = MEASURES[measure].ideal
     better = "1 is ideal" if measure == "slope" else "higher is better" if ideal else "lower is better"
     height = len(set_ups) * max(13 * len(methods), 16 * max(map(len, names)), 64)
@@ -147,24 +182,76 @@ def studies_figure(comparison: StudyComparison, measure: str = "auroc") -> go.Fi
         rows = [row for row in comparison.rows if row.method == method]
         results, known = [row.results[measure].mean for row in rows], ALL_METHODS[method]
         offset = _BLOCK * ((place + 0.5) / len(methods) - 0.5)
-        markers = {
-            "type": "scatter",
-            "mode": "markers",
-            "x": [result.estimate for result in results],
-            "y": [set_ups.index(row.set_up) + offset for row in rows],
-            "error_x": whiskers(
-                [(result.estimate, result.lower, result.upper) for result in results],
-                translucent(known.colour, 0.7),
-            ),
-            "marker": {
-                "color": known.colour,
-                "size": 9,
-                "symbol": "diamond" if rows[0].is_control else "circle",
-            },
-        }
+        heights = [set_ups.index(row.set_up) + offset for row in rows]
+        symbol = "diamond" if rows[0].is_control else "circle"
+        points = markers(results, heights, known.colour, faint=0.7, symbol=symbol)
         texts = [
             f"<b>{safe(row.set_up.title)}</b><br>{known.title}: {format_estimate(result)}"
             for row, result in zip(rows, results, strict=True)
         ]
-        grid.add(0, markers | hover(texts), legend=known.title)
+        grid.add(0, points | hover(texts), legend=known.title)
     return grid.figure()
+
+
+def repeated_splits(selected: Selected) -> Section:
+    if not (others := other_splits(selected)):
+        return Section("Repeated splits", [])
+    caption = "Cross-validation on several splits of the same patients: the mean (lowest to highest)."
+    note = "The range shows the luck of the split and of training. It is no confidence interval."
+    table = TableBlock("repeated-splits", caption, _spread_table(selected, others), [note])
+    return Section("Repeated splits", [table], ("23a",))
+
+
+def other_splits(selected: Selected) -> list[Study]:
+    """Find, among the known studies and those beside it, the same data and recipe on other folds."""
+    study, selection = selected.dataset.study, selected.selection
+    # Chosen folds and a recalibration have no match in those.
+    if not study or selection.folds or selection.recalibration or selected.risks[0].validation != "kfold":
+        return []
+    found = {_split_of(study): study}
+    beside = sorted(path for path in study.folder.parent.iterdir() if not path.name.startswith("."))
+    for folder in dict.fromkeys([*list_studies().values(), *beside]):
+        try:
+            if _design(other := Study(folder)) == _design(study):
+                found.setdefault(_split_of(other), other)
+        except MilcoreError:
+            continue  # Not a study, or one without its cases.
+    return list(found.values())[1:]
+
+
+def _design(study: Study) -> tuple[object, ...]:
+    manifest = study.manifest
+    settings = manifest.recipe.model_dump(exclude=_FREE_SETTINGS)
+    return manifest.data_sha256, manifest.encoder, manifest.trained_on, settings
+
+
+def _split_of(study: Study) -> frozenset[frozenset[str]]:
+    rows = study.predictions[study.predictions["validation"] == "kfold"]
+    return frozenset(frozenset(ids) for _, ids in rows.groupby("fold")["id"])
+
+
+def _spread_table(selected: Selected, others: Sequence[Study]) -> pd.DataFrame:
+    """For each cross-validated method: the mean and the range over its split and the others."""
+    runs = {series.method: [series] for series in selected.risks if series.validation == "kfold"}
+    cases = selected.cases.rows["id"]
+    for study in others:
+        for series in split_series(study.predictions):
+            if series.validation == "kfold" and series.method in runs:
+                runs[series.method].append(series.where(series.rows["id"].isin(cases)))
+    rows = []
+    for method, members in runs.items():
+        if len(members) > 1:
+            results = [
+                evaluate_series(s, measures=SPREAD_MEASURES, summary=selected.summary, resamples=1)
+                for s in members
+            ]
+            spreads = {MEASURES[m].title: _spread([r.metrics[m] for r in results]) for m in SPREAD_MEASURES}
+            rows.append({"Method": method_title(method), "Splits": len(members)} | spreads)
+    return pd.DataFrame(rows)
+
+
+def _spread(results: Sequence[Estimate]) -> Quantity:
+    values = [result.estimate for result in results if result.estimate is not None]
+    if len(values) < len(results):
+        return Quantity.of(None)
+    return Quantity(Estimate(float(np.mean(values)), min(values), max(values)))

@@ -1,12 +1,12 @@
-"""Where images have labels or grades: do attention and the per-image probability find the worst ones?"""
+"""What did the held-out models make of each image, and do attention and probability find the worst ones?"""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from milcore.analysis.blocks import Note, Section, TableBlock
-from milcore.analysis.image_outputs import attention_weights, image_probabilities
 from milcore.analysis.measures import Quantity
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Series
@@ -30,63 +30,18 @@ NO_IMAGE_LABELS = (
 )
 _GRADE_COLUMNS = ("imagegrade", "imagescore", "grade", "score", "severity")
 _GRADE_WORDS = {"none": 0.0, "normal": 0.0, "mild": 1.0, "moderate": 2.0, "severe": 3.0}
-
-
-@dataclass(frozen=True)
-class Ranker:
-    """One way of ranking a case's images, judged on the cases whose images differ in label or grade.
-
-    Concordance is the share of pairs of different grade that are ranked in that order. With two grades it is
-    the AUROC.
-    """
-
-    name: str
-    within_case: Estimate
-    """The mean, over cases, of the concordance among the case's own images."""
-    top_image: Estimate
-    """The share of cases whose highest-ranked image has the case's highest grade."""
-    across_images: Estimate | None
-    """The concordance over all labelled images. Attention has none, being only a share of its own case."""
-
-
-@dataclass(frozen=True)
-class Localisation:
-    column: str
-    grades: tuple[float, ...]
-    """Those that occur, in order. Labels are 0 and 1."""
-    images: int
-    positive_images: int
-    """Those above the lowest grade."""
-    mixed_cases: int
-    top_image_by_chance: float
-    rankers: list[Ranker]
-
-    @property
-    def is_graded(self) -> bool:
-        return len(self.grades) > 2
-
-    @property
-    def description(self) -> str:
-        cases = counted(self.mixed_cases, "case")
-        if self.is_graded:
-            source = "" if self.column == IMAGE_LABEL else f" in '{self.column}'"
-            span = f"from {self.grades[0]:g} to {self.grades[-1]:g}{source}, higher taken as worse"
-            return f"{cases} whose images differ in grade; {self.images:,} images are graded {span}"
-        positive = f"{self.positive_images:,} of {self.images:,} labelled images are positive"
-        return f"{cases} with both kinds of image; {positive}"
+_INTERNAL = ["digest", "fingerprint"]
 
 
 def positive_images(selected: Selected) -> Section:
-    title, study, frames = "Finding the positive images", selected.dataset.study, []
+    title, study = "Finding the positive images", selected.dataset.study
     if study is None or judging_column(study) is None:
         return Section(title, [])
-    for series in selected.leads(selected.risks):
-        try:
-            found = selected.cached(localise, series, study, resamples=selected.selection.resamples)
-        except UndefinedError as error:
-            return Section(title, [Note(str(error))])
-        frames.append(localisation_table(found))
-        frames[-1].insert(0, "Validation", f"{validation_title(series.validation)} · {found.description}")
+    leads, resamples = selected.leads(selected.risks), selected.selection.resamples
+    try:
+        frames = [selected.cached(localise, series, study, resamples=resamples) for series in leads]
+    except UndefinedError as error:
+        return Section(title, [Note(str(error))])
     caption = (
         "How well each image's own probability and its attention find the positive or highest-graded "
         "images, with 95% intervals."
@@ -110,8 +65,13 @@ def judging_column(study: Study) -> str | None:
     return IMAGE_LABEL if IMAGE_LABEL in study.images else next(usable, None)
 
 
-def localise(series: Series, study: Study, *, resamples: int = RESAMPLES) -> Localisation:
-    """From held-out outputs, for the cases and validation of `series`. Unlabelled images are passed over."""
+def localise(series: Series, study: Study, *, resamples: int = RESAMPLES) -> pd.DataFrame:
+    """Tabulate each way of ranking the labelled images of `series`, from held-out outputs.
+
+    Concordance is the share of pairs of different grade that are ranked in that order: with two grades, the
+    AUROC. It and the top image are averaged over the cases whose images differ. Attention has no concordance
+    over all images, being only a share of its own case.
+    """
     column = judging_column(study)
     if column is None:
         raise UndefinedError(NO_IMAGE_LABELS)
@@ -122,16 +82,28 @@ def localise(series: Series, study: Study, *, resamples: int = RESAMPLES) -> Loc
     mixed = images.assign(worst=images["grade"] == by_case.transform("max"))[by_case.transform("nunique") > 1]
     if mixed.empty:
         raise UndefinedError("No selected case has images of different labels or grades to tell apart.")
-    rankers = []
+    rows = []
     for name, (scores, comparable) in _scores(study, series.validation).items():
         cases = _per_case(mixed.assign(score=scores[mixed.index]))
-        within, top = (_mean(cases, measure, resamples) for measure in ("concordance", "top"))
-        across = _across(images, scores[images.index], resamples) if comparable else None
-        rankers.append(Ranker(name, within, top, across))
-    grades = tuple(np.unique(images["grade"]).tolist())
+        within, top = (Quantity(_mean(cases, measure, resamples)) for measure in ("concordance", "top"))
+        across = Quantity(_across(images, scores[images.index], resamples)) if comparable else ""
+        rows.append((name, within, top, across))
     chance = float(mixed.groupby("bag")["worst"].mean().mean())
-    positives = int((images["grade"] > grades[0]).sum())
-    return Localisation(column, grades, len(images), positives, mixed["bag"].nunique(), chance, rankers)
+    rows.append(("Chance", Quantity.of(0.5), Quantity.of(chance), Quantity.of(0.5)))
+    grades, count = images["grade"], counted(mixed["bag"].nunique(), "case")
+    if grades.nunique() > 2:
+        source = "" if column == IMAGE_LABEL else f" in '{column}'"
+        span = f"from {grades.min():g} to {grades.max():g}{source}, higher taken as worse"
+        about = f"{count} whose images differ in grade; {len(grades):,} images are graded {span}"
+        measure, hit = "Concordance", "has the highest grade"
+    else:
+        positive = f"{(grades > grades.min()).sum():,} of {len(grades):,} labelled images are positive"
+        about = f"{count} with both kinds of image; {positive}"
+        measure, hit = "AUROC", "is positive"
+    titles = [f"{measure} within a case", f"Top image {hit}", f"{measure} over all images"]
+    frame = pd.DataFrame(rows, columns=["Images ranked by", *titles])
+    frame.insert(0, "Validation", f"{validation_title(series.validation)} · {about}")
+    return frame
 
 
 def image_grades(study: Study, column: str) -> pd.Series:
@@ -202,18 +174,41 @@ def _mean(cases: pd.DataFrame, column: str, resamples: int) -> Estimate:
     return percentile_interval(float(sample.risks.mean()), means)
 
 
-def localisation_table(result: Localisation) -> pd.DataFrame:
-    rows = [
-        (ranker.name, Quantity(ranker.within_case), Quantity(ranker.top_image),
-         Quantity(ranker.across_images) if ranker.across_images else "")
-        for ranker in result.rankers
-    ]  # fmt: skip
-    rows.append(("Chance", Quantity.of(0.5), Quantity.of(result.top_image_by_chance), Quantity.of(0.5)))
-    measure, top = ("Concordance", "has the highest grade") if result.is_graded else ("AUROC", "is positive")
-    columns = [
-        "Images ranked by",
-        f"{measure} within a case",
-        f"Top image {top}",
-        f"{measure} over all images",
-    ]
-    return pd.DataFrame(rows, columns=columns)
+def image_probabilities(study: Study, validation: str) -> np.ndarray:
+    """For each row of `study.images`, as on the case's tiles."""
+    logits = study.output(validation, image_head(study.manifest.recipe.heads)).image_logits
+    return expit(logits.astype(float)).mean(0)
+
+
+def attention_weights(study: Study, validation: str) -> dict[str, np.ndarray]:
+    """By attention method, for each row of `study.images`. A case's weights sum to 1."""
+    heads = (head for head in study.manifest.recipe.heads if HEADS[head].attends)
+    return {
+        head: np.exp(study.output(validation, head).log_weights.astype(float)).mean(0).clip(max=1)
+        for head in heads
+    }
+
+
+def image_outputs(study: Study, validation: str, cases: Collection[str] | None = None) -> pd.DataFrame:
+    """A row per image or clip of `cases`, by default of all. `id` joins it to the study's predictions.
+
+    After the case and the image's own columns come `image_probability`, and for each attention method its
+    `attention_METHOD` and `contribution_METHOD`, the image's share of the case's logit. None is recalibrated.
+    """
+    own = study.images.drop(columns=_INTERNAL, errors="ignore")
+    tested = study.splits[(study.splits["validation"] == validation) & (study.splits["role"] == "test")]
+    bags = study.bags.set_index("bag").assign(validation=validation, fold=tested.set_index("bag")["fold"])
+    about = bags.loc[own["bag"], ["patient", "center", "label", "validation", "fold"]].reset_index(names="id")
+    outputs = {"image_probability": image_probabilities(study, validation)}
+    for head, weights in attention_weights(study, validation).items():
+        outputs[f"attention_{head}"] = weights
+        outputs[f"contribution_{head}"] = study.output(validation, head).contributions.astype(float).mean(0)
+    own = own.drop(columns="bag").rename(columns={name: f"{name} (table)" for name in (*about, *outputs)})
+    table = about.join(own).assign(**outputs)
+    return table if cases is None else table[table["id"].isin(cases)].reset_index(drop=True)
+
+
+def outputs_of(study: Study, series: Sequence[Series]) -> pd.DataFrame:
+    """Tabulate the images of each series' cases, under its validation."""
+    tables = [image_outputs(study, one.validation, one.rows["id"]) for one in series]
+    return pd.concat(tables).assign(recalibration="none")

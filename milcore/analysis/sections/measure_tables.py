@@ -40,16 +40,9 @@ def measure_tables(
         part = slice(start, start + _MOST_SERIES_ACROSS)
         frame = paper_table(results[part]).drop(columns=["Validation", "Method"])
         frame = frame.set_axis([one.title for one in series[part]]).T.reset_index(names="Measure")
-        tables.append(
-            TableBlock(
-                numbered(name, number, len(starts)),
-                caption,
-                frame,
-                notes if number == len(starts) else notes[:1],
-                numbers=tidy_table(results[part]),
-                about=about,
-            )
-        )
+        title, remarks = numbered(name, number, len(starts)), notes if number == len(starts) else notes[:1]
+        numbers = tidy_table(results[part])
+        tables.append(TableBlock(title, caption, frame, remarks, numbers=numbers, about=about))
     return tables
 
 

@@ -1,18 +1,31 @@
-"""Who was left out, and who remains?"""
+"""Who was left out, and are those who remain enough to measure a model?"""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from milcore.analysis.blocks import Block, FigureBlock, Section, TableBlock
 from milcore.analysis.figures.grid import GREY, PanelGrid, line
+from milcore.analysis.percent import format_threshold
 from milcore.analysis.selected import Selected
-from milcore.words import counted
+from milcore.analysis.series import Series
+from milcore.stats import sample_size
+from milcore.stats.estimate import UndefinedError
+from milcore.stats.measures import Measurer
+from milcore.words import counted, in_words
 
 _LONGEST_REASON = 80
 _ROW_HEIGHT = 52
+_RILEY = (
+    "By the criteria of Riley et al. (2021), for a cohort with this one's prevalence and spread of risks, in "
+    "which the risks are well calibrated and each patient gives one case. They concern measuring a model: no "
+    "such formula says how many cases are enough to train one on images."
+)
+_AUROC_WIDTH, _WIDTH = 0.1, 0.2
 
 
 @dataclass(frozen=True)
@@ -84,3 +97,53 @@ def flow_figure(first: str, exclusions: Sequence[tuple[str, str]], last: str) ->
         grid.add(0, line([0.1, 0.25], [row + 0.5] * 2, GREY, width=1))
         box(row, 0.25, 1, *texts)
     return grid.figure()
+
+
+def cases_needed(selected: Selected) -> Section:
+    lead = selected.leads(selected.risks)[0]
+    try:
+        needs = needed_sizes(lead, act_at=selected.act_at)
+    except UndefinedError as error:
+        return Section("Sample size", [f"The number of cases needed cannot be worked out. {error}"], ("10",))
+    sample = lead.sample
+    frame = pd.DataFrame(
+        {
+            "To estimate": measure,
+            "Width of the 95% interval": f"{_AUROC_WIDTH if measure == 'the AUROC' else _WIDTH:g}",
+            "Cases needed": cases,
+            "Events needed": math.ceil(cases * sample.events / sample.n),
+            "This cohort": "large enough" if cases <= sample.n else "too small",
+        }
+        for measure, cases in needs.items()
+    )
+    enough = in_words([measure for measure, cases in needs.items() if cases <= sample.n])
+    lacking = in_words([measure for measure, cases in needs.items() if cases > sample.n], last="or")
+    verdict = f"{'large enough' if enough else 'too small'} for a precise estimate of {enough or lacking}"
+    verdict += f", but not of {lacking}" if enough and lacking else ""
+    most = frame.iloc[frame["Cases needed"].argmax()]
+    sentence = (
+        f"With {sample.n:,} cases and {sample.events:,} events, the cohort is {verdict}. An external "
+        f"validation needs at least {most['Cases needed']:,} cases with {most['Events needed']:,} events, "
+        f"which is set by {most['To estimate']}."
+    )
+    caption = f"The cases needed to measure {lead.title} precisely."
+    return Section("Sample size", [sentence, TableBlock("sample-size", caption, frame, [_RILEY])], ("10",))
+
+
+def needed_sizes(series: Series, *, act_at: float) -> dict[str, int]:
+    """Count the cases at which each measure's 95% interval is as narrow as Riley et al. ask."""
+    sample = series.at(act_at).sample
+    if reason := sample.why_no_slope:
+        raise UndefinedError(reason)
+    if np.ptp(sample.logits) < 1e-3:
+        raise UndefinedError("The risks hardly differ, so no number of cases would show their slope.")
+    names = ["auroc", "sensitivity", "specificity"]
+    auroc, sensitivity, specificity = Measurer(sample).values(names, sample.once)[0]
+    prevalence, se = sample.events / sample.n, sample_size.se_for(_WIDTH)
+    benefit = sample_size.for_net_benefit(prevalence, sensitivity, specificity, act_at, se=se)
+    return {
+        "the AUROC": sample_size.for_auroc(prevalence, auroc, se=sample_size.se_for(_AUROC_WIDTH)),
+        "the O:E ratio": sample_size.for_oe_ratio(prevalence, se=sample_size.log_se_for(_WIDTH)),
+        "the calibration slope": sample_size.for_slope(sample.logits, se=se),
+        f"the standardised net benefit at {format_threshold(act_at)}": benefit,
+    }

@@ -1,12 +1,30 @@
-"""How well does each method tell the outcomes apart?"""
+"""How well does each method tell the outcomes apart, at its threshold, and beside the lead?"""
 
 from collections.abc import Iterator, Sequence
 
-from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, Section, numbered
-from milcore.analysis.comparison import are_nested, compare, paired
+import pandas as pd
+
+from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, Section, TableBlock, numbered
+from milcore.analysis.comparison import Comparison, are_nested, compare, paired
 from milcore.analysis.evaluation import ALL_MEASURES
-from milcore.analysis.figures.performance import distribution_figure, precision_recall_figure, roc_figure
-from milcore.analysis.measures import GEYSELS_TABLE, RHODE_TABLE, format_estimate, format_number
+from milcore.analysis.figures.forest import estimates_figure
+from milcore.analysis.figures.performance import (
+    distribution_figure,
+    precision_recall_figure,
+    roc_figure,
+    trade_off_figure,
+)
+from milcore.analysis.measures import (
+    CALL_MEASURES,
+    GEYSELS_TABLE,
+    MEASURES,
+    RHODE_TABLE,
+    PValue,
+    Quantity,
+    clear_sign,
+    format_estimate,
+    format_number,
+)
 from milcore.analysis.sections.measure_tables import measure_tables
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Layout
@@ -14,6 +32,8 @@ from milcore.analysis.series import Series, grouped
 from milcore.analysis.tables import tidy_table
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats import delong
+from milcore.stats.classification import is_positive
+from milcore.stats.discrimination import youden_threshold
 from milcore.stats.estimate import Estimate, UndefinedError
 from milcore.words import in_words
 
@@ -24,6 +44,7 @@ _LAYOUTS: dict[Layout, tuple[str, ...]] = {
 }
 _MOST_PANELS = 12
 """In one figure, so that it fits a page."""
+_CELLS = (("true positives", "false negatives"), ("false positives", "true negatives"))
 
 
 def main_results(selected: Selected) -> Section:
@@ -35,8 +56,7 @@ def main_results(selected: Selected) -> Section:
         "Every measure at full precision",
         lambda: tidy_table([selected.evaluate(series, ALL_MEASURES) for series in selected.series]),
     )
-    blocks: list[Block] = [*answers, *tables, everything]
-    return Section("Main results", blocks, ("23a",))
+    return Section("Main results", [*answers, *tables, everything], ("23a",))
 
 
 def layout_of(selected: Selected) -> Layout:
@@ -68,10 +88,7 @@ def risks_by_outcome(selected: Selected) -> Section:
             f"{place}Predicted risks by outcome, of {sample.n:,} cases with {sample.events:,} events. The "
             "less the two overlap, the better. A dashed line marks the threshold, if it is fixed."
         )
-        titles = [method_title(series.method) for series in members]
-        height = 150 if len(members) > 2 else 240
-        figure = distribution_figure(members, selected.dataset.label_names, titles=titles, height=height)
-        blocks.append(FigureBlock(name, caption, figure))
+        blocks.append(FigureBlock(name, caption, distribution_figure(members, selected.dataset.label_names)))
     return Section("Risks by outcome", blocks, ("23a",))
 
 
@@ -138,10 +155,9 @@ def _on_shared_cases(series: Series, best: Series, resamples: int) -> str:
     if (gap := _gap(series, best, resamples)) is None:
         return f"{name} cannot be compared with it on the same cases."
     ours, theirs = paired(series, best)
-    if (gap.lower or 0) > 0:
-        verdict = "clearly does better"
-    else:
-        verdict = "clearly does worse" if (gap.upper or 0) < 0 else "is not clearly different"
+    verdict = {1: "clearly does better", 0: "is not clearly different", -1: "clearly does worse"}[
+        clear_sign(gap)
+    ]
     return (
         f"On the {len(ours.rows):,} cases that have both, {name} {verdict}: {_auroc(ours):.3f} against "
         f"{_auroc(theirs):.3f}."
@@ -159,3 +175,93 @@ def _gap(series: Series, reference: Series, resamples: int) -> Estimate | None:
     else:
         gap = delong.paired_test(first.sample, second.sample).difference
     return None if gap.estimate is None else gap
+
+
+def at_the_threshold(selected: Selected) -> Section:
+    lead = selected.leads([series for series in selected.series if series.makes_calls])[0]
+    tables = measure_tables(selected, "classification", "Classification.", selected.series, CALL_MEASURES)
+    return Section("At the threshold", [_confusion_matrix(selected, lead), *tables], ("23a",))
+
+
+def _confusion_matrix(selected: Selected, series: Series) -> TableBlock:
+    called, event = is_positive(series.rows["probability"], series.thresholds), series.rows["label"] == 1
+
+    def cases_at(row: int, column: int) -> tuple[str, Series]:
+        title = f"{_CELLS[row][column].capitalize()} of {method_title(series.method)}"
+        return title, series.where((event != row) & (called != column))
+
+    names = selected.dataset.label_names[::-1]
+    counts = [[len(cases_at(row, column)[1].rows) for column in (0, 1)] for row in (0, 1)]
+    rows = [
+        [
+            f"Truly {name}",
+            *(f"{count:,} {cell}" for count, cell in zip(counts[row], _CELLS[row], strict=True)),
+        ]
+        for row, name in enumerate(names)
+    ]
+    frame = pd.DataFrame(rows, columns=["Outcome", *(f"Called {name}" for name in names)])
+    notes = []
+    if series.is_risk and series.sample.rarer_outcome:
+        youden = youden_threshold(series.sample)
+        notes.append(f"Youden's threshold here is {youden:.1%}. Being tuned on these cases, it flatters.")
+    threshold = selected.threshold_phrase if series.is_risk else "its cut-off"
+    return TableBlock(
+        "confusion-matrix",
+        f"The calls of {series.title}, at {threshold}.",
+        frame,
+        notes,
+        numbers=pd.DataFrame(counts, frame["Outcome"], frame.columns[1:]).reset_index(),
+        about={"method": series.method, "validation": series.validation, "threshold": threshold},
+        cases_at=cases_at,
+    )
+
+
+def differences(selected: Selected) -> Section:
+    blocks: list[Block] = []
+    leads, resamples = selected.leads(selected.series), selected.selection.resamples
+    for number, lead in enumerate(leads, 1):
+        others = [s for s in selected.series if s.validation == lead.validation and s is not lead]
+        # The lead under another validation differs in one way only, too.
+        others += [series for series in leads[1:] if number == 1 and series.method == lead.method]
+        comparisons = []
+        for series in others:
+            try:
+                comparisons.append(selected.cached(compare, series, lead, resamples=resamples))
+            except UndefinedError as error:
+                blocks.append(Note(str(error)))
+        if comparisons:
+            blocks += _difference_blocks(
+                selected, numbered("differences", number, len(leads)), lead, comparisons
+            )
+    results = [selected.evaluate(series, ("auroc", "ece"), summary="pooled") for series in selected.risks]
+    if len(results) > 1 and any(result.metrics["auroc"].estimate is not None for result in results):
+        caption = "Pooled discrimination against calibration error, with 95% intervals. Top left is best."
+        blocks.append(FigureBlock("trade-off", caption, trade_off_figure(selected.risks, results)))
+    return Section("Differences between methods", blocks)
+
+
+def _difference_blocks(
+    selected: Selected, name: str, lead: Series, comparisons: list[Comparison]
+) -> list[Block]:
+    series = [comparison.series for comparison in comparisons]
+    names = [one.title if one.method == lead.method else method_title(one.method) for one in series]
+    colours, measures = [one.colour for one in series], list(comparisons[0].differences)
+    panels = {
+        f"Δ {MEASURES[m].title}": [comparison.differences[m] for comparison in comparisons] for m in measures
+    }
+    better = ["Higher is better" if MEASURES[measure].ideal else "Lower is better" for measure in measures]
+    frame = pd.DataFrame(
+        {"Method": names, "Cases": [one.sample.n for one in series]}
+        | {title: list(map(Quantity, estimates)) for title, estimates in panels.items()}
+        | {"Δ AUROC, DeLong": [Quantity(comparison.delong.difference) for comparison in comparisons]}
+        | {"DeLong p": [PValue.of(comparison.delong.p_value) for comparison in comparisons]}
+    )
+    caption = f"Each row minus {selected.pooled(lead.title)}, on the same cases, with 95% intervals."
+    notes = [
+        "An interval that crosses 0 shows no clear difference. Nothing is adjusted for the number of rows.",
+        *(note for comparison in comparisons for note in comparison.notes),
+    ]
+    return [
+        FigureBlock(name, caption, estimates_figure(names, colours, panels, better)),
+        TableBlock(name, caption, frame, notes, colours=colours, about={"minus": lead.title}),
+    ]

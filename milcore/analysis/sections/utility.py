@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, Section, TableBlock
-from milcore.analysis.figures.grid import GREY, PanelGrid, band, line, translucent
+from milcore.analysis.figures.grid import GREY, NO_HOVER, PanelGrid, band, line, translucent
 from milcore.analysis.measures import Quantity, format_estimate
 from milcore.analysis.selected import ACTING_THRESHOLDS, Selected
 from milcore.analysis.series import Series, grouped
@@ -42,8 +42,7 @@ def clinical_utility(selected: Selected) -> Section:
         {
             "Validation": validation_title(series.validation),
             "Method": method_title(series.method),
-            "Cases": series.sample.n,
-            "Events": series.sample.events,
+            **series.counts,
             "Model": Quantity(per_hundred(curve.model, act_at), 1),
             "Treat all": Quantity(per_hundred(curve.treat_all, act_at), 1),
             "Gain over the better default": Quantity(per_hundred(curve.gain, act_at), 1),
@@ -157,8 +156,8 @@ def decision_figure(curves: Mapping[Series, DecisionCurve], *, threshold: float,
             grid.add(panel, line(curve.x, curve.y, colour) | template, legend=title)
         everyone = _per_hundred(curves[members[0]].treat_all)
         grid.add(panel, line(everyone.x, everyone.y, GREY) | template, legend="Treat all")
-        grid.add(panel, line([0, 1], [0, 0], GREY, dash="dot") | {"hoverinfo": "skip"}, legend="Treat none")
-        marker = line([threshold] * 2, span, translucent(GREY, 0.3), width=6) | {"hoverinfo": "skip"}
+        grid.add(panel, line([0, 1], [0, 0], GREY, dash="dot") | NO_HOVER, legend="Treat none")
+        marker = line([threshold] * 2, span, translucent(GREY, 0.3), width=6) | NO_HOVER
         grid.add(panel, marker, legend=f"Acting at {threshold:.0%}")
     return grid.figure()
 

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from milcore.analysis.blocks import Answer, Download, FigureBlock, Note, Section, TableBlock
-from milcore.analysis.figures.grid import GREY, SHARE_AXIS, PanelGrid, hover, safe, whiskers
+from milcore.analysis.figures.grid import GREY, SHARE_AXIS, PanelGrid, hover, markers, safe
 from milcore.analysis.measures import Quantity, format_number
 from milcore.cases.readers import results
 from milcore.cases.readers.protocol import Protocol
@@ -188,15 +188,7 @@ def _figure(performance: Sequence[Result], model_colour: str) -> go.Figure:
         for arm, (colour, symbol, offset) in zip(ARMS, marks, strict=True):
             values = [result.values[measure] for result in performance if result.condition == arm]
             outline = {"width": 1.5, "color": colour}
-            trace = {
-                "type": "scatter",
-                "mode": "markers",
-                "x": [value.estimate for value in values],
-                "y": [row + offset for row in rows],
-                "error_x": whiskers([(v.estimate, v.lower, v.upper) for v in values], colour),
-                "marker": {"color": colour, "symbol": symbol, "size": 9, "line": outline},
-                "cliponaxis": False,
-            }
+            trace = markers(values, [row + offset for row in rows], colour, symbol=symbol, line=outline)
             texts = [f"{_title(arm)}: {_cell(measure, value)}" for value in values]
-            grid.add(panel, trace | hover(texts), legend=_title(arm))
+            grid.add(panel, trace | hover(texts) | {"cliponaxis": False}, legend=_title(arm))
     return grid.figure()

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from milcore.analysis.calibration_plot import CURVE_TITLES
 from milcore.analysis.comparators import default_scores, existing_score, refused_scores, score_columns
+from milcore.analysis.figures.calibration import CURVE_TITLES
 from milcore.analysis.grouping import column_title, groups_of, is_cut, subgroup_columns
 from milcore.analysis.percent import format_threshold
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.sections.centres import POOLING_TITLES
+from milcore.analysis.sections.groups import POOLING_TITLES
 from milcore.analysis.sections.performance import layout_of
 from milcore.analysis.selected import Selected, folded_methods
 from milcore.analysis.selection import Selection
@@ -36,19 +36,11 @@ def one(
 ) -> None:
     """Draw a select box for a field of the selection, if there is anything to choose between."""
     if len(titles) > 1:
-        choose(
-            label,
-            titles,
-            value,
-            key=f"select-{name}",
-            on_change=_setter(name),
-            help=help or None,
-            width=width,
-        )
+        choose(label, titles, value, help=help or None, width=width, **_field(name))
 
 
 def several(name: str, label: str, titles: Mapping[str, str], values: Sequence[str], **options: Any) -> None:
-    choose_several(label, titles, values, key=f"select-{name}", on_change=_setter(name), wrap=True, **options)
+    choose_several(label, titles, values, wrap=True, **_field(name), **options)
 
 
 def selection_bar(dataset: PredictionSet, chosen: Selection, *, with_risks: bool) -> None:
@@ -60,21 +52,12 @@ def selection_bar(dataset: PredictionSet, chosen: Selection, *, with_risks: bool
     folds = with_risks and bool(folded_methods(dataset))
     with st.container(horizontal=True, key="selection-bar"):
         if with_risks:
-            some(
-                "methods",
-                "Methods",
-                method_title,
-                "The main ones" if folds and not chosen.all_methods else "All methods",
-            )
+            usual = "The main ones" if folds and not chosen.all_methods else "All methods"
+            some("methods", "Methods", method_title, usual)
         some("validations", "Validation", validation_title, "Both", help=_VALIDATION_HELP)
         some("centres", "Centres", str, "All centres")
-        some(
-            "folds",
-            "Folds",
-            fold_title,
-            "All folds",
-            help="Keeps only the validation that the fold belongs to.",
-        )
+        hint = "Keeps only the validation that the fold belongs to."
+        some("folds", "Folds", fold_title, "All folds", help=hint)
         if with_risks:
             hint = (
                 "Raw risks are the model's own, as in the papers. Others are recalibrated on other patients."
@@ -88,16 +71,11 @@ def selection_bar(dataset: PredictionSet, chosen: Selection, *, with_risks: bool
             binding = bind("select-all-methods", chosen.all_methods, _setter("all_methods"))
             st.toggle("All methods", chosen.all_methods, help=hint, disabled=bool(chosen.methods), **binding)
         if with_risks and (dataset.cached(score_columns, dataset) or dataset.cached(refused_scores, dataset)):
-            with (
-                st.popover("Existing scores", icon=":material/add:", type="tertiary"),
-                st.container(width=380),
-            ):
+            with st.popover("Existing scores", icon=":material/add:", type="tertiary").container(width=380):
                 _scores(dataset, chosen)
         if columns := [name for name in dataset.cached(subgroup_columns, dataset) if name != "fold"]:
-            with (
-                st.popover("One subgroup", icon=":material/filter_alt:", type="tertiary"),
-                st.container(width=380),
-            ):
+            popover = st.popover("One subgroup", icon=":material/filter_alt:", type="tertiary")
+            with popover.container(width=380):
                 _subgroup(dataset, chosen, columns)
 
 
@@ -144,12 +122,8 @@ def threshold(selected: Selected) -> None:
         )
         st.toggle(label, chosen is None, help=hint, **binding)
     if chosen or not has_own:
-        _percent(
-            "threshold",
-            "Threshold",
-            chosen or DEFAULT_THRESHOLD,
-            "A case is called positive at or above this risk.",
-        )
+        hint = "A case is called positive at or above this risk."
+        _percent("threshold", "Threshold", chosen or DEFAULT_THRESHOLD, hint)
 
 
 def act_at(selected: Selected) -> None:
@@ -176,13 +150,10 @@ def plot_options(selected: Selected) -> None:
         "splines also show bends."
     )
     one("curve", "Curve", CURVE_TITLES, chosen.curve, hint)
-    parts = {
-        name: title
-        for name, title in (("fold", "Each fold"), ("center", "Each centre"))
-        if rows[name].nunique() > 1
-    }
+    kinds = {"fold": "Each fold", "center": "Each centre"}
+    parts: dict[str | None, str] = {name: title for name, title in kinds.items() if rows[name].nunique() > 1}
     if parts:
-        thin: dict[str | None, str] = {None: "Where there is room", **parts, "none": "None"}
+        thin = {None: "Where there is room", **parts, "none": "None"}
         one("parts", "Thin curves", thin, chosen.parts, "Logistic curves for parts of the data.", 190)
     titles = {"width": "Equal width", "quantile": "Equal counts"}
     one("binning", "Bins", titles, chosen.binning, "Equal counts cuts at the risks' quantiles.")
@@ -223,14 +194,8 @@ def _cuts(dataset: PredictionSet, chosen: Selection, column: str, place: str) ->
         )
         text = dict(chosen.cuts).get(column, "")
         binding = bind(f"select-{place}-cuts-{column}", text, partial(_set_for_column, "cuts", column))
-        st.text_input(
-            f"Cut {plain(column)} at",
-            text,
-            placeholder="Median, or as 50; 65",
-            help=hint,
-            width=180,
-            **binding,
-        )
+        label = f"Cut {plain(column)} at"
+        st.text_input(label, text, placeholder="Median, or as 50; 65", help=hint, width=180, **binding)
 
 
 def _scores(dataset: PredictionSet, chosen: Selection) -> None:
@@ -280,6 +245,11 @@ def _percent(name: str, label: str, value: float, hint: str) -> None:
     shown = min(max(round(100 * value), 1), 99)
     binding = bind(f"select-{name}", shown, lambda percent: _setter(name)(percent / 100))
     st.slider(label, 1, 99, shown, format="%d%%", help=hint, width=260, **binding)
+
+
+def _field(name: str) -> dict[str, Any]:
+    """Give the key and the callback of the control for a field of the selection."""
+    return {"key": f"select-{name}", "on_change": _setter(name)}
 
 
 def _setter(name: str) -> Callable[[Any], None]:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from milcore.analysis.recalibration import fit_for_saving, judge_recalibration
-from milcore.analysis.sections.recalibration import judged
+from milcore.analysis.sections.calibration import judged
 from milcore.analysis.selected import Selected
 from milcore.stats.estimate import UndefinedError
 from milcore.ui import recalibrations, shell

@@ -3,10 +3,17 @@
 import pandas as pd
 import streamlit as st
 
-from milcore.analysis.aggregates import SMALLEST_GROUP, StudySummary, summarise
+from milcore.analysis.aggregates import (
+    LARGE_DIFFERENCE,
+    SMALLEST_GROUP,
+    Difference,
+    Level,
+    StudySummary,
+    case_mix,
+    summarise,
+)
 from milcore.analysis.blocks import FigureBlock
-from milcore.analysis.case_mix import LARGE_DIFFERENCE, Difference, Level, case_mix
-from milcore.analysis.figures.external import risk_groups_figure
+from milcore.analysis.figures.calibration import risk_groups_figure
 from milcore.analysis.figures.grid import GREY
 from milcore.analysis.measures import MEASURES, Quantity, format_number
 from milcore.analysis.recalibration import RELIABLE_EVENTS, fit_for_saving, judge_recalibration

@@ -4,15 +4,17 @@ import numpy as np
 import plotly.graph_objects as go
 import pytest
 
-from milcore.analysis.calibration_plot import calibration_plot
 from milcore.analysis.evaluation import evaluate_series
 from milcore.analysis.figures import performance
-from milcore.analysis.figures.calibration import calibration_figure, shared_calibration_figure
+from milcore.analysis.figures.calibration import (
+    calibration_figure,
+    calibration_plot,
+)
 from milcore.analysis.figures.forest import estimates_figure, forest_figure
 from milcore.analysis.prediction_set import BAG_SIZE
 from milcore.analysis.report.drawing import redraw
-from milcore.analysis.sections.centres import break_down
 from milcore.analysis.sections.cohort import bag_size_figure
+from milcore.analysis.sections.groups import break_down
 from milcore.analysis.sections.utility import clinical_utility, decision_figure
 from milcore.stats.classification import decision_curve
 from milcore.stats.estimate import Estimate
@@ -22,9 +24,9 @@ LINK = "<a href='x'>link</a>"
 NAMES = ("benign", LINK)
 FIGURES = {
     "calibration": lambda s: calibration_figure(
-        [calibration_plot(each, parts="center") for each in s], NAMES, columns=1
+        [calibration_plot(each, parts="center") for each in s], NAMES, NAMES, None
     ),
-    "shared": lambda s: shared_calibration_figure([calibration_plot(each) for each in s], NAMES, focus=LINK),
+    "shared": lambda s: calibration_figure([calibration_plot(each) for each in s], NAMES, [LINK], focus=LINK),
     "roc": performance.roc_figure,
     "precision": performance.precision_recall_figure,
     "distribution": lambda s: performance.distribution_figure(s, NAMES),
@@ -60,7 +62,7 @@ def test_a_bins_marker_leads_back_to_its_cases(series):
     plots = [calibration_plot(each, bins=4, binning="quantile") for each in series]
     markers = [
         trace
-        for trace in calibration_figure(plots, NAMES).data
+        for trace in calibration_figure(plots, NAMES, NAMES, None).data
         if trace.type == "scatter" and trace.customdata
     ]
     assert len(markers) == 2
@@ -102,7 +104,7 @@ def test_a_long_name_leaves_the_forest_its_room():
 
 def test_a_shared_plot_has_every_curve_and_the_bins_of_one_method(series):
     plots = [calibration_plot(each, parts="none") for each in series]
-    figure = shared_calibration_figure(plots, NAMES, focus=series[1].method)
+    figure = calibration_figure(plots, NAMES, [""], focus=series[1].method)
     curves = [trace for trace in figure.data if trace.showlegend]
     assert [list(curve.y) for curve in curves] == [list(plot.pooled.y) for plot in plots]
     (bins,) = [trace for trace in figure.data if trace.customdata]

@@ -10,8 +10,8 @@ from milcore.analysis.figures.forest import forest_figure
 from milcore.analysis.figures.performance import distribution_figure, precision_recall_figure, roc_figure
 from milcore.analysis.prediction_set import BAG_SIZE
 from milcore.analysis.report.drawing import picture_files, redraw
-from milcore.analysis.sections.centres import break_down
 from milcore.analysis.sections.cohort import bag_size_figure
+from milcore.analysis.sections.groups import break_down
 from tests.analysis.tables import series_of, simulated_table
 
 TABLE = simulated_table(120)

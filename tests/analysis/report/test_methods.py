@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.report.contents import CHECKLIST, ITEMS, checklist_table
 from milcore.analysis.report.methods_text import methods_sections
 from milcore.analysis.report.model_text import model_sections
-from milcore.analysis.report.tripod import CHECKLIST, ITEMS, checklist_table
 from milcore.mil.methods import METHODS
 from milcore.mil.recipe import Augmentation, load_recipe
 from tests.analysis.studies import made_up_manifest, made_up_study

@@ -11,10 +11,9 @@ from sklearn.metrics import roc_auc_score
 
 from milcore.analysis.comparison import compare
 from milcore.analysis.prediction_set import BAG_SIZE, open_dataset
-from milcore.analysis.sections.centres import break_down, centres, read_breakdown
-from milcore.analysis.sections.cohort import counts_table
+from milcore.analysis.sections.cohort import check_shortcuts, counts_table
+from milcore.analysis.sections.groups import break_down, centres, read_breakdown
 from milcore.analysis.sections.localisation import localise
-from milcore.analysis.sections.shortcuts import check_shortcuts
 from milcore.analysis.sections.utility import clinical_utility
 from milcore.analysis.series import split_series
 from milcore.stats.estimate import UndefinedError
@@ -118,7 +117,8 @@ def test_shortcuts_are_found_only_where_they_exist():
     sizes = np.random.default_rng(0).integers(3, 9, 600)
 
     def found(**columns):
-        return [check.name for check in check_shortcuts(series_of(table.assign(**columns))[0]) if check.found]
+        checks = check_shortcuts(series_of(table.assign(**columns))[0])
+        return checks.query("Reading == 'A shortcut'")["Guessing the outcome from"].tolist()
 
     assert found(**{BAG_SIZE: sizes}) == []
     assert "Fewer images" in found(**{BAG_SIZE: sizes - 2 * table["label"]})
@@ -130,11 +130,14 @@ def test_shortcuts_are_found_only_where_they_exist():
 def test_bag_size_is_a_shortcut_in_bus_uclm(shared):
     images = pd.read_csv(shared / "data/breast-ultrasound/cohort.csv")
     bags = images.groupby(["patient", "center", "label"]).size().reset_index(name=BAG_SIZE)
-    checks = {check.name: check for check in check_shortcuts(series_of(bags.assign(probability=0.5))[0])}
-    uclm, check = bags[bags["center"] == "BUS-UCLM"], checks["Fewer images, in BUS-UCLM"]
-    assert check.auroc.estimate == pytest.approx(roc_auc_score(uclm["label"] == "malignant", -uclm[BAG_SIZE]))
-    assert check.found
-    assert not checks["Centre"].found
+    checks = check_shortcuts(series_of(bags.assign(probability=0.5))[0]).set_index(
+        "Guessing the outcome from"
+    )
+    uclm, check = bags[bags["center"] == "BUS-UCLM"], checks.loc["Fewer images, in BUS-UCLM"]
+    expected = roc_auc_score(uclm["label"] == "malignant", -uclm[BAG_SIZE])
+    assert check["AUROC"].estimate.estimate == pytest.approx(expected)
+    assert check["Reading"] == "A shortcut"
+    assert checks.loc["Centre", "Reading"] == "No clear shortcut"
 
 
 @pytest.mark.slow
@@ -150,9 +153,9 @@ def test_localisation_matches_a_loop_over_the_cases():
             hits.append(positive[attention == attention.max()].mean())
     bags, aurocs = zip(*aurocs, strict=True)
     result = localise(series.where(series.rows["id"].isin(bags)), study, resamples=50)
-    gated = next(ranker for ranker in result.rankers if ranker.name == "Attention, MIL+GA")
-    assert result.mixed_cases == len(bags)
-    assert (gated.within_case.estimate, gated.top_image.estimate) == pytest.approx(
+    about, within, top, _ = result.set_index("Images ranked by").loc["Attention, MIL+GA"]
+    assert f" · {len(bags)} cases with both kinds" in about
+    assert (within.estimate.estimate, top.estimate.estimate) == pytest.approx(
         (np.mean(aurocs), np.mean(hits))
     )
 

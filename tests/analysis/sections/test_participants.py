@@ -12,8 +12,7 @@ from milcore.analysis.characteristics import characteristics
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.report.contents import Report
 from milcore.analysis.report.word import word_file
-from milcore.analysis.sections.participants import participants
-from milcore.analysis.sections.sample_size import needed_size
+from milcore.analysis.sections.participants import cases_needed, participants
 from milcore.analysis.series import split_series
 from milcore.cohort.model import Exclusion, Flow
 from milcore.study import Study, open_study
@@ -28,7 +27,7 @@ DATASET = PredictionSet.from_table(
 
 
 def test_characteristics_by_outcome_with_missing_data():
-    table = characteristics(DATASET, SERIES).table.set_index("Characteristic")
+    table = characteristics(DATASET, SERIES).frame.set_index("Characteristic")
     events = TABLE[TABLE["label"] == 1]
     known = events["age"] != "not available"
     column = table[f"{DATASET.label_names[1]} (n = {len(events)})"]
@@ -40,10 +39,10 @@ def test_characteristics_by_outcome_with_missing_data():
 
 
 def test_the_cohort_is_judged_by_each_criterion():
-    size = needed_size(SERIES, act_at=0.3)
-    assert size.table["This cohort"].tolist() == ["too small", "too small", "too small", "large enough"]
-    assert "but not of the AUROC, the O:E ratio or the calibration slope" in size.sentence
-    assert f"at least {size.table['Cases needed'].max():,} cases" in size.sentence
+    sentence, table = cases_needed(selected_of(DATASET, act_at=0.3)).blocks
+    assert table.frame["This cohort"].tolist() == ["too small", "too small", "too small", "large enough"]
+    assert "but not of the AUROC, the O:E ratio or the calibration slope" in sentence
+    assert f"at least {table.frame['Cases needed'].max():,} cases" in sentence
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from milcore.analysis.grouping import subgroup_columns, usual_subgroups
 from milcore.analysis.sections.cohort import cohort
-from milcore.analysis.sections.subgroups import compare_groups, subgroups
+from milcore.analysis.sections.groups import difference, measure_groups, read_subgroups, subgroups
 from milcore.errors import MilcoreError
 from milcore.stats import delong
 from tests.analysis.tables import answer_of, dataset_of, selected_of, series_of, simulated_table, table_in
@@ -23,7 +23,7 @@ def sizes(**choices):
 
 
 def compared(series, column, resamples):
-    return compare_groups(column, list(series.by(column).items()), resamples)
+    return measure_groups(list(series.by(column).items()), resamples)
 
 
 def test_a_number_is_cut_at_the_median_or_where_asked_and_loses_no_case():
@@ -63,14 +63,12 @@ def test_a_difference_has_the_interval_of_two_independent_groups_and_nothing_is_
     table = simulated_table(900).assign(sex=["F", "F", "M"] * 300)
     men = table["sex"] == "M"
     table.loc[men, "probability"] = expit(logit(table["probability_b"][men]) + 1.5)
-    result = compared(series_of(table)[0], "sex", 500)
+    groups = compared(series_of(table)[0], "sex", 500)
     own = [roc_auc_score(rows["label"], rows["probability"]) for _, rows in table.groupby("sex")]
-    gap = result.differences["M"]["auroc"]
+    gap = difference(groups[1], groups[0], "auroc")
     assert gap.estimate == pytest.approx(own[1] - own[0])
-    assert gap.se == pytest.approx(
-        np.hypot(*(delong.auroc(g.series.sample).se for g in result.groups)), rel=0.12
-    )
-    assert "the risks run higher for the same outcomes in “M”" in result.sentence
+    assert gap.se == pytest.approx(np.hypot(*(delong.auroc(g.series.sample).se for g in groups)), rel=0.12)
+    assert "the risks run higher for the same outcomes in “M”" in read_subgroups("sex", groups)
     assert table_in(subgroups(selected_of(table)), "subgroups").frame["Group"].tolist() == [
         "F",
         "M",
@@ -81,7 +79,7 @@ def test_a_difference_has_the_interval_of_two_independent_groups_and_nothing_is_
 def test_the_two_eyes_of_a_patient_are_resampled_together():
     table = simulated_table(200).drop(columns="id")
     twice = series_of(table.loc[table.index.repeat(2)].assign(eye=["OD", "OS"] * 200))[0]
-    gap = compared(twice, "eye", 50).differences["OS"]["auroc"]
+    gap = difference(*reversed(compared(twice, "eye", 50)), "auroc")
     assert (gap.estimate, gap.reason) == (0, "No interval: every resample gives the same value.")
 
 
@@ -91,5 +89,5 @@ def test_chance_alone_seldom_makes_a_group_differ():
     alarms = 0
     for _ in range(20):
         series.rows["ward"] = random.choice(list("abc"), 400)
-        alarms += "no group clearly differs" not in compared(series, "ward", 400).sentence
+        alarms += "no group clearly differs" not in read_subgroups("ward", compared(series, "ward", 400))
     assert alarms <= 3

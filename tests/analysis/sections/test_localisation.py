@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import somersd
 
-from milcore.analysis.image_outputs import image_outputs
-from milcore.analysis.sections.localisation import judging_column, localisation_table, localise
+from milcore.analysis.sections.localisation import image_outputs, judging_column, localise
 from milcore.analysis.series import split_series
 from milcore.stats.discrimination import concordance
 from milcore.stats.estimate import UndefinedError
@@ -45,13 +44,13 @@ def test_a_graded_score_judges_attention_as_somers_d_does(study):
     cases = [case for _, case in table.groupby("id") if case["grade"].nunique() > 1]
     within = [somersd(case["grade"], case["attention_gated"]).statistic for case in cases]
     tops = [case["grade"][case["attention_gated"].idxmax()] == case["grade"].max() for case in cases]
-    gated = next(finder for finder in result.rankers if finder.name == "Attention, MIL+GA")
-    assert gated.within_case.estimate == pytest.approx((np.mean(within) + 1) / 2)
-    assert gated.top_image.estimate == pytest.approx(np.mean(tops))
+    about, gated, top, _ = result.set_index("Images ranked by").loc["Attention, MIL+GA"]
+    assert gated.estimate.estimate == pytest.approx((np.mean(within) + 1) / 2)
+    assert top.estimate.estimate == pytest.approx(np.mean(tops))
     across = somersd(table["grade"], table["image_probability"]).statistic
-    assert result.rankers[0].across_images.estimate == pytest.approx((across + 1) / 2)
-    assert result.description.startswith(f"{len(cases)} cases whose images differ in grade")
-    assert "Top image has the highest grade" in localisation_table(result)
+    assert result["Concordance over all images"][0].estimate.estimate == pytest.approx((across + 1) / 2)
+    assert f" · {len(cases)} cases whose images differ in grade" in about
+    assert "Top image has the highest grade" in result
 
 
 def test_words_without_an_order_cannot_judge(study):

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from milcore.analysis.aggregates import SMALLEST_GROUP, summarise
-from milcore.analysis.case_mix import case_mix
+from milcore.analysis.aggregates import SMALLEST_GROUP, case_mix, summarise
 from milcore.analysis.series import split_series
 from milcore.analysis.verdict import judge_calibration
 
