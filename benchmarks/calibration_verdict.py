@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.analysis.verdict import is_uneven, judge_calibration
 from milcore.stats import logistic
 from milcore.stats.calibration import logistic_calibration
@@ -41,7 +41,7 @@ def simulate(slope: float, *, patients: int = 400, bags: int = 1, runs: int) -> 
         truth = random.normal(scale=1.5, size=patients)
         labels = random.random(patients) < expit(truth)
         columns = {"label": labels[owners].astype(int), "probability": expit(truth / slope)[owners]}
-        series = Series("model", "", "", pd.DataFrame(columns).assign(patient=owners, center="", fold=""))
+        series = Scored("model", "", "", pd.DataFrame(columns).assign(patient=owners, center="", fold=""))
         verdict, sample = judge_calibration(series), series.sample
         centres = [sample.part(sample.patients % CENTRES == centre) for centre in range(CENTRES)]
         outcomes.append(

@@ -16,7 +16,7 @@ from uuid import uuid4
 from filelock import FileLock
 
 from milcore import locations
-from milcore.errors import MilcoreError, cause_and_cure, explained
+from milcore.errors import MilcoreError, cause_and_hint, explained
 
 _PAUSES = (0.01, 0.03, 0.1, 0.3)
 _DRAFT_PREFIX = ".milcore-"
@@ -49,7 +49,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     except OSError as error:
         with suppress(OSError):
             draft.unlink()
-        raise MilcoreError(f"Could not write {path}: {cause_and_cure(error)} {_INTACT}") from error
+        raise MilcoreError(f"Could not write {path}: {cause_and_hint(error)} {_INTACT}") from error
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SPACE = "Free some space"
-_CURES = {
+_HINTS = {
     errno.ENOSPC: _SPACE,
     errno.EDQUOT: _SPACE,
     errno.EFBIG: "Choose a disk that takes larger files",
@@ -23,18 +23,18 @@ _WINDOWS_SHARING_VIOLATION = 32
 
 
 class MilcoreError(Exception):
-    """Bad input or a missing resource. The message names the file, the place and the cure.
+    """Bad input or a missing resource. The message names the file, the place and what to do.
 
     The command line prints it without a traceback, and the app shows it as plain text.
     """
 
 
-def cause_and_cure(error: OSError) -> str:
+def cause_and_hint(error: OSError) -> str:
     """Why a write failed and what to do, such as "No space left on device. Free some space." """
     in_use = getattr(error, "winerror", None) == _WINDOWS_SHARING_VIOLATION
     code = errno.EBUSY if in_use else error.errno or 0
-    cure = _CURES.get(code, "Check that the disk is connected and sound")
-    return f"{error.strerror or error}. {cure}."
+    hint = _HINTS.get(code, "Check that the disk is connected and sound")
+    return f"{error.strerror or error}. {hint}."
 
 
 @contextmanager
@@ -43,4 +43,4 @@ def explained(failure: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise MilcoreError(f"{failure}: {cause_and_cure(error)} {advice}".rstrip()) from error
+        raise MilcoreError(f"{failure}: {cause_and_hint(error)} {advice}".rstrip()) from error

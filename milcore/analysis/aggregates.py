@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from milcore.analysis.series import Series, split_series
+from milcore.analysis.series import Scored, split_series
 from milcore.analysis.verdict import judge_calibration
 from milcore.mil.clinical.columns import candidates, understand
 from milcore.mil.clinical.variable import Variable
@@ -119,7 +119,7 @@ def summarise_column(variable: Variable, cells: pd.Series) -> ColumnSummary | No
     return ColumnSummary(variable=variable, known=len(known), shares=shares)
 
 
-def _method(series: Series) -> MethodSummary:
+def _method(series: Scored) -> MethodSummary:
     verdict, risks = judge_calibration(series), series.sample.risks
     return MethodSummary(
         metrics=verdict.evidence.metrics,
@@ -130,7 +130,7 @@ def _method(series: Series) -> MethodSummary:
     )
 
 
-def _groups(series: Series) -> Iterable[RiskGroup]:
+def _groups(series: Scored) -> Iterable[RiskGroup]:
     sample = series.sample
     # A patient may be several cases, such as two eyes. No nine patients have this many.
     least = int(np.sort(np.bincount(sample.patients))[1 - SMALLEST_GROUP :].sum()) + 1

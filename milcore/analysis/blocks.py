@@ -8,9 +8,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from milcore.analysis.measures import Quantity
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 
-CasesAt = Callable[[int, int], tuple[str, Series]]
+CasesAt = Callable[[int, int], tuple[str, Scored]]
 """From a table's row and column, or a marker's custom data, to the cases behind it and their title."""
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from milcore.analysis.blocks import TableBlock
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import FEWEST_PATIENTS, MOST_CATEGORIES, clinical_columns, column_named
 from milcore.mil.recipe import Recipe
@@ -27,7 +27,7 @@ _NUMBERING = re.compile(
 )
 
 
-def characteristics(dataset: PredictionSet, cases: Series) -> TableBlock:
+def characteristics(dataset: PredictionSet, cases: Scored) -> TableBlock:
     """Describe the columns, first those that the study uses. The notes name any that is left out."""
     recipe, everyone = dataset.recipe, dataset.cases
     names = clinical_columns(everyone)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import clinical_columns
 from milcore.mil.clinical.scores import Score, read_score
@@ -57,7 +57,7 @@ def existing_score(dataset: PredictionSet, name: str, cutoff: str | None = None)
     return read_score(cases, name, dataset.label_names, order=recipe.order, cutoffs=cutoffs)
 
 
-def score_series(model: Series, score: Score, *, number: int = 0) -> Series:
+def score_series(model: Scored, score: Score, *, number: int = 0) -> Scored:
     """The score for those of the model's cases that have it. `number` picks its colour."""
     values = score.on_unit_scale(score.values(model.rows[score.variable.name]))
     rows = model.rows.assign(method=score.title, probability=values).drop(

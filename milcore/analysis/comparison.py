@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from milcore.analysis.evaluation import inapplicable
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.mil.methods import ALL_METHODS
 from milcore.stats import delong
 from milcore.stats.bootstrap import RESAMPLES
@@ -22,8 +22,8 @@ NESTED = "DeLong's test is not valid for a model that contains the other."
 class Comparison:
     """A series minus its reference, on the cases that both scored."""
 
-    series: Series
-    reference: Series
+    series: Scored
+    reference: Scored
     differences: dict[str, Estimate]
     delong: delong.PairedTest
     unpaired: int
@@ -38,7 +38,7 @@ class Comparison:
 
 
 def compare(
-    series: Series, reference: Series, *, measures: Sequence[str] = COMPARED, resamples: int = RESAMPLES
+    series: Scored, reference: Scored, *, measures: Sequence[str] = COMPARED, resamples: int = RESAMPLES
 ) -> Comparison:
     first, second = paired(series, reference)
     lacking = inapplicable(first, measures) | inapplicable(second, measures)
@@ -55,13 +55,13 @@ def compare(
     )
 
 
-def are_nested(one: Series, other: Series) -> bool:
+def are_nested(one: Scored, other: Scored) -> bool:
     """Whether one is the combined model, and the other the clinical or an image model."""
     methods = {one.method, other.method}
     return len(methods) == 2 and "combined" in methods and methods <= set(ALL_METHODS)
 
 
-def paired(series: Series, reference: Series) -> tuple[Series, Series]:
+def paired(series: Scored, reference: Scored) -> tuple[Scored, Scored]:
     """Both on the cases that both scored, in the same order."""
     columns = ["id", "patient", "label"]
     if all(series.rows[name].array.equals(reference.rows[name].array) for name in columns):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.measures import CALL_MEASURES, MEASURES, RANK_MEASURES
-from milcore.analysis.series import Series, split_series
+from milcore.analysis.series import Scored, split_series
 from milcore.errors import MilcoreError
 from milcore.stats import delong
 from milcore.stats.bootstrap import RESAMPLES, count_blocks, mean_over_folds
@@ -49,7 +49,7 @@ def evaluate(
 
 
 def evaluate_series(
-    series: Series,
+    series: Scored,
     *,
     measures: Sequence[str] = ALL_MEASURES,
     summary: Summary = "pooled",
@@ -83,7 +83,7 @@ def evaluate_series(
     )
 
 
-def inapplicable(series: Series, measures: Sequence[str]) -> dict[str, Estimate]:
+def inapplicable(series: Scored, measures: Sequence[str]) -> dict[str, Estimate]:
     """Those of the measures that a mere score cannot have, each as undefined with the reason."""
     if series.is_risk:
         return {}
@@ -102,7 +102,7 @@ def formula_estimates(sample: Sample, level: float = LEVEL) -> dict[str, Estimat
 
 
 def replicates_within(
-    part: Series, patients: pd.Index, measures: Sequence[str], resamples: int
+    part: Scored, patients: pd.Index, measures: Sequence[str], resamples: int
 ) -> tuple[dict[str, Estimate], dict[str, np.ndarray]]:
     """A part's estimates, and the defined ones in each resample of all the `patients` of its cohort.
 
@@ -120,7 +120,7 @@ def replicates_within(
     return points, dict(zip(defined, np.concatenate(values).T, strict=True))
 
 
-def _folds(series: Series) -> dict[str, Series]:
+def _folds(series: Scored) -> dict[str, Scored]:
     if series.rows["fold"].eq("").any():
         raise MilcoreError("A mean over folds needs a fold for every row. Add a 'fold' column, or pool.")
     return series.by("fold")

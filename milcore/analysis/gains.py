@@ -8,7 +8,7 @@ from milcore.analysis.comparison import paired
 from milcore.analysis.measures import PValue, clear_sign, format_estimate, format_number
 from milcore.analysis.percent import format_threshold
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.mil.clinical.models import terms_of
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import METHODS, method_title
@@ -49,7 +49,7 @@ class AddedValue:
     """What is known, the model, and the combined model if there is one."""
     gains: tuple[AddedValueRow, ...]
     """The first is the one that answers the question."""
-    pair: tuple[Series, Series]
+    pair: tuple[Scored, Scored]
     """The two sides of that gain, on the same cases."""
     test: CoefficientTest
     given_risk_only: bool = False
@@ -162,9 +162,9 @@ class AddedValue:
 
 def beyond_clinical(
     dataset: PredictionSet,
-    model: Series,
-    clinical: Series,
-    combined: Series | None = None,
+    model: Scored,
+    clinical: Scored,
+    combined: Scored | None = None,
     *,
     act_at: float,
     resamples: int,
@@ -182,14 +182,14 @@ def beyond_clinical(
     return replace(result, given_risk_only=True)
 
 
-def beyond_score(model: Series, score: Score, scored: Series, *, act_at: float, resamples: int) -> AddedValue:
+def beyond_score(model: Scored, score: Score, scored: Scored, *, act_at: float, resamples: int) -> AddedValue:
     """`scored` is the score as a series."""
     sides = _on_shared_cases([scored, model])
     known = score.predictor(sides[0].rows[score.variable.name])
     return _added_value(sides, known, score, model, act_at, resamples)
 
 
-def _on_shared_cases(series: list[Series]) -> list[Series]:
+def _on_shared_cases(series: list[Scored]) -> list[Scored]:
     first = series[0]
     for other in series[1:]:
         first = paired(first, other)[0]
@@ -197,7 +197,7 @@ def _on_shared_cases(series: list[Series]) -> list[Series]:
 
 
 def _added_value(
-    sides: list[Series], known: np.ndarray, score: Score | None, model: Series, act_at: float, resamples: int
+    sides: list[Scored], known: np.ndarray, score: Score | None, model: Scored, act_at: float, resamples: int
 ) -> AddedValue:
     sample = sides[1].sample
     pairs = [(2, 0), (2, 1), (1, 0)] if len(sides) == 3 else [(1, 0)]
@@ -216,14 +216,14 @@ def _added_value(
     )
 
 
-def _side(series: Series, act_at: float, resamples: int) -> AddedValueRow:
+def _side(series: Scored, act_at: float, resamples: int) -> AddedValueRow:
     measures = Measurer(series.sample).bootstrap(["auroc", "brier"], resamples=resamples)
     measures["net_benefit"] = bootstrap_mean(series.sample, _benefits(series, act_at), resamples=resamples)
     title = f"Images ({method_title(series.method)})" if series.method in METHODS else _title(series)
     return AddedValueRow(title, series.colour, measures if series.is_risk else measures | {"brier": NO_BRIER})
 
 
-def paired_gain(series: Series, over: Series, act_at: float, resamples: int) -> AddedValueRow:
+def paired_gain(series: Scored, over: Scored, act_at: float, resamples: int) -> AddedValueRow:
     gains = paired_differences(series.sample, over.sample, ["auroc", "brier"], resamples=resamples)
     gains["brier"] = negated(gains["brier"]) if series.is_risk and over.is_risk else NO_BRIER
     benefit = _benefits(series, act_at) - _benefits(over, act_at)
@@ -231,12 +231,12 @@ def paired_gain(series: Series, over: Series, act_at: float, resamples: int) -> 
     return AddedValueRow(f"{_title(series)} over {_title(over)}", series.colour, gains)
 
 
-def _benefits(series: Series, act_at: float) -> np.ndarray:
+def _benefits(series: Scored, act_at: float) -> np.ndarray:
     treated = is_positive(series.rows["probability"], act_at if series.is_risk else series.thresholds)
     return 100 * benefits(series.rows["label"].to_numpy(), treated, act_at)
 
 
-def _title(series: Series) -> str:
+def _title(series: Scored) -> str:
     if series.method in METHODS:
         return "Images"
     if series.method == "probability":

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from milcore.analysis.evaluation import Summary
-from milcore.analysis.series import Series, grouped, split_series, values_of
+from milcore.analysis.series import Scored, grouped, split_series, values_of
 from milcore.cohort import PredictionChoices, predictions_from_frame, read_predictions
 from milcore.mil.recipe import Recipe
 from milcore.study import Study, open_study
@@ -18,7 +18,7 @@ from milcore.tables.workbooks import TABLE_SUFFIXES
 BAG_SIZE = "images in the case"
 CLASS_WEIGHTS_NOTE = (
     "This study was trained with class weights, which shift predicted risks upward. Expect risks that are "
-    "too high on average; an intercept update mends that."
+    "too high on average; an intercept update corrects that."
 )
 
 
@@ -66,7 +66,7 @@ class PredictionSet:
         return lru_cache(maxsize=1000)(lambda function, *args, **options: function(*args, **options))
 
     @cached_property
-    def series(self) -> list[Series]:
+    def series(self) -> list[Scored]:
         return split_series(self.predictions)
 
     @cached_property

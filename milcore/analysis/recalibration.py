@@ -10,7 +10,7 @@ import pandas as pd
 from milcore.analysis.evaluation import Evaluation, evaluate_series
 from milcore.analysis.measures import cells
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.series import Series, narrow
+from milcore.analysis.series import Scored, narrow
 from milcore.analysis.tables import footnotes
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.methods import validation_title
@@ -27,7 +27,7 @@ CROSS_FITTING_NOTE = (
 )
 
 
-def cross_fitted(series: Series, kind: Kind) -> Series:
+def cross_fitted(series: Scored, kind: Kind) -> Scored:
     """Recalibrate each fold's risks by a fit to the other folds. A mere score stays as it is."""
     if not series.is_risk:
         return series
@@ -48,7 +48,7 @@ def cross_fitted(series: Series, kind: Kind) -> Series:
     return replace(series, rows=rows, is_recalibrated=True)
 
 
-def _folds(series: Series) -> np.ndarray:
+def _folds(series: Scored) -> np.ndarray:
     """The table's own folds if they keep patients whole; otherwise seeded groups of patients."""
     rows = series.rows
     whole = len(rows.drop_duplicates(["patient", "fold"])) == series.sample.patient_count
@@ -61,7 +61,7 @@ def _folds(series: Series) -> np.ndarray:
 class Judgement:
     """One method's raw risks beside their cross-fitted recalibration of each kind."""
 
-    recalibrated: Mapping[Kind, Series]
+    recalibrated: Mapping[Kind, Scored]
     """A kind that cannot be fitted is absent, and `failures` says why."""
     evaluations: Mapping[str, Evaluation]
     """The measures `JUDGED_BY`, under "Raw" and each kind's title."""
@@ -103,7 +103,7 @@ class Judgement:
         )
 
 
-def judge_recalibration(raw: Series) -> Judgement:
+def judge_recalibration(raw: Scored) -> Judgement:
     recalibrated, failures = {}, []
     for kind, title in KIND_TITLES.items():
         try:
@@ -120,7 +120,7 @@ def judge_recalibration(raw: Series) -> Judgement:
 
 def _cases_for_saving(
     dataset: PredictionSet, study: Study, centres: Sequence[str], validation: str | None
-) -> list[Series]:
+) -> list[Scored]:
     """The raw risks, by method, that a recalibration of `study` for new cases may be fitted to.
 
     Other models have other faults: one that never saw a centre is biased there, and those that trained on

@@ -22,7 +22,7 @@ from milcore.analysis.percent import format_threshold
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import CROSS_FITTING_NOTE, cross_fitted
 from milcore.analysis.selection import Selection
-from milcore.analysis.series import NOT_RECORDED, Series, fold_title, grouped, narrow
+from milcore.analysis.series import NOT_RECORDED, Scored, fold_title, grouped, narrow
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import METHODS, headline_method, method_title, validation_title
@@ -63,7 +63,7 @@ class Selected:
     # The sets of risks, from the most to the fewest
 
     @cached_property
-    def raw(self) -> list[Series]:
+    def raw(self) -> list[Scored]:
         """Every method and score, on the chosen cases, before any recalibration or threshold."""
         selection, found = self.selection, []
         for validation, members in grouped(self.dataset.series, "validation").items():
@@ -82,12 +82,12 @@ class Selected:
         return found
 
     @cached_property
-    def every(self) -> list[Series]:
+    def every(self) -> list[Scored]:
         """`raw`, recalibrated and at its threshold."""
-        return [self.cached(Series.at, series, self.selection.threshold) for series in self._recalibrated[0]]
+        return [self.cached(Scored.at, series, self.selection.threshold) for series in self._recalibrated[0]]
 
     @cached_property
-    def offered(self) -> list[Series]:
+    def offered(self) -> list[Scored]:
         """Of `every`, the chosen methods and the scores."""
         chosen = self.selection.methods
         wanted = {*chosen, *(score.title for score in self.scores)}
@@ -97,14 +97,14 @@ class Selected:
         return offered
 
     @cached_property
-    def series(self) -> list[Series]:
+    def series(self) -> list[Scored]:
         """Of `offered`, those that stand side by side: by default, the main ones and the lead."""
         selection = self.selection
         folded = () if selection.methods or selection.all_methods else folded_methods(self.dataset)
         return [s for s in self.offered if s.method not in folded or s.method == self.lead]
 
     @property
-    def risks(self) -> list[Series]:
+    def risks(self) -> list[Scored]:
         """`series` without the scores that are no probabilities."""
         return [series for series in self.series if series.is_risk]
 
@@ -117,7 +117,7 @@ class Selected:
             return headline_method(methods)
         return "combined" if "combined" in methods else methods[0]
 
-    def leads(self, among: Sequence[Series]) -> list[Series]:
+    def leads(self, among: Sequence[Scored]) -> list[Scored]:
         """Pick one for each validation: the lead method, or the first where that is absent."""
         return [
             min(members, key=lambda series: series.method != self.lead)
@@ -125,7 +125,7 @@ class Selected:
         ]
 
     @cached_property
-    def _recalibrated(self) -> tuple[list[Series], list[str]]:
+    def _recalibrated(self) -> tuple[list[Scored], list[str]]:
         """With the reasons why some could not be."""
         if (kind := self.selection.recalibration) is None:
             return self.raw, []
@@ -142,7 +142,7 @@ class Selected:
     # The cases
 
     @cached_property
-    def cases(self) -> Series:
+    def cases(self) -> Scored:
         """Every case that any of the selected methods scored, once, to be counted."""
         return self.cached(_distinct_cases, *self.series)
 
@@ -151,7 +151,7 @@ class Selected:
         chosen = self.selection.splits
         return self.cached(usual_subgroups, self.dataset) if chosen is None else chosen
 
-    def split(self, series: Series, column: str) -> dict[str, Series]:
+    def split(self, series: Scored, column: str) -> dict[str, Scored]:
         """Split into a column's groups. They are those of the whole dataset, whatever else is selected."""
         return self.cached(_split, self.dataset, series, column, dict(self.selection.cuts).get(column, ""))
 
@@ -172,7 +172,7 @@ class Selected:
         """By default the prevalence. Far from it a model may decide nothing, so no fixed one would do."""
         return self.selection.act_at or _nearest(self.cases.rows["label"].mean())
 
-    def evaluate(self, series: Series, measures: Sequence[str], **options: Any) -> Evaluation:
+    def evaluate(self, series: Scored, measures: Sequence[str], **options: Any) -> Evaluation:
         """Measure as the selection says, unless `options` say otherwise."""
         chosen: dict[str, Any] = {"summary": self.summary, "intervals": self.selection.intervals}
         chosen |= {"smoother": self.selection.smoother, "resamples": self.selection.resamples, **options}
@@ -286,12 +286,12 @@ def _nearest(risk: float) -> float:
     return float(ACTING_THRESHOLDS[abs(ACTING_THRESHOLDS - risk).argmin()])
 
 
-def _distinct_cases(*series: Series) -> Series:
+def _distinct_cases(*series: Scored) -> Scored:
     rows = pd.concat([one.rows for one in series]).drop_duplicates(["id", "patient", "label"])
-    return Series("", "", series[0].colour, rows)
+    return Scored("", "", series[0].colour, rows)
 
 
-def _split(dataset: PredictionSet, series: Series, column: str, cuts: str) -> dict[str, Series]:
+def _split(dataset: PredictionSet, series: Scored, column: str, cuts: str) -> dict[str, Scored]:
     groups = dataset.cached(groups_of, dataset, column, cuts).loc[series.rows.index]
     return {
         name: series.where(groups == name) for name in groups.cat.remove_unused_categories().cat.categories

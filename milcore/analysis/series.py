@@ -21,7 +21,9 @@ NOT_RECORDED = "Not recorded"
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class Scored:
+    """Cases as one method scored them under one validation: a series, in a figure or a table."""
+
     method: str
     validation: str
     colour: str
@@ -59,7 +61,7 @@ class Series:
         """The two columns that give a table's row its n."""
         return {"Cases": self.sample.n, "Events": self.sample.events}
 
-    def at(self, threshold: float | None) -> "Series":
+    def at(self, threshold: float | None) -> "Scored":
         """A score keeps its own cut-off: a threshold on risks means nothing on its scale."""
         if not self.is_risk or threshold == self.threshold:
             return self
@@ -68,10 +70,10 @@ class Series:
             vars(moved)["sample"] = self.sample  # With the resamples that it has had.
         return moved
 
-    def where(self, chosen: np.ndarray | pd.Series) -> "Series":
+    def where(self, chosen: np.ndarray | pd.Series) -> "Scored":
         return replace(self, rows=self.rows[chosen])
 
-    def by(self, column: str) -> dict[str, "Series"]:
+    def by(self, column: str) -> dict[str, "Scored"]:
         """Its parts, in natural order. Blank values form a group of their own."""
         parts = dict(iter(self.rows.groupby(self.rows[column].fillna("").astype(str), sort=False)))
         return {name or NOT_RECORDED: replace(self, rows=parts[name]) for name in natural_order(parts)}
@@ -99,7 +101,7 @@ def values_of(predictions: pd.DataFrame, column: str) -> list[str]:
     return [value or NOT_RECORDED for value in natural_order(predictions[column].unique())]
 
 
-def narrow(series: Series, *, centres: Collection[str] = (), folds: Collection[str] = ()) -> Series | None:
+def narrow(series: Scored, *, centres: Collection[str] = (), folds: Collection[str] = ()) -> Scored | None:
     """Keep the cases of some centres and folds, or return None if there are none. No choice keeps all."""
     keep = np.ones(len(series.rows), dtype=bool)
     for column, values in (("center", centres), ("fold", folds)):
@@ -113,7 +115,7 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (name == "", natural_key(name)))
 
 
-def split_series(predictions: pd.DataFrame) -> list[Series]:
+def split_series(predictions: pd.DataFrame) -> list[Scored]:
     """In the order of the papers' tables: by validation, then by method. Unknown names keep their order."""
     if predictions.empty:
         raise MilcoreError("There are no predictions to analyse. Widen the selection.")
@@ -122,7 +124,7 @@ def split_series(predictions: pd.DataFrame) -> list[Series]:
     methods = _known_first((method for _, method in groups), ALL_METHODS)
     colours = _colours(methods)
     return [
-        Series(method, validation, colours[method], groups[validation, method])
+        Scored(method, validation, colours[method], groups[validation, method])
         for validation in validations
         for method in methods
         if (validation, method) in groups
@@ -137,7 +139,7 @@ def collected(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
     return groups
 
 
-def grouped(series: Iterable[Series], attribute: Literal["method", "validation"]) -> dict[str, list[Series]]:
+def grouped(series: Iterable[Scored], attribute: Literal["method", "validation"]) -> dict[str, list[Scored]]:
     return collected((getattr(one, attribute), one) for one in series)
 
 

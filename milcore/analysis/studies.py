@@ -9,7 +9,7 @@ import pandas as pd
 
 from milcore.analysis.evaluation import Summary, replicates_within
 from milcore.analysis.measures import MEASURES, RHODE_TABLE
-from milcore.analysis.series import Series, collected, split_series
+from milcore.analysis.series import Scored, collected, split_series
 from milcore.errors import MilcoreError
 from milcore.mil.methods import ALL_METHODS, METHODS, validation_title
 from milcore.stats.bootstrap import RESAMPLES, mean_over_folds, percentile_interval
@@ -161,7 +161,7 @@ def compare_studies(
     ]
     scored = {study: _series(study, validation) for study in kept}
     cohorts = {study: _digest(series[0], "id", "patient", "label") for study, series in scored.items()}
-    runs: dict[tuple[SetUp, str], dict[Study, Series]] = {}
+    runs: dict[tuple[SetUp, str], dict[Study, Scored]] = {}
     for study, set_up in set_ups_of(cohorts).items():
         for series in scored[study]:
             seeds = runs.setdefault((set_up, series.method), {})
@@ -180,11 +180,11 @@ def compare_studies(
     return StudyComparison(validation, summary, rows, cautions, (*dict.fromkeys(notes), *_notes(kept, rows)))
 
 
-def _series(study: Study, validation: str) -> list[Series]:
+def _series(study: Study, validation: str) -> list[Scored]:
     return split_series(study.predictions[study.predictions["validation"] == validation])
 
 
-def _digest(series: Series, *columns: str) -> str:
+def _digest(series: Scored, *columns: str) -> str:
     table = series.rows[list(columns)].sort_values("id")
     return hashlib.sha256(table.to_csv(index=False).encode()).hexdigest()
 
@@ -205,7 +205,7 @@ def _is_control(method: str) -> bool:
     return method not in METHODS or METHODS[method].pooling.per_instance
 
 
-def _cautions(scored: dict[Study, list[Series]], cohorts: dict[Study, str]) -> Iterator[str]:
+def _cautions(scored: dict[Study, list[Scored]], cohorts: dict[Study, str]) -> Iterator[str]:
     if len(set(cohorts.values())) > 1:
         yield (
             "These studies scored different cases. A gap between them may reflect the patients, and not "
@@ -250,7 +250,7 @@ class _Part:
 
 
 def average_over_seeds(
-    runs: Sequence[Series], measures: Sequence[str], *, summary: Summary, resamples: int
+    runs: Sequence[Scored], measures: Sequence[str], *, summary: Summary, resamples: int
 ) -> dict[str, Averaged]:
     """The runs score the same cases. Their measures are averaged, not their risks: that is an ensemble."""
     patients = pd.Index(np.sort(runs[0].rows["patient"].unique()))

@@ -6,7 +6,7 @@ from typing import Literal
 from scipy.special import chdtrc
 
 from milcore.analysis.evaluation import NOT_A_RISK, Evaluation, evaluate_series
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.stats.calibration import logistic_calibration
 from milcore.stats.estimate import Estimate, UndefinedError
 from milcore.stats.pooling import MetaAnalysis, pool
@@ -36,7 +36,7 @@ class CalibrationVerdict:
         return self.sentence
 
 
-def judge_calibration(series: Series) -> CalibrationVerdict:
+def judge_calibration(series: Scored) -> CalibrationVerdict:
     """The one verdict, for the pages, the command line and the report.
 
     It takes no options, so that no choice of intervals, resamples or seed can give a second one.
@@ -83,7 +83,7 @@ def is_uneven(intercepts: MetaAnalysis) -> bool:
     return bool(chdtrc(intercepts.k - 1, intercepts.q) < 0.05 and intercepts.tau2**0.5 > INTERCEPT_LIMITS[1])
 
 
-def _uneven_between_centres(series: Series) -> bool:
+def _uneven_between_centres(series: Scored) -> bool:
     """Risks that are too high at one centre and too low at another cancel out in the pooled curve."""
     fits = [logistic_calibration(sample) for sample in series.samples_by("center").values()]
     try:

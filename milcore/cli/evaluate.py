@@ -15,7 +15,7 @@ from milcore.cli.import_options import PredictionOptions, with_options
 
 if TYPE_CHECKING:
     from milcore.analysis import Evaluation
-    from milcore.analysis.series import Series
+    from milcore.analysis.series import Scored
     from milcore.cohort import PredictionChoices
 
 Source = Annotated[str, typer.Argument(help="A study's folder or name, or a table of outcomes and risks.")]
@@ -122,7 +122,7 @@ def report(
     console.out.print(f"Saved {page}, with its figures and tables beside it.")
 
 
-def _print_result(result: "Evaluation", series: "Series", level: float, *, pooled: bool) -> None:
+def _print_result(result: "Evaluation", series: "Scored", level: float, *, pooled: bool) -> None:
     from milcore.analysis.evaluation import inapplicable
     from milcore.analysis.measures import MEASURES, format_estimate, format_interval, format_number
     from milcore.analysis.tables import footnotes

@@ -12,7 +12,7 @@ import typer
 
 from milcore.atomic import make_folder
 from milcore.cli.console import AsJson, err, out, print_json
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, cause_and_hint
 
 if TYPE_CHECKING:
     from milcore.imaging import Scan
@@ -129,5 +129,5 @@ def _save(scan: "Scan", folder: Path) -> list[str]:
             Image.fromarray(frame.pixels).save(path, compress_level=1)
             saved.append(str(path.resolve()))
     except OSError as error:
-        raise MilcoreError(f"Cannot save in {folder}: {cause_and_cure(error)}") from None
+        raise MilcoreError(f"Cannot save in {folder}: {cause_and_hint(error)}") from None
     return saved

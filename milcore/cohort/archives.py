@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from milcore import locations
 from milcore.atomic import draft_in
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, cause_and_hint
 from milcore.imaging import Scan, Source, unpack
 
 _CHUNK = 2**18
@@ -59,7 +59,7 @@ def keep_zip(name: str, data: bytes) -> tuple[Path, list[Scan]]:
             if not folder.exists():
                 unpacked.rename(folder)
     except OSError as error:
-        raise MilcoreError(f"{name} could not be unpacked into {folder}: {cause_and_cure(error)}") from error
+        raise MilcoreError(f"{name} could not be unpacked into {folder}: {cause_and_hint(error)}") from error
     return folder, left_out
 
 

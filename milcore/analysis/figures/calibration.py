@@ -25,7 +25,7 @@ from milcore.analysis.figures.grid import (
     translucent,
 )
 from milcore.analysis.selection import CurveKind, Parts
-from milcore.analysis.series import Series, collected, fold_title
+from milcore.analysis.series import Scored, collected, fold_title
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.methods import method_title
 from milcore.stats.calibration import Bin, Binning, bin_edges, logistic_curve, reliability_bins
@@ -50,7 +50,7 @@ _CLICK_ROOM = 0.06
 
 @dataclass(frozen=True)
 class CalibrationPlot:
-    series: Series
+    series: Scored
     pooled: Curve | None
     parts: dict[str, Curve]
     """A logistic curve for each fold or centre, as in Figure 2 of Geysels et al."""
@@ -61,7 +61,7 @@ class CalibrationPlot:
 
 
 def calibration_plot(
-    series: Series,
+    series: Scored,
     *,
     curve: CurveKind = "logistic",
     parts: Parts = "fold",

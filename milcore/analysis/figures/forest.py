@@ -19,7 +19,7 @@ from milcore.analysis.figures.grid import (
     translucent,
 )
 from milcore.analysis.measures import MEASURES, format_estimate, format_interval
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.stats.estimate import Estimate
 from milcore.stats.pooling import MetaAnalysis
 from milcore.words import shortened
@@ -36,7 +36,7 @@ _LIMITS = {"auroc": (0, 1), "slope": (-1, 4), "intercept_in_the_large": (-5, 5)}
 @dataclass(frozen=True)
 class Group:
     name: str
-    series: Series
+    series: Scored
     metrics: dict[str, Estimate]
     replicates: dict[str, np.ndarray] = field(default_factory=dict)
     """Each defined measure in the resamples that it shares with the other groups."""

@@ -19,7 +19,7 @@ from milcore.analysis.figures.grid import (
     safe,
 )
 from milcore.analysis.measures import format_estimate
-from milcore.analysis.series import Series, grouped
+from milcore.analysis.series import Scored, grouped
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.calibration import bin_edges, reliability_bins
 from milcore.stats.discrimination import precision_recall_curve, roc_curve
@@ -29,18 +29,18 @@ from milcore.stats.sample import Sample
 MOST_POINTS = 600
 
 
-def roc_figure(series: Sequence[Series]) -> go.Figure:
+def roc_figure(series: Sequence[Scored]) -> go.Figure:
     axes = ("1 − specificity", "Sensitivity")
     return _curves(series, roc_curve, axes, lambda _: [0, 1], shape="linear")
 
 
-def precision_recall_figure(series: Sequence[Series]) -> go.Figure:
+def precision_recall_figure(series: Sequence[Scored]) -> go.Figure:
     axes = ("Recall (sensitivity)", "Precision (PPV)")
     return _curves(series, precision_recall_curve, axes, lambda s: [s.events / s.n] * 2, shape="vh")
 
 
 def _curves(
-    series: Sequence[Series],
+    series: Sequence[Scored],
     trace: Callable[[Sample], Curve],
     axes: tuple[str, str],
     chance: Callable[[Sample], list[float]],
@@ -66,7 +66,7 @@ def _curves(
     return grid.figure()
 
 
-def distribution_figure(series: Sequence[Series], label_names: tuple[str, str]) -> go.Figure:
+def distribution_figure(series: Sequence[Scored], label_names: tuple[str, str]) -> go.Figure:
     """Histograms back to back, each as a share of its own outcome, with the threshold if there is one."""
     x = (SHARE_AXIS if len(series) < 3 else NARROW_SHARE_AXIS) | {"title": "Predicted risk", "tickangle": 0}
     y = {"title": "Share of outcome", "showticklabels": False, "showgrid": False}
@@ -90,7 +90,7 @@ def distribution_figure(series: Sequence[Series], label_names: tuple[str, str]) 
     return grid.figure()
 
 
-def trade_off_figure(series: Sequence[Series], results: Sequence[Evaluation]) -> go.Figure:
+def trade_off_figure(series: Sequence[Scored], results: Sequence[Evaluation]) -> go.Figure:
     """AUROC against ECE, with both intervals. `results` follows `series`."""
     validations = list(grouped(series, "validation"))
     x = {"title": "Calibration error (ECE): lower is better", "rangemode": "tozero"}

@@ -18,7 +18,7 @@ from milcore.analysis.gains import (
 from milcore.analysis.grouping import column_title, reading_notes
 from milcore.analysis.measures import Quantity, clear_sign
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import Series, collected, grouped, series_title
+from milcore.analysis.series import Scored, collected, grouped, series_title
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.clinical.columns import describe, description_table
 from milcore.mil.clinical.models import ClinicalModels
@@ -123,7 +123,7 @@ def _by_known(results: Sequence[AddedValue]) -> list[list[AddedValue]]:
 def _subgroup_blocks(
     selected: Selected, name: str, result: AddedValue, columns: Sequence[str]
 ) -> list[Block]:
-    groups: list[tuple[str, str, Series]] = []
+    groups: list[tuple[str, str, Scored]] = []
     gains: list[AddedValueRow] = []
     for column in columns:
         ours, theirs = (selected.split(series, column) for series in result.pair)

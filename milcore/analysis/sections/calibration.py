@@ -20,7 +20,7 @@ from milcore.analysis.sections.measure_tables import measure_tables
 from milcore.analysis.sections.performance import panel_pages
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import CurveKind, Parts
-from milcore.analysis.series import Series, collected, grouped
+from milcore.analysis.series import Scored, collected, grouped
 from milcore.analysis.tables import footnotes, paper_table
 from milcore.analysis.verdict import BASIS, CalibrationVerdict, State, judge_calibration
 from milcore.mil.methods import method_title, validation_title
@@ -88,7 +88,7 @@ def _panels(
     selected: Selected,
     name: str,
     opening: str,
-    series: Sequence[Series],
+    series: Sequence[Scored],
     titles: Sequence[str],
     curve: CurveKind | None = None,
     parts: Parts | None = None,
@@ -102,7 +102,7 @@ def _panels(
 def _figure(
     selected: Selected, name: str, caption: str, plots: Plots, titles: Sequence[str], focus: str | None
 ) -> FigureBlock:
-    def cases_at(plot: int, number: int) -> tuple[str, Series]:
+    def cases_at(plot: int, number: int) -> tuple[str, Scored]:
         series, chosen = plots[plot].series, plots[plot].bins[number]
         title = f"{series.title} · Risks from {chosen.lower:.1%} to {chosen.upper:.1%}"
         return title, series.where(np.isin(range(len(series.rows)), chosen.rows))
@@ -114,7 +114,7 @@ def _figure(
 
 
 def _verdict_table(
-    selected: Selected, name: str, caption: str, series: Sequence[Series], titles: Sequence[str]
+    selected: Selected, name: str, caption: str, series: Sequence[Scored], titles: Sequence[str]
 ) -> TableBlock:
     """Tabulate each verdict beside the numbers that it rests on."""
     verdicts = _verdicts(selected, series)
@@ -125,7 +125,7 @@ def _verdict_table(
     return TableBlock(name, caption, frame, [BASIS, *footnotes(results)], colours=[s.colour for s in series])
 
 
-def _verdicts(selected: Selected, series: Sequence[Series]) -> list[CalibrationVerdict]:
+def _verdicts(selected: Selected, series: Sequence[Scored]) -> list[CalibrationVerdict]:
     return [selected.cached(judge_calibration, one) for one in series]
 
 
@@ -144,7 +144,7 @@ def _answer(verdicts: Sequence[CalibrationVerdict]) -> str:
     return " ".join(claim.format(in_words(titles)) for claim, titles in claims.items())
 
 
-def _plot(selected: Selected, series: Series, curve: CurveKind, parts: Parts) -> CalibrationPlot:
+def _plot(selected: Selected, series: Scored, curve: CurveKind, parts: Parts) -> CalibrationPlot:
     bins, binning = selected.selection.bins, selected.selection.binning
     return selected.cached(calibration_plot, series, curve=curve, parts=parts, bins=bins, binning=binning)
 
@@ -190,7 +190,7 @@ def recalibration(selected: Selected) -> Section:
     return Section("Recalibration", blocks)
 
 
-def judged(selected: Selected) -> Series:
+def judged(selected: Selected) -> Scored:
     """Return the lead's raw risks, under the first of the chosen validations."""
     lead = selected.leads(selected.risks)[0]
     return next(series for series in selected.raw if series.title == lead.title)

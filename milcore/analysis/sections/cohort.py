@@ -10,7 +10,7 @@ from milcore.analysis.figures.grid import OUTCOME_COLOURS, PanelGrid, safe, tran
 from milcore.analysis.measures import Quantity
 from milcore.analysis.prediction_set import BAG_SIZE
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import Series, natural_order
+from milcore.analysis.series import Scored, natural_order
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.splits import OTHER_CENTRES, centre_groups
 from milcore.stats import delong
@@ -41,7 +41,7 @@ def cohort(selected: Selected) -> Section:
     return Section("Cohort", [*blocks, described], ("20a", "20b", "21"))
 
 
-def bag_sizes(series: Series) -> np.ndarray | None:
+def bag_sizes(series: Scored) -> np.ndarray | None:
     """Only a study knows them."""
     return series.rows[BAG_SIZE].astype(int).to_numpy() if BAG_SIZE in series.rows else None
 
@@ -58,7 +58,7 @@ def count_sentence(selected: Selected) -> str:
     )
 
 
-def counts_table(series: Series, label_names: tuple[str, str]) -> pd.DataFrame:
+def counts_table(series: Scored, label_names: tuple[str, str]) -> pd.DataFrame:
     """A row for each centre, and one for all."""
     negative, positive = label_names
     centres = series.by("center")
@@ -82,7 +82,7 @@ def counts_table(series: Series, label_names: tuple[str, str]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def bag_size_figure(series: Series, label_names: tuple[str, str]) -> go.Figure:
+def bag_size_figure(series: Scored, label_names: tuple[str, str]) -> go.Figure:
     """Centres with under 5% of the patients are merged, as in the paper."""
     rows = series.rows
     centres = centre_groups(rows) if rows["center"].ne("").any() else rows["center"].replace("", "All cases")
@@ -139,7 +139,7 @@ def shortcuts(selected: Selected) -> Section:
     return Section("Shortcut check", blocks)
 
 
-def check_shortcuts(series: Series) -> pd.DataFrame:
+def check_shortcuts(series: Scored) -> pd.DataFrame:
     """Measure how well the centre, or the number of images, predicts the outcome with no look at any image.
 
     The number of images is also checked inside each centre that has enough cases, where it varies.
@@ -160,7 +160,7 @@ def check_shortcuts(series: Series) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Guessing the outcome from", "Cases", "AUROC", "Reading"])
 
 
-def _scored(series: Series, scores: np.ndarray) -> Sample:
+def _scored(series: Scored, scores: np.ndarray) -> Sample:
     return Sample.of(series.rows["label"], scores, patients=pd.factorize(series.rows["patient"])[0])
 
 
@@ -174,7 +174,7 @@ def _judge(sample: Sample, *, checks: int) -> tuple[Quantity, str]:
     return Quantity(auroc), FOUND if found else _NOT_FOUND
 
 
-def _centre_rates(series: Series) -> np.ndarray:
+def _centre_rates(series: Scored) -> np.ndarray:
     """Each case gets its centre's event rate among other patients; its own outcome would flatter the rate."""
     centres, labels = pd.factorize(series.rows["center"])[0], series.rows["label"].to_numpy()
     folds, rates = patient_folds(series.sample), np.zeros(len(labels))

@@ -15,7 +15,7 @@ from milcore.analysis.figures.forest import FOREST_MEASURES, Group, forest_figur
 from milcore.analysis.grouping import column_title, reading_notes
 from milcore.analysis.measures import MEASURES, Quantity, cells, clear_sign, format_estimate, format_interval
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import NOT_RECORDED, Series, collected
+from milcore.analysis.series import NOT_RECORDED, Scored, collected
 from milcore.analysis.verdict import FEWEST_EVENTS, is_uneven
 from milcore.stats.bootstrap import percentile_interval
 from milcore.stats.estimate import LEVEL, Estimate, UndefinedError
@@ -67,11 +67,11 @@ def centres(selected: Selected) -> Section:
     return Section("Centres", [*answers, *blocks], ("23b",))
 
 
-def at_several_centres(selected: Selected) -> list[Series]:
+def at_several_centres(selected: Selected) -> list[Scored]:
     return [series for series in selected.leads(selected.series) if series.rows["center"].nunique() > 1]
 
 
-def break_down(series: Series, *, intervals: PoolingIntervals = "hartung-knapp") -> Breakdown:
+def break_down(series: Scored, *, intervals: PoolingIntervals = "hartung-knapp") -> Breakdown:
     groups = []
     for name, part in series.by("center").items():
         estimates = formula_estimates(part.sample) | inapplicable(series, FOREST_MEASURES)
@@ -202,7 +202,7 @@ def group_notes(groups: Sequence[Group], *, pooled: bool = False) -> list[str]:
     return notes
 
 
-def measure_groups(parts: Sequence[tuple[str, Series]], resamples: int) -> list[Group]:
+def measure_groups(parts: Sequence[tuple[str, Scored]], resamples: int) -> list[Group]:
     """Measure all groups in one bootstrap of the patients, so that a patient may have a case in several."""
     patients = pd.Index(np.sort(pd.concat(part.rows["patient"] for _, part in parts).unique()))
     groups = []

@@ -9,7 +9,7 @@ from scipy.special import expit
 from milcore.analysis.blocks import Note, Section, TableBlock
 from milcore.analysis.measures import Quantity
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.cohort.labels import among, known_positives, outcome_key, outcomes
 from milcore.mil.methods import HEADS, method_title, validation_title
 from milcore.mil.scores import image_head
@@ -65,7 +65,7 @@ def judging_column(study: Study) -> str | None:
     return IMAGE_LABEL if IMAGE_LABEL in study.images else next(usable, None)
 
 
-def localise(series: Series, study: Study, *, resamples: int = RESAMPLES) -> pd.DataFrame:
+def localise(series: Scored, study: Study, *, resamples: int = RESAMPLES) -> pd.DataFrame:
     """Tabulate each way of ranking the labelled images of `series`, from held-out outputs.
 
     Concordance is the share of pairs of different grade that are ranked in that order: with two grades, the
@@ -208,7 +208,7 @@ def image_outputs(study: Study, validation: str, cases: Collection[str] | None =
     return table if cases is None else table[table["id"].isin(cases)].reset_index(drop=True)
 
 
-def outputs_of(study: Study, series: Sequence[Series]) -> pd.DataFrame:
+def outputs_of(study: Study, series: Sequence[Scored]) -> pd.DataFrame:
     """Tabulate the images of each series' cases, under its validation."""
     tables = [image_outputs(study, one.validation, one.rows["id"]) for one in series]
     return pd.concat(tables).assign(recalibration="none")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from milcore.analysis.blocks import TableBlock, numbered
 from milcore.analysis.measures import CALL_MEASURES
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.analysis.tables import BIAS_NOTE, CALIBRATION_ERRORS, footnotes, paper_table, tidy_table
 from milcore.stats.flexible import FLEXIBLE_RESAMPLES
 from milcore.stats.measures import CURVE_ERRORS
@@ -14,7 +14,7 @@ _MOST_MEASURES_ACROSS, _MOST_SERIES_ACROSS = 8, 4
 
 
 def measure_tables(
-    selected: Selected, name: str, caption: str, series: Sequence[Series], measures: Sequence[str]
+    selected: Selected, name: str, caption: str, series: Sequence[Scored], measures: Sequence[str]
 ) -> list[TableBlock]:
     """Tabulate a row for each series. Many measures run down the page instead, for a few series at a time."""
     selection = selected.selection

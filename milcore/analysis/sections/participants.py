@@ -12,7 +12,7 @@ from milcore.analysis.blocks import Block, FigureBlock, Section, TableBlock
 from milcore.analysis.figures.grid import GREY, PanelGrid, line
 from milcore.analysis.percent import format_threshold
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.stats import sample_size
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.measures import Measurer
@@ -130,7 +130,7 @@ def cases_needed(selected: Selected) -> Section:
     return Section("Sample size", [sentence, TableBlock("sample-size", caption, frame, [_RILEY])], ("10",))
 
 
-def needed_sizes(series: Series, *, act_at: float) -> dict[str, int]:
+def needed_sizes(series: Scored, *, act_at: float) -> dict[str, int]:
     """Count the cases at which each measure's 95% interval is as narrow as Riley et al. ask."""
     sample = series.at(act_at).sample
     if reason := sample.why_no_slope:

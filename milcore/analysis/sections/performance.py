@@ -28,7 +28,7 @@ from milcore.analysis.measures import (
 from milcore.analysis.sections.measure_tables import measure_tables
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Layout
-from milcore.analysis.series import Series, grouped
+from milcore.analysis.series import Scored, grouped
 from milcore.analysis.tables import tidy_table
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats import delong
@@ -92,7 +92,7 @@ def risks_by_outcome(selected: Selected) -> Section:
     return Section("Risks by outcome", blocks, ("23a",))
 
 
-def panel_pages(name: str, series: Sequence[Series]) -> Iterator[tuple[str, str, list[Series]]]:
+def panel_pages(name: str, series: Sequence[Scored]) -> Iterator[tuple[str, str, list[Scored]]]:
     """Yield the name, the start of the caption and the series of each figure of small panels."""
     pages = [
         (f"{validation_title(validation)}. " if validation else "", members[start : start + _MOST_PANELS])
@@ -103,7 +103,7 @@ def panel_pages(name: str, series: Sequence[Series]) -> Iterator[tuple[str, str,
         yield numbered(name, number, len(pages)), place, members
 
 
-def _answer(selected: Selected, series: Sequence[Series]) -> Answer:
+def _answer(selected: Selected, series: Sequence[Scored]) -> Answer:
     """Say which of one validation's methods ranks the pooled cases best, and whether it is clearly ahead."""
     validation, resamples = series[0].validation, selected.selection.resamples
     subject = selected.pooled(validation_title(validation))
@@ -131,7 +131,7 @@ def _answer(selected: Selected, series: Sequence[Series]) -> Answer:
     return Answer(subject, " ".join(sentences))
 
 
-def _auroc(series: Series) -> float:
+def _auroc(series: Scored) -> float:
     return delong.auroc(series.sample).estimate or 0
 
 
@@ -150,7 +150,7 @@ def _ahead_of(gaps: dict[str, Estimate | None]) -> str:
     return " ".join(sentences)
 
 
-def _on_shared_cases(series: Series, best: Series, resamples: int) -> str:
+def _on_shared_cases(series: Scored, best: Scored, resamples: int) -> str:
     name = method_title(series.method)
     if (gap := _gap(series, best, resamples)) is None:
         return f"{name} cannot be compared with it on the same cases."
@@ -164,7 +164,7 @@ def _on_shared_cases(series: Series, best: Series, resamples: int) -> str:
     )
 
 
-def _gap(series: Series, reference: Series, resamples: int) -> Estimate | None:
+def _gap(series: Scored, reference: Scored, resamples: int) -> Estimate | None:
     """Return the difference in AUROC, with DeLong's interval where that is valid, if their cases give one."""
     try:
         first, second = paired(series, reference)
@@ -183,10 +183,10 @@ def at_the_threshold(selected: Selected) -> Section:
     return Section("At the threshold", [_confusion_matrix(selected, lead), *tables], ("23a",))
 
 
-def _confusion_matrix(selected: Selected, series: Series) -> TableBlock:
+def _confusion_matrix(selected: Selected, series: Scored) -> TableBlock:
     called, event = is_positive(series.rows["probability"], series.thresholds), series.rows["label"] == 1
 
-    def cases_at(row: int, column: int) -> tuple[str, Series]:
+    def cases_at(row: int, column: int) -> tuple[str, Scored]:
         title = f"{_CELLS[row][column].capitalize()} of {method_title(series.method)}"
         return title, series.where((event != row) & (called != column))
 
@@ -241,7 +241,7 @@ def differences(selected: Selected) -> Section:
 
 
 def _difference_blocks(
-    selected: Selected, name: str, lead: Series, comparisons: list[Comparison]
+    selected: Selected, name: str, lead: Scored, comparisons: list[Comparison]
 ) -> list[Block]:
     series = [comparison.series for comparison in comparisons]
     names = [one.title if one.method == lead.method else method_title(one.method) for one in series]

@@ -10,7 +10,7 @@ from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, 
 from milcore.analysis.figures.grid import GREY, NO_HOVER, PanelGrid, band, line, translucent
 from milcore.analysis.measures import Quantity, format_estimate
 from milcore.analysis.selected import ACTING_THRESHOLDS, Selected
-from milcore.analysis.series import Series, grouped
+from milcore.analysis.series import Scored, grouped
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.classification import DecisionCurve, decision_curve, is_positive
 from milcore.stats.estimate import Curve, Estimate
@@ -81,11 +81,11 @@ def per_hundred(curve: Curve, threshold: float) -> Estimate:
     return Estimate(estimate, lower, upper)
 
 
-def _curves(series: Series, resamples: int) -> DecisionCurve:
+def _curves(series: Scored, resamples: int) -> DecisionCurve:
     return decision_curve(series.sample, ACTING_THRESHOLDS, resamples=resamples)
 
 
-def _at_threshold(series: Series, curves: DecisionCurve, threshold: float) -> str:
+def _at_threshold(series: Scored, curves: DecisionCurve, threshold: float) -> str:
     """Claim a gain or a loss only if its interval does. Each resample has its own better default."""
     if series.sample.rarer_outcome == 0:
         return "Every case has the same outcome, so these data cannot show whether the model helps."
@@ -117,7 +117,7 @@ def _helpful_range(gain: Curve) -> str:
     return f"It clearly helps at every threshold from {gain.x[start]:.0%} to {gain.x[end - 1]:.0%}."
 
 
-def _curves_table(curves: Mapping[Series, DecisionCurve]) -> pd.DataFrame:
+def _curves_table(curves: Mapping[Scored, DecisionCurve]) -> pd.DataFrame:
     return pd.concat(
         pd.DataFrame(
             {
@@ -134,7 +134,7 @@ def _curves_table(curves: Mapping[Series, DecisionCurve]) -> pd.DataFrame:
     )
 
 
-def decision_figure(curves: Mapping[Series, DecisionCurve], *, threshold: float, banded: str) -> go.Figure:
+def decision_figure(curves: Mapping[Scored, DecisionCurve], *, threshold: float, banded: str) -> go.Figure:
     """Only the method named by `banded` shows its interval: more bands would hide the lines."""
     validations = grouped(curves, "validation")
     top = 100 * max(0.05, *(series.sample.events / series.sample.n for series in curves))

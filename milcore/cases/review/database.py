@@ -8,7 +8,7 @@ from pathlib import Path
 
 from milcore.atomic import make_private_file
 from milcore.cases.review.schema import MIGRATIONS
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, cause_and_hint
 from milcore.locations import home
 
 FILE_NAME = "reviews.sqlite3"
@@ -98,7 +98,7 @@ def _explain(error: Exception, path: Path) -> str:
     if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
         return f"{path} is in use by another program. Close that program and try again."
     if isinstance(error, OSError):
-        return f"Could not use {path}: {cause_and_cure(error)} What was saved before is intact."
+        return f"Could not use {path}: {cause_and_hint(error)} What was saved before is intact."
     if hint := next((hint for codes, hint in _HINTS.items() if code.startswith(codes)), None):
         return f"Could not use {path}: {error}. {hint}, then try again. What was saved before is intact."
     return (

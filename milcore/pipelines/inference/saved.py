@@ -61,7 +61,7 @@ class SavedCase(BaseModel):
     build: str
     outcome: str
     method: str
-    """The one that was in charge."""
+    """The lead method."""
     risks: dict[str, _Share]
     recalibration: str | None
     values: dict[str, str] = {}

@@ -25,7 +25,7 @@ from milcore.stats.discrimination import youden_threshold
 from milcore.stats.sample import Sample
 from milcore.study.layout import PREDICTION_COLUMNS
 
-Scored = tuple[Split, np.ndarray]
+SplitRisks = tuple[Split, np.ndarray]
 """A split, with its model's risk for each bag of the cohort."""
 
 
@@ -39,7 +39,7 @@ class Results:
 
 def gather(fits: list[Fit], bags: pd.DataFrame, data: TrainingSet, recipe: Recipe) -> Results:
     groups: dict[tuple[str, HeadName], list[Fit]] = defaultdict(list)
-    scored: dict[tuple[str, str], list[Scored]] = defaultdict(list)
+    scored: dict[tuple[str, str], list[SplitRisks]] = defaultdict(list)
     for fit in fits:
         groups[fit.split.validation, fit.head].append(fit)
         for method in (name for name in recipe.methods if METHODS[name].head == fit.head):
@@ -72,7 +72,7 @@ def _in_cohort_order(fits: list[Fit], data: TrainingSet) -> HeadOutput:
 
 
 def _add_clinical(
-    scored: dict[tuple[str, str], list[Scored]], bags: pd.DataFrame, recipe: Recipe
+    scored: dict[tuple[str, str], list[SplitRisks]], bags: pd.DataFrame, recipe: Recipe
 ) -> ClinicalModels:
     """Fit the two models on every split, and add their risks to the image methods'."""
     variables = understand(bags, recipe.covariates, order=recipe.order, categorical=recipe.categorical)
@@ -85,7 +85,7 @@ def _add_clinical(
     return ClinicalModels(variables=variables, image_method=image_method, folds=tuple(folds))
 
 
-def _threshold(folds: list[Scored], data: TrainingSet, recipe: Recipe) -> float:
+def _threshold(folds: list[SplitRisks], data: TrainingSet, recipe: Recipe) -> float:
     """Choose it on the folds' pooled tuning predictions. No test fold has a say in its own threshold."""
     if recipe.threshold != "youden":
         return recipe.threshold

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from milcore.atomic import make_folder, write_atomically
 from milcore.doors import setting
-from milcore.errors import MilcoreError, cause_and_cure
+from milcore.errors import MilcoreError, cause_and_hint
 from milcore.study.writer import check_destination
 
 _FORMAT = 2
@@ -41,7 +41,7 @@ class Workspace:
                     f"change {setting('out')}."
                 ) from None
             except OSError as error:
-                raise MilcoreError(f"Could not write {self.folder}: {cause_and_cure(error)}") from error
+                raise MilcoreError(f"Could not write {self.folder}: {cause_and_hint(error)}") from error
             stack.callback(self._clear)
             check_destination(self.study_folder)
             yield self
@@ -75,7 +75,7 @@ class Workspace:
                 file.seek(0)
                 np.lib.format.write_array_header_1_0(file, header)
         except OSError as error:
-            raise MilcoreError(f"Could not write {path}: {cause_and_cure(error)}") from error
+            raise MilcoreError(f"Could not write {path}: {cause_and_hint(error)}") from error
         return path
 
     def _earlier_identity(self) -> dict[str, object] | None:

@@ -18,7 +18,7 @@ from milcore.analysis.measures import MEASURES
 from milcore.analysis.percent import format_risk
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
-from milcore.analysis.series import Series
+from milcore.analysis.series import Scored
 from milcore.analysis.tables import IF_CALIBRATED, IF_CALIBRATED_MEANING
 from milcore.cases.worklist import case_links
 from milcore.tables.writing import csv_bytes
@@ -155,7 +155,7 @@ def _download(frame: Callable[[], pd.DataFrame], name: str, label: str, selected
     )
 
 
-def _case_list(selected: Selected, title: str, series: Series) -> None:
+def _case_list(selected: Selected, title: str, series: Scored) -> None:
     """List the cases behind a number. Each opens under the same method, among the same cases."""
     rows, study = series.rows, selected.dataset.study
     st.markdown(f"**{plain(title)}** · {counted(len(rows), 'case')}")

@@ -17,7 +17,7 @@ from milcore.analysis.figures.calibration import risk_groups_figure
 from milcore.analysis.figures.grid import GREY
 from milcore.analysis.measures import MEASURES, Quantity, format_number
 from milcore.analysis.recalibration import RELIABLE_EVENTS, fit_for_saving, judge_recalibration
-from milcore.analysis.series import Series, grouped
+from milcore.analysis.series import Scored, grouped
 from milcore.analysis.verdict import BASIS
 from milcore.errors import MilcoreError
 from milcore.home.housekeeping import source_of
@@ -86,7 +86,7 @@ def _recalibrate(validation: Study, model: Study, method: str) -> None:
     """`model` is the study under which new cases will be scored."""
     dataset = shell.predictions_of(validation)
     (series,) = grouped(dataset.series, "method")[method]
-    hospitals = dataset.cached(Series.by, series, "center")
+    hospitals = dataset.cached(Scored.by, series, "center")
     with st.container(horizontal=True):
         name, centres = series.rows["center"].iloc[0] or validation.name, []
         if len(hospitals) > 1:
