@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, ValidationError
 from pydantic.dataclasses import dataclass
 
+from milcore.cohort.matching.patterns import Pattern
 from milcore.errors import MilcoreError
 
 # For tables with no patient column, these stand in for its name.
@@ -51,6 +52,10 @@ class Columns:
     view: str | None = None
     image_label: str | None = None
     """The outcome or grade of the single image, to judge attention."""
+
+    @property
+    def of_files(self) -> tuple[str | None, ...]:
+        return self.image, *(self.more_images or ())
 
 
 @dataclass(frozen=True, config=_STRICT)
@@ -112,6 +117,10 @@ class ImportChoices(_TableChoices, Columns):
     where: dict[str, Texts] = field(default_factory=dict)
     """Only the bags that hold one of these values in each of these columns."""
     format: Literal[1] = 1
+
+    @property
+    def file_pattern(self) -> Pattern | None:
+        return Pattern.parse(self.pattern) if self.pattern else None
 
     @property
     def recipe_settings(self) -> dict[str, str]:

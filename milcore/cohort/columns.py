@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, Columns, ImportChoices
 from milcore.cohort.labels import is_plainly_first, outcome_candidates
 from milcore.cohort.matching.file_cells import files_in_cell, image_columns, names_files, numbered_siblings
+from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import holds_sides
 from milcore.cohort.model import Problem
@@ -23,6 +24,19 @@ from milcore.tables.table import Table
 from milcore.words import listing
 
 DERIVED = (FROM_FILE_NAME, FROM_FOLDER)
+_FOUND_BY_NAME = ("patient", "center", "angle", "bag", "id", "record")
+
+
+@dataclass(frozen=True, eq=False)
+class Intake:
+    """A table with its columns settled: what each step of an import reads, and where it notes problems."""
+
+    table: Table
+    columns: Columns
+    """The headers that are used."""
+    folder: ImageFolder
+    choices: ImportChoices
+    problems: list[Problem]
 
 
 def propose_columns(table: Table) -> Columns:
@@ -30,10 +44,7 @@ def propose_columns(table: Table) -> Columns:
 
     `side`, `view` and `image_label` stay None, since a pattern or a joined table may yet give them.
     """
-    found = {
-        role: best_named(table.headers, role)
-        for role in ("patient", "center", "angle", "bag", "id", "record")
-    }
+    found = {role: best_named(table.headers, role) for role in _FOUND_BY_NAME}
     # A bare "ID" is the patient where nothing else is, and otherwise may be the image.
     patient = found["patient"] or found["id"] or found["record"]
     image = next(iter(image_columns(table)), NO_COLUMN)
@@ -79,10 +90,7 @@ def settle_columns(table: Table, chosen: Columns, *, needs_label: bool = True) -
             settled[role] = name if stands_in else table.column(name)
     needed = {"patient": True, "label": needs_label, "image": settled["patient"] in DERIVED}
     for role in (role for role, is_needed in needed.items() if is_needed and not settled[role]):
-        raise MilcoreError(
-            f"{table.name} has no '{role}' column; it has {listing(table.headers, limit=30)}. Rename "
-            f"one, or choose it with {setting(role, 'COLUMN')}."
-        )
+        raise MilcoreError(f"{table.lacks(role)} Rename one, or choose it with {setting(role, 'COLUMN')}.")
     image = settled["image"]
     more = numbered_siblings(table, image) if chosen.more_images is None else chosen.more_images
     bag = proposed.bag if chosen.bag is None else chosen.bag
@@ -116,7 +124,7 @@ def patient_in_path(cell: str, source: str, pattern: Pattern | None = None) -> s
 
 
 def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Iterator[Problem]:
-    files = [header for header in (columns.image, *(columns.more_images or ())) if header]
+    files = list(filter(None, columns.of_files))
     used: dict[str, Sequence[str | None]] = {
         "patient": [columns.patient],
         "outcome": [columns.label],
@@ -128,7 +136,12 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
     }
     roles = [f"{role} {listing(headers)}" for role, headers in used.items() if any(headers)]
     yield Problem("columns-used", f"{table.name}: columns used: {'; '.join(roles)}.", "note")
-    yield from _unclear_outcome(table) if chosen.label is None else ()
+    if chosen.label is None and len(possible := outcome_candidates(table)) > 1:
+        message = (
+            f"{table.name}: {listing(possible)} could each be the outcome, and they disagree. "
+            f"'{possible[0]}' is assumed here. Choose with {setting('label', 'COLUMN')}."
+        )
+        yield Problem("ambiguous-outcome", message, "warning" if is_plainly_first(possible) else "error")
     if unused := [name for name in table.headers if name not in files and names_files(table.typed[name])]:
         message = (
             f"{table.name}: the files named in {listing(unused)} are not used. If they are scans rather than "
@@ -143,18 +156,7 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
     if chosen.patient is None and columns.patient in DERIVED and not chosen.pattern:
         source = "start of each file name" if columns.patient == FROM_FILE_NAME else "folder of each file"
         message = (
-            f"{table.name} has no 'patient' column; it has {listing(table.headers, limit=30)}. Add one or, "
-            f"if the {source} is the patient, as assumed here, confirm that with "
-            f"{setting('patient', columns.patient)}."
+            f"{table.lacks('patient')} Add one or, if the {source} is the patient, as assumed here, confirm "
+            f"that with {setting('patient', columns.patient)}."
         )
         yield Problem("no-patient-column", message)
-
-
-def _unclear_outcome(table: Table) -> Iterator[Problem]:
-    possible = outcome_candidates(table)
-    if len(possible) > 1:
-        message = (
-            f"{table.name}: {listing(possible)} could each be the outcome, and they disagree. "
-            f"'{possible[0]}' is assumed here. Choose with {setting('label', 'COLUMN')}."
-        )
-        yield Problem("ambiguous-outcome", message, "warning" if is_plainly_first(possible) else "error")

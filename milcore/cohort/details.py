@@ -6,12 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
-from milcore.cohort.columns import side_column
+from milcore.cohort.columns import Intake, side_column
 from milcore.cohort.joining import Further, join_by_file, join_by_patient, repeated_patient
-from milcore.cohort.matching.folder import ImageFolder
-from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import holds_sides, side_of
-from milcore.cohort.model import BAG_COLUMNS, Problem
+from milcore.cohort.model import BAG_COLUMNS
 from milcore.errors import MilcoreError
 from milcore.tables.cells import as_filter, degrees, identity
 from milcore.tables.headers import CARRIED, best_named, candidates, find_column, header_key, other_columns
@@ -23,17 +21,11 @@ _IMAGE_COLUMNS = ["bag", "path", "angle"]
 _ONLY_A_ROLE = ("imageview", "imageside", "imagelabel")
 
 
-def file_details(
-    table: Table,
-    files: pd.DataFrame,
-    pattern: Pattern | None,
-    per_image: Sequence[Further],
-    folder: ImageFolder,
-    problems: list[Problem],
-) -> Table:
+def file_details(intake: Intake, files: pd.DataFrame, per_image: Sequence[Further]) -> Table:
     """A row for each of `files`."""
+    table, folder, problems = intake.table, intake.folder, intake.problems
     cells = table.cells.loc[files["row"]].set_axis(files.index)
-    if pattern:
+    if pattern := intake.choices.file_pattern:
         patients = set(files["patient"].map(identity))
         readings = [pattern.read(path, patients) for path in files["path"]]
         for name in (name for name in pattern.fields if name != "patient" and not table.find(name)):
@@ -51,7 +43,7 @@ def file_details(
 
 def identifiers(details: Table, patients: pd.Series, columns: Columns) -> list[str]:
     """Find the columns that identify patients, among those that play no part."""
-    parts = {columns.patient, columns.label, columns.center, columns.image, *(columns.more_images or ())}
+    parts = {columns.patient, columns.label, columns.center, *columns.of_files}
     return [header for header in identifying_columns(details.cells, patients) if header not in parts]
 
 
@@ -73,8 +65,7 @@ def bags_and_images(
     if "angle" in own:
         files = files.assign(angle=own.pop("angle").map(degrees).astype(float).fillna(files["angle"]))
 
-    used = [columns.patient, columns.image, columns.center, columns.angle, *(columns.more_images or ())]
-    used += [roles["angle"], *dropped]
+    used = [columns.patient, columns.center, columns.angle, *columns.of_files, roles["angle"], *dropped]
     used += [name for name in roles.values() if name and header_key(name) in _ONLY_A_ROLE]
     # A column such as `eye` that helps to tell bags apart is still a useful filter.
     used += [name for name in columns.bag or () if name in candidates(details.headers, "bag")]
@@ -107,9 +98,8 @@ def _image_roles(details: Table, columns: Columns, choices: ImportChoices) -> di
     for role in roles:
         if (name := getattr(choices, role)) is not None:
             roles[role] = name and details.column(name)
-    roles["angle"] = None
-    if not columns.angle and choices.angle is None:
-        roles["angle"] = find_column(details.headers, "angle", details.name)
+    needs_angle = not columns.angle and choices.angle is None
+    roles["angle"] = find_column(details.headers, "angle", details.name) if needs_angle else None
     if (side := roles["side"]) and details.filled(side).any() and not holds_sides(details.filled(side)):
         raise MilcoreError(
             f"{details.name}: column '{side}' holds {listing(details.filled(side).unique())}, so it is "

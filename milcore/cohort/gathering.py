@@ -8,7 +8,6 @@ import pandas as pd
 from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
 from milcore.cohort.columns import patient_cells, propose_columns, settle_columns
 from milcore.cohort.joining import Further, join_by_patient
-from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.model import Problem
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold, number
@@ -23,6 +22,7 @@ from milcore.words import listing
 _FORM = ("redcaprepeatinstrument", "repeatinstrument")
 _INSTANCE = ("redcaprepeatinstance", "repeatinstance")
 _EVENT = ("redcapeventname", "eventname")
+_KEYS = ("patient", "image")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,25 +40,22 @@ def gather_tables(table: Table, choices: ImportChoices, joined: Sequence[Table] 
     """`joined` has a table for each of `choices.join`. Without it they are read from their paths."""
     if joined is None:
         joined = [read_table(join.table, sheet=join.sheet, encoding=join.encoding) for join in choices.join]
-    check_codes(choices.missing, [table, *joined])
+    _check_codes(choices.missing, [header for part in (table, *joined) for header in part.headers])
+    pattern = choices.file_pattern
     table = _records(table, choices.image, choices.label)
     proposed = propose_columns(table)
-    ids = [
-        table.find(choices.patient or "") or proposed.patient,
-        table.find(choices.image or "") or proposed.image,
-    ]
-    table = blank_codes(table, choices.missing, ids)
+    ids = [table.find(getattr(choices, role) or "") or getattr(proposed, role) for role in _KEYS]
+    table = _blank_codes(table, choices.missing, ids)
     carried = [(table, [*ids, proposed.label, proposed.center, proposed.angle])]
     problems = [Problem("table-note", note, "note") for note in table.notes]
-    pattern = Pattern.parse(choices.pattern) if choices.pattern else None
     per_image = []
     for join, other in zip(choices.join, joined, strict=True):
         known = Columns(choices.patient, NO_COLUMN, choices.image, NO_COLUMN, NO_COLUMN, ())
         columns = settle_columns(table, known, needs_label=False)
         patients = patient_cells(table, columns, pattern)
-        found = Further.of(_records(other, None, None), join, str(columns.patient), patients)
+        found = Further.of(_records(other), join, str(columns.patient), patients)
         ids = [found.patient, found.file]
-        further = Further(blank_codes(found.table, choices.missing, ids), found.patient, found.file)
+        further = replace(found, table=_blank_codes(found.table, choices.missing, ids))
         carried.append((further.table, ids))
         problems += [Problem("table-note", note, "note") for note in further.table.notes]
         waits = further.file or (pattern and further.shares(pattern.fields, but_not=table.headers))
@@ -91,14 +88,7 @@ def _read_columns(table: Table, spared: Sequence[str | None], problems: list[Pro
                 problems.append(Problem(kind, message, "warning" if codes else "note"))
 
 
-def _records(table: Table, image: str | None, label: str | None) -> Table:
-    """The rows that count are those with a file or, where no row names one, those with an outcome."""
-    proposed = propose_columns(table)
-    names = (proposed.image if image is None else image, label or proposed.label)
-    return gather_records(table, next(filter(None, (table.find(name or "") for name in names)), None))
-
-
-def blank_codes(table: Table, codes: Sequence[str], spared: Collection[str | None] = ()) -> Table:
+def _blank_codes(table: Table, codes: Sequence[str], spared: Collection[str | None]) -> Table:
     """`-99` empties such cells in all but the `spared` columns, and `age=999` in one."""
     cells = table.cells
     for entry in codes:
@@ -110,8 +100,7 @@ def blank_codes(table: Table, codes: Sequence[str], spared: Collection[str | Non
     return replace(table, cells=cells)
 
 
-def check_codes(codes: Sequence[str], tables: Sequence[Table]) -> None:
-    headers = [header for table in tables for header in table.headers]
+def _check_codes(codes: Sequence[str], headers: list[str]) -> None:
     for entry in codes:
         column = entry.rpartition("=")[0]
         if column and fold(column) not in map(fold, headers):
@@ -125,14 +114,17 @@ def _value(text: str) -> float | str:
     return fold(text) if value is None else value
 
 
-def gather_records(table: Table, subject: str | None) -> Table:
-    """Keep the rows of the form that holds the column `subject`, each with what the other forms say.
+def _records(table: Table, image: str | None = None, label: str | None = None) -> Table:
+    """Keep the rows of the REDCap form with the files, or else the outcome, each with what other forms say.
 
     A value that the other rows of the record give in two ways is left blank. Other tables pass unchanged.
     """
     form, instance, event = (_header(table, names) for names in (_FORM, _INSTANCE, _EVENT))
     if not (instance or (event and header_key(event) == _EVENT[0])):
         return table
+    proposed = propose_columns(table)
+    subject = table.find((proposed.image if image is None else image) or "")
+    subject = subject or table.find(label or proposed.label or "")
     cells = table.cells.copy()
     nothing = pd.Series("", cells.index, dtype=str)
     record, events = cells.iloc[:, 0], cells[event] if event else nothing

@@ -7,25 +7,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.choices import Columns, ImportChoices
-from milcore.cohort.columns import column_remarks, settle_columns
+from milcore.cohort.choices import ImportChoices
+from milcore.cohort.columns import Intake, column_remarks, settle_columns
 from milcore.cohort.details import bags_and_images, file_details, identifiers
 from milcore.cohort.gathering import gather_tables
 from milcore.cohort.labels import among, outcomes, read_labels
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.matching.match import left_out_files, row_files
-from milcore.cohort.matching.patterns import Pattern
-from milcore.cohort.model import BY_CHOICE, Cohort, Flow, Problem, briefly, refuse_errors
-from milcore.cohort.rows import consistent_files, faults, named_rows
-from milcore.errors import MilcoreError
+from milcore.cohort.model import Cohort, Problem, briefly, refuse_errors
+from milcore.cohort.rows import consistent_files, named_rows, sound_rows
 from milcore.mil.recipe import Recipe
 from milcore.tables.identifiers import dropped_note
 from milcore.tables.table import Table, read_table
-from milcore.words import listing
 
 
 @dataclass(frozen=True, eq=False)
-class Import:
+class Import(Intake):
     cohort: Cohort
     """The bags that are fit to train on. There may be none."""
     rows: pd.DataFrame
@@ -35,11 +32,6 @@ class Import:
 
     `wanted` is false for those that the user left out.
     """
-    problems: tuple[Problem, ...]
-    folder: ImageFolder
-    choices: ImportChoices
-    columns: Columns
-    """The headers that were used."""
     detail_columns: tuple[str, ...]
     """Those from which `view`, `side` and `image_label` can be chosen."""
 
@@ -62,50 +54,38 @@ def import_cohort(
 ) -> Import:
     """List each faulty row or bag as a problem, and leave it out. `joined` is as for `gather_tables`."""
     choices = ImportChoices.of(choices)
-    pattern = Pattern.parse(choices.pattern) if choices.pattern else None
     tables = gather_tables(table, choices, joined)
     table, columns = tables.main, settle_columns(tables.main, choices)
     problems = [*tables.problems, *column_remarks(table, choices, columns)]
     labels = read_labels(table, str(columns.label), positive=choices.positive, negative=choices.negative)
+    intake = Intake(table, columns, folder, choices, problems)
+    rows, flow = sound_rows(intake, named_rows(intake, labels), labels)
 
-    rows = named_rows(table, columns, labels, pattern)
-    if unknown := set(choices.leave_out) - set(rows["patient"]):
-        raise MilcoreError(f"{table.name} has no patient {listing(sorted(unknown))}.")
-    rows["wanted"] = ~rows["patient"].isin(choices.leave_out)
-    flow = Flow.of(rows).without(rows, ~rows["wanted"], "left-out", BY_CHOICE)
-    for fault in faults(table, columns, rows, labels):
-        faulty, wanted = fault.rows[rows.index], rows["wanted"]
-        problems += fault.problems(table, rows.index[faulty & wanted])
-        flow = flow.without(rows[wanted], faulty[wanted], fault.kind, fault.reason)
-        rows = rows[~faulty]
-
-    files = row_files(table, folder, columns, rows, choices, pattern, problems)
+    files = row_files(intake, rows)
     wanted_rows, listed = rows[rows["wanted"]], files[files["wanted"]]
     unmatched = ~wanted_rows.index.to_series().isin(listed["row"])
     flow = flow.without(wanted_rows, unmatched, "missing-file", "No image found")
-    files["wanted"] &= ~left_out_files(files, rows, folder, choices)
-    flow = flow.without(
-        listed, ~files["wanted"][listed.index], "left-out-file", "Image left out by the investigator"
-    )
+    files["wanted"] &= ~left_out_files(intake, files, rows)
+    by_choice = ~files["wanted"][listed.index]
+    flow = flow.without(listed, by_choice, "left-out-file", "Image left out by the investigator")
     listed = files[files["wanted"]]
-    fit = consistent_files(table, wanted_rows, listed, problems, any_positive=choices.any_positive)
-    flow = flow.without(
-        listed, ~listed["bag"].isin(fit["bag"]), "contradiction", "Records contradict each other"
-    )
+    fit = consistent_files(intake, wanted_rows, listed)
+    unfit = ~listed["bag"].isin(fit["bag"])
+    flow = flow.without(listed, unfit, "contradiction", "Records contradict each other")
 
-    details = file_details(table, files, pattern, tables.per_image, folder, problems)
+    details = file_details(intake, files, tables.per_image)
     names = labels.named(choices.negative_name, choices.positive_name)
     dropped = identifiers(details, files["patient"], columns)
     if unkept := [header for header in dropped if header not in (columns.bag or ())]:
         problems.append(Problem("identifying-column", f"{table.name}: {dropped_note(unkept)}", "note"))
     if choices.any_positive or not labels.grouped:
-        dropped.append(str(columns.label))
+        dropped.append(labels.column)
     bags, images = bags_and_images(fit, details, columns, choices, dropped=dropped)
     notes = briefly([problem for problem in problems if problem.severity != "error"])
     cohort = Cohort(bags, images, folder.root, table.path, names, flow, notes, matches=files)
     for column, values in choices.where.items() if len(bags) else ():
         cohort = cohort.where(column, values)
-    return Import(cohort, rows, files, tuple(problems), folder, choices, columns, tuple(details.headers))
+    return Import(table, columns, folder, choices, problems, cohort, rows, files, tuple(details.headers))
 
 
 def import_from(path: str | Path, choices: ImportChoices) -> Import:

@@ -1,7 +1,8 @@
 """A further table's columns, set beside the rows or the files that they describe."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import EXPORT_AS_TEXT, identity, is_rounded
 from milcore.tables.headers import candidates, header_key, named_for
-from milcore.tables.table import Origin, Table
+from milcore.tables.table import Table
 from milcore.words import counted, listing
 
 _TELL_ROWS_APART = ("side", "bag", "view", "angle")
@@ -59,28 +60,26 @@ class Further:
         cells = self.table.cells.drop_duplicates()
         cells = cells[self.table.filled(self.patient).loc[cells.index] != ""]
         keys: dict[str, str] = {}
-        for own, theirs, is_place in _shared_columns(self.table, beside, self.patient):
+        for own, theirs, is_place in _shared_columns(self, beside):
             # One row a patient may still be about one eye, and must not be given to the other.
             if is_place or cells.duplicated([self.patient, *keys]).any():
                 keys[own] = theirs
         return None if cells.duplicated([self.patient, *keys]).any() else keys
 
 
-def _shared_columns(
-    table: Table, beside: pd.DataFrame, patient: str | None
-) -> Iterator[tuple[str, str, bool]]:
+def _shared_columns(further: Further, beside: pd.DataFrame) -> Iterator[tuple[str, str, bool]]:
     """Pairs of headers, and whether they say where an image is from. Those that do come first."""
-    pairs = {}
+    table, placing = further.table, [further.patient]
     for role in _TELL_ROWS_APART:
         own, theirs = named_for(table.headers, role), named_for(beside.columns, role)
         if role == "side":
             theirs += [name for name in named_for(beside.columns, "bag") if holds_sides(beside[name])]
         if own and theirs:
-            pairs[own[0]] = theirs[0]
+            placing.append(own[0])
             yield own[0], theirs[0], True
     by_key = {header_key(header): header for header in beside.columns}
     for own_header in table.headers:
-        if own_header not in (patient, *pairs) and header_key(own_header) in by_key:
+        if own_header not in placing and header_key(own_header) in by_key:
             yield own_header, by_key[header_key(own_header)], False
 
 
@@ -96,13 +95,9 @@ def join_by_patient(
     if rounded := [row for row, cell in other.cells[patient].items() if is_rounded(cell)]:
         place = other.place(rounded[0], patient)
         raise MilcoreError(f"{place}: the id was rounded by a spreadsheet. {EXPORT_AS_TEXT}")
-    sides = [(patients, other.filled(patient))]
-    sides += [(table.filled(theirs), other.filled(own)) for own, theirs in keys.items()]
-    forms = [_common_form(left, right) for left, right in sides]
-    wanted, offered = (
-        zip(*(pair[end].map(form) for pair, form in zip(sides, forms, strict=True)), strict=True)
-        for end in (0, 1)
-    )
+    pairs = [(patients, other.filled(patient))]
+    pairs += [(table.filled(theirs), other.filled(own)) for own, theirs in keys.items()]
+    wanted, offered = (zip(*side, strict=True) for side in zip(*starmap(_comparable, pairs), strict=True))
     rows = {key: row for key, row in zip(offered, other.cells.index, strict=True) if key[0]}
     found = pd.Series([rows.get(key) for key in wanted], table.cells.index, dtype="Int64")
     unused = sorted(set(rows.values()) - set(found.dropna()))
@@ -145,12 +140,12 @@ def join_by_file(
     return _beside(table, other, found, {header, further.patient})
 
 
-def _common_form(left: pd.Series, right: pd.Series) -> Callable[[str], str]:
-    """`OD` is `right`, and `007` is `7` unless a table has both."""
+def _comparable(left: pd.Series, right: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Spell two columns alike: `OD` is `right`, and `007` is `7` unless a table has both."""
     if holds_sides(left) and holds_sides(right):
-        return side_of
+        return left.map(side_of), right.map(side_of)
     merges = any(len(set(map(identity, cells.unique()))) < cells.nunique() for cells in (left, right))
-    return str if merges else identity
+    return (left, right) if merges else (left.map(identity), right.map(identity))
 
 
 def _coverage(other: Table, key: str, found: pd.Series, unused: list[int], noun: str) -> Iterator[Problem]:
@@ -176,7 +171,7 @@ def _coverage(other: Table, key: str, found: pd.Series, unused: list[int], noun:
 def _beside(table: Table, other: Table, rows: pd.Series, keys: set[str | None]) -> Table:
     """Add `other`'s columns, but for its keys and those that only repeat one. `rows` are its row numbers."""
     columns, origins, coded = dict(table.cells.items()), dict(table.origins), dict(table.coded)
-    origin, found = Origin(other.name, rows.dropna().to_dict()), rows.notna()
+    origin, found = (other.name, rows.dropna().to_dict()), rows.notna()
     theirs = other.cells.reindex(rows.fillna(0).astype(int), fill_value="").set_axis(rows.index)
     for header, values in theirs.items():
         if header in keys or (header in columns and list(values[found]) == list(columns[header][found])):

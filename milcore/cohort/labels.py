@@ -32,6 +32,7 @@ Names = str | Iterable[str] | None
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    column: str
     values: pd.Series
     """0, 1, or -1 for a row whose outcome is missing or is neither of the chosen ones."""
     names: tuple[str, str]
@@ -103,7 +104,7 @@ def read_labels(table: Table, column: str, *, positive: Names = None, negative: 
     coded = keys.map(codes).fillna(-1).astype(int)
     others = (coded < 0) & keys.isin([outcome_key(value) for value in values])
     names = _name(negatives, "negative"), _name(positives, "positive")
-    return Labels(coded, names, others, grouped=len(negatives) > 1 or len(positives) > 1)
+    return Labels(column, coded, names, others, grouped=len(negatives) > 1 or len(positives) > 1)
 
 
 def outcome_key(text: str) -> str:

@@ -1,62 +1,32 @@
 """A table's rows under milcore's own column names, and the faults and contradictions that rule one out."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import pandas as pd
 
-from milcore.cohort.choices import Columns
-from milcore.cohort.columns import DERIVED, patient_cells
+from milcore.cohort.columns import DERIVED, Intake, patient_cells
 from milcore.cohort.labels import Labels
-from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import side_of, side_of_bag
-from milcore.cohort.model import Problem
+from milcore.cohort.model import BY_CHOICE, Flow, Problem
 from milcore.doors import setting
+from milcore.errors import MilcoreError
 from milcore.tables.cells import EXPORT_AS_TEXT, degrees, fold, is_rounded, one_spelling
-from milcore.tables.table import Table
 from milcore.words import counted, listing
 
 
-class Fault(NamedTuple):
-    kind: str
-    reason: str
-    """For the flow of participants."""
-    rows: pd.Series
-    column: str | None
-    message: str
-
-    def problems(self, table: Table, rows: pd.Index) -> list[Problem]:
-        """A fault of the whole column is told once, and any other for each row."""
-        if rows.empty:
-            return []
-        column = str(self.column)
-        if self.kind == "other-outcome":
-            message = (
-                f"{table.name}: the outcome is {listing(table.cells[column][rows].unique())} on "
-                f"{counted(len(rows), 'row')}, first on row {rows[0]}. {self.message}"
-            )
-            return [Problem(self.kind, message, "warning")]
-        if self.kind == "rounded-id":
-            message = (
-                f"{table.place(rows[0], column)}: {listing([table.cells[column][rows[0]]])} is an id "
-                f"rounded by a spreadsheet ({counted(len(rows), 'row')} in all). {self.message}"
-            )
-            return [Problem(self.kind, message)]
-        hint = "Correct the cell or remove the row."
-        return [Problem(self.kind, f"{table.place(row, column)}: {self.message}. {hint}") for row in rows]
-
-
-def named_rows(table: Table, columns: Columns, labels: Labels, pattern: Pattern | None) -> pd.DataFrame:
-    """`patient`, `center`, `label`, `bag` and its `parts`, `side`, `angle`, and the cells of `images`."""
+def named_rows(intake: Intake, labels: Labels) -> pd.DataFrame:
+    """`patient`, `center`, `label`, `bag` and its `parts`, `side`, `angle`, `wanted`, and `images`' cells."""
+    table, columns, choices = intake.table, intake.columns, intake.choices
     cells = table.filled
 
     def together(parts: list[pd.Series]) -> list[tuple[str, ...]]:
         return list(zip(*parts, strict=True)) if parts else [()] * len(table.cells)
 
-    rows = pd.DataFrame(
-        {"patient": patient_cells(table, columns, pattern), "center": one_spelling(cells(columns.center))}
-    )
-    rows["images"] = together([cells(header) for header in (columns.image, *(columns.more_images or ()))])
+    patients = patient_cells(table, columns, choices.file_pattern)
+    if unknown := set(choices.leave_out) - set(patients):
+        raise MilcoreError(f"{table.name} has no patient {listing(sorted(unknown))}.")
+    rows = pd.DataFrame({"patient": patients, "center": one_spelling(cells(columns.center))})
+    rows["images"] = together([cells(header) for header in columns.of_files])
     rows["parts"] = together([one_spelling(cells(header)) for header in columns.bag or ()])
     rows["bag"] = _bag_ids(rows["patient"], rows["parts"])
     rows["side"] = cells(columns.side).map({text: side_of(text) for text in cells(columns.side).unique()})
@@ -64,7 +34,8 @@ def named_rows(table: Table, columns: Columns, labels: Labels, pattern: Pattern 
         sides = pd.Series(map(side_of_bag, cells(header), rows["patient"]), rows.index, dtype=str)
         if (sides != "").equals(cells(header) != "") and sides.any():
             rows["side"] = sides
-    return rows.assign(angle=cells(columns.angle), label=labels.values)
+    wanted = ~patients.isin(choices.leave_out)
+    return rows.assign(angle=cells(columns.angle), label=labels.values, wanted=wanted)
 
 
 def _bag_ids(patients: pd.Series, parts: pd.Series) -> pd.Series:
@@ -80,40 +51,64 @@ def _bag_ids(patients: pd.Series, parts: pd.Series) -> pd.Series:
     return pd.Series([names[key] for key in keys], patients.index, dtype=str)
 
 
-def faults(table: Table, columns: Columns, rows: pd.DataFrame, labels: Labels) -> Iterator[Fault]:
-    """A row is put down to the first of these that it has."""
+def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels) -> tuple[pd.DataFrame, Flow]:
+    """Leave out the rows with a blank or faulty cell. Each is put down to the first fault that it has."""
+    table, columns, problems = intake.table, intake.columns, intake.problems
+    flow = Flow.of(rows).without(rows, ~rows["wanted"], "left-out", BY_CHOICE)
+    sound = pd.Series(True, rows.index)
+
+    def rule_out(kind: str, reason: str, faulty: pd.Series) -> pd.Index:
+        """Return the rows of which the user must be told."""
+        nonlocal flow, sound
+        left = sound & rows["wanted"]
+        flow, sound = flow.without(rows[left], faulty[left], kind, reason), sound & ~faulty
+        return rows.index[left & faulty]
+
+    def by_row(kind: str, reason: str, faulty: pd.Series, column: str | None, fault: str) -> None:
+        for row in rule_out(kind, reason, faulty):
+            message = f"{table.place(row, str(column))}: {fault}. Correct the cell or remove the row."
+            problems.append(Problem(kind, message))
+
     no_file = ~rows["images"].map(any).astype(bool) & bool(columns.image)
-    yield Fault("missing-image", "No image named", no_file, columns.image, "no file is named")
+    by_row("missing-image", "No image named", no_file, columns.image, "no file is named")
     source = columns.image if columns.patient in DERIVED else columns.patient
-    yield Fault("missing-patient", "No patient id", rows["patient"] == "", source, "the patient is missing")
-    hint = f"Its last digits are lost, so different patients may now share it. {EXPORT_AS_TEXT}"
+    by_row("missing-patient", "No patient id", rows["patient"] == "", source, "the patient is missing")
     for header in filter(None, (source, *(columns.bag or ()))):
         rounded = table.cells[header].map(is_rounded).astype(bool)
-        yield Fault("rounded-id", "Id rounded by a spreadsheet", rounded, header, hint)
-    left_out = "That is neither positive nor negative, so these rows are left out."
-    yield Fault("other-outcome", "Outcome in neither group", labels.others, columns.label, left_out)
+        if len(lost := rule_out("rounded-id", "Id rounded by a spreadsheet", rounded)):
+            message = (
+                f"{table.place(lost[0], header)}: {listing([table.cells[header][lost[0]]])} is an id rounded "
+                f"by a spreadsheet ({counted(len(lost), 'row')} in all). Its last digits are lost, so "
+                f"different patients may now share it. {EXPORT_AS_TEXT}"
+            )
+            problems.append(Problem("rounded-id", message))
+    if len(lost := rule_out("other-outcome", "Outcome in neither group", labels.others)):
+        message = (
+            f"{table.name}: the outcome is {listing(table.cells[labels.column][lost].unique())} on "
+            f"{counted(len(lost), 'row')}, first on row {lost[0]}. That is neither positive nor negative, so "
+            "these rows are left out."
+        )
+        problems.append(Problem("other-outcome", message, "warning"))
     no_outcome = "there is no positive or negative outcome"
-    yield Fault("missing-label", "No outcome recorded", rows["label"] < 0, columns.label, no_outcome)
+    by_row("missing-label", "No outcome recorded", rows["label"] < 0, columns.label, no_outcome)
     no_centre = (rows["center"] == "") & rows["center"].any()
-    yield Fault("missing-centre", "No centre recorded", no_centre, columns.center, "no centre is named")
+    by_row("missing-centre", "No centre recorded", no_centre, columns.center, "no centre is named")
     bad_angle = rows["angle"].map(lambda cell: bool(cell) and degrees(cell) is None).astype(bool)
     no_degrees = "the angle is not a number of degrees up to 360"
-    yield Fault("bad-angle", "Scan angle not valid", bad_angle, columns.angle, no_degrees)
+    by_row("bad-angle", "Scan angle not valid", bad_angle, columns.angle, no_degrees)
     for position, header in enumerate(columns.bag or ()):
-        blank = rows["parts"].str[position] == ""
-        yield Fault(
-            "missing-bag", f"No '{header}' recorded", blank & (not blank.all()), header, "the bag is missing"
-        )
+        if not (blank := rows["parts"].str[position] == "").all():
+            by_row("missing-bag", f"No '{header}' recorded", blank, header, "the bag is missing")
+    return rows[sound], flow
 
 
-def consistent_files(
-    table: Table, rows: pd.DataFrame, files: pd.DataFrame, problems: list[Problem], *, any_positive: bool
-) -> pd.DataFrame:
-    """The files left once each contradiction is added to `problems` and its bags are taken out."""
+def consistent_files(intake: Intake, rows: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
+    """The files left once each contradiction is noted and its bags are taken out."""
+    table, problems = intake.table, intake.problems
     rows = rows.rename_axis("row").reset_index()
     # Every bag of a patient in two centres goes, not only the two that show it.
     unfit = set(rows["bag"][rows.groupby("patient")["center"].transform("nunique") > 1])
-    for kind, sides, fault in _contradictions(rows, files, any_positive):
+    for kind, sides, fault in _contradictions(rows, files, intake.choices.any_positive):
         places = " and ".join(map(str, sides["row"].iloc[:2]))
         problems.append(Problem(kind, f"{table.name}, rows {places}: {fault}"))
         unfit.update(sides["bag"])

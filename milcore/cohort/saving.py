@@ -25,7 +25,9 @@ def cohort_table(cohort: Cohort, start: Path) -> bytes:
     rows = cohort.images.rename(columns={"view": "image_view", "side": "image_side"})
     rows = rows.merge(cohort.bags, on="bag")
     rows["label"] = rows["label"].map(dict(enumerate(saved_names(cohort.label_names))))
-    rows["image"] = [_from(start, cohort.root / file) for file in rows.pop("path")]
+    files = [cohort.root / path for path in rows.pop("path")]
+    files = [file.relative_to(start) if file.is_relative_to(start) else file for file in files]
+    rows["image"] = [file.as_posix() for file in files]
     rows["angle"] = ["" if pd.isna(angle) else f"{angle:.10g}" for angle in rows["angle"]]
     first = ["patient", "bag", "center", "label", "image", "angle"]
     return csv_bytes(rows[[*first, *(name for name in rows.columns if name not in first)]])
@@ -52,7 +54,3 @@ def saved_names(names: tuple[str, str]) -> tuple[str, str]:
     """The outcomes' own names, unless a reader would take them the other way round, or for blanks."""
     readable = len(outcomes(pd.Series(names))) == 2 and known_positives(list(names)) in (None, [names[1]])
     return names if readable else ("negative", "positive")
-
-
-def _from(start: Path, file: Path) -> str:
-    return (file.relative_to(start) if file.is_relative_to(start) else file).as_posix()

@@ -34,16 +34,6 @@ from milcore.words import counted, listing
 # Before Stata 13 a file opens on its version, its byte order and a 1.
 _SIGNATURES = {"SPSS": rb"\$FL[23]", "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"}
 
-_Content = tuple[pd.DataFrame, dict[str, dict[str, str]]]
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The table from which a column was joined, and which of its rows each value is from."""
-
-    name: str
-    rows: Mapping[int, int]
-
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -54,7 +44,8 @@ class Table:
     """What was assumed or passed over."""
     literal: bool = False
     """Whether only a blank is missing, and `NA` a value like any other."""
-    origins: Mapping[str, Origin] = field(default_factory=dict)
+    origins: Mapping[str, tuple[str, dict[int, int]]] = field(default_factory=dict)
+    """By joined column, the name of its table and the row of that table behind each row here."""
     coded: Mapping[str, dict[str, str]] = field(default_factory=dict)
     """By column and label, a cell that keeps the code which ranks that label, such as `2 = mild`."""
 
@@ -85,12 +76,10 @@ class Table:
         return as_filter([coded.get(cell, cell) for cell in cells] if coded else cells)
 
     def place(self, row: int, column: str) -> str:
-        origin = self.origins.get(column)
-        if origin is None:
-            return f"{self.name}, row {row}, column '{column}'"
-        if row in origin.rows:
-            return f"{origin.name}, row {origin.rows[row]}, column '{column}'"
-        return f"{self.name}, row {row}, which has no row in {origin.name}"
+        name, rows = self.origins.get(column, (self.name, {row: row}))
+        if row in rows:
+            return f"{name}, row {rows[row]}, column '{column}'"
+        return f"{self.name}, row {row}, which has no row in {name}"
 
     def find(self, name: str) -> str | None:
         """The header that the user means by `name`."""
@@ -104,6 +93,9 @@ class Table:
         if header := self.find(name):
             return header
         raise MilcoreError(f"{self.name} has no column '{name}'. It has {listing(self.headers, limit=30)}.")
+
+    def lacks(self, role: str) -> str:
+        return f"{self.name} has no '{role}' column; it has {listing(self.headers, limit=30)}."
 
     def require(self, column: str, faulty: pd.Series, fault: str) -> None:
         self.check_computed(column)
@@ -142,9 +134,9 @@ def read_table(
     data = _read_bytes(path) if data is None else data
     if len(data) > MAX_TABLE_BYTES:
         raise MilcoreError(f"{path.name} is over {MAX_TABLE_BYTES // 2**20} MB, the limit for a table.")
-    if program := statistics_program(data):
-        frame, coded = read_statistics_file(path.name, data, program, encoding)
-        return replace(frame_table(frame, path), literal=False, coded=coded)
+    for program, signature in _SIGNATURES.items():
+        if re.match(signature, data):
+            return _statistics_table(path, data, program, encoding)
     grids = (
         read_workbook(path.name, data) if is_workbook(data) else [read_delimited(path.name, data, encoding)]
     )
@@ -201,19 +193,16 @@ def _choose_sheet(name: str, grids: list[CellGrid], sheet: str | None) -> CellGr
     return possible[0]
 
 
-def statistics_program(data: bytes) -> str | None:
-    return next((program for program, start in _SIGNATURES.items() if re.match(start, data)), None)
-
-
-def read_statistics_file(name: str, data: bytes, program: str, encoding: str | None) -> _Content:
-    """Return the rows, and what `Table.coded` holds. Values that the file declares missing are missing."""
+def _statistics_table(path: Path, data: bytes, program: str, encoding: str | None) -> Table:
     try:
-        return isolated(_read, name, data, program, encoding, memory=MEMORY_PER_BYTE * len(data))
+        frame, coded = isolated(_read, path.name, data, program, encoding, memory=MEMORY_PER_BYTE * len(data))
     except ReaderError as error:
-        raise MilcoreError(f"{name} is a damaged {program} data file ({error}). {SAVE_AGAIN}") from None
+        raise MilcoreError(f"{path.name} is a damaged {program} data file ({error}). {SAVE_AGAIN}") from None
+    return replace(frame_table(frame, path), literal=False, coded=coded)
 
 
-def _read(name: str, data: bytes, program: str, encoding: str | None) -> _Content:
+def _read(name: str, data: bytes, program: str, encoding: str | None) -> tuple[pd.DataFrame, dict]:
+    """Return the rows, and what `Table.coded` holds. Values that the file declares missing are missing."""
     import pyreadstat
 
     read = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta

@@ -13,7 +13,6 @@ import pandas as pd
 from milcore.cohort.audit.inspection import Inspection
 from milcore.cohort.importing import Import
 from milcore.cohort.matching.folder import grouped
-from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.model import Cohort, Problem, refuse_errors
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
@@ -37,7 +36,7 @@ class Audit:
 
 def pass_gate(cohort: Cohort, inspection: Inspection) -> None:
     """Refuse a cohort in whose files the audit finds an error. Training and validation both come here."""
-    errors = list(file_errors(cohort.table.name, _files_of(cohort), inspection))
+    errors = list(_file_errors(cohort.table.name, _files_of(cohort), inspection))
     refuse_errors(errors, f"For a table without these, to use instead, use {setting('save')}.")
 
 
@@ -48,7 +47,7 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
     unread = {path: scan.reason for path, scan in scans.items() if scan.unread_format}
     cohort, table = imported.cohort, imported.cohort.table.name
     # Only those among the cohort's own files cost it anything.
-    errors = list(file_errors(table, _files_of(cohort), inspection))
+    errors = list(_file_errors(table, _files_of(cohort), inspection))
     patients = {patient for error in errors for patient in error.leave_out}
     copies = {*files["path"][files["patient"].isin(patients)]}
     copies |= {path for error in errors for path in error.leave_out_files}
@@ -65,12 +64,11 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
         dropped = {path: inspection.scans[path].reason or f"{reason}." for path in paths} | dropped
     unnamed = _unnamed_files(imported)
     unread |= {path: found.reason for path in unnamed if (found := imported.folder.unread_format(path))}
-    are_eyes = header_key(imported.columns.side or "") == "eye"
     problems = [
         *imported.problems,
         *_unread_formats(unread),
-        *file_errors(table, files, inspection),
-        *file_warnings(table, files, inspection, sides_are_eyes=are_eyes),
+        *_file_errors(table, files, inspection),
+        *_file_warnings(imported, files, inspection),
         *_events(cohort, folds),
         *_angles(cohort, inspection),
     ]
@@ -148,8 +146,8 @@ def _why_unnamed(path: str, imported: Import) -> str:
         return (
             "A zip. If it holds scans, unpack it first." if path.lower().endswith(".zip") else "Not a scan."
         )
-    pattern = imported.choices.pattern
-    if pattern and not imported.columns.image and not Pattern.parse(pattern).read(path):
+    pattern = imported.choices.file_pattern
+    if pattern and not imported.columns.image and not pattern.read(path):
         return "Its name does not fit the pattern."
     return "No usable row of the table names it."
 
@@ -171,41 +169,15 @@ def _unnamed_files(imported: Import) -> list[str]:
     return [path for path in dict.fromkeys(near) if path not in named]
 
 
-def file_errors(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
+def _file_errors(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
     """What no study may be trained or validated with. `files` are as `Import.files`."""
     unusable = files["path"].isin(inspection.unusable)
-    yield from _unreadable(table, files[unusable], inspection)
-    yield from _masks(table, files, inspection)
-    for bag in files["bag"][unusable.groupby(files["bag"]).transform("all")].unique():
-        yield Problem("empty-bag", f"'{bag}' has no readable image. Export its scans again or remove it.")
-    yield from _copies(files, inspection)
-
-
-def file_warnings(
-    table: str, files: pd.DataFrame, inspection: Inspection, *, sides_are_eyes: bool
-) -> Iterator[Problem]:
-    for file in files[files["path"].isin(inspection.blank)].itertuples():
-        message = f"{table}, row {file.row}: '{file.path}' is blank, and is left out. Export it again."
-        yield Problem("blank-image", message, "warning")
-    yield from _dicom_ids(files, inspection)
-    usable = files[~files["path"].isin(inspection.unusable)]
-    yield from _blank_frames(usable, inspection)
-    yield from _sides(table, usable, inspection, sides_are_eyes=sides_are_eyes)
-    for path in usable["path"]:
-        for warning in inspection.warnings.get(path, ()):
-            yield Problem(warning.kind, warning.message, "note" if warning.is_note else "warning")
-
-
-def _unreadable(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
-    for file in files[~files["path"].isin(inspection.blank)].itertuples():
+    for file in files[unusable & ~files["path"].isin(inspection.blank)].itertuples():
         scan = inspection.scans[file.path]
         # A report among a folder's scans is expected. One that a row names as its image is not.
         if (scan.outcome == "error" or file.by in ("path", "file name")) and not scan.unread_format:
             message = f"{table}, row {file.row}: '{file.path}' cannot be read. {scan.reason}"
             yield Problem("unreadable-file", message)
-
-
-def _masks(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
     if masks := tuple(path for path in files["path"].unique() if inspection.scans[path].is_mask):
         message = (
             f"{table} leads to {counted(len(masks), 'mask')} in the place of scans: "
@@ -213,21 +185,32 @@ def _masks(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[
             "give the outcome away. Move masks out of the folder, or name only the scans in the table."
         )
         yield Problem("mask", message, leave_out_files=masks)
+    for bag in files["bag"][unusable.groupby(files["bag"]).transform("all")].unique():
+        yield Problem("empty-bag", f"'{bag}' has no readable image. Export its scans again or remove it.")
+    yield from _copies(files, inspection)
 
 
-def _blank_frames(files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
-    counts = {path: count for path in files["path"] if (count := inspection.scans[path].blank_frames)}
-    if counts:
+def _file_warnings(imported: Import, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
+    table = imported.table.name
+    for file in files[files["path"].isin(inspection.blank)].itertuples():
+        message = f"{table}, row {file.row}: '{file.path}' is blank, and is left out. Export it again."
+        yield Problem("blank-image", message, "warning")
+    yield from _dicom_ids(files, inspection)
+    usable = files[~files["path"].isin(inspection.unusable)]
+    if counts := {path: count for path in usable["path"] if (count := inspection.scans[path].blank_frames)}:
         message = (
             f"Sampling met {counted(sum(counts.values()), 'blank frame')} in {counted(len(counts), 'file')}, "
             f"such as '{next(iter(counts))}'. A blank frame is never used: the nearest with a picture is."
         )
         yield Problem("blank-frames", message, "warning")
+    yield from _sides(imported, usable, inspection)
+    for path in usable["path"]:
+        for warning in inspection.warnings.get(path, ()):
+            yield Problem(warning.kind, warning.message, "note" if warning.is_note else "warning")
 
 
-def _sides(
-    table: str, files: pd.DataFrame, inspection: Inspection, *, sides_are_eyes: bool
-) -> Iterator[Problem]:
+def _sides(imported: Import, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
+    table, sides_are_eyes = imported.table.name, header_key(imported.columns.side or "") == "eye"
     for file in files[files["side"] != ""].itertuples():
         if (stated := inspection.scans[file.path].side) not in (None, file.side):
             message = (

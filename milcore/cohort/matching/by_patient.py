@@ -11,9 +11,7 @@ from milcore.cohort.matching.folder import (
     ImageFolder,
     Match,
     Request,
-    ambiguous,
     by_patient,
-    contents,
     folder_names,
     grouped,
     prefixes,
@@ -38,11 +36,8 @@ _START_OF_NAME = (-1, 0)
 class PatientMatcher:
     folder: ImageFolder
     requests: list[Request]
+    patients: set[str]
     pattern: Pattern | None
-
-    @cached_property
-    def patients(self) -> set[str]:
-        return {request.patient_key for request in self.requests}
 
     @cached_property
     def _headers_name_patients(self) -> bool:
@@ -126,10 +121,9 @@ class PatientMatcher:
         shared = self._spellings[identity(patient)] > 1
         found = [spellings.get(patient, [])] if shared else spellings.values()
         paths = [path for spelled in found for path in spelled]
-        if "/" not in pattern.text.replace("\\", "/") and _share_names(paths):
-            return ambiguous(patient, paths)
+        has_folders = "/" in pattern.text.replace("\\", "/")
         failure = f"no file fits the pattern '{pattern.text}' with {listing([patient])} as the patient"
-        return Match(tuple(paths), "pattern") if paths else Match(failure=failure)
+        return _found(patient, paths, "pattern", alike=[] if has_folders else paths) or Match(failure=failure)
 
     @cached_property
     def _spellings(self) -> Counter[str]:
@@ -141,8 +135,8 @@ class PatientMatcher:
         folders = [folder for folder in named if self.patients.isdisjoint(folder_names(folder))]
         folders = [folder for folder in folders if basename(folder) == patient] or folders
         if len(folders) > 1:
-            return ambiguous(patient, folders)
-        return contents(self.folder, folders[0], "patient folder") if folders else None
+            return Match.unclear(patient, folders)
+        return self.folder.contents(folders[0], "patient folder") if folders else None
 
     def _patient_in_name(self, patient: str) -> Match | None:
         """`P1_2.png` is P1's, unless there is a patient `P1_2` or it lies in another patient's folder."""
@@ -154,22 +148,18 @@ class PatientMatcher:
             and self.patients.isdisjoint(folder_names(path))
             and self.folder.is_scan(path)
         ]
-        if _share_names(paths):
-            return ambiguous(patient, paths)
-        return Match(tuple(paths), "patient in file name") if paths else None
+        return _found(patient, paths, "patient in file name", alike=paths)
 
     def _inside_a_name(self, patient: str) -> Match | None:
         paths = self._by_inner_id.get(identity(patient), [])
         in_name = [path for path in paths if identity(patient) not in "/".join(folder_names(path))]
-        if _share_names(in_name):
-            return ambiguous(patient, in_name)
-        return Match(tuple(paths), "patient inside a name") if paths else None
+        return _found(patient, paths, "patient inside a name", alike=in_name)
 
     def _dicom_id(self, patient: str) -> Match:
         spellings = self.folder.by_dicom_id.get(identity(patient), {})
         found = [spellings[patient]] if patient in spellings else list(spellings.values())
         if len(found) > 1:
-            return ambiguous(patient, [paths[0] for paths in found])
+            return Match.unclear(patient, [paths[0] for paths in found])
         if found:
             return Match(tuple(filter(self.folder.is_scan, found[0])), "DICOM patient id")
         if self._inner.doubtful:
@@ -178,9 +168,11 @@ class PatientMatcher:
         return Match(failure=f"no folder, file name or DICOM patient id matches patient {listing([patient])}")
 
 
-def _share_names(paths: list[str]) -> bool:
-    """The same names in two folders may be images and their masks."""
-    return len(set(map(dirname, paths))) > 1 and len(set(map(stem, paths))) < len(paths)
+def _found(patient: str, paths: list[str], by: str, *, alike: list[str]) -> Match | None:
+    """Match `paths`, unless `alike` has the same names in two folders, as images and their masks do."""
+    if len(set(map(dirname, alike))) > 1 and len(set(map(stem, alike))) < len(alike):
+        return Match.unclear(patient, alike)
+    return Match(tuple(paths), by) if paths else None
 
 
 def _mentions(path: str, word: str) -> bool:

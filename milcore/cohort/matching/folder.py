@@ -115,6 +115,10 @@ class ImageFolder:
                 )
         return sorted((path for path in found if not is_clutter(path) and self.allows(path)), key=natural_key)
 
+    def contents(self, folder: str, by: str) -> "Match":
+        paths = tuple(filter(self.is_scan, self.files_under(folder)))
+        return Match(paths, by) if paths else Match(failure=f"the folder '{folder}' holds no images")
+
     @cached_property
     def files(self) -> list[str]:
         return self.files_under("")
@@ -211,12 +215,7 @@ class Match:
     other_side: tuple[str, ...] = ()
     """The patient's files that were passed over for their side."""
 
-
-def contents(folder: ImageFolder, path: str, by: str) -> Match:
-    paths = tuple(filter(folder.is_scan, folder.files_under(path)))
-    return Match(paths, by) if paths else Match(failure=f"the folder '{path}' holds no images")
-
-
-def ambiguous(wanted: str, found: list[str]) -> Match:
-    failure = f"{listing([wanted], width=200)} could be any of {listing(found, limit=3, width=200)}"
-    return Match(failure=failure, ambiguous=True)
+    @classmethod
+    def unclear(cls, wanted: str, found: list[str]) -> "Match":
+        failure = f"{listing([wanted], width=200)} could be any of {listing(found, limit=3, width=200)}"
+        return cls(failure=failure, ambiguous=True)

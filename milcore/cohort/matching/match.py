@@ -1,7 +1,7 @@
 """Rows to files: by path or by name, else by the patient's id. A doubtful match is no match."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -9,25 +9,17 @@ from posixpath import basename, splitext
 
 import pandas as pd
 
-from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
+from milcore.cohort.choices import NO_COLUMN
+from milcore.cohort.columns import Intake
 from milcore.cohort.matching.by_patient import PatientMatcher
 from milcore.cohort.matching.file_cells import files_in_cell, unquoted
-from milcore.cohort.matching.folder import (
-    ByName,
-    ImageFolder,
-    Match,
-    Request,
-    ambiguous,
-    contents,
-    folder_names,
-)
+from milcore.cohort.matching.folder import ByName, ImageFolder, Match, Request, folder_names
 from milcore.cohort.matching.patterns import EXAMPLE, Pattern
 from milcore.cohort.model import BAG_COLUMNS, Problem
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging import angle_from_name
 from milcore.tables.cells import degrees, fold
-from milcore.tables.table import Table
 from milcore.words import counted, listing
 
 # Files of one name: a few are all weighed against a row, and many only if they lie in a folder that it names.
@@ -39,7 +31,9 @@ def match_files(
 ) -> list[Match]:
     """One match for each request. Give all of a table's rows at once: they tell which names are shared."""
     distinct = list(dict.fromkeys(requests))
-    by_cell, by_patient = _CellMatcher(folder, distinct), PatientMatcher(folder, distinct, pattern)
+    patients = {request.patient_key for request in distinct}
+    by_cell = _CellMatcher(folder, distinct, patients)
+    by_patient = PatientMatcher(folder, distinct, patients, pattern)
     found = {row: (by_cell if row.image else by_patient).match(row) for row in distinct}
     return [found[request] for request in requests]
 
@@ -48,10 +42,7 @@ def match_files(
 class _CellMatcher:
     folder: ImageFolder
     requests: list[Request]
-
-    @cached_property
-    def patients(self) -> set[str]:
-        return {request.patient_key for request in self.requests}
+    patients: set[str]
 
     @cached_property
     def endings(self) -> Counter[tuple[str, ...]]:
@@ -63,13 +54,13 @@ class _CellMatcher:
         if self.folder.has_file(request.path):
             return Match((self.folder.relative(request.path),), "path")
         if self.folder.has_folder(request.path):
-            return contents(self.folder, self.folder.relative(request.path), "folder")
+            return self.folder.contents(self.folder.relative(request.path), "folder")
         files = self._search(request, self.folder.scans)
         found = files or self._search(request, self.folder.folders)
         if len(found) > 1:
-            return ambiguous(request.image, found)
+            return Match.unclear(request.image, found)
         if found:
-            return Match((found[0],), "file name") if files else contents(self.folder, found[0], "folder")
+            return Match((found[0],), "file name") if files else self.folder.contents(found[0], "folder")
         fault = "was not found" if self.folder.allows(request.path) else "lies outside the folder of scans"
         return Match(failure=f"{listing([request.image], width=200)} {fault}")
 
@@ -115,37 +106,24 @@ def _likeness(one: str, other: str) -> tuple[bool, bool, bool]:
     return first == second, fold(first) == fold(second), splitext(first)[0] == splitext(second)[0]
 
 
-def row_files(
-    table: Table,
-    folder: ImageFolder,
-    columns: Columns,
-    rows: pd.DataFrame,
-    choices: ImportChoices,
-    pattern: Pattern | None,
-    problems: list[Problem],
-) -> pd.DataFrame:
-    """As `Import.files`. A row that finds none is added to `problems`."""
+def row_files(intake: Intake, rows: pd.DataFrame) -> pd.DataFrame:
+    """As `Import.files`. A row that finds none is noted as a problem."""
+    folder, columns, choices, problems = intake.folder, intake.columns, intake.choices, intake.problems
     several = rows.groupby("patient")["bag"].transform("nunique") > 1
-    headers = [str(header) for header in (columns.image, *(columns.more_images or ()))]
     asked = []
     for row, split in zip(rows.itertuples(), several, strict=True):
         if columns.image:
-            cells = zip(headers, row.images, strict=True)
+            cells = list(zip(columns.of_files, row.images, strict=True))
             names = [(header, name) for header, cell in cells for name in files_in_cell(cell, folder)]
-            asked += [
-                (row, header, Request(name, row.patient))
-                for header, name in names or [(headers[0], row.images[0])]
-            ]
+            asked += [(row, header, Request(name, row.patient)) for header, name in names or cells[:1]]
         else:
             side = "" if choices.side == NO_COLUMN and not split else row.side
-            asked.append(
-                (row, str(columns.patient), Request("", row.patient, row.parts if split else (), side))
-            )
-    matches = match_files(folder, [request for *_, request in asked], pattern)
+            asked.append((row, columns.patient, Request("", row.patient, row.parts if split else (), side)))
+    matches = match_files(folder, [request for *_, request in asked], choices.file_pattern)
     records = []
     for (row, header, request), match in zip(asked, matches, strict=True):
         if match.failure and row.wanted and request.image not in choices.leave_out_files:
-            problems.append(_not_matched(table.place(row.Index, header), request, match))
+            problems.append(_not_matched(intake.table.place(row.Index, str(header)), request, match))
         for path in match.paths:
             angle = degrees(row.angle) if row.angle else angle_from_name(path)
             bag = row.bag, row.patient, row.center, row.label
@@ -169,39 +147,33 @@ def _not_matched(place: str, request: Request, match: Match) -> Problem:
     )
 
 
-def _how_matched(files: pd.DataFrame, matches: list[Match]) -> list[Problem]:
+def _how_matched(files: pd.DataFrame, matches: list[Match]) -> Iterator[Problem]:
     """The matches that rest on an inference."""
-    problems = []
     if len(inside := files[files["by"] == "patient inside a name"]):
         message = (
             f"The patient's id was found inside the names of {counted(len(inside), 'file')}, such as "
             f"'{inside['patient'].iloc[0]}' in '{inside['path'].iloc[0]}'. If that is wrong, say how the "
             f"files are named with {setting('pattern', EXAMPLE)}."
         )
-        problems.append(Problem("id-inside-name", message, "note"))
+        yield Problem("id-inside-name", message, "note")
     if other := sorted({path for match in matches for path in match.other_side} - set(files["path"])):
         message = (
             f"Left out as not of the side that the table gives: {counted(len(other), 'file')}, such as "
             f"'{other[0]}'. To use both sides, choose no column with {setting('side', '')}."
         )
-        problems.append(Problem("other-side", message, "note"))
-    return problems
+        yield Problem("other-side", message, "note")
 
 
-def left_out_files(
-    files: pd.DataFrame, rows: pd.DataFrame, folder: ImageFolder, choices: ImportChoices
-) -> pd.Series:
+def left_out_files(intake: Intake, files: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
     """Each is given by its path, or by the end of it if that is one file's alone."""
-    paths, left_out = set(files["path"]), set()
-    for given in choices.leave_out_files:
+    folder, paths, left_out = intake.folder, set(files["path"]), set()
+    for given in intake.choices.leave_out_files:
         name = folder.relative(unquoted(given).replace("\\", "/"))
         found = [name] if name in paths else sorted(path for path in paths if path.endswith(f"/{name}"))
         if len(found) > 1:
             raise MilcoreError(f"The file to leave out, '{given}', could be {listing(found)}. Give its path.")
-        is_known = (
-            found or folder.has_file(name) or any(given in cell for cells in rows["images"] for cell in cells)
-        )
-        if not is_known:
+        in_table = (given in cell for cells in rows["images"] for cell in cells)
+        if not (found or folder.has_file(name) or any(in_table)):
             raise MilcoreError(
                 f"There is no file '{given}' to leave out. Give its path within {folder.root}."
             )

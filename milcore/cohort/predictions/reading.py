@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from milcore.cohort.choices import PredictionChoices
-from milcore.cohort.labels import Labels, is_plainly_first, outcome_candidates, outcomes, read_labels
+from milcore.cohort.labels import is_plainly_first, outcome_candidates, outcomes, read_labels
 from milcore.cohort.predictions.risks import find_risks, implausible_risks, read_risks
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
@@ -52,9 +52,12 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     label, *other_outcomes = [table.column(choices.label)] if choices.label else _outcome_columns(table)
     labels = read_labels(table, label, positive=choices.positive, negative=choices.negative)
     table.require(label, (labels.values < 0) & ~labels.others, "the outcome is missing")
-    notes = [*table.notes, *_left_out(table, label, labels)]
+    notes = list(table.notes)
+    if len(neither := table.cells[label][labels.others]):
+        rows, said = counted(len(neither), "row"), listing(neither.unique())
+        notes.append(f"{table.name}: left out {rows} whose outcome, {said}, is in neither group.")
     chosen = tuple(dict.fromkeys(map(table.column, choices.probability)))
-    headers = chosen or find_risks(table, label, labels, notes)
+    headers = chosen or find_risks(table, labels, notes)
     table, outcome = replace(table, cells=table.cells[~labels.others]), labels.values[~labels.others]
     risks = {header: read_risks(table, header) for header in headers}
     if other_outcomes:
@@ -68,9 +71,8 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     cases = _cases(table, roles).assign(label=outcome, probability=0.0)
     _check_one_outcome_each(table, cases)
     notes += _remarks(table, cases)
-    notes += (
-        note for header in risks for note in implausible_risks(table, label, outcome, header, risks[header])
-    )
+    for header, values in risks.items():
+        notes += implausible_risks(table, labels, header, values)
     used = [label, *risks, *roles.values()]
     if dropped := [name for name in identifying_columns(table.cells, cases["patient"]) if name not in used]:
         notes.append(f"{table.name}: {dropped_note(dropped)}")
@@ -100,10 +102,7 @@ def _outcome_columns(table: Table) -> list[str]:
         few = (header for header in table.headers if table.cells[header].nunique() < 20)
         possible = [header for header in few if len(outcomes(table.cells[header])) == 2]
         hint = f" {listing(possible)} could be the outcome." if possible else ""
-        raise MilcoreError(
-            f"{table.name} has no 'label' column; it has {listing(table.headers, limit=30)}.{hint} Choose "
-            f"with {setting('label', 'COLUMN')}."
-        )
+        raise MilcoreError(f"{table.lacks('label')}{hint} Choose with {setting('label', 'COLUMN')}.")
     if len(found) > 1 and not is_plainly_first(found):
         raise _unclear_outcome(table, found)
     return found
@@ -114,12 +113,6 @@ def _unclear_outcome(table: Table, headers: list[str]) -> MilcoreError:
         f"{table.name}: columns {listing(headers)} could each be the outcome, and they disagree; one may be "
         f"the predicted class. Choose the true outcome with {setting('label', 'COLUMN')}."
     )
-
-
-def _left_out(table: Table, label: str, labels: Labels) -> Iterator[str]:
-    if labels.others.any():
-        values, rows = table.cells[label][labels.others].unique(), counted(int(labels.others.sum()), "row")
-        yield f"{table.name}: left out {rows} whose outcome, {listing(values)}, is in neither group."
 
 
 def _model_column(table: Table) -> str | None:

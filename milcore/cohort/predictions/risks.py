@@ -32,14 +32,14 @@ def _possible_risks(table: Table) -> dict[str, pd.Series]:
     return found
 
 
-def find_risks(table: Table, label: str, labels: Labels, notes: list[str]) -> tuple[str, ...]:
+def find_risks(table: Table, labels: Labels, notes: list[str]) -> tuple[str, ...]:
     """Find the columns of risks, and add to `notes` which were passed over."""
     possible = _possible_risks(table)
     named = named_for(table.headers, "probability")
     own = [header for header in named if header_key(header) == "probability"]
     methods = [*own[:1], *filter(is_further_probability, table.headers)]
     others = [header for header in named if header in possible and header not in methods]
-    sides = _classes_named(table, label, labels, list(possible))
+    sides = _classes_named(table, labels, list(possible))
     by_class = [header for header in sides if header not in (*methods, *others)]
     pool = [header for header in (*methods, *others, *by_class) if header in possible]
     complements = _complements(table, pool, possible, sides)
@@ -49,23 +49,17 @@ def find_risks(table: Table, label: str, labels: Labels, notes: list[str]) -> tu
     ]
     methods = [header for header in methods if header not in complements]
     others += [header for header in by_class if header in complements.values() or not (methods or others)]
-    others = _distinct(table, [*methods, *(header for header in others if header not in complements)])[
-        len(methods) :
-    ]
+    others = _distinct(table, [header for header in others if header not in complements], methods)
     if methods and others and len(own) < 2:
         notes.append(f"{table.name}: {listing(others)} may be a risk too, and was not used. {_choose()}")
     elif len(others) > (0 if methods else 1):
-        unclear = [*methods[:1], *others]
-        message = (
-            f"{table.name}: {listing(unclear)} could each be the risk. {_choose()} Several are compared."
-        )
-        raise MilcoreError(message)
+        unclear = f"{listing([*methods[:1], *others])} could each be the risk."
+        raise MilcoreError(f"{table.name}: {unclear} {_choose()} Several are compared.")
     # A column that is only named like a risk goes on, to be told what is wrong with its values.
     found = methods or others or ([] if possible else named[:1])
     if not found:
         hint = f" {listing(possible)} could be the risk." if possible else ""
-        message = f"{table.name} has no 'probability' column; it has {listing(table.headers, limit=30)}."
-        raise MilcoreError(f"{message}{hint} {_choose()}")
+        raise MilcoreError(f"{table.lacks('probability')}{hint} {_choose()}")
     if len(found) == 1 and sides.get(found[0]) is False:
         raise MilcoreError(
             f"{table.name}: by its name, '{found[0]}' is the probability of the negative outcome. Give that "
@@ -79,20 +73,18 @@ def _choose() -> str:
     return f"Choose with {setting('probability', 'COLUMN')}."
 
 
-def _distinct(table: Table, headers: list[str]) -> list[str]:
-    """Less the copies of an earlier column, though a further method may well agree with the first."""
+def _distinct(table: Table, headers: list[str], methods: list[str]) -> list[str]:
+    """Leave out the copies of a method, or of an earlier column."""
     kept: list[str] = []
     for header in headers:
-        if is_further_probability(header) or not any(
-            table.cells[header].equals(table.cells[h]) for h in kept
-        ):
+        if not any(table.cells[header].equals(table.cells[other]) for other in (*methods, *kept)):
             kept.append(header)
     return kept
 
 
-def _classes_named(table: Table, label: str, labels: Labels, headers: list[str]) -> dict[str, bool]:
+def _classes_named(table: Table, labels: Labels, headers: list[str]) -> dict[str, bool]:
     """Whether each column named after an outcome, such as `prob_1` or `benign`, is the positive one's."""
-    pairs = pd.DataFrame({"text": table.cells[label], "code": labels.values}).drop_duplicates()
+    pairs = pd.DataFrame({"text": table.cells[labels.column], "code": labels.values}).drop_duplicates()
     classes = {outcome_key(text): bool(code) for text, code in pairs.itertuples(index=False) if code >= 0}
     usual = known_positives(list(classes))
     if usual is not None and all(positive == (key in usual) for key, positive in classes.items()):
@@ -122,18 +114,15 @@ def _complements(
     found = {}
     for first, second in combinations(pool, 2):
         if values[first].nunique() > 1 and _sum_to_one([values[first], values[second]]):
-            positive = [
-                header
-                for header, other in ((first, second), (second, first))
-                if sides.get(header, sides.get(other) is False)
-            ]
+            is_first = sides.get(first, sides.get(second) is False)
+            is_second = sides.get(second, sides.get(first) is False)
             # Of `probability` and an unnamed complement, the first is the risk by definition.
-            if len(positive) != 1 and header_key(first) != "probability":
+            if is_first == is_second and header_key(first) != "probability":
                 raise MilcoreError(
                     f"{table.name}: '{first}' and '{second}' add up to 1, so one is the probability of the "
                     f"positive outcome and the other of the negative. {_choose()}"
                 )
-            kept, dropped = (second, first) if positive == [second] else (first, second)
+            kept, dropped = (second, first) if is_second and not is_first else (first, second)
             found[dropped] = kept
     return found
 
@@ -154,21 +143,20 @@ def read_risks(table: Table, column: str) -> pd.Series:
             f"{table.place(row, column)}: {listing([cells[row]])} has no %, though other risks have. Write "
             "them all alike."
         )
-    faulty = ~values.between(0, 1)
-    if not faulty.any():
-        if "%" in column and not cells.str.endswith("%").all():
-            raise MilcoreError(
-                f"{table.name}: column '{column}' is headed as percentages, but no value is over 1. Divide "
-                "them by 100 if they are percentages, and take the % out of the heading."
-            )
-        if values.isin([0, 1]).all() and not header_key(column).startswith("probability"):
-            raise MilcoreError(
-                f"{table.name}: column '{column}' holds only 0 and 1, so predicted classes rather than "
-                "risks. Name the column of predicted risks 'probability'."
-            )
-        return values
-    row = faulty.index[faulty][0]
-    raise MilcoreError(f"{table.place(row, column)}: {listing([cells[row]])} {_cause(cells[row], values)}")
+    if len(faulty := cells.index[~values.between(0, 1)]):
+        cell = cells[faulty[0]]
+        raise MilcoreError(f"{table.place(faulty[0], column)}: {listing([cell])} {_cause(cell, values)}")
+    if "%" in column and not cells.str.endswith("%").all():
+        raise MilcoreError(
+            f"{table.name}: column '{column}' is headed as percentages, but no value is over 1. Divide "
+            "them by 100 if they are percentages, and take the % out of the heading."
+        )
+    if values.isin([0, 1]).all() and not header_key(column).startswith("probability"):
+        raise MilcoreError(
+            f"{table.name}: column '{column}' holds only 0 and 1, so predicted classes rather than "
+            "risks. Name the column of predicted risks 'probability'."
+        )
+    return values
 
 
 def _cause(cell: str, values: pd.Series) -> str:
@@ -193,18 +181,17 @@ def _cause(cell: str, values: pd.Series) -> str:
     )
 
 
-def implausible_risks(
-    table: Table, label: str, outcomes: pd.Series, column: str, risks: pd.Series
-) -> Iterator[str]:
+def implausible_risks(table: Table, labels: Labels, column: str, risks: pd.Series) -> Iterator[str]:
     """Signs that a column of valid numbers is not what it is taken for."""
-    if len(risks) < _ENOUGH_TO_JUDGE or outcomes.nunique() < 2:
+    label, outcomes = labels.column, labels.values[~labels.others]
+    if len(risks) < _ENOUGH_TO_JUDGE or outcomes.nunique() < 2 or risks.nunique() < 2:
         return
-    if risks.min() >= 0.5 and risks.nunique() > 1:
+    if risks.min() >= 0.5:
         yield (
             f"{table.name}: no risk in '{column}' is under 0.5, so it may be the confidence in the predicted "
             "class. If so, these results are wrong: take 1 minus it wherever the prediction is negative."
         )
-    if ((risks > 0.5) == outcomes)[risks != 0.5].all() and risks.nunique() > 1:
+    if ((risks > 0.5) == outcomes)[risks != 0.5].all():
         yield (
             f"{table.name}: '{label}' is positive exactly where '{column}' is over 0.5, so it may be the "
             f"predicted class. If so, choose the true outcome with {setting('label', 'COLUMN')}."
