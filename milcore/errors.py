@@ -44,3 +44,12 @@ def explained(failure: str, advice: str = "") -> Iterator[None]:
         yield
     except OSError as error:
         raise MilcoreError(f"{failure}: {cause_and_hint(error)} {advice}".rstrip()) from error
+
+
+@contextmanager
+def unless_damaged(message: str) -> Iterator[None]:
+    """Turn any fault of a stored JSON document into `message`, without the cause, which may quote it."""
+    try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError, StopIteration, RecursionError):
+        raise MilcoreError(message) from None

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from milcore import locations
 from milcore.atomic import write_atomically
-from milcore.errors import MilcoreError
+from milcore.errors import MilcoreError, unless_damaged
 from milcore.mil.methods import METHODS
 from milcore.stats.recalibration import KIND_TITLES, Kind, Recalibration
 from milcore.stats.sample import clipped_logit
@@ -28,6 +28,7 @@ UNKNOWN_SOURCE = (
     "Its source is unknown: an earlier milcore saved it, and may have fitted it to other models than those "
     "that score new cases. Save it again to be sure."
 )
+_DAMAGED = "The saved recalibrations in {} are damaged. Restore the file, or delete it and save again."
 
 
 @dataclass(frozen=True)
@@ -222,7 +223,7 @@ def dump_recalibrations(recalibrations: Sequence[SavedRecalibration]) -> bytes:
 
 def load_recalibrations(data: bytes, place: str, *, build: str = "") -> list[SavedRecalibration]:
     """`place` names the file in messages. `build` is given to those of format 1, which recorded none."""
-    try:
+    with unless_damaged(_DAMAGED.format(place)):
         document = json.loads(data)
         if document["format"] > FORMAT:
             raise MilcoreError(f"{place} was saved by a newer milcore. Upgrade milcore to use it.")
@@ -230,27 +231,17 @@ def load_recalibrations(data: bytes, place: str, *, build: str = "") -> list[Sav
             upgraded = [saved | {"build": build, "source": None} for saved in document["recalibrations"]]
             document = {"recalibrations": upgraded}
         return _File.model_validate(document).recalibrations
-    except (ValueError, KeyError, TypeError) as error:
-        raise _damaged(place) from error
 
 
 def _read(study: Study, study_id: str) -> list[SavedRecalibration]:
     path, manifest = _path(study_id), study.manifest
     if not path.is_file():
         return []
-    try:
+    with unless_damaged(_DAMAGED.format(path)):
         data = path.read_bytes()
-    except OSError as error:
-        raise _damaged(path) from error
     # Under format 1, a study's id named its weights too, and an external validation had its source's.
     build = manifest.trained_on if manifest.trained_on and study_id == manifest.id else study_id
     return load_recalibrations(data, str(path), build=build)
-
-
-def _damaged(place: object) -> MilcoreError:
-    return MilcoreError(
-        f"The saved recalibrations in {place} are damaged. Restore the file, or delete it and save again."
-    )
 
 
 def _ids(study: Study) -> list[str]:

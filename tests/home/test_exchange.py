@@ -223,6 +223,8 @@ FAULTS = {
     "a newer study": (lambda m: repacked(m, manifest_with(m, format=99)), "newer milcore"),
     "a newer file": (lambda m: repacked(m, {INDEX: b'{"format": 99}'}), "newer milcore"),
     "bad recalibrations": (lambda m: repacked(m, {"recalibrations.json": b"{"}), "damaged"),
+    "endless recalibrations": (lambda m: repacked(m, {"recalibrations.json": b"[" * 10**6}), "damaged"),
+    "an endless manifest": (lambda m: repacked(m, {"study/study.json": b"[" * 10**6}), "damaged"),
     "scans": (lambda m: Source.from_bytes("received.zip", zipped({"a.png": b""})), "no exported study"),
     "a cut file": (lambda m: Source.from_bytes("received.zip", zipped(m)[:5000]), "cut short"),
 }

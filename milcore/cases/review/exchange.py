@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel, Field, Json, NonNegativeInt, Type
 from milcore.cases.review.database import fetch, insert, write_transaction
 from milcore.cases.review.history import Call, Change, signed
 from milcore.cases.review.reviews import LONGEST_NOTE, OF_STUDY, ids_of, reviews
-from milcore.errors import MilcoreError
+from milcore.errors import MilcoreError, unless_damaged
 from milcore.study import Study
 
 FORMAT = 1
@@ -74,16 +74,13 @@ def import_reviews(study: Study, data: bytes) -> int:
 
 
 def _read(data: bytes) -> list[_Row]:
-    try:
+    with unless_damaged("The reviews in this file are damaged. Export the study again."):
         document = json.loads(data)
         if document["format"] > FORMAT:
             raise MilcoreError(
                 "These reviews were exported by a newer milcore. Upgrade milcore to import them."
             )
         return TypeAdapter(list[_Row]).validate_python(document["changes"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        # The cause may quote a note.
-        raise MilcoreError("The reviews in this file are damaged. Export the study again.") from None
 
 
 def review_table(study: Study) -> pd.DataFrame:

@@ -16,7 +16,7 @@ import numpy as np
 from milcore.analysis.aggregates import summarise
 from milcore.atomic import draft_in, write_atomically
 from milcore.cases.review.exchange import import_reviews
-from milcore.errors import MilcoreError, explained
+from milcore.errors import MilcoreError, explained, unless_damaged
 from milcore.home.exchange import encoder
 from milcore.home.exchange.contents import (
     ENCODER,
@@ -100,13 +100,11 @@ def _read_index(source: Source) -> tuple[Index, Contents]:
 
 
 def _parsed(data: bytes) -> Index:
-    try:
+    with unless_damaged(f"Its {INDEX} is damaged. {_AGAIN}"):
         document = json.loads(data)
         if document["format"] > FORMAT:
             raise MilcoreError("It was exported by a newer milcore. Upgrade milcore to import it.")
         return Index.model_validate(document)
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise MilcoreError(f"Its {INDEX} is damaged. {_AGAIN}") from None
 
 
 def _check_members(index: Index, names: list[str]) -> None:

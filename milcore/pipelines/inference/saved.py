@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from milcore.errors import MilcoreError
+from milcore.errors import unless_damaged
 from milcore.imaging import Box, Frame, Scan, Side, Source, digest, read
 from milcore.imaging.bags import BagFile
 from milcore.imaging.bags.from_files import Offered
@@ -18,6 +18,10 @@ from milcore.study import Manifest
 RECORD = "milcore-case.json"
 REPORT = "milcore-case-report.html"
 _LARGEST_RECORD = 10_000_000
+_DAMAGED = (
+    "It is damaged, or from a newer milcore. Without it the images are cropped afresh, so the risk may "
+    "differ from the saved one. Copy the saved case again, or upgrade milcore."
+)
 
 Mixture = Literal["several-patients", "both-eyes"]
 MIXTURES: dict[Mixture, str] = {
@@ -76,15 +80,9 @@ class SavedCase(BaseModel):
 
 
 def read_record(source: Source) -> SavedCase:
-    try:
-        with source.open() as file:
-            document = json.loads(file.read(_LARGEST_RECORD))
+    with unless_damaged(_DAMAGED), source.open() as file:
+        document = json.loads(file.read(_LARGEST_RECORD))
         return SavedCase.model_validate(_upgraded(document) if document["format"] == 1 else document)
-    except (OSError, ValueError, LookupError, TypeError, StopIteration, RecursionError):
-        raise MilcoreError(
-            "It is damaged, or from a newer milcore. Without it the images are cropped afresh, so the risk "
-            "may differ from the saved one. Copy the saved case again, or upgrade milcore."
-        ) from None
 
 
 def marked(files: Iterable[Offered], records: Sequence[SavedCase], *, max_frames: int) -> Iterator[Offered]:

@@ -23,7 +23,7 @@ from milcore.cohort import Cohort
 from milcore.cohort.choices import ImportChoices
 from milcore.cohort.model import Flow
 from milcore.cohort.saving import cohort_table, saved_choices, saved_names
-from milcore.errors import MilcoreError
+from milcore.errors import MilcoreError, unless_damaged
 from milcore.mil.recipe import Recipe
 from milcore.study import Study
 from milcore.study.catalogue import check_name
@@ -118,13 +118,10 @@ class Job:
         return FileLock(self.folder / "lock")
 
     def plan(self) -> JobPlan:
-        try:
+        hint = "Discard it and import the cohort again."
+        with unless_damaged(f"{self.folder} is damaged, or from a newer milcore. {hint}"):
             document = json.loads((self.folder / "job.json").read_bytes())
             return JobPlan.model_validate(_upgraded(document, self.name))
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise MilcoreError(
-                f"{self.folder} is damaged, or from a newer milcore. Discard it and import the cohort again."
-            ) from error
 
     def report(self, status: Status) -> None:
         write_atomically(self.folder / "status.json", status.model_dump_json().encode())
