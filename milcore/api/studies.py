@@ -177,11 +177,11 @@ def export_study(
         recalibrations: Saved ones to add, by centre. By default all for a whole study, and none for a model.
         with_encoder: Add the encoder's weights if they came from a file.
     """
-    from milcore.home import exchange
+    from milcore.home import exporting
 
     opened = open_study(study)
-    chosen = exchange.named_recalibrations(opened, recalibrations, model_only=model_only)
-    exchange.prepare_export(
+    chosen = exporting.named_recalibrations(opened, recalibrations, model_only=model_only)
+    exporting.prepare_export(
         opened, model_only=model_only, reviews=reviews, recalibrations=chosen, with_encoder=with_encoder
     ).save(Path(out))
     return Path(out)
@@ -194,9 +194,9 @@ def import_study(file: AnyPath, *, name: str | None = None) -> Study:
         file: The zip.
         name: Its name here, by default the sender's. No study is ever replaced.
     """
-    from milcore.home import exchange
+    from milcore.home import importing
 
-    return exchange.import_study(Source.from_path(Path(file)), name).study
+    return importing.import_study(Source.from_path(Path(file)), name).study
 
 
 def _told(cohort: Cohort, on_note: OnNote) -> Cohort:

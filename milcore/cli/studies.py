@@ -101,7 +101,7 @@ def export(
     home: Home = None,
 ) -> None:
     """Pack a study into one file, or its models without any patient's data."""
-    from milcore.home.exchange import named_recalibrations, prepare_export
+    from milcore.home.exporting import named_recalibrations, prepare_export
 
     opened = milcore.open_study(study)
     chosen = named_recalibrations(opened, recalibration or None, model_only=model_only)
@@ -122,11 +122,12 @@ def import_(
     home: Home = None,
 ) -> None:
     """Add an exported study to the home folder."""
-    from milcore.home.exchange import import_study, preview_import
+    from milcore.home.exchange import read_index
+    from milcore.home.importing import import_study
     from milcore.imaging import Source
 
     source = Source.from_path(file)
-    contents = preview_import(source)
+    _, contents = read_index(source)
     outcome, folder = "Nothing was imported.", None
     if not dry_run:
         imported = import_study(source, name)
@@ -162,12 +163,12 @@ def _print_contents(
 ) -> None:
     if as_json:
         parts = [
-            {"title": part.kind.title, "bytes": part.size, "patient_data": part.kind.personal}
-            for part in contents.parts
+            {"title": kind.title, "bytes": size, "patient_data": kind.personal}
+            for kind, size in contents.parts.items()
         ]
         console.print_json(vars(contents) | {"parts": parts} | more)
         return
     table = Table("Part", "Holds", "Size", box=None)
-    for part in contents.parts:
-        table.add_row(part.kind.title, part.kind.holds, decimal(part.size))
+    for kind, size in contents.parts.items():
+        table.add_row(kind.title, kind.holds, decimal(size))
     console.out.print(table, f"{contents.privacy}\n{outcome}")

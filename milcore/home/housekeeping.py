@@ -4,9 +4,8 @@ Reviews and recalibrations are filed by a study's id, so no name matters to them
 """
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from milcore import locations
@@ -18,8 +17,8 @@ from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError, explained
 from milcore.pipelines.jobs import Job, check_free, list_jobs
 from milcore.pipelines.jobs.job import JobPlan
-from milcore.study import ImageLibrary, Study, list_studies
-from milcore.study.catalogue import forget_study, is_in_home, is_shipped, remember_study
+from milcore.study import ImageLibrary, Study
+from milcore.study.catalogue import forget_study, is_in_home, is_shipped, remember_study, sound_studies
 from milcore.study.recalibrations import recalibrations_of
 from milcore.words import counted
 
@@ -84,12 +83,6 @@ def reviewed_cases(study: Study, *, besides: Collection[str] = ()) -> int:
     ids = [key for key in study.manifest.ids if key not in besides]
     [(cases,)] = fetch(f"SELECT count(DISTINCT bag) FROM review_changes WHERE {OF_STUDY}", json.dumps(ids))
     return cases
-
-
-def sound_studies() -> Iterator[Study]:
-    for name, folder in list_studies().items():
-        with suppress(MilcoreError):
-            yield Study(folder, name)
 
 
 def source_of(validation: Study, among: Iterable[Study] | None = None) -> Study | None:
@@ -190,19 +183,12 @@ def _unfinished_jobs(concerned: Callable[[JobPlan], bool]) -> list[Job]:
     return found
 
 
-@dataclass(frozen=True)
-class HomePart:
-    title: str
-    holds: str
-    size: int
-    """In bytes."""
-
-
-def home_parts() -> list[HomePart]:
+def home_parts() -> list[tuple[str, str, int]]:
+    """List each part's title, what it holds, and its size in bytes."""
     home = locations.home()
     rest = sum(size_on_disk(path) for path in home.glob("*") if path.name not in _PARTS)
-    parts = [HomePart(*described, size_on_disk(home / name)) for name, described in _PARTS.items()]
-    return [*parts, HomePart(*_THE_REST, rest)]
+    parts = [(*described, size_on_disk(home / name)) for name, described in _PARTS.items()]
+    return [*parts, (*_THE_REST, rest)]
 
 
 def size_on_disk(path: Path) -> int:

@@ -29,15 +29,24 @@ def list_studies() -> dict[str, Path]:
     return found
 
 
+def sound_studies() -> list[Study]:
+    return _open_all()[0]
+
+
 def studies_with_cases() -> tuple[list[Study], list[str]]:
     """Open every study that holds its cohort, and say what is wrong with any that cannot be opened."""
+    studies, problems = _open_all()
+    return [study for study in studies if not study.manifest.model_only], problems
+
+
+def _open_all() -> tuple[list[Study], list[str]]:
     studies, problems = [], []
     for name, folder in list_studies().items():
         try:
             studies.append(Study(folder, name))
         except MilcoreError as error:
             problems.append(str(error))
-    return [study for study in studies if not study.manifest.model_only], problems
+    return studies, problems
 
 
 def open_study(study: Study | str | PathLike[str]) -> Study:

@@ -16,8 +16,10 @@ from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import fit_for_saving
 from milcore.cases.review.reviews import reviews, write_note
 from milcore.errors import MilcoreError
-from milcore.home.exchange import import_study, importing, prepare_export, preview_import
-from milcore.home.exchange.contents import INDEX
+from milcore.home import importing
+from milcore.home.exchange import INDEX, read_index
+from milcore.home.exporting import prepare_export
+from milcore.home.importing import import_study
 from milcore.imaging import Source
 from milcore.mil.clinical.variable import Variable
 from milcore.study import ImageLibrary, Study, list_studies
@@ -327,12 +329,12 @@ def test_a_model_only_file_describes_only_the_columns_that_are_used_and_lists_th
     texts = b"".join(data for name, data in held.items() if "safet" not in name)
     assert b"Unused" not in texts and b"HIV" not in texts
     assert export.contents.privacy.endswith("it describes only 'age'.")
-    assert preview_import(repacked(held, {})).columns == ("age",)
+    assert read_index(repacked(held, {}))[1].columns == ("age",)
 
     # An earlier milcore's file summarised every column. The preview says so, and it is not passed on.
     move_to("recipient")
     earlier = repacked(model, {"study/summary.json": held["study/summary.json"]})
-    assert preview_import(earlier).columns == ("age",)
+    assert read_index(earlier)[1].columns == ("age",)
     assert prepare_export(import_study(earlier).study).contents.columns == ()
 
 

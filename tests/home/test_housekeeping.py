@@ -114,9 +114,9 @@ def test_a_running_job_keeps_its_scans_and_the_cache(scans):
             with pytest.raises(MilcoreError, match="job 'trial'"):
                 remove()
     assert without_scans(scans) == ["The job 'trial' can no longer be finished."]
-    sizes = {part.title: part.size for part in home_parts()}
+    sizes = {title: size for title, _, size in home_parts()}
     assert sizes["Cache"] == 1234
     assert sum(sizes.values()) == sum(f.stat().st_size for f in locations.home().rglob("*") if f.is_file())
     clear_cache()
     delete_scans(scans)
-    assert {part.title for part in home_parts() if part.size} == {"Jobs"}
+    assert {title for title, _, size in home_parts() if size} == {"Jobs"}

@@ -22,7 +22,8 @@ from milcore.imaging import Frame, Source, read, read_frame
 from milcore.imaging.surround import black_out, find_surround
 from milcore.mil.methods import CLINICAL_METHODS
 from milcore.stats.classification import is_positive
-from milcore.study import ImageLibrary, Study, list_studies
+from milcore.study import ImageLibrary, Study
+from milcore.study.catalogue import studies_with_cases
 from milcore.study.images import StoredInstance
 
 Stage = Literal["unaided", "aided"]
@@ -105,10 +106,9 @@ class Participant:
     def find_study(self) -> Study:
         """By its ids, so it may have been moved, renamed or rebuilt. One with the same model is best."""
         found = []
-        for name, folder in list_studies().items():
-            with suppress(MilcoreError):
-                study = Study(folder, name)
-                if self.reader_study.study_id in study.manifest.ids and not study.manifest.model_only:
+        for study in studies_with_cases()[0]:
+            if self.reader_study.study_id in study.manifest.ids:
+                with suppress(MilcoreError):
                     if has_same_model(self.reader_study, study):
                         return study
                     found.append(study)

@@ -6,8 +6,7 @@ import pandas as pd
 import streamlit as st
 from rich.filesize import decimal
 
-from milcore.home import exchange
-from milcore.home.exchange import encoder
+from milcore.home import exchange, exporting, importing
 from milcore.home.housekeeping import reviewed_cases
 from milcore.imaging import Source
 from milcore.study import Study
@@ -36,17 +35,17 @@ def export_dialog(study: Study) -> None:
         with_reviews = bool(reviewed) and st.checkbox(f"With the reviews of {counted(reviewed, 'case')}")
         chosen = [
             saved
-            for saved in exchange.exportable_recalibrations(study, model_only=model_only)
+            for saved in exporting.exportable_recalibrations(study, model_only=model_only)
             if st.checkbox(f"With the recalibration for {plain(saved.title)}", help=plain(saved.description))
         ]
-        with_encoder = bool(encoder.local_weights(study)) and st.checkbox(
+        with_encoder = bool(exporting.local_weights(study)) and st.checkbox(
             "With the encoder's weights",
             True,
             help="They came from a file, and the models are of no use without them. Check that their licence "
             "lets you pass them on.",
         )
         with st.spinner("Gathering"):
-            export = exchange.prepare_export(
+            export = exporting.prepare_export(
                 study,
                 model_only=model_only,
                 reviews=with_reviews,
@@ -76,7 +75,7 @@ def import_button() -> None:
 def _import_dialog() -> None:
     def receive(sources: list[Source]) -> None:
         st.session_state.pop(_RECEIVED, None)
-        st.session_state[_RECEIVED] = sources[0], exchange.preview_import(sources[0])
+        st.session_state[_RECEIVED] = sources[0], exchange.read_index(sources[0])[1]
 
     with shell.errors_as_messages():
         drop_zone("A zip that milcore exported", receive, key="import-zip")
@@ -86,13 +85,13 @@ def _import_dialog() -> None:
     st.markdown(f"**{plain(Path(source.name).name)}** · {_MODEL if contents.model_only else _WHOLE}")
     _show(contents)
     with st.form("import", border=False):
-        name = as_name(st.text_input("Its name here", exchange.proposed_name(contents)))
+        name = as_name(st.text_input("Its name here", importing.proposed_name(contents)))
         pressed = st.form_submit_button("Import", type="primary")
     if not pressed:
         return
     with shell.errors_as_messages():
         with st.spinner("Checking the file"):
-            imported = exchange.import_study(source, name)
+            imported = importing.import_study(source, name)
             _forget_file()
         shell.choose_study(name)
         st.toast(f"Imported {plain(name)}.", icon=":material/check_circle:")
@@ -102,7 +101,7 @@ def _import_dialog() -> None:
 
 
 def _show(contents: exchange.Contents) -> None:
-    rows = [(part.kind.title, part.kind.holds, decimal(part.size)) for part in contents.parts]
+    rows = [(kind.title, kind.holds, decimal(size)) for kind, size in contents.parts.items()]
     st.table(pd.DataFrame(rows, columns=["Part", "Holds", "Size"]), border="horizontal", hide_index=True)
     if contents.model_only:
         st.success(plain(contents.privacy), icon=":material/verified_user:")

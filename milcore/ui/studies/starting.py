@@ -8,12 +8,11 @@ import streamlit as st
 from milcore.cohort import Cohort
 from milcore.cohort.saving import cohort_table
 from milcore.errors import MilcoreError
-from milcore.home.housekeeping import sound_studies
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits
 from milcore.pipelines.jobs import Job, training_job, validation_job
 from milcore.study import Study
-from milcore.study.catalogue import as_name
+from milcore.study.catalogue import as_name, sound_studies
 from milcore.tables.names import matching
 from milcore.ui import shell
 from milcore.ui.studies import tabs

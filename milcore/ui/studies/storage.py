@@ -18,9 +18,9 @@ from milcore.words import in_words
 
 def disk_use() -> None:
     parts = housekeeping.home_parts()
-    st.subheader(f"{decimal(sum(part.size for part in parts))} in the home folder")
+    st.subheader(f"{decimal(sum(size for *_, size in parts))} in the home folder")
     st.caption(plain(locations.home()))
-    rows = [(part.title, part.holds, decimal(part.size)) for part in parts]
+    rows = [(title, holds, decimal(size)) for title, holds, size in parts]
     st.table(pd.DataFrame(rows, columns=["Part", "Holds", "Size"]), border="horizontal", hide_index=True)
     cached = housekeeping.size_on_disk(locations.home() / housekeeping.CACHE)
     if st.button("Clear the cache", icon=":material/mop:", disabled=not cached):

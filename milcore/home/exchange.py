@@ -1,4 +1,4 @@
-"""What an exported file may hold, and how that is told to whoever makes or receives it."""
+"""The zip in which a study is handed to a colleague: what it may hold, and what one does hold."""
 
 import json
 import re
@@ -10,6 +10,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from milcore.analysis.aggregates import SUMMARY
+from milcore.errors import MilcoreError, unless_damaged
+from milcore.imaging import Source, limits
+from milcore.imaging.archives import members, open_named, read_member
+from milcore.imaging.names import is_clutter
 from milcore.study import layout
 from milcore.tables.names import matching
 from milcore.words import listing
@@ -21,6 +25,8 @@ REVIEWS = "reviews.json"
 STUDY = "study/"
 ENCODER = "encoder.safetensors"
 NAMING_COLUMNS = (STUDY + layout.MANIFEST, STUDY + SUMMARY)
+AGAIN = "Ask for the study to be exported again."
+_LARGEST_DOCUMENT = 64 * limits.MEGABYTE
 
 
 class Index(BaseModel):
@@ -75,17 +81,11 @@ KINDS = (
 
 
 @dataclass(frozen=True)
-class Part:
-    kind: ExportKind
-    size: int
-    """In bytes, unpacked."""
-
-
-@dataclass(frozen=True)
 class Contents:
     name: str
     model_only: bool
-    parts: tuple[Part, ...]
+    parts: Mapping[ExportKind, int]
+    """The bytes of each kind that it holds, unpacked."""
     columns: tuple[str, ...] = ()
     """Those of the sender's table that a model-only file describes."""
     dropped: tuple[str, ...] = ()
@@ -97,7 +97,7 @@ class Contents:
     ) -> "Contents":
         """Describe a file by its members' sizes, and by those of them that are `NAMING_COLUMNS`."""
         found = {kind: [size for member, size in sizes.items() if kind_of(member) == kind] for kind in KINDS}
-        parts = tuple(Part(kind, sum(members)) for kind, members in found.items() if members)
+        parts = {kind: sum(own) for kind, own in found.items() if own}
         return cls(name, model_only, parts, _columns_named(documents) if model_only else ())
 
     @property
@@ -130,3 +130,39 @@ def _columns_named(documents: Mapping[str, bytes]) -> tuple[str, ...]:
 
 def kind_of(member: str) -> ExportKind | None:
     return next((kind for kind in KINDS if re.fullmatch(kind.pattern, member)), None)
+
+
+def read_index(source: Source) -> tuple[Index, Contents]:
+    """Check a received file's members against its index, and describe it, without unpacking it."""
+    with open_named(source) as archive:
+        listed = [(name, member) for name, member in members(archive) if not is_clutter(name)]
+        found = dict(listed)
+        if INDEX not in found:
+            raise MilcoreError("It is no exported study. Give a file that milcore's Export made.")
+        for name, member in listed:
+            if name.endswith((".json", ".md")) and member.file_size > _LARGEST_DOCUMENT:
+                raise MilcoreError(f"{listing([name])} is far larger than any study's. {AGAIN}")
+        index = _parsed(read_member(archive, found.pop(INDEX)))
+        _check_members(index, [name for name, _ in listed if name != INDEX])
+        documents = {name: read_member(archive, found[name]) for name in NAMING_COLUMNS if name in found}
+    sizes = {name: member.file_size for name, member in found.items()}
+    return index, Contents.of(index.name, sizes, documents, model_only=index.model_only)
+
+
+def _parsed(data: bytes) -> Index:
+    with unless_damaged(f"Its {INDEX} is damaged. {AGAIN}"):
+        document = json.loads(data)
+        if document["format"] > FORMAT:
+            raise MilcoreError("It was exported by a newer milcore. Upgrade milcore to import it.")
+        return Index.model_validate(document)
+
+
+def _check_members(index: Index, names: list[str]) -> None:
+    def allowed(name: str) -> bool:
+        kind = kind_of(name)
+        return kind is not None and name in index.sha256 and not (index.model_only and kind.personal)
+
+    if foreign := [name for name in names if not allowed(name)]:
+        raise MilcoreError(f"It holds {listing(foreign)}, which is no part of such an export. {AGAIN}")
+    if missing := sorted(set(index.sha256) - set(names)):
+        raise MilcoreError(f"It lacks {listing(missing)}. {AGAIN}")

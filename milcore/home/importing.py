@@ -13,27 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
+from milcore import locations
 from milcore.analysis.aggregates import summarise
-from milcore.atomic import draft_in, write_atomically
+from milcore.atomic import draft_in, make_folder, write_atomically
 from milcore.cases.review.exchange import import_reviews
-from milcore.errors import MilcoreError, explained, unless_damaged
-from milcore.home.exchange import encoder
-from milcore.home.exchange.contents import (
-    ENCODER,
-    FORMAT,
-    INDEX,
-    NAMING_COLUMNS,
-    RECALIBRATIONS,
-    REVIEWS,
-    STUDY,
-    Contents,
-    Index,
-    kind_of,
-)
-from milcore.home.exchange.exporting import identifier_columns, without_identifiers
-from milcore.imaging import Source, limits, unpack
-from milcore.imaging.archives import members, open_named, read_member
-from milcore.imaging.names import is_clutter
+from milcore.errors import MilcoreError, explained
+from milcore.home import exchange, exporting
+from milcore.home.exchange import AGAIN, ENCODER, RECALIBRATIONS, REVIEWS, STUDY, Contents, Index
+from milcore.imaging import Source, unpack
 from milcore.pipelines.jobs import check_free
 from milcore.study import Study, layout, list_studies
 from milcore.study.catalogue import LONGEST_NAME, as_name, is_shipped
@@ -46,10 +33,6 @@ from milcore.study.recalibrations import (
     save_recalibration,
 )
 from milcore.tables.identifiers import dropped_note
-from milcore.words import listing
-
-_LARGEST_DOCUMENT = 64 * limits.MEGABYTE
-_AGAIN = "Ask for the study to be exported again."
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -63,11 +46,6 @@ class Imported:
     """What came with it and was not taken."""
 
 
-def preview_import(source: Source) -> Contents:
-    """Describe what the file holds, by its index alone."""
-    return _read_index(source)[1]
-
-
 def proposed_name(contents: Contents) -> str:
     """Propose the sender's name, unless it is that of a study that every milcore has."""
     name = as_name(contents.name) or "imported"
@@ -77,45 +55,10 @@ def proposed_name(contents: Contents) -> str:
 
 def import_study(source: Source, name: str | None = None) -> Imported:
     """Add it to the home folder, whole or not at all. Nothing that is there already is replaced."""
-    index, contents = _read_index(source)
+    index, contents = exchange.read_index(source)
     folder = check_free(proposed_name(contents) if name is None else name)
     with explained(f"Could not import into {folder}"), draft_in(folder.parent) as draft:
         return _install(source, index, draft, folder)
-
-
-def _read_index(source: Source) -> tuple[Index, Contents]:
-    with open_named(source) as archive:
-        listed = [(name, member) for name, member in members(archive) if not is_clutter(name)]
-        found = dict(listed)
-        if INDEX not in found:
-            raise MilcoreError("It is no exported study. Give a file that milcore's Export made.")
-        for name, member in listed:
-            if name.endswith((".json", ".md")) and member.file_size > _LARGEST_DOCUMENT:
-                raise MilcoreError(f"{listing([name])} is far larger than any study's. {_AGAIN}")
-        index = _parsed(read_member(archive, found.pop(INDEX)))
-        _check_members(index, [name for name, _ in listed if name != INDEX])
-        documents = {name: read_member(archive, found[name]) for name in NAMING_COLUMNS if name in found}
-    sizes = {name: member.file_size for name, member in found.items()}
-    return index, Contents.of(index.name, sizes, documents, model_only=index.model_only)
-
-
-def _parsed(data: bytes) -> Index:
-    with unless_damaged(f"Its {INDEX} is damaged. {_AGAIN}"):
-        document = json.loads(data)
-        if document["format"] > FORMAT:
-            raise MilcoreError("It was exported by a newer milcore. Upgrade milcore to import it.")
-        return Index.model_validate(document)
-
-
-def _check_members(index: Index, names: list[str]) -> None:
-    def allowed(name: str) -> bool:
-        kind = kind_of(name)
-        return kind is not None and name in index.sha256 and not (index.model_only and kind.personal)
-
-    if foreign := [name for name in names if not allowed(name)]:
-        raise MilcoreError(f"It holds {listing(foreign)}, which is no part of such an export. {_AGAIN}")
-    if missing := sorted(set(index.sha256) - set(names)):
-        raise MilcoreError(f"It lacks {listing(missing)}. {_AGAIN}")
 
 
 def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Imported:
@@ -125,7 +68,7 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
         study = _checked(index, unpacked)
         saved = unpacked / RECALIBRATIONS
         recalibrations = load_recalibrations(saved.read_bytes(), RECALIBRATIONS) if saved.exists() else []
-        encoder.adopt(study, unpacked / ENCODER)
+        _adopt_encoder(study, unpacked / ENCODER)
         dropped = _drop_identifiers(study)
         # The study arrives last, in one step. A second import completes one that was killed.
         with _recalibrations_added(study, recalibrations) as notes:
@@ -140,11 +83,25 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
     return Imported(Study(folder), (*dropped, *notes))
 
 
+def _adopt_encoder(study: Study, received: Path) -> None:
+    """Point a study that is being imported at the home folder, and move the weights there if they came."""
+    recipe, manifest = study.manifest.recipe, study.folder / layout.MANIFEST
+    if not recipe.encoder_weights:
+        return
+    # Named by their hash, they can replace no other weights.
+    place = locations.home() / "encoders" / f"{study.manifest.encoder.weights_sha256}.safetensors"
+    if received.is_file() and not place.exists():
+        make_folder(place.parent)
+        received.rename(place)
+    document = exporting.naming_weights(json.loads(manifest.read_bytes()), str(place))
+    manifest.write_text(json.dumps(document, indent=2), encoding="utf-8")
+
+
 def _drop_identifiers(study: Study) -> list[str]:
     """Remove those that an earlier milcore exported, and say so."""
-    if not (names := identifier_columns(study)):
+    if not (names := exporting.identifier_columns(study)):
         return []
-    for name, data in without_identifiers(study).items():
+    for name, data in exporting.without_identifiers(study).items():
         write_atomically(study.folder / name, data)
     return [dropped_note(names)]
 
@@ -171,16 +128,16 @@ def _checked(index: Index, unpacked: Path) -> Study:
         with (unpacked / name).open("rb+") as file:
             os.fsync(file.fileno())
             if hashlib.file_digest(file, "sha256").hexdigest() != expected:
-                raise MilcoreError(f"'{name}' has changed since it was exported. {_AGAIN}")
+                raise MilcoreError(f"'{name}' has changed since it was exported. {AGAIN}")
     study = Study(unpacked / STUDY)
     manifest = study.manifest
     # Files in the home folder are named after these.
     hashes = [*manifest.ids, manifest.build, manifest.data_sha256, manifest.encoder.weights_sha256 or "0"]
     if manifest.model_only != index.model_only or not all(re.fullmatch("[0-9a-f]+", h) for h in hashes):
-        raise MilcoreError(f"Its manifest was not written by milcore. {_AGAIN}")
+        raise MilcoreError(f"Its manifest was not written by milcore. {AGAIN}")
     study.check()
     # Checksums prove only that the numbers came as they were sent, not that they can be used.
-    weights = encoder.checked(unpacked / ENCODER, study) if (unpacked / ENCODER).is_file() else None
+    weights = exporting.checked_weights(unpacked / ENCODER, study) if (unpacked / ENCODER).is_file() else None
     _check_manifest(study)
     _check_weights(study, weights)
     if manifest.model_only:

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -19,21 +19,12 @@ from milcore.atomic import draft_in
 from milcore.cases.review.exchange import export_reviews
 from milcore.cohort.model import BY_CHOICE
 from milcore.errors import MilcoreError, explained
-from milcore.home.exchange import encoder
-from milcore.home.exchange.contents import (
-    ENCODER,
-    INDEX,
-    RECALIBRATIONS,
-    REVIEWS,
-    STUDY,
-    Contents,
-    Index,
-    kind_of,
-)
+from milcore.home.exchange import ENCODER, INDEX, RECALIBRATIONS, REVIEWS, STUDY, Contents, Index, kind_of
 from milcore.imaging import Source
 from milcore.mil.clinical.columns import FEWEST_PATIENTS
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
+from milcore.mil.encoders import WEIGHTS_FILE, supplied_weights
 from milcore.mil.recipe import Recipe
 from milcore.study import ImageLibrary, Study, layout
 from milcore.study.recalibrations import (
@@ -94,7 +85,7 @@ def prepare_export(
         _check_model_only(study, recalibrations, reviews=reviews)
     study.check()
     files = _model_files(study) if model_only else without_identifiers(study)
-    files[layout.MANIFEST] = json.dumps(encoder.naming(json.loads(files[layout.MANIFEST])), indent=2).encode()
+    files[layout.MANIFEST] = json.dumps(naming_weights(json.loads(files[layout.MANIFEST])), indent=2).encode()
     written = {STUDY + name: data for name, data in files.items()}
     if reviews:
         written[REVIEWS] = export_reviews(study)
@@ -105,11 +96,37 @@ def prepare_export(
         name = STUDY + path.relative_to(study.folder).as_posix()
         if (kind := kind_of(name)) and name not in written and not (model_only and kind.personal):
             members.append(Source.from_path(path, name=name))
-    if with_encoder and (weights := encoder.local_weights(study)):
-        members.append(Source.from_path(encoder.checked(weights, study), name=ENCODER))
+    if with_encoder and (weights := local_weights(study)):
+        members.append(Source.from_path(checked_weights(weights, study), name=ENCODER))
     sizes = {member.name: member.size() for member in members}
     contents = Contents.of(study.name, sizes, written, model_only=model_only)
     return Export(replace(contents, dropped=() if model_only else identifier_columns(study)), tuple(members))
+
+
+def local_weights(study: Study) -> Path | None:
+    """Find the file that scoring needs and that the recipient cannot download, if it is here."""
+    recipe = study.manifest.recipe
+    if not recipe.encoder_weights or recipe.stores_encoder:
+        return None
+    places = Path(recipe.encoder_weights), supplied_weights(recipe.encoder)
+    return next((path for path in places if path.is_file()), None)
+
+
+def checked_weights(weights: Path, study: Study) -> Path:
+    with weights.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != study.manifest.encoder.weights_sha256:
+            raise MilcoreError(
+                f"{weights} is not the encoder that the study was trained on. Put the original file back, "
+                "or export the study without the encoder's weights."
+            )
+    return weights
+
+
+def naming_weights(manifest: dict[str, Any], weights: str = WEIGHTS_FILE) -> dict[str, Any]:
+    """Make a stored manifest name these weights, if it names any: the sender's path must not travel."""
+    if not manifest["recipe"].get("encoder_weights"):
+        return manifest
+    return manifest | {"recipe": manifest["recipe"] | {"encoder_weights": weights, "sweep": {}}}
 
 
 def exportable_recalibrations(study: Study, *, model_only: bool) -> list[SavedRecalibration]:
