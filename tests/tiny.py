@@ -49,3 +49,8 @@ def write_encoder(folder, architecture, *, seed=0):
 
 def _word(positive):
     return "malignant" if positive else "benign"
+
+
+def bag_frames(library, bag):
+    rows = library.study.rows(bag)
+    return [library.frame(row) for row in range(rows.start, rows.stop)]

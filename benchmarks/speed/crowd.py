@@ -17,7 +17,7 @@ from benchmarks.speed.measuring import PATIENCE, Row, flat, megabytes, say, trac
 from milcore.cohort import read_cohort
 from milcore.locations import home
 from milcore.mil.recipe import load_recipe
-from milcore.pipelines.jobs import Job, training_job
+from milcore.pipelines.jobs.job import Job, training_job
 from milcore.study import ImageLibrary, open_study
 from tests.browser.driving import running_app
 

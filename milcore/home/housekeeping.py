@@ -15,8 +15,7 @@ from milcore.cases.review.database import fetch
 from milcore.cases.review.reviews import OF_STUDY
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError, explained
-from milcore.pipelines.jobs import Job, check_free, list_jobs
-from milcore.pipelines.jobs.job import JobPlan
+from milcore.pipelines.jobs.job import Job, JobPlan, check_free, list_jobs
 from milcore.study import ImageLibrary, Study
 from milcore.study.catalogue import forget_study, is_in_home, is_shipped, remember_study, sound_studies
 from milcore.study.recalibrations import recalibrations_of

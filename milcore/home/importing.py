@@ -21,7 +21,7 @@ from milcore.errors import MilcoreError, explained
 from milcore.home import exchange, exporting
 from milcore.home.exchange import AGAIN, ENCODER, RECALIBRATIONS, REVIEWS, STUDY, Contents, Index
 from milcore.imaging import Source, unpack
-from milcore.pipelines.jobs import check_free
+from milcore.pipelines.jobs.job import check_free
 from milcore.study import Study, layout, list_studies
 from milcore.study.catalogue import LONGEST_NAME, as_name, is_shipped
 from milcore.study.manifest import damaged

@@ -16,9 +16,10 @@ from milcore.errors import MilcoreError
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import BagScores, HeadOutput
 from milcore.study import layout
-from milcore.study.manifest import Manifest, damaged, read_manifest, upgraded_cells, upgraded_images
+from milcore.study.manifest import Manifest, damaged, read_manifest
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.names import matching
+from milcore.tables.writing import as_written
 
 _NUMBERS = {"label": int, "frame": int, "angle": float, "probability": float, "threshold": float}
 
@@ -81,7 +82,10 @@ class Study:
         `digest` and the cohort's other columns."""
         table = self._stored_images
         self._expect_rows(layout.IMAGES, len(table), len(self.embeddings))
-        return upgraded_images(table.drop(columns=self.identifiers[layout.IMAGES]), self.manifest.format)
+        table = table.drop(columns=self.identifiers[layout.IMAGES])
+        # In format 1, a column named like one that format 2 added is the cohort's own.
+        taken = layout.ADDED_IMAGE_COLUMNS if self.manifest.format == 1 else []
+        return table.rename(columns={name: f"{name} (table)" for name in taken})
 
     @cached_property
     def identifiers(self) -> dict[str, list[str]]:
@@ -241,7 +245,8 @@ class Study:
             raise damaged(path, error) from error
         if missing := [column for column in required if column not in table]:
             raise damaged(path, f"it has no column {missing[0]}")
-        return upgraded_cells(table, self.manifest.format)
+        # Before format 3, text that opens like a formula was stored bare.
+        return table if self.manifest.format < 3 else as_written(table)
 
 
 def _tensors(path: Path, prefix: str = "") -> dict[str, np.ndarray]:

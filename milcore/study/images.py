@@ -120,10 +120,6 @@ class ImageLibrary:
         frames = self.scored_frames(row)
         return frames[shown_frame(tuple(range(len(frames))))] if frames else None
 
-    def frames(self, bag: str) -> list[Frame | None]:
-        rows = self.study.rows(bag)
-        return [self.frame(row) for row in range(rows.start, rows.stop)]
-
     def status(self, row: int) -> Status:
         """Check a row's file, decoding it unless it has been checked since it last changed."""
         if self.study.manifest.simulation:

@@ -1,13 +1,11 @@
-"""What a study says about itself, and the upgrades of older formats. These never change its folder."""
+"""What a study says about itself, and the upgrade of an older manifest, which never changes its folder."""
 
 import json
-from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-import pandas as pd
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from milcore.cohort import Flow
 from milcore.cohort.simulate import Simulation
@@ -15,9 +13,8 @@ from milcore.errors import MilcoreError
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.recipe import Recipe
 from milcore.study import layout
-from milcore.tables.writing import as_written
 
-Document = dict[str, Any]
+FORMAT = 3
 
 # What timm stated for the built-in encoders when format 1 left the question to it.
 _PIXEL_STATISTICS = {
@@ -26,34 +23,13 @@ _PIXEL_STATISTICS = {
 }
 
 
-def _to_format_2(document: Document) -> Document:
+def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 changed only the tables, which `Study` upgrades. `format` goes on saying what is on disk."""
     encoder = document["encoder"] | _PIXEL_STATISTICS.get(document["encoder"]["name"], {})
     return document | {"encoder": encoder, "build": document.get("trained_on") or document["id"]}
 
 
-def _to_format_3(document: Document) -> Document:
-    return document
-
-
-_STEPS: tuple[Callable[[Document], Document], ...] = (_to_format_2, _to_format_3)
-"""Step n takes format n to n + 1. To change the format, append a step; never edit one."""
-FORMAT = len(_STEPS) + 1
-
-
-def upgraded_cells(table: pd.DataFrame, stored_format: int) -> pd.DataFrame:
-    """Read a table's text. Before format 3, text that opens like a formula was stored bare."""
-    return table if stored_format < 3 else as_written(table)
-
-
-def upgraded_images(table: pd.DataFrame, stored_format: int) -> pd.DataFrame:
-    """Rename the cohort's own columns where, in format 1, they are named like those of format 2."""
-    taken = layout.ADDED_IMAGE_COLUMNS if stored_format == 1 else []
-    return table.rename(columns={name: f"{name} (table)" for name in taken})
-
-
-class EncoderIdentity(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class EncoderIdentity(BaseModel, frozen=True):
     name: str
     weights_sha256: str | None
     """Of the pretrained weights that training started from; None after a random start."""
@@ -68,9 +44,7 @@ class EncoderIdentity(BaseModel):
     """Of the rules by which weights are loaded and features are read."""
 
 
-class Manifest(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Manifest(BaseModel, frozen=True):
     format: int = FORMAT
     id: str
     """A hash of the data and the recipe. Reviews refer to it, so they follow a study that is moved."""
@@ -135,9 +109,7 @@ def read_manifest(path: Path) -> Manifest:
                 f"{path.parent} was saved by a newer milcore (study format {document['format']}; this one "
                 f"reads up to {FORMAT}). Upgrade milcore to open it."
             )
-        for step in _STEPS[document["format"] - 1 :]:  # `format` goes on saying what is on disk.
-            document = step(document)
-        return Manifest.model_validate(document)
+        return Manifest.model_validate(_from_format_1(document) if document["format"] == 1 else document)
     except ValidationError as error:
         problem = error.errors()[0]
         raise damaged(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from error

@@ -8,7 +8,8 @@ from safetensors.numpy import save_file
 from scipy.special import expit
 
 from milcore.mil.recipe import load_recipe
-from milcore.study import EncoderIdentity, Manifest, Study, layout
+from milcore.study import Study, layout
+from milcore.study.manifest import EncoderIdentity, Manifest
 
 METHODS = ("instance-mean", "mil-mean", "mil-max", "gated")
 

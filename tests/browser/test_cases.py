@@ -25,6 +25,7 @@ from milcore.study.images import use_folder
 from tests.browser.driving import settle, visit
 from tests.browser.viewing import LOADED, column, expect_pixels, risk_of
 from tests.cases.clips import VIEWS, clip_study
+from tests.tiny import bag_frames
 
 pytestmark = pytest.mark.browser
 
@@ -75,7 +76,7 @@ def test_the_first_screen_shows_a_whole_case_without_scrolling(page, app_url):
 
 
 def test_the_viewer_works_by_mouse_and_keys_without_the_server(page, app_url, tiny_study):
-    frames, sent = ImageLibrary(tiny_study).frames("P003"), []
+    frames, sent = bag_frames(ImageLibrary(tiny_study), "P003"), []
     page.on("websocket", lambda socket: socket.on("framesent", sent.append))
     visit(page, f"{app_url}/?study=tiny&case=P003")
     page.wait_for_selector(LOADED)
@@ -124,7 +125,7 @@ def test_the_viewer_works_by_mouse_and_keys_without_the_server(page, app_url, ti
         page.keyboard.press(key)
     page.evaluate("window.send = WebSocket.prototype.send; WebSocket.prototype.send = () => {}; 0")
     page.keyboard.press("n")
-    expect_pixels(page, ImageLibrary(tiny_study).frames("P004")[0].pixels)
+    expect_pixels(page, bag_frames(ImageLibrary(tiny_study), "P004")[0].pixels)
     expect(page.locator(".st-key-case-side")).to_have_css("opacity", "0.15")  # It is still P003's.
     page.keyboard.press("p")
     expect_pixels(page, pixels)

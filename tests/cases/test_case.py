@@ -14,6 +14,7 @@ from milcore.mil.scores import BagScores
 from milcore.pipelines.inference.scorer import Scorer
 from milcore.study import ImageLibrary, open_study
 from milcore.study.recalibrations import SavedRecalibration
+from tests.tiny import bag_frames
 
 MIL_HEADS = ("mil-mean", "mil-max", "abmil", "gated", "gated-uncertainty")
 FOUR_IMAGES = "P003"
@@ -27,7 +28,9 @@ def scorer(tiny_study):
 @pytest.fixture(scope="module")
 def prepared(tiny_study):
     preprocessing = tiny_study.manifest.recipe.preprocessing
-    return np.stack([prepare(frame, preprocessing) for frame in ImageLibrary(tiny_study).frames(FOUR_IMAGES)])
+    return np.stack(
+        [prepare(frame, preprocessing) for frame in bag_frames(ImageLibrary(tiny_study), FOUR_IMAGES)]
+    )
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ from milcore.cohort import ImportChoices, read_cohort
 from milcore.cohort.choices import Join
 from milcore.cohort.predictions.reading import predictions_from_frame
 from milcore.cohort.saving import cohort_table
-from milcore.pipelines.jobs import training_job
+from milcore.pipelines.jobs.job import training_job
 from tests.cohort.files import write_scans
 
 NUMBERS = range(6)

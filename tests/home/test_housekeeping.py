@@ -22,7 +22,7 @@ from milcore.home.housekeeping import (
     without_study,
 )
 from milcore.mil.recipe import load_recipe
-from milcore.pipelines.jobs import Status, training_job
+from milcore.pipelines.jobs.job import Status, training_job
 from milcore.study import ImageLibrary, list_studies, open_study, remember_study
 from tests.cases.review.readings import start
 

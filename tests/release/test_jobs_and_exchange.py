@@ -2,7 +2,8 @@ import pytest
 
 import milcore
 from milcore.cases.review import reviews
-from milcore.pipelines.jobs import list_jobs, worker
+from milcore.pipelines.jobs import worker
+from milcore.pipelines.jobs.job import list_jobs
 from tests.release.fixtures import CLOSE, since
 
 pytestmark = pytest.mark.slow

@@ -9,6 +9,7 @@ import milcore
 from milcore.mil.recipe import FORMAT, load_recipe
 from milcore.study import ImageLibrary, list_studies
 from tests.release.fixtures import CLOSE, FIXTURES
+from tests.tiny import bag_frames
 
 
 def test_each_study_gives_the_same_results_and_scores_a_case_as_it_did(root, expected):
@@ -18,7 +19,7 @@ def test_each_study_gives_the_same_results_and_scores_a_case_as_it_did(root, exp
         results = milcore.evaluate(study, resamples=20)
         aurocs = {f"{r.validation}/{r.method}": r.metrics["auroc"].estimate for r in results}
         assert aurocs == pytest.approx(then["auroc"]), name
-        assert all(ImageLibrary(study).frames(study.bags["bag"].iloc[1])), name
+        assert all(bag_frames(ImageLibrary(study), study.bags["bag"].iloc[1])), name
 
         prediction = milcore.predict(study, root / "case")
         assert prediction.raw_probabilities == pytest.approx(then["risks"], **CLOSE), name

@@ -10,15 +10,9 @@ from PIL import Image
 import milcore
 from milcore import MilcoreError
 from milcore.analysis.card import model_card
-from milcore.study import (
-    ImageLibrary,
-    forget_folder,
-    list_studies,
-    remember_study,
-    use_folder,
-)
-from milcore.study.images import NotScoredError
-from tests.tiny import write_cohort
+from milcore.study import ImageLibrary, list_studies, remember_study
+from milcore.study.images import NotScoredError, forget_folder, use_folder
+from tests.tiny import bag_frames, write_cohort
 
 
 @pytest.fixture
@@ -32,7 +26,7 @@ def copy(tiny_study, tmp_path, monkeypatch):
 
 def test_moved_and_converted_images_are_found_by_stem(copy, tiny_cohort, tmp_path):
     study = milcore.open_study("copy")
-    assert ImageLibrary(study).frames("P001") == [None, None]
+    assert bag_frames(ImageLibrary(study), "P001") == [None, None]
     with pytest.raises(MilcoreError, match="None of the study's 90 image files"):
         use_folder(study, copy)
 
@@ -40,7 +34,7 @@ def test_moved_and_converted_images_are_found_by_stem(copy, tiny_cohort, tmp_pat
     original = Image.open(tiny_cohort.parent / "images" / "P001_1.png")
     original.save(tmp_path / "scans" / "deep" / "p001_1.bmp")
     assert use_folder(study, tmp_path / "scans")["verified"] == 1
-    missing, found = ImageLibrary(study).frames("P001")
+    missing, found = bag_frames(ImageLibrary(study), "P001")
     assert missing is None
     np.testing.assert_array_equal(found.pixels, original)
 
@@ -129,7 +123,7 @@ def test_a_swapped_picture_is_withheld_and_a_jpeg_copy_is_shown(copy, tiny_cohor
     shutil.copy(scans / "P004_0.jpg", scans / "P000_0.jpg")
     assert library.status(0) == "mismatch"
     with pytest.raises(NotScoredError, match="not the image that was scored"):
-        library.frames("P000")
+        bag_frames(library, "P000")
     assert use_folder(study, scans)["verified"] == 89
     forget_folder(study)
     assert ImageLibrary(study).status(0) == "missing"

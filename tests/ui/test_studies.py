@@ -7,7 +7,7 @@ from streamlit.testing.v1 import AppTest
 
 from milcore import doors, locations
 from milcore.cohort import archives
-from milcore.pipelines.jobs import Job
+from milcore.pipelines.jobs.job import Job
 from milcore.study import ImageLibrary, open_study
 from tests.cohort.files import published, write_scans, write_table
 

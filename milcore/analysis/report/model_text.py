@@ -6,7 +6,7 @@ from milcore.analysis.blocks import Section
 from milcore.imaging import Preprocessing
 from milcore.mil.methods import METHODS, headline_method
 from milcore.mil.recipe import Augmentation, Recipe
-from milcore.study import Manifest
+from milcore.study.manifest import Manifest
 from milcore.words import counted, in_words
 
 _FREEZING = {

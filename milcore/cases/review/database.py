@@ -11,7 +11,6 @@ from milcore.cases.review.schema import MIGRATIONS
 from milcore.errors import MilcoreError, cause_and_hint
 from milcore.locations import home
 
-FILE_NAME = "reviews.sqlite3"
 WAIT_SECONDS = 15
 _HINTS = {
     ("SQLITE_FULL", "SQLITE_IOERR"): "Check that the disk has space and is connected",
@@ -20,7 +19,7 @@ _HINTS = {
 
 
 def database_path() -> Path:
-    return home() / FILE_NAME
+    return home() / "reviews.sqlite3"
 
 
 def read_transaction() -> AbstractContextManager[sqlite3.Connection]:

@@ -13,7 +13,7 @@ from milcore.imaging.bags import BagFile
 from milcore.imaging.bags.from_files import Offered
 from milcore.imaging.scan import MAX_ASPECT, MAX_RATE
 from milcore.mil.methods import headline_method
-from milcore.study import Manifest
+from milcore.study.manifest import Manifest
 
 RECORD = "milcore-case.json"
 REPORT = "milcore-case-report.html"

@@ -21,8 +21,9 @@ from milcore.pipelines.training.pipeline import short_hash
 from milcore.pipelines.training.results import prediction_rows
 from milcore.pipelines.training.workspace import Workspace
 from milcore.progress import OnProgress
-from milcore.study import Study, StudyContents, write_study
+from milcore.study import Study
 from milcore.study.manifest import FORMAT
+from milcore.study.writer import StudyContents, write_study
 from milcore.words import counted
 
 EXTERNAL = "external"

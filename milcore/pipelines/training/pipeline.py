@@ -32,8 +32,10 @@ from milcore.pipelines.training.subspace import coordinates, image_rows, study_s
 from milcore.pipelines.training.training_set import TrainingSet
 from milcore.pipelines.training.workspace import Workspace
 from milcore.progress import OnProgress, Progress
-from milcore.study import EncoderIdentity, Manifest, Study, StudyContents, write_study
+from milcore.study import Study
 from milcore.study.layout import MANIFEST
+from milcore.study.manifest import EncoderIdentity, Manifest
+from milcore.study.writer import StudyContents, write_study
 from milcore.version import __version__
 
 _LIBRARIES = ("torch", "timm", "numpy", "scikit-learn", "pillow", "pydicom")

@@ -8,9 +8,9 @@ import streamlit as st
 from milcore.access import is_shared
 from milcore.cohort import archives
 from milcore.home.housekeeping import halted_readers
-from milcore.study import ImageLibrary, Study, forget_folder, use_folder
+from milcore.study import ImageLibrary, Study
 from milcore.study.catalogue import is_shipped
-from milcore.study.images import Status, chosen_folder
+from milcore.study.images import Status, chosen_folder, forget_folder, use_folder
 from milcore.ui import shell
 from milcore.ui.confirm import confirm
 from milcore.ui.studies.draft import open_draft

@@ -4,7 +4,7 @@ import math
 
 import streamlit as st
 
-from milcore.pipelines.jobs import Job, Status, list_jobs
+from milcore.pipelines.jobs.job import Job, Status, list_jobs
 from milcore.study import Study
 from milcore.ui import shell
 from milcore.ui.confirm import confirm

@@ -10,7 +10,7 @@ from milcore.cohort.saving import cohort_table
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits
-from milcore.pipelines.jobs import Job, training_job, validation_job
+from milcore.pipelines.jobs.job import Job, training_job, validation_job
 from milcore.study import Study
 from milcore.study.catalogue import as_name, sound_studies
 from milcore.tables.names import matching

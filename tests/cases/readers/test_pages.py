@@ -13,7 +13,8 @@ from milcore.cases.readers import organising
 from milcore.cases.readers.participant import Participant
 from milcore.cases.readers.reader_study import responses
 from milcore.locations import bundle
-from milcore.study import ImageLibrary, Study, use_folder
+from milcore.study import ImageLibrary, Study
+from milcore.study.images import use_folder
 from milcore.ui import visitors
 from tests.cases.review.readings import bags_of, copy_study, read, rebuilt, start
 

@@ -12,11 +12,12 @@ from milcore.cases.readers.reader_study import events_of, reader_studies, respon
 from milcore.errors import MilcoreError
 from milcore.study import ImageLibrary
 from tests.cases.review.readings import bags_of, copy_study, read, start
+from tests.tiny import bag_frames
 
 
 def file_order(participant, position, bag, library):
     """Where each image that the reader sees stands in the bag."""
-    stored = [frame.pixels.tobytes() for frame in library.frames(bag)]
+    stored = [frame.pixels.tobytes() for frame in bag_frames(library, bag)]
     return [stored.index(image.frame.pixels.tobytes()) for image in participant.images(position, library)]
 
 

@@ -10,7 +10,8 @@ from milcore.cases.readers.participant import Answer, Participant, ReaderTask
 from milcore.cases.readers.protocol import Sampling
 from milcore.cases.review.database import read_transaction
 from milcore.cases.review.history import Call
-from milcore.study import ImageLibrary, Study, use_folder
+from milcore.study import ImageLibrary, Study
+from milcore.study.images import use_folder
 
 
 def start(library, *, readers=("Ada", "Bo"), size=6, method="gated", **sampling):

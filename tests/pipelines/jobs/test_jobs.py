@@ -7,7 +7,8 @@ import pytest
 from milcore.cohort import read_cohort
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import load_recipe
-from milcore.pipelines.jobs import Status, check_free, list_jobs, training_job, validation_job, worker
+from milcore.pipelines.jobs import worker
+from milcore.pipelines.jobs.job import Status, check_free, list_jobs, training_job, validation_job
 from milcore.progress import Progress
 from milcore.study import open_study
 from tests.cohort.files import write_scans, write_table

@@ -14,7 +14,7 @@ from milcore.pipelines.inference.scorer import Scorer
 from milcore.pipelines.training import fits
 from milcore.study import ImageLibrary
 from tests.running import milcore_command
-from tests.tiny import write_cohort, write_encoder
+from tests.tiny import bag_frames, write_cohort, write_encoder
 
 FEW = {"methods": "instance-mean,gated", "validation": "kfold", "epochs": 3}
 
@@ -24,7 +24,7 @@ def assert_checkpoints_reproduce(study, bags):
     stored = study.predictions.query("validation == 'kfold'")
     for bag in bags:
         rows = stored[stored["id"] == bag]
-        pixels = np.stack([prepare(frame, scorer.recipe.preprocessing) for frame in library.frames(bag)])
+        pixels = np.stack([prepare(frame, scorer.recipe.preprocessing) for frame in bag_frames(library, bag)])
         angles = study.images["angle"].to_numpy()[study.rows(bag)]
         afresh = scorer.score(scorer.encode(pixels, angles, folds=[rows["fold"].iloc[0]]))
         for row in rows.itertuples():
