@@ -1,9 +1,10 @@
 """Scoring one case."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from milcore.api import AnyPath
 from milcore.doors import setting
@@ -79,41 +80,36 @@ def predict(
             f"The study '{opened.name}' uses no clinical variables. Leave the values out, or train a study "
             f"with {setting('covariates', ','.join(values))}."
         )
-    given = models.named(values or {}) if models else {}
+    given: dict[str, Any] = models.named(values or {}) if models else {}
     from milcore.pipelines.inference.case_files import CaseFiles
 
     named = [paths] if isinstance(paths, str | PathLike) else paths
     files = CaseFiles.of(Source.from_path(Path(path)) for path in named)
     choice = files.recalibration(opened, recalibration)
+    from milcore.cases.new import NewCase
     from milcore.pipelines.inference.new_case import read_files, score_case
     from milcore.pipelines.inference.scorer import Scorer
 
     bag, saved = read_files(opened, files), choice.recalibration
-    case = score_case(Scorer(opened), bag)
-    scores = case.scores
-    warnings = [*(warning.message for warning in case.warnings), *choice.warnings, *choice.notes]
-    raw = {
-        method: (scores.probability(method), scores.fold_probabilities(method)) for method in scores.methods
-    }
-    clinical = models.explain(given, raw[models.image_method][1]) if models else None
-    if clinical:
-        raw |= {m: (clinical.probability(m), clinical.fold_probabilities(m)) for m in CLINICAL_METHODS}
-        warnings += clinical.notes
-    risks = {method: saved.recalibrate(method, *pair) for method, pair in raw.items()} if saved else raw
-    if saved and (lacking := [method_title(method) for method in raw if method not in saved.methods]):
+    scorer = Scorer(opened)
+    scored = score_case(scorer, bag)
+    case, scores = replace(NewCase(scorer, scored).case, columns=given, recalibration=saved), scored.scores
+    warnings = [*(warning.message for warning in scored.warnings), *choice.warnings, *choice.notes]
+    warnings += case.clinical.notes if case.clinical else ()
+    if saved and (lacking := [method_title(m) for m in case.methods if m not in saved.methods]):
         warnings.append(f"The recalibration has no fit for {in_words(lacking)}, whose risk stays raw.")
     attention = {method: scores.attention(method) for method in scores.attention_methods}
     return Prediction(
-        probabilities={method: risk for method, (risk, _) in risks.items()},
-        fold_probabilities={method: tuple(by_fold.tolist()) for method, (_, by_fold) in risks.items()},
+        probabilities={method: case.risk(method).value for method in case.methods},
+        fold_probabilities={method: case.risk(method).by_fold for method in case.methods},
         images=tuple(
             ImagePrediction(name, float(risk), {m: float(weights[row]) for m, weights in attention.items()})
             for row, (name, risk) in enumerate(zip(bag.names, scores.image_probabilities(), strict=True))
         ),
         warnings=tuple(warnings),
-        values=_values(clinical) if clinical else (),
+        values=_values(case.clinical) if case.clinical else (),
         recalibration=saved.description if saved else None,
-        raw_probabilities={method: risk for method, (risk, _) in raw.items()},
+        raw_probabilities={method: case.raw_risk(method).value for method in case.methods},
     )
 
 
