@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import milcore
@@ -47,10 +48,17 @@ def csv_of(files, name):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def quick_pdfs():
-    """Embedding TrueType takes most of a small report's time. The command and test_drawing.py still do it."""
+def drawn_once():
+    """Draw each figure as SVG alone. The command and test_drawing.py make the other formats."""
+    picture = BytesIO()
+    Image.new("RGB", (9, 9)).save(picture, "PNG")
+
+    def draw(figure, **options):
+        return drawing.picture_files(figure, **options) | {"png": picture.getvalue()}
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(drawing._STYLE, "pdf.fonttype", 3)
+        patch.setattr(drawing, "_METADATA", {"svg": drawing._METADATA["svg"]})
+        patch.setattr(report_files_module, "picture_files", draw)
         yield
 
 
@@ -77,6 +85,7 @@ def test_the_command_reports_a_table_without_torch_or_streamlit(tmp_path):
     assert (run.returncode, run.stdout.split()[-1]) == (0, "set()"), run.stderr
 
     out = tmp_path / "out"
+    assert (out / "figures/roc.pdf").read_bytes().startswith(b"%PDF")
     auroc = roc_auc_score(TABLE["label"], TABLE["probability_b"])
     assert "Each row minus probability_b" in (out / PAGE).read_text(encoding="utf-8")
     results = json.loads((out / "report.json").read_text(encoding="utf-8"))["results"]
@@ -97,7 +106,7 @@ def test_a_simulated_study_is_labelled_in_every_file(tiny_study):
         update={"simulation": Simulation(kind="ovarian"), "warnings": ("Beware.",)}
     )
     files = files_of(PredictionSet.from_study(study), methods=("instance-mean",), validations=("kfold",))
-    assert {"figures/images-per-case.pdf", "tables/positive-images.tex", "figures/centres.svg"} <= set(files)
+    assert {"figures/images-per-case.svg", "tables/positive-images.tex", "figures/centres.svg"} <= set(files)
     texts = {name: data for name, data in files.items() if not name.endswith((".pdf", ".xlsx", ".docx"))}
     assert [name for name, data in texts.items() if b"simulated" not in data.lower()] == []
     for phrase in ("Beware.", "test_vit", "3-fold", "64 × 64", f"{len(study.images)} images"):
