@@ -1,5 +1,6 @@
 """The `milcore` command. Its subcommands import what they need only when they run, so help comes quickly."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -47,6 +48,7 @@ def _options(
 
 def main() -> None:
     doors.enter("cli")
+    gc.set_threshold(50_000)  # Each collection walks every module and every cell, and frees next to nothing.
     tolerate_code_pages()
     try:
         commands(prog_name="milcore")

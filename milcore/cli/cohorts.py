@@ -1,6 +1,5 @@
 """`milcore check` audits a cohort, and `milcore simulate` writes one."""
 
-import gc
 import shlex
 from collections import Counter
 from dataclasses import asdict
@@ -40,7 +39,6 @@ def check(
     from milcore.cohort.audit.inspection import inspect_files
     from milcore.cohort.importing import import_from
 
-    gc.set_threshold(50_000)  # Each collection walks every cell of the table, and frees nothing.
     tables = [table, *(join.table for join in choices.join)]
     if save and save.resolve() in map(Path.resolve, tables):
         raise MilcoreError(f"--save would overwrite {save}, and lose the rows left out. Give a new name.")

@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 from io import BytesIO
 
 import docx
@@ -82,6 +83,8 @@ def downloads():
             streamlit, "download_button", lambda _, data, name, *a, **k: offered.update({name: data})
         )
         patch.setattr(files, "picture_files", lambda *a, **k: {"svg": b"<svg/>", "png": picture.getvalue()})
+        read = Selection.from_query
+        patch.setattr(Selection, "from_query", lambda query: replace(read(query), resamples=50))
         patch.setattr("milcore.stats.measures.FLEXIBLE_RESAMPLES", 10)
         yield offered
 

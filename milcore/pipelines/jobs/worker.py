@@ -1,5 +1,6 @@
 """The process behind a job: `python -m milcore.pipelines.jobs.worker FOLDER`."""
 
+import gc
 import os
 import sys
 import time
@@ -117,6 +118,7 @@ def _yield_to_the_app() -> None:
 
 def main(folder: str) -> None:
     doors.enter("app")
+    gc.set_threshold(50_000)  # As for the commands: it spares a second of importing torch.
     job = Job(Path(folder))
     _yield_to_the_app()
     Thread(target=_stop_when_asked, args=(job,), daemon=True).start()

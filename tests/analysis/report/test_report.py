@@ -218,10 +218,7 @@ def test_a_file_is_refused_as_the_folder_before_any_work(tmp_path, capsys):
 
 
 def test_a_report_has_its_subgroups_scores_participants_and_word_file(tmp_path, capsys, monkeypatch):
-    drawn = {
-        "svg": b"<svg/>",
-        "png": drawing.picture_files(FigureBlock("roc", "", roc_figure(series_of(PLAIN))))["png"],
-    }
+    drawn = report_files_module.picture_files(FigureBlock("roc", "", roc_figure(series_of(PLAIN))))
     monkeypatch.setattr(report_files_module, "picture_files", lambda *a, **k: dict(drawn))
     grades = (1 + 4 * TABLE["probability_b"]).round().astype(int)
     table = PLAIN.assign(age=range(20, 110), orads=grades)
