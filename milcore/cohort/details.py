@@ -18,7 +18,7 @@ from milcore.tables.table import Table
 from milcore.words import listing
 
 _IMAGE_COLUMNS = ["bag", "path", "angle"]
-_ONLY_A_ROLE = ("imageview", "imageside", "imagelabel")
+_ONLY_A_ROLE = ("imageview", "imageside", "imagelabel", "region")
 
 
 def file_details(intake: Intake, files: pd.DataFrame, per_image: Sequence[Further]) -> Table:
@@ -76,7 +76,7 @@ def bags_and_images(
         by_bag = dict(zip(bag_ids, cells, strict=True))
         if list(map(by_bag.get, bag_ids)) == cells:
             of_bags[name] = list(by_bag.values())
-        elif name not in ("view", "side"):
+        elif name not in ("view", "side", "region"):
             of_images[name] = cells
         elif roles[name] != header:
             of_images[name + CARRIED] = cells
@@ -98,6 +98,9 @@ def _image_roles(details: Table, columns: Columns, choices: ImportChoices) -> di
     for role in roles:
         if (name := getattr(choices, role)) is not None:
             roles[role] = name and details.column(name)
+    region = details.find("region")
+    is_outlines = region and details.filled(region).str.contains(r"\.png$|^\d+ \d+ \d+ \d+").any()
+    roles["region"] = region if is_outlines else None
     needs_angle = not columns.angle and choices.angle is None
     roles["angle"] = find_column(details.headers, "angle", details.name) if needs_angle else None
     if (side := roles["side"]) and details.filled(side).any() and not holds_sides(details.filled(side)):

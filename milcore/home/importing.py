@@ -169,7 +169,7 @@ def _check_weights(study: Study, encoder_weights: Path | None) -> None:
     manifest, recipe = study.manifest, study.manifest.recipe
     backbone = _backbone_shapes(study, encoder_weights)
     for fold, name in product(manifest.model_folds, recipe.heads):
-        shapes = head_shapes(name, manifest.encoder.width, recipe) | backbone
+        shapes = head_shapes(name, manifest.encoder.width, recipe, lesions=manifest.finds_lesions) | backbone
         arrays = study.checkpoint(fold, name, prefix="" if backbone else "head.")
         path = study.weights_path(fold, name)
         for key in sorted(shapes.keys() ^ arrays.keys()):
@@ -213,6 +213,7 @@ def _check_results(study: Study) -> None:
     if embeddings.shape != (images, len(study.feature_space.axes)) or not np.isfinite(embeddings).all():
         raise damaged(path, "its embeddings are misshapen or not numbers")
     for validation, head in product(study.manifest.validations, study.manifest.recipe.heads):
+        study.findings(validation)
         try:
             arrays = study.output(validation, head).arrays()
         except TypeError:

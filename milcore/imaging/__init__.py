@@ -4,12 +4,14 @@ from milcore.imaging.archives import unpack
 from milcore.imaging.files import expand, play, read, read_frame, read_frames
 from milcore.imaging.names import Side, angle_from_name, side_from_word
 from milcore.imaging.preprocessing import Preprocessing, crop_box, digest, prepare
+from milcore.imaging.regions import Region
 from milcore.imaging.scan import Box, Frame, Scan, Source, mixed_patient_warning
 
 __all__ = [
     "Box",
     "Frame",
     "Preprocessing",
+    "Region",
     "Scan",
     "Side",
     "Source",

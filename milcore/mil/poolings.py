@@ -36,6 +36,11 @@ class HeadOutput:
     """The same for all instances of a bag."""
     frame_logits: np.ndarray | None = None
     """Where there are clips: the classifier on each scored frame, along a third axis padded with NaN."""
+    lesion_logits: np.ndarray | None = None
+    """Where a finder has looked: the lesion's part of `image_logits`. The rest is the bias and the whole
+    image's part."""
+    lesion_contributions: np.ndarray | None = None
+    """Likewise, its part of `contributions`."""
 
     def arrays(self) -> dict[str, np.ndarray]:
         named = ((field.name, getattr(self, field.name)) for field in fields(self))

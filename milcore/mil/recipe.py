@@ -108,6 +108,7 @@ class Recipe(_Settings):
     freezing: Freezing = "frozen"
     features: Literal["middle", "blocks", "pooled"] = "middle"
     mirror: bool = False
+    outlines: bool = True
 
     methods: Listed[str] = tuple(METHODS)
     hidden: Listed[PositiveInt] = ()
@@ -165,8 +166,7 @@ class Recipe(_Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        linear = not self.hidden and self.angle_encoding == "none"
-        if self.optimiser == "ridge" and not (self.caches_features and linear):
+        if self.optimiser == "ridge" and not self.is_linear:
             raise ValueError(
                 "the ridge optimiser fits linear heads on a frozen pretrained encoder, with no "
                 "augmentation, z-scores, hidden layers or angle encoding. Use "
@@ -204,6 +204,11 @@ class Recipe(_Settings):
         """Whether an image has the same features in every fit, so that one encoder pass serves them all."""
         unchanged = self.normalisation == "encoder" and self.augmentation == Augmentation()
         return unchanged and not self.stores_encoder
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether each head classifies the cached features themselves. Ridge and outlines need that."""
+        return self.caches_features and not self.hidden and self.angle_encoding == "none"
 
     @property
     def holds_out_tuning(self) -> bool:

@@ -63,6 +63,11 @@ class BagScores:
         """For a MIL head: these and `bias` sum to the logit of `probability`."""
         return self._output(method).contributions.astype(float).mean(0)
 
+    def lesion_contributions(self, method: str) -> np.ndarray | None:
+        """The lesions' part of `contributions`, if the study has a finder. The rest is the whole images'."""
+        part = self._output(method).lesion_contributions
+        return None if part is None else part.astype(float).mean(0)
+
     def bias(self, method: str) -> float:
         return float(self._output(method).bias[:, 0].astype(float).mean())
 
@@ -77,7 +82,10 @@ class BagScores:
                 kept = output.select(images)
                 log_weights = log_softmax(kept.log_weights.astype(float), axis=1)
                 contributions = np.exp(log_weights) * (kept.image_logits.astype(float) - kept.bias)
-                heads[name] = replace(kept, log_weights=log_weights, contributions=contributions)
+                lesions = None if kept.lesion_logits is None else np.exp(log_weights) * kept.lesion_logits
+                heads[name] = replace(
+                    kept, log_weights=log_weights, contributions=contributions, lesion_contributions=lesions
+                )
         return BagScores(tuple(name for name in self.methods if METHODS[name].head in heads), heads)
 
     def _output(self, method: str) -> HeadOutput:

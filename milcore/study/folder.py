@@ -1,5 +1,6 @@
 """Reading a study folder."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,9 +14,11 @@ import pandas as pd
 from safetensors import SafetensorError, safe_open
 
 from milcore.errors import MilcoreError
+from milcore.mil.finder import FINDER, PATCH_WIDTH, Finder, Found
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import BagScores, HeadOutput
 from milcore.study import layout
+from milcore.study.findings import Findings
 from milcore.study.manifest import Manifest, damaged, read_manifest
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.names import matching
@@ -55,6 +58,7 @@ class Study:
         self.folder = folder
         self.name = name or folder.name
         self.manifest: Manifest = read_manifest(folder / layout.MANIFEST)
+        self._findings: dict[str, Findings] = {}
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
@@ -166,6 +170,8 @@ class Study:
             getattr(self, part)
         for fold, head in product(self.manifest.model_folds, self.manifest.recipe.heads):
             self.checkpoint(fold, head, prefix="head.")
+        for fold in self.manifest.model_folds if self.manifest.finds_lesions else ():
+            self.finder(fold)
 
     def rows(self, bag: str) -> slice:
         """Find where a bag lies in `images` and `embeddings`."""
@@ -182,9 +188,38 @@ class Study:
 
     def output(self, validation: str, head: HeadName) -> HeadOutput:
         """Give a head's held-out values for every row of `images`."""
+        return HeadOutput(**self._arrays(validation, head))
+
+    @cached_property
+    def frame_owners(self) -> np.ndarray:
+        """For each scored frame, its row of `images`."""
+        counts = self.images["frames"].str.count(" ") + 1 if "frames" in self.images else 1
+        return np.repeat(np.arange(len(self.images)), counts)
+
+    def findings(self, validation: str) -> Findings | None:
+        """Give where the held-out finders looked in every frame, if the study has any."""
+        if self.manifest.finds_lesions and validation not in self._findings:
+            try:
+                stored = Findings.from_stored(self._arrays(validation, FINDER), len(self.frame_owners))
+            except (KeyError, ValueError, zlib.error) as error:
+                raise damaged(self.folder / layout.OUTPUTS, "its regions do not fit its images") from error
+            self._findings[validation] = stored
+        return self._findings.get(validation)
+
+    def found(self, row: int, validation: str) -> list[Found]:
+        """Give where the held-out finder looked in each scored frame of a row of `images`, if any did."""
+        findings = self.findings(validation)
+        return [findings.found(int(f)) for f in np.flatnonzero(self.frame_owners == row)] if findings else []
+
+    def finder(self, fold: str) -> Finder:
+        coefficients = self.checkpoint(fold, FINDER).get("coefficients", np.empty(0))
+        if coefficients.shape != (PATCH_WIDTH + 1,):
+            raise damaged(self.weights_path(fold, FINDER), "it holds no finder")
+        return Finder(coefficients.astype(np.float32))
+
+    def _arrays(self, validation: str, head: HeadName) -> dict[str, np.ndarray]:
         prefix = layout.output_key(validation, head, "")
-        own = {name: array for name, array in self._outputs.items() if name.startswith(prefix)}
-        return HeadOutput(**{name.removeprefix(prefix): array for name, array in own.items()})
+        return {n.removeprefix(prefix): array for n, array in self._outputs.items() if n.startswith(prefix)}
 
     def scores(self, bag: str, validation: str | None = None) -> BagScores:
         """Give a cohort case as scored by the models that never trained on it."""

@@ -14,7 +14,7 @@ from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.recipe import Recipe
 from milcore.study import layout
 
-FORMAT = 3
+FORMAT = 4
 
 # What timm stated for the built-in encoders when format 1 left the question to it.
 _PIXEL_STATISTICS = {
@@ -24,7 +24,10 @@ _PIXEL_STATISTICS = {
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 changed only the tables, which `Study` upgrades. `format` goes on saying what is on disk."""
+    """Later formats only added fields or changed tables, which `Study` upgrades.
+
+    `format` goes on saying what is on disk.
+    """
     encoder = document["encoder"] | _PIXEL_STATISTICS.get(document["encoder"]["name"], {})
     return document | {"encoder": encoder, "build": document.get("trained_on") or document["id"]}
 
@@ -44,6 +47,16 @@ class EncoderIdentity(BaseModel, frozen=True):
     """Of the rules by which weights are loaded and features are read."""
 
 
+class Outlining(BaseModel, frozen=True):
+    """The outlines that a study's finders learnt from."""
+
+    lesions: int
+    """How many frames have one outlined."""
+    empty: int
+    """How many are marked as having none."""
+    sha256: str
+
+
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT
     id: str
@@ -59,6 +72,7 @@ class Manifest(BaseModel, frozen=True):
     label_names: tuple[str, str]
     """Negative, positive."""
     encoder: EncoderIdentity
+    outlines: Outlining | None = None
     data_sha256: str
     flow: Flow | None = None
     """How many were in the table, and were left out for each reason. An older study does not say."""
@@ -91,6 +105,10 @@ class Manifest(BaseModel, frozen=True):
     def ids(self) -> tuple[str, ...]:
         """Under which its reviews, reader studies and recalibrations may have been stored."""
         return tuple(dict.fromkeys([self.id, *self.earlier_ids]))
+
+    @property
+    def finds_lesions(self) -> bool:
+        return self.outlines is not None
 
     @property
     def summary(self) -> Literal["pooled", "fold-mean"]:

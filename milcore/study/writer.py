@@ -13,9 +13,11 @@ from safetensors.numpy import save
 from milcore.atomic import whole_folder
 from milcore.doors import setting
 from milcore.errors import MilcoreError, explained
+from milcore.mil.finder import FINDER
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import HeadOutput
 from milcore.study import layout
+from milcore.study.findings import Findings
 from milcore.study.folder import FeatureSpace, Study
 from milcore.study.manifest import Manifest
 from milcore.tables.writing import csv_bytes
@@ -34,6 +36,8 @@ class StudyContents:
     feature_space: FeatureSpace
     weights: Mapping[tuple[str, HeadName], Path]
     """Checkpoint files, by fold and head."""
+    findings: Mapping[str, Findings]
+    """By validation, if the study has finders."""
     image_folder: Path
     training_digests: frozenset[str] | None = None
     """For an external validation."""
@@ -77,6 +81,8 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
     for (validation, head), output in contents.outputs.items():
         for name, array in output.arrays().items():
             outputs[layout.output_key(validation, head, name)] = np.ascontiguousarray(array, np.float32)
+    for validation, findings in contents.findings.items():
+        outputs |= {layout.output_key(validation, FINDER, n): array for n, array in findings.stored().items()}
     (folder / layout.OUTPUTS).write_bytes(save(outputs))
 
     space = contents.feature_space

@@ -10,7 +10,17 @@ from typing import Literal
 
 import numpy as np
 
-from milcore.imaging import Frame, Scan, Side, Source, digest, mixed_patient_warning, side_from_word
+from milcore.imaging import (
+    Box,
+    Frame,
+    Region,
+    Scan,
+    Side,
+    Source,
+    digest,
+    mixed_patient_warning,
+    side_from_word,
+)
 from milcore.imaging.fingerprints import fingerprint, same_pictures
 
 Kind = Literal[
@@ -76,6 +86,8 @@ class BagFile:
     side: Side | None = None
     saved_in: int | None = None
     """Which saved case lists it, if any. It counted there, so it counts again even if blank or repeated."""
+    outline: Callable[[Frame], Region | None] = field(default=lambda frame: None, compare=False)
+    """Gives the outline of one of its frames."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +107,10 @@ class Instance:
     """Of the whole frames, by which copies are found."""
     frames: Callable[[], list[Frame]] = field(repr=False)
     """Decodes the scored frames again, whole. Kept in memory, a case of clips would take gigabytes."""
+    crops: tuple[Box, ...]
+    """The part of each scored frame that the model sees."""
+    outlines: tuple[Region | None, ...]
+    """For each scored frame, where the user or the publisher puts the lesion; None if nobody has said."""
     cropped: bool
     """Whether the model sees less than the whole of some frame."""
     blank: bool

@@ -1,7 +1,8 @@
 """Bags of unequal size, packed end to end so that no work is spent on padding."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -25,6 +26,8 @@ class Batch:
     """(N,): degrees, or NaN where an instance has no angle."""
     owner: Tensor | None = None
     """(N,), where there are clips: the rows are then frames, and this is the instance that each is of."""
+    log_presence: Tensor | None = None
+    """(N,), where a finder has looked: how sure it is that each row shows a lesion."""
 
     @classmethod
     def of(
@@ -41,24 +44,34 @@ class Batch:
 
     def select(self, rows: Tensor) -> "Batch":
         """Keep the instances given by a mask or by indices; each keeps its bag and its angle."""
-        owner = None if self.owner is None else self.owner[rows]
-        return Batch(self.instances[rows], self.bag[rows], self.bags, self.angles[rows], owner)
+        return self._each(lambda values: values[rows])
+
+    def with_lesions(self, lesions: np.ndarray) -> "Batch":
+        """Put a finder's `Look.features` beside those of the whole images."""
+        found = torch.from_numpy(lesions)
+        return replace(
+            self, instances=torch.cat([self.instances, found[:, :-1]], 1), log_presence=found[:, -1]
+        )
 
     def pool_frames(self) -> "Batch":
-        """A row for each instance: a clip is the mean of its frames' features."""
+        """A row for each instance: a clip has its frames' mean features, and their highest presence."""
         if self.owner is None:
             return self
         present, place = self.owner.unique(return_inverse=True)
         clips = Batch(self.instances, place, len(present), self.angles)
         last = clips.max(torch.arange(len(place), device=place.device, dtype=torch.float32)).long()
-        return Batch(clips.mean(self.instances), self.bag[last], self.bags, self.angles[last])
+        presence = None if self.log_presence is None else clips.max(self.log_presence)
+        return Batch(clips.mean(self.instances), self.bag[last], self.bags, self.angles[last], None, presence)
 
     def holding(self, instances: Tensor) -> "Batch":
         return replace(self, instances=instances)
 
     def to(self, device: torch.device) -> "Batch":
-        owner = None if self.owner is None else self.owner.to(device)
-        return Batch(self.instances.to(device), self.bag.to(device), self.bags, self.angles.to(device), owner)
+        return self._each(lambda values: values.to(device))
+
+    def _each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        changed: dict[str, Any] = {k: change(v) for k, v in vars(self).items() if isinstance(v, Tensor)}
+        return replace(self, **changed)
 
     def sum(self, values: Tensor) -> Tensor:
         """(N, ...) to (bags, ...)."""

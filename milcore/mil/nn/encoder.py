@@ -1,13 +1,19 @@
 """The encoder: a network from any library, which turns each image into one feature vector."""
 
 import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from milcore.doors import setting
 from milcore.errors import MilcoreError
+from milcore.mil.finder import GRID, PATCH_WIDTH
 from milcore.mil.nn import weights
 from milcore.mil.nn.adapters import Adapter, FeatureMap, Misfit
 from milcore.mil.nn.adapters.timm_models import TimmAdapter
@@ -118,6 +124,55 @@ class Encoder(nn.Module):
             return self.adapter.pooled(images)
         return summarise(self.adapter.feature_maps(images, self.recipe.features))
 
+    def with_patches(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Give the features, and from the same pass the patches, (N, GRID², PATCH_WIDTH)."""
+        features, grid = self._encode_with_grid(images)
+        if self.recipe.mirror:
+            mirrored, mirrored_grid = self._encode_with_grid(images.flip(-1))
+            features, grid = (features + mirrored) / 2, (grid + mirrored_grid.flip(-1)) / 2
+        return features, (grid.flatten(2).mT @ _projection(grid.shape[1]).to(grid.device)).half()
+
+    def _encode_with_grid(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        images = images.contiguous(memory_format=memory_format())
+        if self.recipe.features == "pooled":
+            with self.tapped() as taps:
+                features = self.adapter.pooled(images)
+            grids = list(map(self.as_grid, taps))
+        else:
+            maps = self.adapter.feature_maps(images, self.recipe.features)
+            features, grids = summarise(maps), [block.patches for block in maps]
+        resized = (functional.interpolate(grid, (GRID, GRID), mode="area") for grid in grids)
+        # A network's stages differ in scale, and each should count alike.
+        return features, torch.cat([functional.normalize(g) * g.shape[1] ** 0.5 for g in resized], dim=1)
+
+    @contextmanager
+    def tapped(self) -> Iterator[list[Tensor]]:
+        """Collect the grid layers' outputs. Each is cut from the one before, so no gradient counts twice."""
+        taps: list[Tensor] = []
+
+        def tap(layer: nn.Module, inputs: object, output: Tensor | tuple[Tensor, ...]) -> object:
+            first, *rest = output if isinstance(output, tuple) else (output,)
+            taps.append(first.detach().requires_grad_())
+            return (taps[-1].clone(), *rest) if isinstance(output, tuple) else taps[-1].clone()
+
+        with ExitStack() as hooks:
+            for layer in self.adapter.grid_layers(self.recipe.features):
+                hooks.enter_context(layer.register_forward_hook(tap))
+            yield taps
+        if not taps:
+            raise self._no_grid()
+
+    def as_grid(self, output: Tensor) -> Tensor:
+        if (grid := self.adapter.as_grid(output)) is None:
+            raise self._no_grid()
+        return grid
+
+    def _no_grid(self) -> MilcoreError:
+        return MilcoreError(
+            f"The encoder '{self.recipe.encoder}' has no grid of features, which heat maps and outlines "
+            f"need. Train with a ViT or a convolutional network, or with {setting('outlines', 'false')}."
+        )
+
     def freeze(self, regime: Freezing) -> None:
         """`partial` leaves the last quarter trainable: a ResNet's last stage, a ViT-B's last three blocks."""
         self.requires_grad_(regime == "trainable")
@@ -135,6 +190,13 @@ class Encoder(nn.Module):
             if trainable and not any(trainable):
                 module.eval()
         return self
+
+
+@cache
+def _projection(channels: int) -> Tensor:
+    """A fixed random map to PATCH_WIDTH values. NumPy promises that this generator's stream never changes."""
+    directions = np.random.RandomState(0).standard_normal((channels, PATCH_WIDTH))
+    return torch.from_numpy(directions / channels**0.5).float()
 
 
 def summarise(maps: list[FeatureMap]) -> Tensor:

@@ -1,6 +1,6 @@
 """Pooling heads: from the features of a bag's images to one logit, split exactly among the images."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from milcore.mil.finder import PATCH_WIDTH
 from milcore.mil.methods import HEADS, HeadName
 from milcore.mil.nn.batch import Batch
 from milcore.mil.poolings import HeadOutput
@@ -56,12 +57,14 @@ class Pooled:
     """What was pooled: a row for each instance."""
     frame_logits: Tensor | None = None
     """(N, slots), padded with NaN: the classifier on each frame alone, where there are clips."""
+    lesion_logits: Tensor | None = None
+    lesion_contributions: Tensor | None = None
 
     def output(self) -> HeadOutput:
         """The per-image values in NumPy, as a study stores them."""
-        bias = self.bias.expand_as(self.contributions)
-        values = (self.image_logits, self.log_weights, self.contributions, bias, self.frame_logits)
-        return HeadOutput(*(v.detach().float().cpu().numpy()[None].copy() for v in values if v is not None))
+        values = vars(replace(self, bias=self.bias.expand_as(self.contributions)))
+        present = (field.name for field in fields(HeadOutput) if values[field.name] is not None)
+        return HeadOutput(**{n: values[n].detach().float().cpu().numpy()[None].copy() for n in present})
 
 
 class AttentionNetwork(nn.Module):
@@ -83,14 +86,20 @@ class AttentionNetwork(nn.Module):
 
 
 class Head(nn.Module):
-    """A pooling with its fitted parts, on a batch of feature vectors (N, width)."""
+    """A pooling with its fitted parts, on a batch of feature vectors (N, width).
+
+    With `lesions`, the last features are a finder's, and an attention weight is multiplied by a power of the
+    image's presence.
+    """
 
     centre: Tensor
     scale: Tensor
+    presence_power: Tensor | None
 
-    def __init__(self, name: HeadName, width: int, recipe: Recipe) -> None:
+    def __init__(self, name: HeadName, width: int, recipe: Recipe, *, lesions: bool = False) -> None:
         super().__init__()
-        self.name, self.pooling = name, HEADS[name]
+        self.name, self.pooling, self.lesions = name, HEADS[name], lesions
+        self.register_buffer("presence_power", torch.zeros(1) if lesions and self.pooling.attends else None)
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
         widths = [width, *recipe.hidden]
@@ -109,6 +118,8 @@ class Head(nn.Module):
     def forward(self, batch: Batch) -> Pooled:
         frames = batch.holding((batch.instances - self.centre).div_(self.scale))
         pooled = self.pool(frames.pool_frames())
+        if self.lesions and not self.training:
+            pooled = self._with_lesion_parts(pooled)
         if frames.owner is None or self.training:
             return pooled
         logits = self.classifier(self._embed(frames))[:, 0]
@@ -121,6 +132,8 @@ class Head(nn.Module):
         direction, bias = self.classifier.weight[0], self.classifier.bias[0]
         evidence = features @ direction
         attention = torch.zeros_like(evidence) if self.attention is None else self.attention(features)
+        if self.presence_power is not None and batch.log_presence is not None:
+            attention = attention + self.presence_power * batch.log_presence
         log_weights = batch.log_softmax(self.pooling.scores(attention, evidence + bias))
         shares = self.pooling.shares(features, log_weights.exp(), batch)
         # A single weight can multiply the evidence instead of every feature.
@@ -135,13 +148,33 @@ class Head(nn.Module):
             return batch.mean(entropy(pooled.image_logits, batch.spread(labels), reduction="none"))
         return entropy(pooled.logits, labels, reduction="none")
 
+    def patch_logits(self, patches: Tensor) -> Tensor:
+        """(..., PATCH_WIDTH) to (...): an image's lesion part is the finder's weighted mean of these."""
+        own = slice(-PATCH_WIDTH, None)
+        return (patches - self.centre[own]) / self.scale[own] @ self.classifier.weight[0, own]
+
+    def _with_lesion_parts(self, pooled: Pooled) -> Pooled:
+        features, direction = (
+            pooled.batch.instances[:, -PATCH_WIDTH:],
+            self.classifier.weight[0, -PATCH_WIDTH:],
+        )
+        shares = self.pooling.shares(features, pooled.log_weights.exp(), pooled.batch)
+        return replace(
+            pooled, lesion_logits=features @ direction, lesion_contributions=(shares * features) @ direction
+        )
+
     def _embed(self, batch: Batch) -> Tensor:
         features = self.layers(batch.instances)
         return features if self.angle_encoding is None else self.angle_encoding(features, batch.angles)
 
 
-def head_shapes(name: HeadName, width: int, recipe: Recipe) -> dict[str, tuple[int, ...]]:
+def stored_head(name: HeadName, width: int, recipe: Recipe, *, lesions: bool) -> Head:
+    """Make the head of a study whose encoder has this width, for a checkpoint to fill."""
+    return Head(name, width + PATCH_WIDTH * lesions, recipe, lesions=lesions)
+
+
+def head_shapes(name: HeadName, width: int, recipe: Recipe, *, lesions: bool) -> dict[str, tuple[int, ...]]:
     """List the shapes that a checkpoint holds for a head, without taking the memory for them."""
     with torch.device("meta"):
-        tensors = Head(name, width, recipe).state_dict(prefix="head.")
+        tensors = stored_head(name, width, recipe, lesions=lesions).state_dict(prefix="head.")
     return {key: tuple(tensor.shape) for key, tensor in tensors.items()}

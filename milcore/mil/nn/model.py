@@ -1,6 +1,6 @@
 """The bag model: prepared pixels in, one logit a bag out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -56,13 +56,20 @@ class Backbone(nn.Module):
     @torch.no_grad()
     def encode(self, prepared: np.ndarray, angles: np.ndarray | None = None, *, step: int = 8) -> Tensor:
         """Features on the CPU for prepared pixels, a few images at a time."""
+        return torch.cat([self(batch).instances.cpu() for batch in self._steps(prepared, angles, step)])
+
+    @torch.no_grad()
+    def encode_with_patches(self, prepared: np.ndarray, *, step: int = 8) -> tuple[Tensor, np.ndarray]:
+        """Encode, and give the patches too: (N, GRID², PATCH_WIDTH)."""
+        parts = [self.encoder.with_patches(self.normalise(b)) for b in self._steps(prepared, None, step)]
+        features, patches = (torch.cat(own).cpu() for own in zip(*parts, strict=True))
+        return features, patches.numpy()
+
+    def _steps(self, prepared: np.ndarray, angles: np.ndarray | None, step: int) -> Iterator[Batch]:
         degrees = torch.full((len(prepared),), torch.nan) if angles is None else torch.tensor(angles)
-        parts = []
         for start in range(0, len(prepared), step):
             images = as_images(prepared[start : start + step], self.mean.device)
-            batch = Batch.of(images, torch.tensor([len(images)]), degrees[start : start + step])
-            parts.append(self(batch).instances.cpu())
-        return torch.cat(parts)
+            yield Batch.of(images, torch.tensor([len(images)]), degrees[start : start + step])
 
 
 class BagModel(nn.Module):

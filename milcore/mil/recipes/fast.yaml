@@ -12,6 +12,7 @@ encoder: facebook/dinov2-small
 freezing: frozen
 features: middle          # class token and patch mean, maximum and SD, from blocks 6 and 8; "blocks" adds 10 and 12
 mirror: false             # true averages each image's features with its mirror image's, in twice the time
+outlines: true            # where the cohort has outlines, learn from them where to look
 
 methods: [instance-mean, instance-max, mil-mean, mil-max, abmil, gated, gated-uncertainty]
 attention_width: 8

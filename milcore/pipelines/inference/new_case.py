@@ -52,7 +52,8 @@ def read_files(study: Study, given: CaseFiles) -> Bag:
 
 
 def score_case(scorer: Scorer, bag: Bag, encoded: Encoded | None = None) -> ScoredCase:
-    encoded = encoded or scorer.encode_bag(bag)
+    """Score a bag. Where an instance has an outline, the finders keep to it."""
+    encoded = (encoded or scorer.encode_bag(bag)).following(bag)
     warnings = (*bag.warnings, *study_warnings(scorer.study, bag, encoded))
     return ScoredCase(bag, encoded, scorer.score(encoded), warnings)
 

@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 import torch
@@ -13,11 +15,12 @@ from torch import Tensor
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
 from milcore.mil.encoders import supplied_weights
+from milcore.mil.finder import GRID, Finder, Found, Look
 from milcore.mil.methods import HeadName
 from milcore.mil.nn.batch import Batch, runs
 from milcore.mil.nn.devices import best_device, exclusive_use
 from milcore.mil.nn.encoder import Encoder
-from milcore.mil.nn.head import Head
+from milcore.mil.nn.head import Head, stored_head
 from milcore.mil.nn.model import Backbone, BagModel
 from milcore.mil.nn.weights import find_weights
 from milcore.mil.scores import BagScores, HeadOutput
@@ -34,15 +37,51 @@ class Encoded:
     angles: np.ndarray
     frame_counts: np.ndarray
     """Like `angles`, per instance. A still has one frame."""
+    finders: Mapping[str, Finder] = field(default_factory=dict)
+    """By fold, if the study has any."""
+    patches: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """(frames, GRID², PATCH_WIDTH), for the finders."""
+    given: np.ndarray | None = None
+    """(frames, GRID²): the share of each patch inside the user's outline; zeros for a frame without one."""
 
     @property
     def reference_features(self) -> np.ndarray:
-        """(instances, width): the first fit's features, which the study's feature space describes."""
-        return self.batch(*next(iter(self.features))).pool_frames().instances.numpy()
+        """(instances, width): the first fit's whole images, which the study's feature space describes."""
+        return self._whole(*next(iter(self.features))).pool_frames().instances.numpy()
+
+    @cached_property
+    def looks(self) -> dict[str, Look]:
+        patches = self.patches.astype(np.float32)
+        return {fold: finder.look(patches, self.given) for fold, finder in self.finders.items()}
+
+    @property
+    def patch_probabilities(self) -> np.ndarray:
+        """(frames, GRID²), averaged over the fold models."""
+        return np.mean([look.probabilities for look in self.looks.values()], axis=0)
+
+    def found(self, bag: Bag) -> list[list[Found]]:
+        """Give where the finders looked, unaided, in each frame of each instance. Empty lists without any."""
+        grids = iter(self.patch_probabilities if self.finders else ())
+        return [[Found.of(g, crop) for crop, g in zip(i.crops, grids, strict=False)] for i in bag.instances]
+
+    def following(self, bag: Bag) -> "Encoded":
+        """Make the finders keep to the outlines of the bag that was encoded, in the frames that have one."""
+        if not self.finders:
+            return self
+        given = []
+        for instance in bag.instances:
+            for crop, outline in zip(instance.crops, instance.outlines, strict=True):
+                given.append(outline.over(crop, GRID).ravel() if outline else np.zeros(GRID**2))
+                if outline and not outline.is_empty and not given[-1].any():
+                    raise MilcoreError(
+                        f"The outline on {instance.name} lies outside the part of the image that the model "
+                        "sees. Put it on the scan."
+                    )
+        return replace(self, given=np.stack(given))
 
     def batch(self, fold: str, head: HeadName) -> Batch:
-        counts, angles = torch.tensor(self.frame_counts), torch.tensor(self.angles)
-        return Batch.of(self.features[fold, head], torch.tensor([len(counts)]), angles, counts)
+        whole = self._whole(fold, head)
+        return whole.with_lesions(self.looks[fold].features) if self.finders else whole
 
     def keeping(self, instances: np.ndarray | Sequence[int]) -> "Encoded":
         """Keep the instances given by a mask or by their places."""
@@ -50,8 +89,18 @@ class Encoded:
         rows = runs(self.frame_counts, places)
         shared = {id(features): features for features in self.features.values()}
         kept = {key: features[rows] for key, features in shared.items()}
-        features = {fit: kept[id(values)] for fit, values in self.features.items()}
-        return Encoded(self.folds, features, self.angles[places], self.frame_counts[places])
+        return replace(
+            self,
+            features={fit: kept[id(values)] for fit, values in self.features.items()},
+            angles=self.angles[places],
+            frame_counts=self.frame_counts[places],
+            patches=self.patches[rows] if self.finders else self.patches,
+            given=None if self.given is None else self.given[rows],
+        )
+
+    def _whole(self, fold: str, head: HeadName) -> Batch:
+        counts, angles = torch.tensor(self.frame_counts), torch.tensor(self.angles)
+        return Batch.of(self.features[fold, head], torch.tensor([len(counts)]), angles, counts)
 
 
 class Scorer:
@@ -65,6 +114,8 @@ class Scorer:
             for fold in study.manifest.model_folds
             for name in self.recipe.heads
         }
+        folds = study.manifest.model_folds if study.manifest.finds_lesions else ()
+        self.finders = {fold: study.finder(fold) for fold in folds}
         stored = study.manifest.encoder
         self._backbone = Backbone(self._load_encoder(), stored.mean, stored.std)
         with exclusive_use():
@@ -95,6 +146,11 @@ class Scorer:
         prepared, counts = np.concatenate(frames), np.array([len(own) for own in frames])
         chosen = tuple(folds or self.study.manifest.model_folds)
         angles = np.full(len(counts), angles, dtype=float)
+        if self.finders:
+            with self.backbone(chosen[0], self.recipe.heads[0]) as backbone:
+                whole, patches = backbone.encode_with_patches(prepared)
+            shared = dict.fromkeys(product(chosen, self.recipe.heads), whole)
+            return Encoded(chosen, shared, angles, counts, {f: self.finders[f] for f in chosen}, patches)
         features: dict[tuple[str, HeadName], Tensor] = {}
         encoded: dict[tuple[str, ...], Tensor] = {}
         for fold in chosen:
@@ -122,7 +178,10 @@ class Scorer:
         return () if self.recipe.caches_features else (fold,)
 
     def _load_head(self, fold: str, name: HeadName) -> Head:
-        model = BagModel(Head(name, self.study.manifest.encoder.width, self.recipe))
+        manifest = self.study.manifest
+        model = BagModel(
+            stored_head(name, manifest.encoder.width, self.recipe, lesions=manifest.finds_lesions)
+        )
         checkpoint = self.study.checkpoint(fold, name, prefix="head.")
         try:
             model.restore(checkpoint)

@@ -23,6 +23,7 @@ from milcore.pipelines.training.regression import PRIOR_VARIANCES, Candidate, In
 
 # At 1 an instance counts in proportion to its odds. Less would lead back to MIL+Mean, a method of its own.
 STRENGTHS = (1.0, 2.0, 4.0)
+PRESENCE_POWERS = (1.0, 4.0)
 # The unit of V along c is scaled down by this much, which keeps it in the linear range of tanh.
 _LINEAR_RANGE = 0.02
 _TOLERANCE = 3e-3
@@ -32,27 +33,39 @@ _NEGLIGIBLE_GRADIENT = 0.1
 
 
 class AttentionFitter:
-    def __init__(self, points: np.ndarray, sizes: np.ndarray, folds: InnerFolds, recipe: Recipe) -> None:
+    def __init__(self, batch: Batch, folds: InnerFolds, recipe: Recipe) -> None:
         self.folds, self.recipe = folds, recipe
-        self.batch = Batch.of(torch.from_numpy(points).double(), torch.from_numpy(sizes))
+        self.batch = batch.holding(batch.instances.double())
         self.labels = torch.from_numpy(folds.labels).double()[:, None]
         self.weights = torch.from_numpy(folds.subsets * folds.weights).T
         # Bags of one image fit every strength and epoch alike. Offered a choice, the solver's error makes it.
-        can_choose = sizes.max() > 1
+        can_choose = len(batch.bag) > batch.bags
         self.strengths = STRENGTHS if can_choose else STRENGTHS[:1]
+        self.powers = PRESENCE_POWERS if can_choose and batch.log_presence is not None else ()
         self.epochs = recipe.epochs if can_choose else 1
 
     @torch.enable_grad()
     def fit(self, pooling: Pooling) -> Candidate:
-        start = self._start
-        strengths = torch.full((len(start.models),), start.strength).double()
-        models = self._solve(pooling, torch.from_numpy(start.models), strengths, start.prior_variance)
-        return self._learn(pooling, replace(start, models=models.numpy()))
+        return self._learn(pooling, self._refitted(pooling, self._start))
 
     @cached_property
     def _start(self) -> Candidate:
-        """The strength and the penalty, chosen once for all attention heads under plain attention."""
-        return min(followed(self._path(poolings.Attention())), key=lambda candidate: candidate.cost)
+        """The strength and the penalty, and then the presence's power: chosen once, under plain attention."""
+        pooling = poolings.Attention()
+        plain = min(followed(self._path(pooling)), key=lambda candidate: candidate.cost)
+        others = [self._refitted(pooling, replace(plain, presence_power=power)) for power in self.powers]
+        return min([plain, *others], key=lambda candidate: candidate.cost)
+
+    def _refitted(self, pooling: Pooling, start: Candidate) -> Candidate:
+        strengths, offset = torch.full((len(start.models),), start.strength).double(), self._offset(start)
+        models = self._solve(pooling, torch.from_numpy(start.models), strengths, start.prior_variance, offset)
+        logits = self._logits(pooling, models, strengths, offset)
+        return replace(start, models=models.numpy(), shrinkage=self.folds.shrinkage(logits.T.numpy()))
+
+    def _offset(self, candidate: Candidate) -> Tensor | float:
+        """(instances, 1): what presence adds to each score."""
+        presence = self.batch.log_presence
+        return 0 if presence is None else candidate.presence_power * presence[:, None]
 
     def _logits(
         self, pooling: Pooling, models: Tensor, strength: Tensor | float, learned: Tensor | float = 0
@@ -84,10 +97,12 @@ class AttentionFitter:
             ]
             yield min(candidates, key=lambda candidate: candidate.cost)
 
-    def _solve(self, pooling: Pooling, start: Tensor, strengths: Tensor, variance: float) -> Tensor:
+    def _solve(
+        self, pooling: Pooling, start: Tensor, strengths: Tensor, variance: float, offset: Tensor | float = 0
+    ) -> Tensor:
         """Fit the classifiers. As in `Regressions`, each coefficient is scaled by its rough curvature."""
         precision = functional.pad(torch.full((start.shape[1] - 1,), 1 / variance), (0, 1)).double()
-        risks = self._logits(pooling, start, strengths).sigmoid()
+        risks = self._logits(pooling, start, strengths, offset).sigmoid()
         squares = functional.pad(self.batch.mean(self.batch.instances.square()), (0, 1), value=1)
         spread = self._weights_for(risks) * risks * (1 - risks)
         scale = (spread.T @ squares + precision).rsqrt()
@@ -95,7 +110,10 @@ class AttentionFitter:
         def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
             scaled = torch.tensor(values, requires_grad=True)
             models = scaled.view_as(scale) * scale
-            loss = self._loss(self._logits(pooling, models, strengths)) + (precision * models**2).sum() / 2
+            loss = (
+                self._loss(self._logits(pooling, models, strengths, offset))
+                + (precision * models**2).sum() / 2
+            )
             return loss.item(), torch.autograd.grad(loss, scaled)[0].numpy()
 
         found = minimise(loss_and_gradient, (start / scale).numpy().ravel(), _TOLERANCE)
@@ -112,7 +130,7 @@ class AttentionFitter:
         best, best_epoch = start, 0
         for epoch in range(self.epochs + 1):
             learned = torch.stack([network(self.batch.instances) for network in networks], dim=1)
-            logits = self._logits(pooling, models, start.strength, learned)
+            logits = self._logits(pooling, models, start.strength, learned + self._offset(start))
             now = replace(start, shrinkage=self.folds.shrinkage(logits.detach().T.numpy()))
             if epoch > 0 and (best is start or now.cost < best.cost):
                 pairs = zip(networks, models, strict=True)

@@ -11,6 +11,7 @@ from milcore.cohort import Cohort
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
+from milcore.mil.finder import FINDER
 from milcore.mil.methods import METHODS, HeadName
 from milcore.mil.scores import HeadOutput, probabilities
 from milcore.pipelines.inference.new_case import SIMULATED, unfamiliar
@@ -22,6 +23,7 @@ from milcore.pipelines.training.results import prediction_rows
 from milcore.pipelines.training.workspace import Workspace
 from milcore.progress import OnProgress
 from milcore.study import Study
+from milcore.study.findings import Findings
 from milcore.study.manifest import FORMAT
 from milcore.study.writer import StudyContents, write_study
 from milcore.words import counted
@@ -41,7 +43,7 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
     source, recipe = study.manifest, study.manifest.recipe
     bags, covariates = as_trained(cohort, source.clinical)
     inventory = Inventory(cohort, recipe.preprocessing)
-    outputs, embeddings, odd = _score(Scorer(study), inventory.read("Scoring cases", on_progress))
+    outputs, embeddings, odd, grids = _score(Scorer(study), inventory.read("Scoring cases", on_progress))
     unfamiliar_bags = inventory.images["bag"][odd].nunique()
     risks = {m: probabilities(m, outputs[METHODS[m].head], inventory.sizes) for m in study.methods}
     if models := source.clinical:
@@ -64,6 +66,7 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
         "validations": (EXTERNAL,),
         "trained_on": source.id,
     }
+    parts = (*recipe.heads, *([FINDER] if source.finds_lesions else []))
     return StudyContents(
         manifest=source.model_copy(update=changes),
         bags=bags,
@@ -73,7 +76,10 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
         outputs={(EXTERNAL, head): output for head, output in outputs.items()},
         embeddings=embeddings,
         feature_space=study.feature_space,
-        weights={(f, head): study.weights_path(f, head) for f in source.model_folds for head in recipe.heads},
+        weights={
+            (fold, part): study.weights_path(fold, part) for fold in source.model_folds for part in parts
+        },
+        findings={EXTERNAL: inventory.frames.judged(np.concatenate(grids))} if grids else {},
         image_folder=cohort.root,
         training_digests=study.training_digests,
     )
@@ -92,19 +98,26 @@ def _check(study: Study, cohort: Cohort) -> None:
         )
 
 
-def _score(scorer: Scorer, bags: Iterable[Bag]) -> tuple[dict[HeadName, HeadOutput], np.ndarray, np.ndarray]:
-    """Each head's outputs, the instances' embeddings, and which instances are unfamiliar."""
-    scores, embeddings, odd = [], [], []
+def _score(
+    scorer: Scorer, bags: Iterable[Bag]
+) -> tuple[dict[HeadName, HeadOutput], np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Give each head's outputs, the instances' embeddings, which are unfamiliar, and any finders' grids.
+
+    The cohort's own outlines only judge the finders: they have no say in a risk.
+    """
+    scores, embeddings, odd, grids = [], [], [], []
     for group in _groups(bags):
         encoded = scorer.encode_bag(*group)
         embeddings.append(scorer.study.feature_space.embed(encoded.reference_features))
         odd.append(unfamiliar(scorer.study, encoded))
+        if scorer.finders:
+            grids.append(Findings.as_bytes(encoded.patch_probabilities))
         ends = np.cumsum([len(bag) for bag in group])
         scores += [scorer.score(encoded, members) for members in np.split(np.arange(ends[-1]), ends[:-1])]
     outputs = {
         head: HeadOutput.join([bag.heads[head] for bag in scores], axis=1) for head in scorer.recipe.heads
     }
-    return outputs, np.concatenate(embeddings), np.concatenate(odd)
+    return outputs, np.concatenate(embeddings), np.concatenate(odd), grids
 
 
 def _groups(bags: Iterable[Bag]) -> Iterator[list[Bag]]:

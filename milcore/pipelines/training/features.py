@@ -3,8 +3,8 @@
 import hashlib
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ from milcore.atomic import make_private_file
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
 from milcore.locations import home
+from milcore.mil.finder import GRID, PATCH_WIDTH
 from milcore.mil.nn.devices import passes_in_parallel
 from milcore.mil.nn.model import Backbone
 
@@ -30,20 +31,44 @@ class _Step:
     missing: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def cached_features(bags: Iterable[Bag], backbone: Backbone) -> Iterator[np.ndarray]:
-    """A feature vector for each scored frame of the bags, in their order."""
-    path = cache_file(backbone)
+def cached_features(
+    bags: Iterable[Bag], backbone: Backbone, *, patches: bool = False
+) -> Iterator[np.ndarray]:
+    """Yield a feature vector for each scored frame of the bags. With `patches`, those are cached too."""
     frames = (f for bag in bags for i in bag.instances for f in zip(i.digests, i.prepared, strict=True))
+    with _opened(cache_file(backbone)) as cache:
+        yield from _through(cache, frames, backbone, patches)
+
+
+def cached_patches(path: Path, digests: Sequence[str]) -> np.ndarray:
+    """(frames, GRID², PATCH_WIDTH), of frames that `cached_features` has passed."""
+    patches = np.empty((len(digests), GRID**2, PATCH_WIDTH), "<f2")
+    with _opened(path) as cache:
+        for own, digest in zip(patches, digests, strict=True):
+            if (stored := _stored(cache, "patches", digest)) is None:
+                raise MilcoreError(f"The feature cache {path} was cleared while in use. Train again.")
+            own[:] = np.frombuffer(stored, "<f2").reshape(own.shape)
+    return patches
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         make_private_file(path)
         with closing(sqlite3.connect(path, timeout=60)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS features (digest TEXT PRIMARY KEY, vector BLOB)")
-            yield from _through(cache, frames, backbone)
+            for table in ("features", "patches"):
+                cache.execute(f"CREATE TABLE IF NOT EXISTS {table} (digest TEXT PRIMARY KEY, vector BLOB)")
+            yield cache
     except (sqlite3.Error, OSError) as error:
         raise MilcoreError(
             f"The feature cache {path} cannot be used ({error}). Check that its folder can be written to and "
             "has space, or delete that file."
         ) from error
+
+
+def _stored(cache: sqlite3.Connection, table: str, digest: str) -> bytes | None:
+    row = cache.execute(f"SELECT vector FROM {table} WHERE digest = ?", (digest,)).fetchone()
+    return row[0] if row else None
 
 
 def cache_file(backbone: Backbone) -> Path:
@@ -55,20 +80,21 @@ def cache_file(backbone: Backbone) -> Path:
 
 
 def _through(
-    cache: sqlite3.Connection, frames: Iterable[tuple[str, np.ndarray]], backbone: Backbone
+    cache: sqlite3.Connection, frames: Iterable[tuple[str, np.ndarray]], backbone: Backbone, patches: bool
 ) -> Iterator[np.ndarray]:
     size, own = _FRAMES_PER_STEP[backbone.mean.device.type], threading.local()
     under_way: set[str] = set()
 
-    def stored(digest: str) -> tuple[bytes]:
-        return cache.execute("SELECT vector FROM features WHERE digest = ?", (digest,)).fetchone()
+    def is_cached(digest: str) -> bool:
+        table = "patches" if patches else "features"
+        return bool(cache.execute(f"SELECT 1 FROM {table} WHERE digest = ?", (digest,)).fetchone())
 
     def steps() -> Iterator[_Step]:
         """Frames wait until enough are missing from the cache to fill a step of the encoder."""
         step = _Step()
         for digest, prepared in frames:
             step.digests.append(digest)
-            if digest not in under_way and not stored(digest):
+            if digest not in under_way and not is_cached(digest):
                 under_way.add(digest)
                 step.missing[digest] = prepared
             if len(step.missing) in (0, size):
@@ -76,19 +102,25 @@ def _through(
                 step = _Step()
         yield step
 
-    def encode(step: _Step) -> tuple[list[str], dict[str, bytes]]:
+    def encode(step: _Step) -> tuple[_Step, dict[str, np.ndarray]]:
+        """Give the missing frames' values, by table."""
         if not step.missing:
-            return step.digests, {}
+            return step, {}
         if not hasattr(own, "backbone"):
             own.backbone = _twin(backbone)
-        vectors = own.backbone.encode(np.stack(list(step.missing.values())), step=size).numpy().astype("<f4")
-        return step.digests, dict(zip(step.missing, map(bytes, vectors), strict=True))
+        pixels = np.stack(list(step.missing.values()))
+        if not patches:
+            return step, {"features": own.backbone.encode(pixels, step=size).numpy().astype("<f4")}
+        vectors, grids = own.backbone.encode_with_patches(pixels, step=size)
+        return step, {"features": vectors.numpy().astype("<f4"), "patches": grids.astype("<f2")}
 
-    for digests, vectors in passes_in_parallel(encode, steps(), backbone.mean.device):
+    for step, tables in passes_in_parallel(encode, steps(), backbone.mean.device):
         with cache:
-            cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", vectors.items())
-        under_way.difference_update(vectors)
-        yield from (np.frombuffer(stored(digest)[0], "<f4") for digest in digests)
+            for table, values in tables.items():
+                rows = zip(step.missing, map(bytes, values), strict=True)
+                cache.executemany(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", rows)
+        under_way.difference_update(step.missing)
+        yield from (np.frombuffer(_stored(cache, "features", d) or b"", "<f4") for d in step.digests)
 
 
 def _twin(backbone: Backbone) -> Backbone:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,8 @@ class Fit:
     """One head on one split."""
 
     split: Split
+    place: int
+    """Of its split, among the study's."""
     head: HeadName
     keeps_weights: bool
     stem: Path
@@ -79,7 +81,7 @@ def plan_fits(splits: list[Split], recipe: Recipe, folder: Path, *, keep_weights
     """List the fits. Only the first validation scheme keeps weights: only its models score new cases."""
     kept = splits[0].validation if keep_weights else None
     return [
-        Fit(split, head, split.validation == kept, folder / f"{number}-{head}")
+        Fit(split, number, head, split.validation == kept, folder / f"{number}-{head}")
         for number, split in enumerate(splits)
         for head in recipe.heads
     ]
@@ -89,7 +91,7 @@ def run_task(
     task: list[Fit], data: TrainingSet, recipe: Recipe, on_step: Callable[[int], None] = lambda steps: None
 ) -> None:
     """Run fits of one split. `on_step` hears how many steps are done; each fit has `steps_per_fit`."""
-    split = task[0].split
+    split, data = task[0].split, replace(data, split=task[0].place)
     ridge = RidgeFitter(data, split.train, recipe) if recipe.optimiser == "ridge" else None
     for done, fit in enumerate(task, 1):
         arrays: dict[str, np.ndarray] = {}

@@ -19,6 +19,7 @@ from milcore.cohort.simulate import simulation_beside
 from milcore.imaging import Preprocessing
 from milcore.imaging.bags import Bag, listed_files, read_bag
 from milcore.parallel import in_parallel
+from milcore.pipelines.training.lesions import FrameRecord
 from milcore.pipelines.training.training_set import TrainingSet
 from milcore.progress import OnProgress, Progress
 from milcore.study.images import instance_row
@@ -32,6 +33,7 @@ class Inventory:
         self.cohort, self.preprocessing = cohort, preprocessing
         self.left_out: list[str] = []
         """Sound files that add nothing to their bag, with the reason."""
+        self.frames = FrameRecord()
         self._rows: list[dict[str, Any]] = []
 
     def read(self, stage: str, on_progress: OnProgress) -> Iterator[Bag]:
@@ -54,6 +56,7 @@ class Inventory:
                 sound = False
             by_path = {row["path"]: {own.get(key, key): row[key] for key in row} for row in rows}
             for instance in bag.instances:
+                self.frames.add(instance)
                 row = instance_row(instance) | {"name": PurePosixPath(instance.name).name}
                 self._rows.append(by_path[instance.source.name] | row)
             if sound:

@@ -16,6 +16,7 @@ from milcore.analysis.card import model_card
 from milcore.cohort import Cohort, ImportChoices, cohort_for
 from milcore.doors import setting
 from milcore.errors import MilcoreError
+from milcore.mil.finder import FINDER
 from milcore.mil.nn.devices import best_device
 from milcore.mil.nn.encoder import Encoder
 from milcore.mil.nn.head import Head
@@ -24,9 +25,10 @@ from milcore.mil.nn.weights import file_hash, resolved
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits, splits_table
 from milcore.pipelines.training.covariates import read_covariates
-from milcore.pipelines.training.features import cached_features
+from milcore.pipelines.training.features import cache_file, cached_features
 from milcore.pipelines.training.fits import Fit, plan_fits, run_fits
 from milcore.pipelines.training.inventory import Inventory
+from milcore.pipelines.training.lesions import UNUSED, Lesions, check_outlines, find_lesions, has_outlines
 from milcore.pipelines.training.results import gather
 from milcore.pipelines.training.subspace import coordinates, image_rows, study_space
 from milcore.pipelines.training.training_set import TrainingSet
@@ -53,6 +55,9 @@ def _train(
 ) -> Study:
     splits = make_splits(cohort.bags, recipe)
     covariates = read_covariates(cohort, recipe)
+    is_outlined = has_outlines(cohort, recipe)
+    if looks := is_outlined and recipe.is_linear:
+        check_outlines(cohort, splits)
     backbone = Backbone(Encoder.at_start(recipe)).to(best_device())
     encoder = EncoderIdentity(
         name=recipe.encoder,
@@ -65,19 +70,25 @@ def _train(
     )
     inventory = Inventory(cohort, recipe.preprocessing)
     if recipe.caches_features:
-        frames = cached_features(inventory.read("Encoding images", on_progress), backbone)
+        frames = cached_features(inventory.read("Encoding images", on_progress), backbone, patches=looks)
     else:
         bags = inventory.read("Reading files", on_progress)
         frames = (frame for bag in bags for instance in bag.instances for frame in instance.prepared)
     data = inventory.training_set(workspace.array("frames", frames))
     identity = {"the data": inventory.data_hash, "the encoder's weights": encoder.weights_sha256}
     identity |= recipe.identity
+    if outlines := inventory.frames.summary if looks else None:
+        identity["the outlines"] = outlines.sha256
     workspace.resume(dict(identity))
     # No image model depends on these, so correcting a value does not cost the finished fits.
     identity |= covariates.identity
 
     fits = plan_fits(splits, recipe, workspace.fits, keep_weights=True)
-    run_fits(fits, data, recipe, on_progress, ray)
+    lesions = Lesions(data, {}, {})
+    if looks:
+        cache = cache_file(backbone)
+        lesions = find_lesions(inventory.frames, cache, data, splits, workspace, recipe.seed, on_progress)
+    run_fits(fits, lesions.data, recipe, on_progress, ray)
 
     on_progress(Progress("Saving the study", 0, 1))
     results = gather(fits, cohort.bags, data, recipe)
@@ -86,16 +97,19 @@ def _train(
         data = replace(data, source=workspace.array("features", _features(fits[0], backbone, data)))
     feature_space = study_space(data, [split.test for split in kept], recipe.seed)
     record = inventory.record
-    weights = [file_hash(fit.weights_file) for fit in fits if fit.keeps_weights]
+    weights = {(fit.split.fold, fit.head): fit.weights_file for fit in fits if fit.keeps_weights}
+    weights |= {(fold, FINDER): file for fold, file in lesions.weights.items()}
+    build = list(map(file_hash, weights.values()))
     if results.clinical:
-        weights.append(results.clinical.model_dump_json())
+        build.append(results.clinical.model_dump_json())
     manifest = Manifest(
         id=short_hash(identity),
-        build=short_hash(weights),
+        build=short_hash(build),
         recipe=recipe,
         label_names=cohort.label_names,
         encoder=encoder,
-        warnings=covariates.warnings,
+        outlines=outlines,
+        warnings=(*covariates.warnings, *([UNUSED] if is_outlined and not looks else [])),
         validations=tuple(dict.fromkeys(split.validation for split in splits)),
         model_folds=tuple(split.fold for split in kept),
         trained_bag_sizes=(data.sizes.min(), data.sizes.max()),
@@ -114,7 +128,8 @@ def _train(
         outputs=results.outputs,
         embeddings=coordinates(image_rows(data, np.arange(len(cohort.bags))), feature_space),
         feature_space=feature_space,
-        weights={(fit.split.fold, fit.head): fit.weights_file for fit in fits if fit.keeps_weights},
+        weights=weights,
+        findings=lesions.findings,
         image_folder=cohort.root,
     )
     study = write_study(workspace.study_folder, contents, model_card)
@@ -187,6 +202,10 @@ def _is_current(study: Study, cohort: Cohort, recipe: Recipe, on_progress: OnPro
     for _ in inventory.read("Reading files", on_progress):
         pass
     if study.manifest.recipe.identity != recipe.identity or study.manifest.data_sha256 != inventory.data_hash:
+        return False
+    if study.manifest.outlines != (
+        inventory.frames.summary if has_outlines(cohort, recipe) and recipe.is_linear else None
+    ):
         return False
     then = replace(cohort, bags=study.bags)
     return read_covariates(then, recipe).identity == read_covariates(cohort, recipe).identity

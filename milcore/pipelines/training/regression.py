@@ -14,7 +14,9 @@ from milcore.mil.splits import patient_folds
 from milcore.parallel import one_blas_thread
 
 _SMALLEST_RISK = 1e-12
-_LEAST_LOG_FACTOR, _PRECISION = -8.0, 1e-3
+_LEAST_LOG_FACTOR, _MOST_LOG_FACTOR, _PRECISION = -8.0, 0.7, 1e-3
+# A factor over 1 must pass a likelihood-ratio test at 5%.
+_CLEAR_GAIN = 3.84 / 2
 # The factor that is used lies one standard error under the best at this many bags, and further with fewer.
 _BAGS_AT_ONE_ERROR = 100
 # scikit-learn's C, from the strongest penalty to the weakest, for rows of about unit length.
@@ -28,7 +30,7 @@ _TOLERANCE, _MOST_STEPS = 1e-5, 500
 
 @dataclass(frozen=True)
 class Shrinkage:
-    """Draws logits towards that of the prevalence, by a factor of at most 1.
+    """Draws logits towards that of the prevalence, or away from it where that is clearly right.
 
     A ridge penalty alone sets both the ranking and the confidence. On a few dozen patients it must be so
     strong, to keep the risks modest, that it spoils the ranking. So each penalty is judged after shrinking.
@@ -49,7 +51,7 @@ class Shrinkage:
 
     @property
     def cost(self) -> float:
-        """The cross-entropy under the best factor, plus minus the log of its prior."""
+        """The cross-entropy under the best factor up to 1, plus minus the log of its prior."""
         return self._best[1]
 
     @cached_property
@@ -57,6 +59,8 @@ class Shrinkage:
         """The smallest factor that fits about as well as the best. Inner folds flatter a small cohort, whose
         patients share their scanner and its shortcuts, and too much confidence costs more than too little."""
         best, cost = self._best
+        if best == 0 and (sharper := self._least(0, _MOST_LOG_FACTOR))[1] < cost - _CLEAR_GAIN:
+            best, cost = sharper
         allowed = cost + _BAGS_AT_ONE_ERROR / len(self.labels) / 2
         if self._cost(_LEAST_LOG_FACTOR) <= allowed:
             return float(np.exp(_LEAST_LOG_FACTOR))
@@ -67,7 +71,10 @@ class Shrinkage:
     def _best(self) -> tuple[float, float]:
         if self._cost(0) <= self._cost(-_PRECISION):
             return 0, self._cost(0)
-        found = minimize_scalar(self._cost, bounds=(_LEAST_LOG_FACTOR / 2, 0), options={"xatol": _PRECISION})
+        return self._least(_LEAST_LOG_FACTOR / 2, 0)
+
+    def _least(self, low: float, high: float) -> tuple[float, float]:
+        found = minimize_scalar(self._cost, bounds=(low, high), options={"xatol": _PRECISION})
         return float(found.x), float(found.fun)
 
     def _cost(self, log_factor: float) -> float:
@@ -86,6 +93,8 @@ class Candidate:
     shrinkage: Shrinkage
     strength: float = 0
     """For attention: how much a unit of an instance's evidence adds to its score."""
+    presence_power: float = 0
+    """For attention: how much the log of an instance's presence adds to its score."""
     attention: Sequence[dict[str, Tensor]] = ()
     """For attention: the state of each model's `AttentionNetwork`."""
 

@@ -39,16 +39,18 @@ class _Space:
     """The training rows on the principal axes, scaled to about unit length."""
     sizes: np.ndarray
     """Rows in each bag."""
+    log_presence: torch.Tensor | None = None
 
     @classmethod
-    def of(cls, rows: subspace.Rows, sizes: np.ndarray, seed: int) -> "_Space":
-        found = subspace.principal_axes(rows, _AXES, seed)
-        feature_space = replace(found, axes=found.axes / np.float32(np.sqrt(len(found.centre))))
+    def of(cls, rows: subspace.Rows, sizes: np.ndarray, emphasis: np.ndarray, seed: int) -> "_Space":
+        found = subspace.principal_axes(rows, _AXES, seed, emphasis)
+        feature_space = replace(found, axes=found.axes / np.linalg.norm(emphasis))
         return cls(feature_space, subspace.coordinates(rows, feature_space), sizes)
 
     @property
     def batch(self) -> Batch:
-        return Batch.of(torch.from_numpy(self.points), torch.from_numpy(self.sizes))
+        batch = Batch.of(torch.from_numpy(self.points), torch.from_numpy(self.sizes))
+        return replace(batch, log_presence=self.log_presence)
 
 
 class RidgeFitter:
@@ -77,27 +79,33 @@ class RidgeFitter:
         ones = np.ones(len(self.train), dtype=int)
         if pooling.repools:  # A weighted mean is the same before and after the projection.
             return _Space(self._images.feature_space, subspace.pooled(pooling, self._images.batch), ones)
-        return _Space.of(subspace.pooled_rows(self.data, self.train, pooling), ones, self.recipe.seed)
+        rows = subspace.pooled_rows(self.data, self.train, pooling)
+        return _Space.of(rows, ones, self.data.emphasis, self.recipe.seed)
 
     @cached_property
     def _images(self) -> _Space:
         rows = subspace.image_rows(self.data, self.train)
-        return _Space.of(rows, self.data.sizes[self.train], self.recipe.seed)
+        space = _Space.of(rows, self.data.sizes[self.train], self.data.emphasis, self.recipe.seed)
+        return replace(space, log_presence=self.data.log_presence(self.train))
 
     @cached_property
     def _attention(self) -> AttentionFitter:
-        return AttentionFitter(self._images.points, self._images.sizes, self.folds, self.recipe)
+        return AttentionFitter(self._images.batch, self.folds, self.recipe)
 
     @torch.no_grad()
     def _heads(self, name: HeadName, best: Candidate) -> list[Head]:
         """Make a head on the axes for each inner model, with its logits shrunk."""
         heads, shrinkage = [], best.shrinkage
         for place, model in enumerate(torch.from_numpy(best.models * shrinkage.factor)):
-            heads.append(head := Head(name, len(model) - 1, self.recipe))
+            heads.append(
+                head := Head(name, len(model) - 1, self.recipe, lesions=self.data.lesions is not None)
+            )
             head.classifier.weight.copy_(model[:-1])
             head.classifier.bias.copy_(model[-1:] + (1 - shrinkage.factor) * shrinkage.pivot)
             if head.attention is not None:
                 head.attention.load_state_dict(best.attention[place])
+            if head.presence_power is not None:
+                head.presence_power.fill_(best.presence_power)
         return heads
 
     @torch.no_grad()
@@ -114,7 +122,7 @@ class RidgeFitter:
         state = small.state_dict() | {"centre": centre, "scale": scale}
         for key in state.keys() & {"classifier.weight", "attention.project.weight"}:
             state[key] = state[key] @ axes
-        head = Head(small.name, axes.shape[1], self.recipe)
+        head = Head(small.name, axes.shape[1], self.recipe, lesions=small.lesions)
         head.load_state_dict(state)
         return head
 

@@ -59,10 +59,10 @@ def moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return mean.astype(np.float32), np.maximum(deviation, floor).astype(np.float32)
 
 
-def principal_axes(rows: Rows, dimensions: int, seed: int) -> FeatureSpace:
+def principal_axes(rows: Rows, dimensions: int, seed: int, emphasis: np.ndarray | float = 1) -> FeatureSpace:
     """Standardise, then find the leading axes by randomised subspace iteration (Halko et al., 2011)."""
     centre, scale = moments(rows)
-    width = len(centre)
+    scale, width = scale / emphasis, len(centre)
 
     def covariance_times(basis: np.ndarray) -> np.ndarray:
         product = np.zeros_like(basis)

@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from milcore.mil.finder import PATCH_WIDTH
 from milcore.mil.nn.batch import Batch, runs
 from milcore.mil.nn.model import as_images
 from milcore.parallel import in_parallel
 
 _CHUNK_IMAGES = 1024
+_LESION_VARIANCE = 2
+"""Of the lesion features together, where that of the whole image's is 1."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class TrainingSet:
     patients: np.ndarray
     frame_counts: np.ndarray | None = None
     """(instances,), if any has more than one frame."""
+    lesions: Path | None = None
+    """An .npy file of each split's `Look.features`: (frames, splits, PATCH_WIDTH + 1)."""
+    split: int = 0
+    """Whose lesion features a batch holds."""
 
     @property
     def frames(self) -> np.ndarray:
@@ -36,6 +43,16 @@ class TrainingSet:
     @property
     def holds_pixels(self) -> bool:
         return self.frames.ndim == 4
+
+    @property
+    def emphasis(self) -> np.ndarray:
+        """(width,): each feature's standard deviation once it is standardised."""
+        whole = np.ones(self.frames.shape[1], np.float32)
+        if self.lesions is None:
+            return whole
+        return np.append(
+            whole, np.full(PATCH_WIDTH, np.sqrt(_LESION_VARIANCE * len(whole) / PATCH_WIDTH), "f4")
+        )
 
     @cached_property
     def _counts(self) -> np.ndarray:
@@ -56,6 +73,13 @@ class TrainingSet:
         """(instances, width)"""
         return self.batch(bags).pool_frames().instances.numpy()
 
+    def log_presence(self, bags: np.ndarray) -> torch.Tensor | None:
+        """(instances,), if a finder has looked."""
+        if self.lesions is None:
+            return None
+        parts = (self.batch(part).pool_frames().log_presence for part in self.packed(bags))
+        return torch.cat([part.clone() for part in parts if part is not None])
+
     def batch(self, bags: np.ndarray) -> Batch:
         return _sent(self._stored(bags), torch.device("cpu"))
 
@@ -73,9 +97,12 @@ class TrainingSet:
         return ((bags, _sent(batch, device)) for bags, batch in fetched)
 
     def _stored(self, bags: np.ndarray) -> Batch:
-        rows, frames = self.rows(bags), self.frames[self.frame_rows(bags)]
-        layout = (frames, self.sizes[bags], self.angles[rows], self._counts[rows])
-        return Batch.of(*map(torch.from_numpy, layout))
+        rows, frames = self.rows(bags), self.frame_rows(bags)
+        layout = (self.frames[frames], self.sizes[bags], self.angles[rows], self._counts[rows])
+        batch = Batch.of(*map(torch.from_numpy, layout))
+        if self.lesions is None:
+            return batch
+        return batch.with_lesions(np.load(self.lesions, mmap_mode="r")[frames, self.split])
 
     def packed(self, bags: np.ndarray, images: int = _CHUNK_IMAGES) -> Iterator[np.ndarray]:
         """Runs of whole bags with up to `images` frames."""

@@ -14,7 +14,7 @@ from milcore.doors import setting
 from milcore.errors import MilcoreError, cause_and_hint
 from milcore.study.writer import check_destination
 
-_FORMAT = 2
+_FORMAT = 3
 """Of the finished fits. Those of another format are fitted again, so that a study never mixes two."""
 
 

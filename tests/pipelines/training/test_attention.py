@@ -12,6 +12,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from milcore.mil import poolings
 from milcore.mil.methods import ATTENTION_HEADS, HEADS
+from milcore.mil.nn.batch import Batch
 from milcore.mil.recipe import Recipe
 from milcore.pipelines.training.attention import STRENGTHS, AttentionFitter
 from milcore.pipelines.training.regression import InnerFolds, Shrinkage
@@ -67,7 +68,8 @@ def test_a_hospital_of_single_images_gives_the_weakest_attention_whatever_the_ro
     random, labels = np.random.default_rng(seed), TRAIN % 2
     points = (random.normal(size=(len(labels), 40)) + 0.3 * labels[:, None]) / 40**0.5
     folds = InnerFolds.of(labels, TRAIN, np.ones(len(labels)), seed)
-    fitter = AttentionFitter(points, np.ones_like(labels), folds, Recipe(epochs=1))
+    batch = Batch.of(torch.from_numpy(points), torch.ones(len(labels), dtype=int))
+    fitter = AttentionFitter(batch, folds, Recipe(epochs=1))
     assert {candidate.strength for candidate in fitter._path(poolings.Attention())} == {min(STRENGTHS)}
 
 
