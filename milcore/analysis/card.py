@@ -55,7 +55,7 @@ def _model(study: Study) -> str:
         f"Recipe {_plain(recipe.name)}, seed {recipe.seed}: the encoder {_plain(recipe.encoder)} "
         f"({'pretrained' if recipe.pretrained else 'random start'}, {freezing}) at "
         f"{recipe.preprocessing.size} px, with {counted(len(recipe.methods), 'method')}. "
-        "`study.json` holds every setting."
+        f"The lead method is {method_title(study.lead)}. `study.json` holds every setting."
     )
     if manifest.trained_on:
         text += f" The models are those of study {manifest.trained_on}, applied unchanged to this cohort."

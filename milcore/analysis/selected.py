@@ -111,8 +111,9 @@ class Selected:
     @cached_property
     def lead(self) -> str:
         methods = list(grouped(self.offered, "method"))
-        if self.selection.lead in methods:
-            return self.selection.lead
+        for wanted in (self.selection.lead, self.dataset.recipe.lead_method):
+            if wanted in methods:
+                return wanted
         if set(methods) & set(METHODS):
             return headline_method(methods)
         return "combined" if "combined" in methods else methods[0]

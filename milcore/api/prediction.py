@@ -55,6 +55,8 @@ class Prediction:
     """A description of the one that the bag's risks went through. The images' probabilities never do."""
     raw_probabilities: Mapping[str, float] = field(default_factory=dict)
     """`probabilities` before any recalibration."""
+    lead: str = ""
+    """The method whose risk to report: the study's lead, or its image method if no value was given."""
 
 
 def predict(
@@ -93,7 +95,10 @@ def predict(
     bag, saved = read_files(opened, files), choice.recalibration
     scorer = Scorer(opened)
     scored = score_case(scorer, bag)
-    case, scores = replace(NewCase(scorer, scored).case, columns=given, recalibration=saved), scored.scores
+    case, scores = (
+        replace(NewCase(scorer, scored).case.with_values(given), recalibration=saved),
+        scored.scores,
+    )
     warnings = [*(warning.message for warning in scored.warnings), *choice.warnings, *choice.notes]
     warnings += case.clinical.notes if case.clinical else ()
     if saved and (lacking := [method_title(m) for m in case.methods if m not in saved.methods]):
@@ -110,6 +115,7 @@ def predict(
         values=_values(case.clinical) if case.clinical else (),
         recalibration=saved.description if saved else None,
         raw_probabilities={method: case.raw_risk(method).value for method in case.methods},
+        lead=case.method,
     )
 
 

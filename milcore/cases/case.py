@@ -10,7 +10,7 @@ import numpy as np
 from milcore.analysis.percent import format_risk, format_threshold
 from milcore.cases import names
 from milcore.mil.clinical.models import ClinicalCase
-from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, headline_method
+from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS
 from milcore.mil.scores import BagScores
 from milcore.stats.classification import is_positive
 from milcore.study import Study, layout
@@ -107,6 +107,11 @@ class Case:
         return models.explain(self.columns, risks, held_out=self.held_out)
 
     @property
+    def lacks_values(self) -> bool:
+        """Whether the study has clinical variables, and this case a value for none of them."""
+        return self.clinical is not None and all(value.status == "missing" for value in self.clinical.values)
+
+    @property
     def methods(self) -> tuple[str, ...]:
         return (*self.all_scores.methods, *(CLINICAL_METHODS if self.study.manifest.clinical else ()))
 
@@ -134,6 +139,16 @@ class Case:
     def has_weights(self) -> bool:
         """Whether the study keeps the very models behind these scores."""
         return self.validation == self.study.manifest.validations[0]
+
+    def with_values(self, values: Mapping[str, str], method: str = "") -> Self:
+        """Give a new case its clinical values, and put it under `method` or else the study's lead.
+
+        With no value at all, a lead that needs them gives way to the images' method.
+        """
+        case, recipe = replace(self, columns=values), self.study.manifest.recipe
+        if method not in self.methods:
+            method = recipe.image_method if case.lacks_values else recipe.lead_method
+        return replace(case, method=method)
 
     def without(self, images: Collection[int]) -> Self:
         """At least one image always stays."""
@@ -206,7 +221,7 @@ def cohort_case(
     return Case(
         study=study,
         name=bag,
-        method=method or headline_method(study.methods),
+        method=method or study.lead,
         image_names=tuple(images["name"]),
         labels=labels,
         details=names.details(said, labels),

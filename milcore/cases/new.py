@@ -17,7 +17,6 @@ from milcore.cases.thumbnails import poster, thumbnail
 from milcore.cases.worklist import Worklist
 from milcore.imaging import Frame, Preprocessing, Scan, crop_box, digest
 from milcore.imaging.bags import Bag, BagWarning, Instance
-from milcore.mil.methods import headline_method
 from milcore.pipelines.inference import saved
 from milcore.pipelines.inference.new_case import ScoredCase, keeping, score_case, unfamiliar
 from milcore.pipelines.inference.scorer import Scorer
@@ -34,7 +33,7 @@ class NewCase:
 
     @cached_property
     def case(self) -> Case:
-        """With every image ticked."""
+        """With every image ticked, and no clinical value yet."""
         study, bag, encoded = self.scorer.study, self.scored.bag, self.scored.encoded
         clips = {place: bag.instances[place].indices for place in bag.where(lambda image: image.is_clip)}
         labels = names.labels(bag.names, [image.view for image in bag.instances], clips)
@@ -42,7 +41,7 @@ class NewCase:
         case = Case(
             study=study,
             name="Sample case" if self.sample_note else "New case",
-            method=headline_method(study.methods),
+            method=study.manifest.recipe.image_method,
             image_names=bag.names,
             labels=labels,
             details=names.details([{"side": image.side or ""} for image in bag.instances], labels),

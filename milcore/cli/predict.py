@@ -86,6 +86,7 @@ def _case_document(prediction: "milcore.Prediction") -> dict[str, object]:
     }
     images = [asdict(image) for image in prediction.images]
     document: dict[str, object] = {"methods": methods, "images": images, "warnings": prediction.warnings}
+    document["lead"] = prediction.lead
     if prediction.values:
         document["values"] = [asdict(value) for value in prediction.values]
     if prediction.recalibration:
@@ -107,10 +108,11 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
     from milcore.mil.methods import method_title
 
     risks = Table("Method", f"Risk of {study.manifest.label_names[1]}", "Fold models", box=box.SIMPLE_HEAD)
-    for method, risk in prediction.probabilities.items():
-        folds = prediction.fold_probabilities[method]
+    for method in sorted(prediction.probabilities, key=lambda method: method != prediction.lead):
+        risk, folds = prediction.probabilities[method], prediction.fold_probabilities[method]
+        title = method_title(method) + (" (lead)" if method == prediction.lead else "")
         raw = f" (raw {prediction.raw_probabilities[method]:.1%})" if prediction.recalibration else ""
-        risks.add_row(method_title(method), f"{risk:.1%}{raw}", f"{min(folds):.1%} to {max(folds):.1%}")
+        risks.add_row(title, f"{risk:.1%}{raw}", f"{min(folds):.1%} to {max(folds):.1%}")
     # One image has all of the attention by definition, which says nothing.
     heads = list(prediction.images[0].attention)[:1] if len(prediction.images) > 1 else []
     headers = [f"Attention ({method_title(head)})" for head in heads]

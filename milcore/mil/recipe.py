@@ -23,7 +23,7 @@ from pydantic import (
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging import Preprocessing
-from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, HeadName
+from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, HeadName, headline_method
 from milcore.tables.names import split_list, split_option
 
 BUILT_IN = Path(__file__).parent / "recipes"
@@ -111,6 +111,7 @@ class Recipe(_Settings):
     outlines: bool = True
 
     methods: Listed[str] = tuple(METHODS)
+    lead: str | None = None
     hidden: Listed[PositiveInt] = ()
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     attention_width: PositiveInt = 8
@@ -166,6 +167,12 @@ class Recipe(_Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.lead_method not in self.all_methods:
+            needs = "" if self.covariates else f" Combined needs {setting('covariates', 'age')}."
+            raise ValueError(
+                f"the lead '{self.lead}' is not among the methods.{needs} Choose one of "
+                f"{', '.join(self.all_methods)}"
+            )
         if self.optimiser == "ridge" and not self.is_linear:
             raise ValueError(
                 "the ridge optimiser fits linear heads on a frozen pretrained encoder, with no "
@@ -184,6 +191,16 @@ class Recipe(_Settings):
     def all_methods(self) -> tuple[str, ...]:
         """The image methods and, given covariates, the two that use them."""
         return (*self.methods, *CLINICAL_METHODS) if self.covariates else self.methods
+
+    @property
+    def lead_method(self) -> str:
+        """The method whose risk comes first everywhere. No result has a say in it."""
+        return self.lead or self.image_method
+
+    @property
+    def image_method(self) -> str:
+        """The method that stands for the images, and that `combined` builds on."""
+        return self.lead if self.lead and self.lead in self.methods else headline_method(self.methods)
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -73,6 +73,11 @@ class Study:
         """With `clinical` and `combined`, if the study has covariates."""
         return self.manifest.recipe.all_methods
 
+    @property
+    def lead(self) -> str:
+        """The method whose risk comes first, as the recipe fixed it."""
+        return self.manifest.recipe.lead_method
+
     @cached_property
     def bags(self) -> pd.DataFrame:
         """A row per bag: `bag`, `patient`, `center`, `label` and the cohort's other columns, as text."""

@@ -30,6 +30,8 @@ def test_a_copied_recipe_is_named_after_its_file(tmp_path):
         ({"augmentation.flop": 1}, "did you mean 'augmentation.flip'"),
         ({"folds": "many"}, "folds is 'many'"),
         ({"methods": "attention"}, "one or more of instance-mean"),
+        ({"lead": "combined"}, "lead 'combined' is not among the methods. Combined needs"),
+        ({"lead": "gated", "methods": "abmil"}, "Choose one of abmil"),
         ({"freezing": "trainable"}, "'optimiser': 'adamw'"),
         ({"threshold": "youden", "folds": 2}, "at least 3 with .*'folds': 3"),
     ],
@@ -58,3 +60,19 @@ def test_covariates_bring_their_methods_and_change_no_other_studys_id():
     assert not recipe.holds_out_tuning and recipe.changed({"optimiser": "adamw"}).holds_out_tuning
     with pytest.raises(MilcoreError, match="need clinical variables"):
         plain.changed({"methods": "clinical"})
+
+
+@pytest.mark.parametrize(
+    ("settings", "lead", "image_method"),
+    [
+        ({}, "instance-mean", "instance-mean"),
+        ({"methods": "mil-max, gated"}, "gated", "gated"),
+        ({"covariates": "age"}, "instance-mean", "instance-mean"),
+        ({"covariates": "age", "lead": "combined"}, "combined", "instance-mean"),
+        ({"covariates": "age", "lead": "abmil"}, "abmil", "abmil"),
+    ],
+)
+def test_the_recipe_alone_fixes_the_lead(settings, lead, image_method):
+    recipe = load_recipe("fast", settings)
+    assert (recipe.lead_method, recipe.image_method) == (lead, image_method)
+    assert ("lead" in recipe.identity) == ("lead" in settings)

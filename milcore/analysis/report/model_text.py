@@ -4,7 +4,7 @@ import pandas as pd
 
 from milcore.analysis.blocks import Section
 from milcore.imaging import Preprocessing
-from milcore.mil.methods import METHODS, headline_method
+from milcore.mil.methods import METHODS
 from milcore.mil.recipe import Augmentation, Recipe
 from milcore.study.manifest import Manifest
 from milcore.words import counted, in_words
@@ -27,7 +27,7 @@ def model_sections(
     """`images` holds the rows of `Study.images` that belong to the analysed cases."""
     recipe = manifest.recipe
     # The combined model rests on an image method, even where that one is not reported.
-    methods = [name for name in methods if name in METHODS] or [headline_method(recipe.methods)]
+    methods = [name for name in methods if name in METHODS] or [recipe.image_method]
     sections = [
         Section("Images", [_images(manifest, images)], ("7", "12b")),
         Section("Models", [f"{_encoder(recipe)} {_heads(recipe, methods)}"], ("12c",)),

@@ -23,7 +23,7 @@ from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.clinical.columns import describe, description_table
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
-from milcore.mil.methods import CLINICAL_METHODS, headline_method, method_title, validation_title
+from milcore.mil.methods import CLINICAL_METHODS, method_title, validation_title
 from milcore.stats.estimate import Estimate
 from milcore.words import in_words
 
@@ -113,7 +113,7 @@ def comparisons(selected: Selected) -> list[AddedValue]:
 
 def _combined_builds_on(selected: Selected) -> str | None:
     study = selected.dataset.study
-    return headline_method(study.methods) if study else None
+    return study.manifest.recipe.image_method if study else None
 
 
 def _by_known(results: Sequence[AddedValue]) -> list[list[AddedValue]]:

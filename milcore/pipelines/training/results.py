@@ -14,7 +14,7 @@ from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.fitting import fit_fold
 from milcore.mil.clinical.models import ClinicalModels, terms_of
-from milcore.mil.methods import METHODS, HeadName, headline_method
+from milcore.mil.methods import METHODS, HeadName
 from milcore.mil.recipe import Recipe
 from milcore.mil.scores import HeadOutput
 from milcore.mil.splits import Split, make_splits
@@ -76,7 +76,7 @@ def _add_clinical(
 ) -> ClinicalModels:
     """Fit the two models on every split, and add their risks to the image methods'."""
     variables = understand(bags, recipe.covariates, order=recipe.order, categorical=recipe.categorical)
-    image_method, folds = headline_method(recipe.methods), []
+    image_method, folds = recipe.image_method, []
     for split, image_risks in [fold for key in scored if key[1] == image_method for fold in scored[key]]:
         folds.append(fit_fold(variables, bags, split, image_risks, recipe.seed))
         terms = terms_of(variables, bags, image_risks)

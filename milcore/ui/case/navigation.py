@@ -13,7 +13,6 @@ import streamlit as st
 from milcore.analysis.selection import Selection
 from milcore.cases.context import first_case
 from milcore.cases.worklist import Place, Worklist, is_filtered
-from milcore.mil.methods import headline_method
 from milcore.study import Study
 from milcore.ui import shell
 from milcore.ui.internals import clicks
@@ -27,7 +26,7 @@ _BY_STUDY, _STUDY = "case-selections", "case-study"
 def worklist_of(study: Study, selection: Selection) -> Worklist:
     """One object serves all browser sessions."""
     validation = (selection.validations or study.manifest.validations)[0]
-    return _shared(study, validation, selection.lead or headline_method(study.methods), selection.threshold)
+    return _shared(study, validation, selection.lead or study.lead, selection.threshold)
 
 
 def read(study: Study) -> Selection:

@@ -15,7 +15,6 @@ from milcore.cases.sample import sample_case
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
-from milcore.mil.methods import headline_method
 from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.study import Study
 from milcore.study.recalibrations import RAW, Choice, recalibrations_of
@@ -187,9 +186,8 @@ def with_values(case: Case, upload: Upload) -> Case:
 
 
 def with_method(case: Case, chosen: str) -> Case:
-    """The chosen one. Until one is chosen, clinical values choose the method that uses them too."""
-    default = "combined" if case.columns else headline_method(case.study.methods)
-    return replace(case, method=chosen if chosen in case.methods else default)
+    """The chosen one, or else the study's lead."""
+    return case.with_values(case.columns, chosen)
 
 
 def with_recalibration(case: Case, upload: Upload) -> Case:

@@ -9,7 +9,7 @@ from milcore.cases.readers import organising
 from milcore.cases.readers.protocol import FEWEST_CASES, Sampling, Scheme, draw_cases, narrow, readable_cases
 from milcore.cases.readers.reader_study import ReaderStudy
 from milcore.errors import MilcoreError
-from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, headline_method, method_title, validation_title
+from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, method_title, validation_title
 from milcore.study import ImageLibrary, Study
 from milcore.ui import shell
 from milcore.ui.choices import choose, choose_several
@@ -154,7 +154,7 @@ def _preview(study: Study, cases: pd.DataFrame, sampling: Sampling) -> None:
 
 def _model(study: Study, form: str) -> tuple[str, str]:
     methods = {method: method_title(method) for method in study.all_methods}
-    method = choose("Method", methods, headline_method(study.all_methods), key=f"{form}-method")
+    method = choose("Method", methods, study.lead, key=f"{form}-method")
     st.caption(plain(ALL_METHODS[method].description))
     if method in CLINICAL_METHODS:
         names = in_words(study.manifest.recipe.covariates)

@@ -21,7 +21,7 @@ from milcore.analysis.series import Scored, grouped
 from milcore.analysis.verdict import BASIS
 from milcore.errors import MilcoreError
 from milcore.home.housekeeping import source_of
-from milcore.mil.methods import ALL_METHODS, headline_method, method_title, validation_title
+from milcore.mil.methods import ALL_METHODS, method_title, validation_title
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES, Kind
 from milcore.study import Study, list_studies
@@ -56,7 +56,7 @@ def beside_the_original(name: str) -> None:
         here, original = _summary(study), _summary(source) if source else None
     with st.container(horizontal=True, vertical_alignment="bottom"):
         methods = list(here.methods)
-        default = methods.index(headline_method(methods))
+        default = methods.index(study.lead)
         method = st.selectbox("Method", methods, default, format_func=method_title, width=240)
         for page, title in (("calibration", "Calibration in full"), ("cases", "Open cases")):
             if st.button(title):
