@@ -11,6 +11,7 @@ import numpy as np
 from milcore.imaging.scan import Box
 
 _SMOOTH_SIDE = 64
+_PATH_SIDE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,18 @@ class Region:
         x, y, width, height, _ = extents[parts[self._highest]].tolist()
         start, end = np.floor(self._in_pixels(x, y)), np.ceil(self._in_pixels(x + width, y + height))
         return Box(*map(int, (*start, *end)))
+
+    @cached_property
+    def path(self) -> str:
+        """The edge of the core as an SVG path, in the file's pixels."""
+        rows, columns = self.weights.shape
+        fine = max(_PATH_SIDE // max(rows, columns), 1)
+        weights = cv2.resize(self.weights.astype(np.float32), None, fx=fine, fy=fine)
+        core = (weights > weights.max() / 2).astype(np.uint8)
+        edges = cv2.findContours(core, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        loops = ((cv2.approxPolyDP(edge, 1, closed=True)[:, 0] + 0.5) / fine for edge in edges)
+        corners = (("{:.1f} {:.1f}".format(*self._in_pixels(*point)) for point in loop) for loop in loops)
+        return "".join(f"M{' '.join(loop)}Z" for loop in corners)
 
     def agreement(self, outline: np.ndarray) -> tuple[bool, float]:
         """Say whether the peak is on an outline with the same cells, and give the core's Dice overlap."""

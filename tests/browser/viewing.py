@@ -34,6 +34,29 @@ def play_clip(page):
     return int(player.get_attribute("data-frame"))
 
 
+def on_screen(page, x, y):
+    """Where a point in the file's pixels lies in the window."""
+    to_screen = "(overlay, [x, y]) => new DOMPoint(x, y).matrixTransform(overlay.getScreenCTM()).toJSON()"
+    point = page.locator(".sheet .overlay").evaluate(to_screen, [x, y])
+    return point["x"], point["y"]
+
+
+def draw_box(page, left, top, right, bottom):
+    """Drag between two points in the file's pixels. From a box or its edge, that moves or resizes it."""
+    expect(page.locator(f'{LOADED}[data-drawing="true"] .sheet')).to_be_visible()
+    page.locator(".stage").scroll_into_view_if_needed()
+    page.mouse.move(*on_screen(page, left, top))
+    page.mouse.down()
+    page.mouse.move(*on_screen(page, right, bottom), steps=2)
+    page.mouse.up()
+
+
+def expect_boxes(page, *boxes, kind="boxes"):
+    """Check the frame's boxes, or with `kind="proposed"` the one on offer."""
+    path = "".join(f"M{left} {top}H{right}V{bottom}H{left}Z" for left, top, right, bottom in boxes)
+    expect(page.locator(f".sheet .{kind}")).to_have_attribute("d", path)
+
+
 def expect_pixels(page, grey, *, within=0):
     for _ in range(PATIENCE_MS // 500):
         shown = np.array(page.locator(".pixels").evaluate(_RED_CHANNEL).split(","), dtype=float)

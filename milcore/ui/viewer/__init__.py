@@ -2,7 +2,18 @@
 
 from milcore.ui.playback import Clip
 from milcore.ui.viewer.component import Viewer
-from milcore.ui.viewer.contents import FilmstripRow, ImageScores, Tile
+from milcore.ui.viewer.contents import Boxes, FilmstripRow, FrameRegions, ImageScores, Tile
+from milcore.ui.viewer.outlining import outline_image
 from milcore.ui.viewer.picture import Picture
 
-__all__ = ["Clip", "FilmstripRow", "ImageScores", "Picture", "Tile", "Viewer"]
+__all__ = [
+    "Boxes",
+    "Clip",
+    "FilmstripRow",
+    "FrameRegions",
+    "ImageScores",
+    "Picture",
+    "Tile",
+    "Viewer",
+    "outline_image",
+]

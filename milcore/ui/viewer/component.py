@@ -17,10 +17,20 @@ import numpy as np
 import streamlit as st
 from numpy.typing import ArrayLike
 
-from milcore.ui.viewer.contents import FilmstripRow, ImageScores, Tile
+from milcore.imaging import Box
+from milcore.ui.viewer.contents import Boxes, FilmstripRow, FrameRegions, ImageScores, Tile
 from milcore.ui.viewer.picture import Picture
 
-_SCRIPTS = ("received.js", "stage.js", "tiles.js", "dial.js", "frames.js", "player.js", "viewer.js")
+_SCRIPTS = (
+    "received.js",
+    "stage.js",
+    "regions.js",
+    "tiles.js",
+    "dial.js",
+    "frames.js",
+    "player.js",
+    "viewer.js",
+)
 
 
 @dataclass(frozen=True)
@@ -50,9 +60,15 @@ class Viewer:
         on_left_out: Callable[[list[int]], None] | None = None,
         on_step: Callable[[int], None] | None = None,
         on_method: Callable[[str], None] | None = None,
+        on_draw: Callable[[str, list[Boxes]], None] | None = None,
+        on_done: Callable[[str], None] | None = None,
         height: int | None = None,
     ) -> None:
-        """`explorable` adds unticking, the model's view and heat maps. No `height` fills the window."""
+        """`explorable` adds unticking, the model's view and heat maps. No `height` fills the window.
+
+        `on_draw` adds drawing, and gets the `case` that was drawn on with each of its images' boxes. With
+        `on_done` the viewer is for outlining alone: it opens ready to draw, and offers "no lesion here".
+        """
         data = {
             "key": self.key,
             "case": self.case,
@@ -64,23 +80,26 @@ class Viewer:
         }
         if scores:
             data["scores"] = _scores(scores) | {"choosable": on_method is not None}
+        if on_draw:
+            data["drawing"] = {"edit": self._latest_edit("drawn"), "outlining": on_done is not None}
         if explorable:
             data |= {
                 "explorable": True,
                 "leftOut": [int(image) for image in left_out],
-                "edit": (self._state("left_out") or {}).get("edit", 0),
+                "edit": self._latest_edit("left_out"),
                 "heat": self.wants_heat,
             }
         mount = st.components.v2.component(
             "milcore_viewer",
             html=_read("viewer.html"),
-            css=_read("viewer.css", "player.css"),
+            css=_read("viewer.css", "player.css", "regions.css"),
             js=_read(*_SCRIPTS),
         )
         mount(
             key=self.key,
             data=data,
             on_left_out_change=lambda: self._report_ticks(on_left_out),
+            on_drawn_change=lambda: self._report_boxes(on_draw, on_done),
             on_heat_change=lambda: None,
             on_step_change=lambda: on_step and on_step(self._state("step")["by"]),
             on_method_change=lambda: on_method and on_method(self._state("method")),
@@ -105,11 +124,20 @@ class Viewer:
         if on_left_out and (ticks := self._for_this_case("left_out")):
             on_left_out(ticks["images"])
 
+    def _report_boxes(
+        self, on_draw: Callable[[str, list[Boxes]], None] | None, on_done: Callable[[str], None] | None
+    ) -> None:
+        if on_draw and (drawn := self._state("drawn")):
+            on_draw(drawn["case"], [_boxes(frames) for frames in drawn["images"]])
+            if on_done and drawn["done"]:
+                on_done(drawn["case"])
+
     def _send_picture(self, place: int | str, index: int, picture: Picture, after: str | None = None) -> None:
         header = {
             "after": after,
             "index": index,
             "wholeBytes": len(picture.whole),
+            "area": picture.area,
             "crop": picture.crop and [int(edge) for edge in picture.crop],
             "spacing": picture.column_spacing_mm,
             "aspect": picture.aspect,
@@ -127,6 +155,10 @@ class Viewer:
     def _state(self, name: str) -> Any:
         return st.session_state.get(self.key, {}).get(name)
 
+    def _latest_edit(self, name: str) -> int:
+        """The browser numbers its edits, and so can tell whether a run has heard of them all."""
+        return int((self._state(name) or {}).get("edit", 0))
+
     def _for_this_case(self, name: str) -> Mapping[str, Any]:
         state = self._state(name) or {}
         return state if state.get("case") == self.case else {}
@@ -137,7 +169,22 @@ def _tile(tile: Tile) -> dict[str, object]:
     return vars(tile) | {
         "angle": _numbers([np.nan if tile.angle is None else tile.angle])[0],
         "clip": clip and {"address": clip.address, "count": clip.frame_count, "rate": clip.frame_rate},
+        "regions": {int(frame): _regions(regions) for frame, regions in tile.regions.items()},
     }
+
+
+def _regions(regions: FrameRegions) -> dict[str, object]:
+    return {
+        "looked": regions.looked and regions.looked.path,
+        "outline": regions.outline and regions.outline.path,
+        "boxes": regions.boxes and np.array(regions.boxes).tolist(),
+        "proposed": regions.proposed and np.array(regions.proposed).tolist(),
+    }
+
+
+def _boxes(frames: Mapping[str, list[list[int]] | None]) -> Boxes:
+    outlined = {frame: boxes for frame, boxes in frames.items() if boxes is not None}
+    return {int(frame): tuple(Box(*box) for box in boxes) for frame, boxes in outlined.items()}
 
 
 def _scores(scores: ImageScores) -> dict[str, object]:

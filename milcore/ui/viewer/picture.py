@@ -15,6 +15,8 @@ class Picture:
     """The frame at full resolution, as a PNG."""
     model_view: bytes = field(default=b"", repr=False)
     """The pixels that reach the encoder, as a PNG."""
+    area: Box | None = None
+    """All of the frame."""
     crop: Box | None = None
     """Where the model's view lies in the frame."""
     column_spacing_mm: float | None = None
@@ -32,7 +34,11 @@ class Picture:
         """Without `preprocessing` it holds nothing of the model."""
         spacing = frame.spacing_mm[1] if frame.spacing_mm else None
         picture = cls(
-            png_bytes(frame.pixels), column_spacing_mm=spacing, aspect=frame.aspect, frame=frame.index
+            png_bytes(frame.pixels),
+            area=Box(0, 0, *frame.pixels.shape[1::-1]),
+            column_spacing_mm=spacing,
+            aspect=frame.aspect,
+            frame=frame.index,
         )
         if preprocessing is None:
             return picture

@@ -1,9 +1,10 @@
-// The large image: zoom, pan, window and level, and the scale bar.
+// The large image: zoom, pan, window and level, and the scale bar. The tool "draw" hands a drag to `drawing`.
 const MAX_ZOOM = 32;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class Stage {
-  constructor(element, readout) {
+  constructor(element, readout, drawing) {
+    this.drawing = drawing;
     this.element = element;
     this.readout = readout;
     this.sheet = element.querySelector(".sheet");
@@ -15,7 +16,7 @@ class Stage {
     element.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     element.onpointerdown = (event) => this.press(event);
     element.onpointermove = (event) => this.drag(event);
-    element.onpointerup = element.onpointercancel = (event) => this.pointers.delete(event.pointerId);
+    element.onpointerup = element.onpointercancel = (event) => this.release(event);
     element.oncontextmenu = (event) => event.preventDefault();
     this.observer = new ResizeObserver(() => this.place());
     this.observer.observe(element);
@@ -131,17 +132,32 @@ class Stage {
     if (event.target.closest("input, label")) return;
     this.element.setPointerCapture(event.pointerId);
     this.pointers.set(event.pointerId, event);
+    // A second finger means a pinch, so the first one's box is dropped.
+    if (this.pointers.size > 1) this.drawing.release({ keep: false });
+    else if (this.canDraw && event.button === 0 && !event.shiftKey) this.drawing.press(event);
+  }
+
+  get canDraw() {
+    return Boolean(this.tool === "draw" && this.source && this.drawing.place);
+  }
+
+  release(event) {
+    this.pointers.delete(event.pointerId);
+    this.drawing.release({ keep: event.type === "pointerup" });
   }
 
   drag(event) {
     const last = this.pointers.get(event.pointerId);
-    if (!last) return;
+    if (!last) return void (this.element.style.cursor = this.canDraw ? this.drawing.cursor(event) : "");
     this.pointers.set(event.pointerId, event);
     const other = [...this.pointers.values()].find((pointer) => pointer !== event);
     const [right, down] = [event.clientX - last.clientX, event.clientY - last.clientY];
     if (other) {
       const gap = (finger) => Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
       this.zoomBy(gap(event) / gap(last));
+      if (this.zoom > 1) this.panBy(right / 2, down / 2);
+    } else if (this.drawing.gesture) {
+      this.drawing.drag(event);
     } else if (this.tool === "window" || event.buttons === 2) {
       this.adjust(right, down / 2);
     } else {

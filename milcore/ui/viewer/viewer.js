@@ -4,21 +4,27 @@ const KEYS = {
   "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", w: "window", i: "invert", 0: "reset",
   m: "modelView", h: "heat", x: "untick", f: "fullScreen", "?": "help",
   " ": "play", ",": "previousFrame", ".": "nextFrame", l: "loop",
+  o: "regions", b: "draw", Enter: "finish", Delete: "remove", Backspace: "remove", z: "undo", e: "noLesion",
 };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const TYPING = "textarea, select, input:not([type=checkbox], .scrubber), [contenteditable=true], [role=dialog], [role=grid]";
 const USES_ARROWS = ".scrubber, [role=slider], [role=radiogroup], [role=tablist], [role=listbox], [role=menu]";
 const USES_SPACE = "button:not(.open, .mark), a, summary, [type=checkbox]";
 const CLIP_ACTIONS = ["play", "previousFrame", "nextFrame", "loop"];
+const DRAWING_ACTIONS = ["finish", "remove", "undo", "noLesion"];
 const LONGEST_AHEAD_MS = 5000;
 
 class Viewer {
   constructor(root) {
     this.element = root.querySelector(".viewer");
     this.find = (selector) => root.querySelector(selector);
-    this.stage = new Stage(this.find(".stage"), this.find(".readout"));
+    this.drawing = new Drawing(this.find(".sheet .overlay"), {
+      onMove: () => this.drawRegions(),
+      onEdit: (edit) => (this.setStateValue("drawn", { case: this.data.case, ...edit }), this.drawSoon()),
+    });
+    this.stage = new Stage(this.find(".stage"), this.find(".readout"), this.drawing);
     this.player = new Player(this.find(".player"), this.stage, () => this.drawOverlay());
-    this.on = { grid: false, modelView: false, heat: false, help: false };
+    this.on = { grid: false, modelView: false, heat: false, help: false, regions: true };
     this.listening = new AbortController();
     const { signal } = this.listening;
     window.addEventListener(RECEIVED_EVENT, () => this.drawSoon(), { signal });
@@ -28,6 +34,7 @@ class Viewer {
       if (target.closest(".st-key-case-previous button")) this.showAhead(false);
     }, { signal });
     this.element.onclick = (event) => this.click(event);
+    this.stage.element.onclick = () => this.stage.tool === "draw" && this.seekScoredFrame();
     this.find(".opacity").oninput = () => this.draw();
   }
 
@@ -47,7 +54,10 @@ class Viewer {
       this.tiles = data.tiles.map((_, index) => makeTile(this.find("template"), index));
       this.find(".tiles").replaceChildren(...this.tiles);
       this.stage.reset();
+      if (data.drawing?.outlining) this.stage.forget();
+      if (data.drawing?.outlining || this.stage.tool === "draw") this.useTool(this.usualTool);
     }
+    this.drawing.update(data, isNew);
     // The server's ticks hold, unless it has yet to hear of the latest one made here.
     if (isNew || data.edit >= this.edit) Object.assign(this, { leftOut: new Set(data.leftOut), edit: data.edit });
     this.element.style.height = data.height ? `${data.height}px` : "";
@@ -57,6 +67,16 @@ class Viewer {
 
   get picture() {
     return this.received("picture").get(this.current);
+  }
+
+  get usualTool() {
+    return this.data.drawing?.outlining ? "draw" : "pan";
+  }
+
+  // The focus goes to the stage, or Enter would press whichever button was clicked last.
+  useTool(tool) {
+    this.stage.tool = tool;
+    if (tool === "draw") this.stage.element.focus({ preventScroll: true });
   }
 
   get probabilities() {
@@ -78,8 +98,8 @@ class Viewer {
 
   // The model's view is shown as the model gets it: square pixels, of no known size.
   view(picture = {}) {
-    const { whole, modelView, spacing, aspect, problem } = picture;
-    return this.on.modelView ? { url: modelView, aspect: 1, problem } : { url: whole, spacing, aspect, problem };
+    const { whole, area, modelView, crop, spacing, aspect, problem } = picture;
+    return this.on.modelView ? { url: modelView, area: crop, aspect: 1, problem } : { url: whole, area, spacing, aspect, problem };
   }
 
   // The next case's first image is here already, and shows while the server draws the rest of that case.
@@ -107,7 +127,7 @@ class Viewer {
     });
   }
 
-  click({ target }) {
+  click({ target, detail }) {
     const index = Number(target.closest("[data-index]")?.dataset.index);
     const method = target.closest(".row-end:enabled")?.dataset.method;
     if (target.matches(".tick")) this.toggle(index);
@@ -116,16 +136,18 @@ class Viewer {
       this.on.grid = false;
       this.select(index);
     } else this.act(target.closest("[data-action]")?.dataset.action);
+    if (detail && target.closest("button")) this.useTool(this.stage.tool);
   }
 
   key(event) {
     const target = event.composedPath()[0];
     const arrow = ARROWS[event.key];
-    if (event.ctrlKey || event.metaKey || event.altKey || target.closest?.(TYPING)) return;
+    if (((event.ctrlKey || event.metaKey) && event.key !== "z") || event.altKey || target.closest?.(TYPING)) return;
     if (arrow && target.closest?.(USES_ARROWS)) return;
     const action = KEYS[event.key] ?? KEYS[event.key.toLowerCase()];
     if (CLIP_ACTIONS.includes(action) && !this.player.clip) return;
-    if (event.key === " " && target.closest?.(USES_SPACE)) return;
+    if (DRAWING_ACTIONS.includes(action) && (this.stage.tool !== "draw" || event.repeat || this.on.grid)) return;
+    if ([" ", "Enter"].includes(event.key) && target.closest?.(USES_SPACE)) return;
     if (arrow && event.shiftKey) {
       if (this.stage.tool === "window") this.stage.adjust(10 * arrow[0], 5 * arrow[1]);
       else this.stage.panBy(-40 * arrow[0], -40 * arrow[1]);
@@ -135,7 +157,7 @@ class Viewer {
   }
 
   act(action) {
-    const { stage, player, on, data } = this;
+    const { stage, player, drawing, on, data } = this;
     const step = (by) => data.steps && (this.showAhead(by > 0), this.setTriggerValue("step", { by }));
     const actions = {
       next: () => this.select(this.current + 1),
@@ -145,9 +167,9 @@ class Viewer {
       grid: () => ((on.grid = !on.grid), this.select(this.current)),
       zoomIn: () => stage.zoomBy(1.4),
       zoomOut: () => stage.zoomBy(1 / 1.4),
-      window: () => (stage.tool = stage.tool === "window" ? "pan" : "window"),
+      window: () => this.useTool(stage.tool === "window" ? this.usualTool : "window"),
       invert: () => ((stage.inverted = !stage.inverted), stage.paint()),
-      reset: () => ((stage.tool = "pan"), stage.reset()),
+      reset: () => (stage.tool === "window" && this.useTool(this.usualTool), stage.reset()),
       modelView: () => (on.modelView = Boolean(data.explorable) && !on.modelView),
       heat: () => data.explorable && data.hasPixels && this.toggleHeat(),
       untick: () => this.toggle(this.current),
@@ -158,6 +180,12 @@ class Viewer {
       nextFrame: () => player.step(1),
       loop: () => (player.loops = !player.loops),
       help: () => (on.help = !on.help),
+      regions: () => (on.regions = !on.regions),
+      draw: () => data.drawing && this.toggleDrawing(),
+      finish: () => (drawing.finish(), this.useTool(this.usualTool)),
+      remove: () => drawing.remove(),
+      undo: () => this.undo(),
+      noLesion: () => data.drawing.outlining && drawing.set(drawing.saved?.length === 0 ? null : []),
     };
     actions[action]?.();
     if (action) this.draw();
@@ -173,6 +201,26 @@ class Viewer {
 
   report() {
     this.setStateValue("left_out", { case: this.data.case, images: [...this.leftOut], edit: ++this.edit });
+  }
+
+  toggleDrawing() {
+    this.useTool(this.stage.tool === "draw" ? this.usualTool : "draw");
+    if (this.stage.tool === "draw") this.seekScoredFrame();
+  }
+
+  // The model sees only some of a clip's frames, so only those take a box.
+  seekScoredFrame() {
+    const { player } = this;
+    if (!player.clip || this.drawing.place) return;
+    const frames = Object.keys(this.data.tiles[this.current].regions).map(Number);
+    player.seek(frames.sort((one, other) => Math.abs(one - player.shown) - Math.abs(other - player.shown))[0]);
+  }
+
+  undo() {
+    const changed = this.drawing.undo();
+    if (!changed) return;
+    this.select(changed.image);
+    if (this.player.clip && this.player.shown !== Number(changed.frame)) this.player.seek(changed.frame);
   }
 
   toggleHeat() {
@@ -197,7 +245,7 @@ class Viewer {
     this.element.getRootNode().host.toggleAttribute("data-ahead", Boolean(this.ahead));
     if (this.ahead) return void stage.show(this.view(this.ahead));
     const pictures = this.received("picture");
-    const pressed = { ...on, invert: stage.inverted, window: stage.tool === "window" };
+    const pressed = { ...on, invert: stage.inverted, window: stage.tool === "window", draw: stage.tool === "draw" };
     for (const [action, state] of Object.entries(pressed)) this.find(`[data-action=${action}]`).ariaPressed = state;
     // Readers get no dial: it would be an aid that their unaided reading lacked.
     const radial = Boolean(data.explorable) && data.tiles.filter(({ angle }) => angle !== null).length > 1;
@@ -208,6 +256,9 @@ class Viewer {
       pixels: data.hasPixels,
       explorable: Boolean(data.explorable),
       steps: data.steps,
+      drawable: Boolean(data.drawing),
+      drawing: pressed.draw,
+      outlining: Boolean(data.drawing?.outlining),
       single: this.tiles.length === 1,
       many: this.tiles.length > 12,
       clips: data.tiles.some(({ clip }) => clip),
@@ -220,6 +271,8 @@ class Viewer {
       tile.querySelector(".tick").checked = !this.leftOut.has(index);
       drawLabels(tile, data, index);
       drawThumbnail(tile, this.view(pictures.get(index)));
+      const frame = pictures.get(index)?.frame;
+      drawTileRegions(tile, this.view(pictures.get(index)), data.tiles[index].regions, frame, this.drawing.all[index]);
       drawMeters(tile, this.probabilities, weights, index);
     });
     const { picture } = this;
@@ -229,6 +282,7 @@ class Viewer {
     this.player.open(clip, picture?.frame, data.scores?.frames[this.current]);
     stage.show(this.view(picture)).then(() => this.drawOverlay());
     this.drawCaptions(picture);
+    this.drawRegions();
     this.drawLegend();
     if (radial) drawDial(this.find(".dial svg"), data, weights, this.current);
   }
@@ -266,8 +320,53 @@ class Viewer {
     this.find(".note").textContent = `${scores.note} Values per image are not diagnoses.`;
   }
 
+  drawRegions() {
+    const { data, current, picture, player, drawing, stage } = this;
+    const [{ area }, frame] = [this.view(picture), player.clip ? player.shown : picture?.frame];
+    const regions = data.tiles[current].regions[frame];
+    const isStill = !player.clip || (!player.playing && player.wanted === frame);
+    drawing.open(regions && area && isStill ? { image: current, frame, area, proposed: regions.proposed } : null);
+    const isDrawing = stage.tool === "draw";
+    const [boxes, proposed] = [drawing.boxes ?? drawing.all[current][frame], isDrawing && drawing.proposed];
+    const selected = isDrawing && (drawing.selected ?? proposed);
+    drawRegions(drawing.overlay, area, {
+      looked: !proposed && regions?.looked,
+      outline: regions?.outline,
+      boxes: boxes?.map(boxPath).join(""),
+      proposed: proposed && boxPath(proposed),
+      handles: selected && cornersPath(selected),
+    });
+    this.drawRegionBar(regions, boxes, proposed);
+  }
+
+  drawRegionBar(regions, boxes, proposed) {
+    const { data, drawing, on } = this;
+    const everyFrame = data.tiles.flatMap((tile) => Object.values(tile.regions));
+    const some = (kind) => everyFrame.some((frame) => frame[kind] !== null);
+    const isDrawing = this.stage.tool === "draw";
+    this.find(".regions").hidden = !everyFrame.length || !data.hasPixels;
+    const keys = {
+      looked: proposed ? "Proposed box" : some("looked") && "Where the model looked",
+      outline: some("outline") ? "The cohort's outline" : (boxes?.length || some("boxes")) && "Your box",
+    };
+    for (const [kind, text] of Object.entries(keys)) Object.assign(this.find(`.of-${kind}`), { textContent: text, hidden: !text });
+    const finding = on.grid || !this.picture?.whole ? "" : isDrawing ? drawingHint(drawing) : findingInWords(regions, boxes);
+    setText(this.find(".finding"), finding);
+    this.find(".finding").title = finding;
+    const button = (action) => this.find(`[data-action=${action}]`);
+    setText(button("regions"), on.regions ? "Hide outlines" : "Show outlines");
+    setText(button("finish"), proposed ? "Accept the box" : "Done");
+    button("regions").ariaPressed = null;
+    button("regions").hidden = isDrawing;
+    button("undo").disabled = !drawing.history.length;
+    button("remove").disabled = !drawing.selected;
+    button("finish").disabled = this.usualTool === "draw" && !drawing.canFinish;
+    Object.assign(button("noLesion"), { disabled: !drawing.place, ariaPressed: boxes?.length === 0 });
+  }
+
   drawOverlay() {
     const { picture, player } = this;
+    this.drawRegions();
     const [canvas, maps] = [this.find(".heat"), this.received("heat")];
     const map = this.on.heat && this.stage.source && picture?.crop && maps.get(this.current);
     canvas.hidden = !map || Boolean(player.clip && player.shown !== picture.frame);
