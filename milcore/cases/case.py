@@ -13,9 +13,11 @@ from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS
 from milcore.mil.scores import BagScores
 from milcore.stats.classification import is_positive
+from milcore.stats.triage import Thresholds, Zone
 from milcore.study import Study, layout
 from milcore.study.images import StoredInstance
 from milcore.study.recalibrations import SavedRecalibration
+from milcore.study.thresholds import SavedThresholds, thresholds_for
 
 _DESCRIPTION_WIDTH = 100
 
@@ -25,6 +27,12 @@ class Risk:
     value: float
     threshold: float
     by_fold: tuple[float, ...]
+    zones: Thresholds | None = None
+    """The saved thresholds for triage, if there are any for this risk."""
+
+    @property
+    def zone(self) -> Zone | None:
+        return self.zones.zone(self.value) if self.zones else None
 
     @property
     def positive(self) -> bool:
@@ -106,6 +114,11 @@ class Case:
         risks = scores.fold_probabilities(models.image_method)
         return models.explain(self.columns, risks, held_out=self.held_out)
 
+    @cached_property
+    def saved_thresholds(self) -> SavedThresholds | None:
+        """Those for its method and its recalibration. `risk().zone` applies them."""
+        return thresholds_for(self.study, self.method, self.recalibration)
+
     @property
     def lacks_values(self) -> bool:
         """Whether the study has clinical variables, and this case a value for none of them."""
@@ -169,7 +182,12 @@ class Case:
 
     def risk(self, method: str | None = None) -> Risk:
         """Of the lead method, unless another is named."""
-        method, raw = method or self.method, self.raw_risk(method)
+        risk = self._recalibrated(method or self.method)
+        saved = self.saved_thresholds if method in (None, self.method) else None
+        return replace(risk, zones=saved.thresholds) if saved else risk
+
+    def _recalibrated(self, method: str) -> Risk:
+        raw = self.raw_risk(method)
         if not self.recalibration or method not in self.recalibration.methods:
             return raw
         value, by_fold = self.recalibration.recalibrate(method, raw.value, raw.by_fold)

@@ -19,6 +19,7 @@ _OWN_ENTRIES = {
     "cache": ("features-*.sqlite*",),
     "encoders": (f"{_HEX * 64}.safetensors",),
     "recalibrations": (f"{_HEX * 8}*.json",),
+    "thresholds": (f"{_HEX * 8}*.json",),
     "links": (f"*/{_HEX * 16}.txt",),
 }
 # Drafts that have no lock: those of single files, and all that earlier releases made.

@@ -1,34 +1,27 @@
 """Recalibrations kept in the home folder for new cases, each tied to the weights that it was fitted to."""
 
-import json
-from collections.abc import Sequence
+import hashlib
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, model_validator
 from scipy.special import expit
 
-from milcore import locations
-from milcore.atomic import write_atomically
-from milcore.errors import MilcoreError, unless_damaged
+from milcore.errors import MilcoreError
 from milcore.mil.methods import METHODS
 from milcore.stats.recalibration import KIND_TITLES, Kind, Recalibration
 from milcore.stats.sample import clipped_logit
 from milcore.study.folder import Study
+from milcore.study.store import Entry, Listed, Store
 from milcore.words import listing
 
-FORMAT = 2
 RAW = "none"
 """Asks for raw risks, in place of a centre's name."""
 UNKNOWN_SOURCE = (
     "Its source is unknown: an earlier milcore saved it, and may have fitted it to other models than those "
     "that score new cases. Save it again to be sure."
 )
-_DAMAGED = "The saved recalibrations in {} are damaged. Restore the file, or delete it and save again."
 
 
 @dataclass(frozen=True)
@@ -46,6 +39,14 @@ class SavedRecalibration:
     """Those risks, in words. None if a milcore that did not record it saved this."""
     averaged: bool = False
     """Whether they were the fold models' average, as in an external validation, or single models' risks."""
+
+    @property
+    def key(self) -> str:
+        return self.centre
+
+    @property
+    def is_sound(self) -> bool:
+        return bool(self.methods) and all(fit.is_sound for fit in self.methods.values())
 
     @property
     def title(self) -> str:
@@ -73,6 +74,13 @@ class SavedRecalibration:
         """Saved cases name their recalibration by its description, which opens alike in every release."""
         return text.startswith(self._opening) and f"saved on {self.saved.isoformat()}" in text
 
+    def fingerprint(self, method: str) -> str | None:
+        """Identify what it does to a method's risks. None if it leaves them raw."""
+        if (fit := self.methods.get(method)) is None:
+            return None
+        numbers = np.array([self.averaged, fit.intercept, fit.slope, *fit.raw, *fit.mended], dtype="<f8")
+        return hashlib.sha256(numbers.tobytes()).hexdigest()[:16]
+
     def apply(self, method: str, risks: ArrayLike) -> np.ndarray:
         """Map risks or a tuned threshold. A method that it lacks stays raw."""
         fit = self.methods.get(method)
@@ -92,13 +100,7 @@ class SavedRecalibration:
 
 
 @dataclass(frozen=True)
-class StudyRecalibrations:
-    usable: tuple[SavedRecalibration, ...]
-    """Fitted to the study's present weights, one for each centre. That for all centres comes first."""
-    outdated: tuple[SavedRecalibration, ...]
-    """Fitted to earlier builds of the study. They are listed, and never applied."""
-    problems: tuple[str, ...]
-    """A message for each file that cannot be read."""
+class StudyRecalibrations(Listed[SavedRecalibration]):
     default: SavedRecalibration | None
     """What a new case gets unasked: the one for all centres, if its source is known. An external validation
     has none, since that one was fitted at other hospitals."""
@@ -113,37 +115,24 @@ class Choice:
     notes: tuple[str, ...] = ()
 
 
-class _File(BaseModel):
-    format: Literal[2] = 2
-    recalibrations: list[SavedRecalibration]
+def _upgraded(entry: Entry, _version: int, build: str) -> Entry:
+    """Format 1 recorded neither the weights nor the source."""
+    return entry | {"build": build, "source": None}
 
-    @model_validator(mode="after")
-    def _is_sound(self) -> Self:
-        for saved in self.recalibrations:
-            if not (saved.methods and all(fit.is_sound for fit in saved.methods.values())):
-                raise ValueError("a map is empty, or does not give risks in their order")
-        return self
+
+RECALIBRATIONS = Store("recalibrations", SavedRecalibration, format=2, upgrade=_upgraded)
+save_recalibration, forget_recalibration = RECALIBRATIONS.save, RECALIBRATIONS.forget
+dump_recalibrations, load_recalibrations = RECALIBRATIONS.dump, RECALIBRATIONS.load
 
 
 def recalibrations_of(study: Study) -> StudyRecalibrations:
-    """List a study's recalibrations. It never raises, so that a damaged file cannot hide a raw risk."""
-    usable: dict[str, SavedRecalibration] = {}
-    outdated, problems = [], []
-    for study_id in _ids(study):
-        try:
-            stored = _read(study, study_id)
-        except MilcoreError as error:
-            problems.append(str(error))
-            continue
-        for saved in stored:
-            if saved.build == study.manifest.build:
-                usable.setdefault(saved.centre, saved)
-            else:
-                outdated.append(saved)
+    """List a study's recalibrations by centre, with the one for all centres first."""
+    found = RECALIBRATIONS.listed(study)
+    usable = {saved.centre: saved for saved in found.usable}
     general = usable.get("")
     default = general if general and general.source and not study.manifest.trained_on else None
     by_centre = tuple(usable[centre] for centre in sorted(usable))
-    return StudyRecalibrations(by_centre, tuple(outdated), tuple(problems), default)
+    return StudyRecalibrations(by_centre, found.outdated, found.problems, default)
 
 
 def choose_recalibration(study: Study, asked: str | None, saved_with: str | None = None) -> Choice:
@@ -191,64 +180,3 @@ def find_recalibration(study: Study, name: str) -> SavedRecalibration:
     if found.usable:
         hint = f"It has {listing(saved.title for saved in found.usable)}."
     raise MilcoreError(f"{study.name} has no saved recalibration '{name}'. {hint}")
-
-
-def save_recalibration(study: Study, recalibration: SavedRecalibration) -> None:
-    """Replace the one that the study lists for the same centre and weights, or else add this.
-
-    An external validation shares its source study's weights, so a new one is filed where both find it.
-    """
-    place = (recalibration.centre, recalibration.build)
-    files = {study_id: _read(study, study_id) for study_id in _ids(study)}
-    holders = (key for key, stored in files.items() if place in [(old.centre, old.build) for old in stored])
-    study_id = next(holders, study.manifest.trained_on or study.manifest.id)
-    others = [saved for saved in files[study_id] if (saved.centre, saved.build) != place]
-    write_atomically(_path(study_id), dump_recalibrations([*others, recalibration]))
-
-
-def forget_recalibration(study: Study, recalibration: SavedRecalibration) -> None:
-    for study_id in _ids(study):
-        try:
-            stored = _read(study, study_id)
-        except MilcoreError:
-            continue  # It was never listed from there.
-        if recalibration in stored:
-            stored.remove(recalibration)
-            write_atomically(_path(study_id), dump_recalibrations(stored))
-
-
-def dump_recalibrations(recalibrations: Sequence[SavedRecalibration]) -> bytes:
-    return _File(recalibrations=list(recalibrations)).model_dump_json(indent=1).encode()
-
-
-def load_recalibrations(data: bytes, place: str, *, build: str = "") -> list[SavedRecalibration]:
-    """`place` names the file in messages. `build` is given to those of format 1, which recorded none."""
-    with unless_damaged(_DAMAGED.format(place)):
-        document = json.loads(data)
-        if document["format"] > FORMAT:
-            raise MilcoreError(f"{place} was saved by a newer milcore. Upgrade milcore to use it.")
-        if document["format"] == 1:
-            upgraded = [saved | {"build": build, "source": None} for saved in document["recalibrations"]]
-            document = {"recalibrations": upgraded}
-        return _File.model_validate(document).recalibrations
-
-
-def _read(study: Study, study_id: str) -> list[SavedRecalibration]:
-    path, manifest = _path(study_id), study.manifest
-    if not path.is_file():
-        return []
-    with unless_damaged(_DAMAGED.format(path)):
-        data = path.read_bytes()
-    # Under format 1, a study's id named its weights too, and an external validation had its source's.
-    build = manifest.trained_on if manifest.trained_on and study_id == manifest.id else study_id
-    return load_recalibrations(data, str(path), build=build)
-
-
-def _ids(study: Study) -> list[str]:
-    """List the ids that they are filed under. An external validation's own come before its source's."""
-    return list(dict.fromkeys(filter(None, (*study.manifest.ids, study.manifest.trained_on))))
-
-
-def _path(study_id: str) -> Path:
-    # The id comes from a study's manifest, which may be someone else's: it must not steer the path.
-    return locations.home() / "recalibrations" / f"{''.join(filter(str.isalnum, study_id))}.json"
