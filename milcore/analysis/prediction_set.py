@@ -1,7 +1,7 @@
 """What is being analysed: a study's held-out predictions, or anyone's predictions table."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from milcore.analysis.series import Scored, grouped, split_series, values_of
 from milcore.cohort import PredictionChoices, predictions_from_frame, read_predictions
 from milcore.mil.recipe import Recipe
 from milcore.study import Study, open_study
+from milcore.tables.dictionary import Dictionary
 from milcore.tables.workbooks import TABLE_SUFFIXES
 
 BAG_SIZE = "images in the case"
@@ -33,6 +34,8 @@ class PredictionSet:
     study: Study | None = None
     columns_used: str = ""
     """For a table, a sentence that names the columns of its outcome and its risks."""
+    given: Dictionary = field(default_factory=Dictionary)
+    """A dictionary for this analysis alone, which goes before the study's."""
 
     @classmethod
     def from_study(cls, study: Study) -> "PredictionSet":
@@ -83,6 +86,12 @@ class PredictionSet:
     def recipe(self) -> Recipe:
         """A table's columns are read as the default recipe would read them."""
         return self.study.manifest.recipe if self.study else Recipe()
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        """How its columns and their values are worded."""
+        own = self.study.dictionary if self.study else Dictionary().of(self.predictions.columns)
+        return own.updated(self.given.of(own.columns))
 
     @cached_property
     def cases(self) -> pd.DataFrame:

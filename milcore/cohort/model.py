@@ -11,6 +11,7 @@ import pandas as pd
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold
 from milcore.tables.column import read_column
+from milcore.tables.dictionary import Dictionary
 from milcore.tables.headers import CARRIED
 from milcore.tables.names import rejoined, split_option
 from milcore.tables.numbers import AmbiguousError
@@ -87,6 +88,8 @@ class Cohort:
     """What the user should hear of how the table was read. It may name patients and files."""
     matches: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     """As `Import.files`: which row of the table led to each file, and how."""
+    dictionary: Dictionary = field(default_factory=Dictionary)
+    """How the columns of both tables are worded."""
 
     def where(self, column: str, values: Iterable[str]) -> "Cohort":
         """Keep the bags whose `column` holds one of `values`, however they are spelled."""

@@ -14,12 +14,15 @@ import pandas as pd
 from safetensors import SafetensorError, safe_open
 
 from milcore.errors import MilcoreError
+from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.finder import FINDER, PATCH_WIDTH, Finder, Found
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import BagScores, HeadOutput
 from milcore.study import layout
+from milcore.study.dictionaries import dictionary_of
 from milcore.study.findings import Findings
 from milcore.study.manifest import Manifest, damaged, read_manifest
+from milcore.tables.dictionary import Dictionary
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.names import matching
 from milcore.tables.writing import as_written
@@ -97,6 +100,25 @@ class Study:
         return table.rename(columns={name: f"{name} (table)" for name in taken})
 
     @cached_property
+    def dictionary(self) -> Dictionary:
+        """How its columns and their values are worded, with the edits made since training."""
+        models, own = self.manifest.clinical, {*layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS}
+        if self.manifest.model_only:
+            names = models.names if models else ()
+            columns = [*names, *(name for name in self.manifest.recipe.columns if not matching(name, names))]
+        else:
+            columns = [name for name in (*self.bags, *self.images) if name not in {*own, *layout.BAG_COLUMNS}]
+        return dictionary_of(self.folder, self.manifest, columns)
+
+    @cached_property
+    def clinical(self) -> ClinicalModels | None:
+        """The manifest's clinical models, with their variables worded by the dictionary."""
+        if not (models := self.manifest.clinical):
+            return None
+        variables = tuple(variable.worded(self.dictionary) for variable in models.variables)
+        return models.model_copy(update={"variables": variables})
+
+    @cached_property
     def identifiers(self) -> dict[str, list[str]]:
         """By file, the identifying columns that an earlier milcore stored. They are left out on reading."""
         own = {*layout.BAG_COLUMNS, *layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS}
@@ -171,7 +193,7 @@ class Study:
     def check(self) -> None:
         """Read every part, and raise for the first that is damaged."""
         cohort = [] if self.manifest.model_only else ["predictions", "splits", "training_digests"]
-        for part in ["feature_space", *cohort]:
+        for part in ["feature_space", *cohort, "dictionary"]:
             getattr(self, part)
         for fold, head in product(self.manifest.model_folds, self.manifest.recipe.heads):
             self.checkpoint(fold, head, prefix="head.")

@@ -2,6 +2,7 @@
 
 MANIFEST = "study.json"
 CARD = "README.md"
+DICTIONARY = "dictionary.json"
 BAGS = "bags.csv"
 IMAGES = "images.csv"
 SPLITS = "splits.csv"

@@ -20,6 +20,7 @@ from milcore.study import layout
 from milcore.study.findings import Findings
 from milcore.study.folder import FeatureSpace, Study
 from milcore.study.manifest import Manifest
+from milcore.tables.dictionary import Dictionary
 from milcore.tables.writing import csv_bytes
 
 
@@ -39,6 +40,7 @@ class StudyContents:
     findings: Mapping[str, Findings]
     """By validation, if the study has finders."""
     image_folder: Path
+    dictionary: Dictionary
     training_digests: frozenset[str] | None = None
     """For an external validation."""
 
@@ -64,6 +66,8 @@ def write_study(folder: Path, contents: StudyContents, card: Callable[[Study], s
 
 def _write_files(folder: Path, contents: StudyContents) -> None:
     contents.manifest.write(folder)
+    if contents.dictionary.entries:
+        (folder / layout.DICTIONARY).write_bytes(contents.dictionary.as_bytes())
     # The cohort's own columns must not shadow those that `Study.predictions` joins them to.
     taken = {*layout.PREDICTION_COLUMNS, "threshold"} - set(layout.BAG_COLUMNS)
     tables = {

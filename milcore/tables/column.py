@@ -7,16 +7,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables import spelling
 from milcore.tables.cells import are_plain
+from milcore.tables.dictionary import Dictionary, Entry
 from milcore.tables.names import rejoined
 from milcore.tables.numbers import (
     AmbiguousError,
@@ -76,6 +77,16 @@ class Coding(BaseModel):
     """As the cells give it."""
     grouping: Grouping = ""
     missing_codes: tuple[float, ...] = ()
+    wording: Entry | None = Field(None, exclude=True, repr=False)
+
+    @property
+    def entry(self) -> Entry:
+        """How it is worded. The cells' own unit goes before any other."""
+        entry = self.wording or Dictionary()[self.name]
+        return entry.model_copy(update={"unit": self.unit}) if self.unit else entry
+
+    def worded(self, dictionary: Dictionary) -> Self:
+        return self.model_copy(update={"wording": dictionary[self.name]})
 
     @property
     def measured_in(self) -> str:

@@ -10,14 +10,20 @@ import streamlit as st
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.errors import MilcoreError
 from milcore.study import ImageLibrary, Study, list_studies
+from milcore.study.dictionaries import last_edited
 from milcore.ui.text import plain, show_error
 
 ASSETS = Path(__file__).parent / "assets"
 STUDY_KEY = "study"
 _NEXT_STUDY = "_next_study"
 
-# A cached function of a study runs again when its folder changes.
-BY_VERSION: Any = {Study: lambda study: (str(study.folder), study.name, study.folder.stat().st_mtime_ns)}
+
+def _version(folder: Path) -> tuple[int, ...]:
+    return folder.stat().st_mtime_ns, *last_edited()
+
+
+# A cached function of a study runs again when its folder or its dictionary changes.
+BY_VERSION: Any = {Study: lambda study: (str(study.folder), study.name, _version(study.folder))}
 per_study = st.cache_resource(max_entries=8, show_spinner=False, hash_funcs=BY_VERSION)
 
 
@@ -59,7 +65,7 @@ def current_study() -> Study:
     folder = list_studies().get(name) if name else None
     if folder is None:
         raise MilcoreError("No study is open. Train one on the Studies page, or choose one in the sidebar.")
-    return _open(folder, str(name), folder.stat().st_mtime_ns)
+    return _open(folder, str(name), _version(folder))
 
 
 @per_study
@@ -97,7 +103,7 @@ def errors_as_messages() -> Iterator[None]:
 
 
 @per_study
-def _open(folder: Path, name: str, modified: int) -> Study:
+def _open(folder: Path, name: str, version: tuple[int, ...]) -> Study:
     return Study(folder, name)
 
 

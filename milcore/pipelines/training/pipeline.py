@@ -131,6 +131,7 @@ def _train(
         weights=weights,
         findings=lesions.findings,
         image_folder=cohort.root,
+        dictionary=cohort.dictionary,
     )
     study = write_study(workspace.study_folder, contents, model_card)
     on_progress(Progress("Saving the study", 1, 1))

@@ -1,0 +1,44 @@
+"""A study's data dictionary: the one in its folder, under the edits that the home folder keeps by its id."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from milcore import locations
+from milcore.atomic import write_atomically
+from milcore.errors import explained
+from milcore.study import layout
+from milcore.study.manifest import Manifest
+from milcore.tables.dictionary import Dictionary, Entry
+
+
+def dictionary_of(folder: Path, manifest: Manifest, columns: Iterable[str]) -> Dictionary:
+    """An external validation follows its source's edits for the columns that the models use."""
+    found = _read(folder / layout.DICTIONARY).of(columns)
+    layers = [_read(_path(study_id)) for study_id in reversed(manifest.ids)]
+    if manifest.trained_on:
+        layers.insert(0, _read(_path(manifest.trained_on)).of(manifest.recipe.columns))
+    for edits in layers:
+        found = found.replaced(edits.of(found.columns).entries)
+    return found
+
+
+def save_edits(manifest: Manifest, entries: dict[str, Entry]) -> None:
+    path = _path(manifest.id)
+    write_atomically(path, _read(path).replaced(entries).as_bytes())
+
+
+def last_edited() -> tuple[int, ...]:
+    """Return something that changes with every edit of any study's dictionary."""
+    return tuple(sorted(path.stat().st_mtime_ns for path in _path("").parent.glob("[!.]*.json")))
+
+
+def _read(path: Path) -> Dictionary:
+    if not path.is_file():
+        return Dictionary()
+    with explained(f"Could not read {path}"):
+        return Dictionary.from_bytes(path.read_bytes(), path)
+
+
+def _path(study_id: str) -> Path:
+    # The id comes from a study's manifest, which may be someone else's: it must not steer the path.
+    return locations.home() / "dictionaries" / f"{''.join(filter(str.isalnum, study_id))}.json"
