@@ -5,10 +5,11 @@ import pandas as pd
 from PIL import Image
 
 
-def write_cohort(folder, *, patients=36, seed=0, prefix="P", radial=False):
+def write_cohort(folder, *, patients=36, seed=0, prefix="P", radial=False, outlines=None):
     """Noise, with a bright square in some images of a positive bag. Returns the table's path.
 
     A radial cohort has two eyes a patient, of which the left is healthy, and six angles an eye.
+    With `outlines` as "masks" or "boxes", a `region` column outlines each square, and says where none is.
     """
     random = np.random.default_rng(seed)
     (folder / "images").mkdir(parents=True, exist_ok=True)
@@ -20,13 +21,22 @@ def write_cohort(folder, *, patients=36, seed=0, prefix="P", radial=False):
             for view in range(6 if radial else number % 4 + 1):
                 pixels = random.integers(20, 120, (48, 64), dtype=np.uint8)
                 lesion = positive and (view == 0 or random.random() < 0.4)
+                mask, box = np.zeros(pixels.shape, bool), "none"
                 if lesion:
                     top, left = random.integers(4, 20, 2)
                     pixels[top : top + 24, left : left + 24] += 120
+                    mask[top : top + 24, left : left + 24] = True
+                    box = f"{left} {top} {left + 24} {top + 24}"
                 name = f"images/{patient}{eye}_{view}.png"
                 Image.fromarray(pixels).save(folder / name)
                 row = {"patient": patient, "center": "North" if number % 2 else "South", "image": name}
                 row |= {"label": _word(positive), "image_label": _word(lesion), "age": 40 + number}
+                if outlines == "masks":
+                    (folder / "masks").mkdir(exist_ok=True)
+                    row["region"] = name.replace("images/", "masks/")
+                    Image.fromarray(mask).save(folder / row["region"])
+                elif outlines:
+                    row["region"] = box
                 if radial:
                     status = "healthy" if eye == "OS" else "infected"
                     row |= {"bag": f"{patient}-{eye}", "angle": 30 * view, "status": status}

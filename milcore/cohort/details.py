@@ -99,7 +99,9 @@ def _image_roles(details: Table, columns: Columns, choices: ImportChoices) -> di
         if (name := getattr(choices, role)) is not None:
             roles[role] = name and details.column(name)
     region = details.find("region")
-    is_outlines = region and details.filled(region).str.contains(r"\.png$|^\d+ \d+ \d+ \d+").any()
+    is_outlines = (
+        region and details.filled(region).str.contains(r"\.png$|^\d+ \d+ \d+ \d+|^frame \d+:|^rle ").any()
+    )
     roles["region"] = region if is_outlines else None
     needs_angle = not columns.angle and choices.angle is None
     roles["angle"] = find_column(details.headers, "angle", details.name) if needs_angle else None

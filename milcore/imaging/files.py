@@ -69,7 +69,7 @@ def play(source: Source, start: int = 0) -> Generator[Frame, None, None]:
             case _:
                 yield from play_picture(source, start)
     except Exception as error:
-        raise MilcoreError(f"{source.name}: {_reason(error)}") from None
+        raise MilcoreError(f"{source.name}: {failure_reason(error)}") from None
 
 
 def read_from_header(source: Source, fact: Literal["patient_id", "side"]) -> str | None:
@@ -88,10 +88,10 @@ def _read(source: Source, sampling: FrameSampling) -> Scan:
     try:
         return _decode(source, sampling)
     except Exception as error:  # Decoders raise anything at all, and one bad file must not lose a bag.
-        return Scan.failed(source.name, _reason(error))
+        return Scan.failed(source.name, failure_reason(error))
 
 
-def _reason(error: Exception) -> str:
+def failure_reason(error: Exception) -> str:
     match error:
         case MilcoreError():
             return str(error)

@@ -1,6 +1,9 @@
-"""What names and labels tell: whether a file is clutter, the angle of a radial scan, left or right."""
+"""What names and labels tell: whether a file is clutter, a radial scan's angle, the side, a moved file."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 from typing import Literal
 
 _NUMBER = r"(\d{1,3}(?:\.\d+)?)"
@@ -39,3 +42,28 @@ def _parts(name: str) -> list[str]:
 def side_from_word(word: str) -> Side | None:
     """Read `OD`, `O.S.`, `R`, `left` or `Right eye` as a side. None for anything else, `OU` included."""
     return WORDS.get(re.sub(r"[\s._()-]|eye|side", "", word.lower()))
+
+
+def match_moved(paths: Iterable[str], present: Iterable[str]) -> dict[str, str]:
+    """Match by file stem, and by parent folders too where a stem alone could be another patient's."""
+    wanted, found = _by_ending(paths), _by_ending(present)
+    return {
+        names[0]: found[ending][0]
+        for ending, names in sorted(wanted.items(), key=lambda item: len(item[0]))
+        if len(names) == 1 and len({_stem_parts(path) for path in found.get(ending, [])}) == 1
+    }
+
+
+def _stem_parts(path: str) -> tuple[str, ...]:
+    file = PurePosixPath(path.casefold())
+    # The last number of a file named after a DICOM UID is no extension.
+    return (*file.parent.parts, file.name if file.suffix[1:].isdigit() else file.stem)
+
+
+def _by_ending(paths: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
+    index = defaultdict(list)
+    for path in paths:
+        parts = _stem_parts(path)
+        for start in range(len(parts)):
+            index[parts[start:]].append(path)
+    return index

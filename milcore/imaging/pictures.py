@@ -27,7 +27,7 @@ QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations
 
 def read_picture(source: Source, sampling: FrameSampling) -> Scan:
     with source.open() as stream:
-        picture, total = _open(stream)
+        picture, total = open_picture(stream)
         indices = sampling.indices(total)
         scan = sampling.take(source.name, indices, total, partial(_pages, picture, kept=len(indices)))
     # A TIFF's pages are views of their own. The other formats hold several frames only as an animation.
@@ -39,12 +39,12 @@ def read_picture(source: Source, sampling: FrameSampling) -> Scan:
 
 def play_picture(source: Source, start: int) -> Generator[Frame, None, None]:
     with source.open() as stream:
-        picture, total = _open(stream)
+        picture, total = open_picture(stream)
         check_index(start, total)
         yield from _pages(picture, range(start, total))
 
 
-def _open(stream: BinaryIO) -> tuple[Image.Image, int]:
+def open_picture(stream: BinaryIO) -> tuple[Image.Image, int]:
     try:
         picture = Image.open(stream, formats=FORMATS)
     except Image.DecompressionBombError:

@@ -95,8 +95,9 @@ class Study:
         table = self._stored_images
         self._expect_rows(layout.IMAGES, len(table), len(self.embeddings))
         table = table.drop(columns=self.identifiers[layout.IMAGES])
-        # In format 1, a column named like one that format 2 added is the cohort's own.
+        # A column named like one that a later format added is the cohort's own.
         taken = layout.ADDED_IMAGE_COLUMNS if self.manifest.format == 1 else []
+        taken = [*taken, "region"] if self.manifest.format < 4 else taken
         return table.rename(columns={name: f"{name} (table)" for name in taken})
 
     @cached_property
@@ -121,7 +122,7 @@ class Study:
     @cached_property
     def identifiers(self) -> dict[str, list[str]]:
         """By file, the identifying columns that an earlier milcore stored. They are left out on reading."""
-        own = {*layout.BAG_COLUMNS, *layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS}
+        own = {*layout.BAG_COLUMNS, *layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS, "region"}
         tables = {layout.BAGS: self._stored_bags, layout.IMAGES: self._stored_images}
         patients = self._stored_bags["patient"]
         return {

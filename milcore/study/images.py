@@ -1,8 +1,9 @@
 """A study's images, which it refers to but never holds. No picture is given out unless it could be the one
 that was scored."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -14,9 +15,11 @@ from milcore import access, locations
 from milcore.atomic import write_atomically
 from milcore.cohort import simulate
 from milcore.errors import MilcoreError, explained
-from milcore.imaging import Frame, Source, digest, prepare, read_frames
+from milcore.imaging import Frame, Region, Source, digest, prepare, read_frames
 from milcore.imaging.bags import Instance
 from milcore.imaging.fingerprints import fingerprint, same_pictures
+from milcore.imaging.names import match_moved
+from milcore.imaging.outlines import outline_of, read_cell
 from milcore.parallel import in_parallel
 from milcore.study import layout
 from milcore.study.folder import Study
@@ -120,6 +123,31 @@ class ImageLibrary:
         frames = self.scored_frames(row)
         return frames[shown_frame(tuple(range(len(frames))))] if frames else None
 
+    def outlines(self, row: int) -> list[Region | None]:
+        """Give the user's or publisher's outline of each scored frame of a row. The image is not read.
+
+        None stands for a frame that is not outlined, or whose mask is not here or is unreadable.
+        """
+        instance, cell = self.instance(row), self.cell(row)
+        if (simulation := self.study.manifest.simulation) and cell == simulate.mask_path(instance.path):
+            return [Region.of_mask(simulate.true_outline(simulation, PurePosixPath(instance.path).stem))]
+        return [self._outline(cell, index) for index in instance.indices]
+
+    def cell(self, row: int) -> str:
+        """Give a row's `region` cell. A simulated image that was trained without one has its true outline."""
+        images = self.study.images
+        if "region" in images:
+            return images["region"].iloc[row]
+        return simulate.mask_path(images["path"].iloc[row]) if self.study.manifest.simulation else ""
+
+    def _outline(self, cell: str, frame: int) -> Region | None:
+        with suppress(MilcoreError):
+            if (outline := outline_of(read_cell(cell), frame)) is not None:
+                masks = [path for mask in outline.masks if (path := self.locate(mask))]
+                if len(masks) == len(outline.masks):
+                    return outline.region(map(Source.from_path, masks), frame)
+        return None
+
     def status(self, row: int) -> Status:
         """Check a row's file, decoding it unless it has been checked since it last changed."""
         if self.study.manifest.simulation:
@@ -157,7 +185,9 @@ class ImageLibrary:
     @cached_property
     def _moved(self) -> dict[str, Path]:
         assert self.folder is not None
-        return _match_moved(self.study.images["path"].unique(), self.folder)
+        present = (path.as_posix() for path in self.folder.rglob("*") if path.is_file())
+        moved = match_moved(self.study.images["path"].unique(), present)
+        return {path: Path(found) for path, found in moved.items()}
 
     @cached_property
     def _digests(self) -> frozenset[str]:
@@ -226,29 +256,3 @@ def _known_folder(study: Study) -> Path | None:
 def _link(study: Study) -> Path:
     key = "".join(filter(str.isalnum, study.manifest.data_sha256))[:16]
     return locations.home() / "links" / "images" / f"{key}.txt"
-
-
-def _match_moved(paths: Iterable[str], folder: Path) -> dict[str, Path]:
-    """Match by file stem, and by parent folders too where a stem alone could be another patient's."""
-    wanted = _by_ending(paths)
-    present = _by_ending(path.as_posix() for path in folder.rglob("*") if path.is_file())
-    return {
-        names[0]: Path(present[ending][0])
-        for ending, names in sorted(wanted.items(), key=lambda item: len(item[0]))
-        if len(names) == 1 and len({_parts(path) for path in present.get(ending, [])}) == 1
-    }
-
-
-def _parts(path: str) -> tuple[str, ...]:
-    file = PurePosixPath(path.casefold())
-    # The last number of a file named after a DICOM UID is no extension.
-    return (*file.parent.parts, file.name if file.suffix[1:].isdigit() else file.stem)
-
-
-def _by_ending(paths: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
-    index = defaultdict(list)
-    for path in paths:
-        parts = _parts(path)
-        for start in range(len(parts)):
-            index[parts[start:]].append(path)
-    return index

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable
+from functools import lru_cache
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Literal, Self
 
@@ -73,6 +74,20 @@ def cohort_table(simulation: Simulation) -> pd.DataFrame:
 
 def render(simulation: Simulation, stem: str) -> np.ndarray:
     """Draw the image with that file stem: uint8, height × width, with a last axis of RGB if it has colour."""
+    return _draw(simulation, stem)[0].copy()
+
+
+def true_outline(simulation: Simulation, stem: str) -> np.ndarray:
+    """Mark that image's lesion: the tumour, or the cornea's infiltrate. It is empty if none is in view."""
+    return _draw(simulation, stem)[1].copy()
+
+
+def mask_path(image: str) -> str:
+    return f"masks/{PurePosixPath(image).stem}.png"
+
+
+@lru_cache(maxsize=32)  # A case's outlines are asked for just after its images.
+def _draw(simulation: Simulation, stem: str) -> tuple[np.ndarray, np.ndarray]:
     generator = _generator(simulation)
     digits = stem.removeprefix("SIM").replace("-", "_").partition("_")[0]
     number = int(digits) if digits.isdecimal() else 0
@@ -89,21 +104,23 @@ def render(simulation: Simulation, stem: str) -> np.ndarray:
 def write_cohort(
     simulation: Simulation, folder: Path, on_progress: Callable[[int, int], None] | None = None
 ) -> Path:
-    """Write lossless images, `simulation.json` and `cohort.csv`, and return the path of the last.
+    """Write lossless images, masks, `simulation.json` and `cohort.csv`, and return the path of the last.
 
     `on_progress` is told the images done and their total. The table comes last, so a folder that has
     one is complete, and an interrupted run can be repeated into the same folder.
     """
     table_path = folder / "cohort.csv"
-    table = cohort_table(simulation)
+    table = cohort_table(simulation).assign(region=lambda table: table["image"].map(mask_path))
     try:
         if folder.exists() and any(folder.iterdir()) and simulation_beside(table_path) != simulation:
             raise MilcoreError(f"{folder} already holds other files. Choose a new or empty folder.")
-        (folder / "images").mkdir(parents=True, exist_ok=True)
+        for name in ("images", "masks"):
+            (folder / name).mkdir(parents=True, exist_ok=True)
         table_path.unlink(missing_ok=True)
         write_atomically(folder / RECORD, f"{simulation.model_dump_json(indent=2)}\n".encode())
         for done, name in enumerate(table["image"], start=1):
-            Image.fromarray(render(simulation, Path(name).stem)).save(folder / name, compress_level=1)
+            for path, pixels in zip((name, mask_path(name)), _draw(simulation, Path(name).stem), strict=True):
+                Image.fromarray(pixels).save(folder / path, compress_level=1)
             if on_progress:
                 on_progress(done, len(table))
         write_atomically(table_path, csv_bytes(table, encoding="utf-8"))

@@ -16,7 +16,6 @@ from milcore.imaging.fingerprints import SIDE, thumbnail
 from milcore.imaging.names import angle_from_name, side_from_word
 from milcore.imaging.outlines import read_outline
 from milcore.imaging.preprocessing import Preprocessing, crop_box, prepare
-from milcore.imaging.regions import Region
 from milcore.imaging.scan import Frame, Scan, Source
 
 MAX_BAG_PIXELS = 100_000_000
@@ -51,17 +50,13 @@ def listed_files(root: Path, rows: Iterable[Mapping[str, Any]]) -> Iterator[Offe
             row.get("angle", np.nan),
             row.get("view", ""),
             side_from_word(row.get("side", "")),
-            outline=partial(_outline, row.get("region", ""), root),
+            outline=partial(read_outline, row.get("region", ""), root),
         )
         for row in rows
     ]
     # A photograph is known for an OCT localiser only by the B-scans beside it.
     set_aside = {found.name: found for found in expand(f.source for f in files) if isinstance(found, Scan)}
     return (set_aside.get(file.source.name, file) for file in files)
-
-
-def _outline(cell: str, root: Path, frame: Frame) -> Region | None:
-    return read_outline(cell, root)
 
 
 def read_bag(

@@ -28,10 +28,12 @@ def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
     }
 
 
-def draw(seed: int, number: int, position: int) -> np.ndarray:
+def draw(seed: int, number: int, position: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw an image, and its infiltrate's mask."""
     eye, angle = _scans(seed, number)[position]
     rng = stream(seed, number, position)
-    return b_scan(rng, scene(rng, eye, angle), angle=angle, label=f"{eye.side} {angle}°")
+    tissue = scene(rng, eye, angle)
+    return b_scan(rng, tissue, angle=angle, label=f"{eye.side} {angle}°"), tissue.lesion
 
 
 def _scans(seed: int, number: int) -> list[tuple[Eye, int]]:

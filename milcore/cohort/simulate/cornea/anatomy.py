@@ -171,6 +171,7 @@ def _cornea_and_sclera(
     vessels = 1 - 0.6 * ridge(below - 0.27, 0.14) * inside(0.3 - lamellae - 0.6 * mottle, 1)
     echo += sclera * 0.62 * vessels * np.exp(0.12 * mottle)
     wall = between(shape.front, shape.back)
+    tissue.lesion = (wall > 0.5) & (shape.from_ulcer < 0.85 * ulcer.radius) & (ulcer.density > 0)
     if ulcer.hole:
         ragged = inside(shape.from_ulcer - ulcer.hole + 0.05 * mottle, 0.08)
         wall *= 1 - ragged * shape.hole.max()

@@ -31,6 +31,7 @@ class Backscatter:
 
     echo: np.ndarray = field(default_factory=lambda: np.zeros((HEIGHT, WIDTH), np.float32))
     loss: np.ndarray = field(default_factory=lambda: np.zeros((HEIGHT, WIDTH), np.float32))
+    lesion: np.ndarray = field(default_factory=lambda: np.zeros((HEIGHT, WIDTH), bool))
     glint: tuple[float, float] | None = None  # Where the cornea mirrors the beam straight back.
 
     def lay(self, mask: np.ndarray, *, echo: float | np.ndarray, loss: float | np.ndarray) -> None:

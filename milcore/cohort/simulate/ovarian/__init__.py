@@ -28,10 +28,11 @@ def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
     }
 
 
-def draw(seed: int, number: int, position: int) -> np.ndarray:
+def draw(seed: int, number: int, position: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw an image, and its tumour's mask."""
     case = patient(seed, number)
     rng = stream(seed, number, position)
     grid = beams(case.centre.scanner, case.views[position].depth)
     tissue = scene(rng, grid, case.lesion, case.views[position])
     grey = b_mode(rng, grid, tissue.echo, tissue.loss, gain=case.centre.gain + case.gain)
-    return display(rng, grid, grey, tissue, side=case.side)
+    return display(rng, grid, grey, tissue, side=case.side), grid.to_screen(tissue.lesion) > 0.5

@@ -163,7 +163,7 @@ def _pelvis(
     # Fascial planes lie in sheets, which the mass pushes aside.
     sheets = texture(rng, x / 11, (0.55 * z + 0.6 * outline + 2.2 * swell) / 1.3, rough=True)
     echo = np.exp(0.3 * swell + 0.33 * mottle + (0.36 + 0.12 * swell) * sheets - 0.12)
-    tissue = Tissue(echo, 0.03 + 0.05 * swell, np.full_like(echo, 0.35))
+    tissue = Tissue(echo, 0.03 + 0.05 * swell, np.full_like(echo, 0.35), inside(outline, 1))
 
     # The tissue nearest the probe is muscle, which is darker than pelvic fat.
     tissue.echo *= 1 - 0.4 * ridge(grid.reach + 3 * swell, 0.4 * grid.depth)

@@ -83,6 +83,8 @@ class Tissue:
     echo: np.ndarray
     loss: np.ndarray
     vascular: np.ndarray
+    lesion: np.ndarray
+    """1 inside it."""
     axes: list[tuple[float, float]] = field(default_factory=list)
 
     def lay(
