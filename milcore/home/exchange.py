@@ -63,13 +63,13 @@ KINDS = (
     ExportKind(
         "Cohort",
         "Patients' study ids, outcomes and other columns, and the names of their files",
-        _in_study(layout.BAGS, layout.IMAGES, layout.SPLITS, layout.TRAINING_DIGESTS),
+        _in_study(layout.BAGS, layout.IMAGES, layout.SPLITS, layout.TRAINING_DIGESTS, layout.REVISIONS),
         personal=True,
     ),
     ExportKind(
         "Predictions",
         "The risk of each case, and the values of each image",
-        _in_study(layout.PREDICTIONS, layout.OUTPUTS),
+        _in_study(layout.PREDICTIONS, layout.OUTPUTS, layout.EARLIER_PREDICTIONS),
         personal=True,
     ),
     ExportKind("Recalibrations", "Saved adjustments of the risks, for new cases", re.escape(RECALIBRATIONS)),

@@ -35,7 +35,7 @@ _THE_REST = ("Reviews and the rest", "Reviews, reader studies, recalibrations an
 def rename_study(folder: Path, name: str) -> Path:
     """Rename a study. Its folder keeps its place, since the way to its images is stored relative to it."""
     _check_changeable(folder)
-    if waiting := jobs_validating(folder):
+    if waiting := jobs_needing(folder):
         raise MilcoreError(f"The job '{waiting[0].name}' needs this study. Finish or discard it first.")
     renamed = check_free(name, folder.parent)
     if unfinished := [job for job in _jobs_making(folder) if job.status().state != "finished"]:
@@ -51,7 +51,7 @@ def rename_study(folder: Path, name: str) -> Path:
 def delete_study(folder: Path) -> None:
     """Delete a study. One that lies outside the home folder is only taken off the list."""
     _check_changeable(folder)
-    _refuse_while_running([*jobs_validating(folder), *_jobs_making(folder)])
+    _refuse_while_running([*jobs_needing(folder), *_jobs_making(folder)])
     if is_in_home(folder):
         remove_folder(folder)
     forget_study(folder)
@@ -100,8 +100,8 @@ def jobs_reading(scans: Path) -> list[Job]:
     return _unfinished_jobs(lambda plan: (plan.choices.images or Path()).is_relative_to(scans.resolve()))
 
 
-def jobs_validating(folder: Path) -> list[Job]:
-    return _unfinished_jobs(lambda plan: plan.validates == folder)
+def jobs_needing(folder: Path) -> list[Job]:
+    return _unfinished_jobs(lambda plan: folder in (plan.validates, plan.revises))
 
 
 def copy_of(study: Study) -> Study | None:
@@ -149,7 +149,7 @@ def without_study(study: Study) -> list[str]:
             for other in others
             if other.manifest.build == study.manifest.build
         ]
-    lines += [f"The job '{job.name}' can no longer be finished." for job in jobs_validating(study.folder)]
+    lines += [f"The job '{job.name}' can no longer be finished." for job in jobs_needing(study.folder)]
     if (images := ImageLibrary(study).folder) is not None:
         uploaded = images.is_relative_to(scans_home().resolve())
         lines.append("Its uploaded scans stay, under Storage." if uploaded else "Its scans are not touched.")

@@ -32,6 +32,7 @@ from milcore.study.recalibrations import (
     recalibrations_of,
     save_recalibration,
 )
+from milcore.study.revisions import earlier_predictions
 from milcore.tables.identifiers import dropped_note
 
 Shapes = dict[str, tuple[int, ...]]
@@ -209,6 +210,7 @@ def _check_results(study: Study) -> None:
     risks, labels = study.predictions["probability"], study.predictions["label"]
     if not (risks.between(0, 1).all() and labels.isin([0, 1]).all()):
         raise damaged(study.folder / layout.PREDICTIONS, "a risk or an outcome is not from 0 to 1")
+    earlier_predictions(study)
     path, images, embeddings = study.folder / layout.OUTPUTS, len(study.images), study.embeddings
     if embeddings.shape != (images, len(study.feature_space.axes)) or not np.isfinite(embeddings).all():
         raise damaged(path, "its embeddings are misshapen or not numbers")

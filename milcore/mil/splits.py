@@ -82,6 +82,18 @@ def splits_table(bags: pd.DataFrame, splits: list[Split]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["validation", "fold", "bag", "role"])
 
 
+def saved_splits(bags: pd.DataFrame, table: pd.DataFrame) -> list[Split]:
+    """Read a `splits_table` back, for those of its bags that remain, whatever their labels are now."""
+    splits = []
+    for (validation, fold), rows in table.groupby(["validation", "fold"], sort=False):
+        test, tuning = (bags["bag"].isin(rows["bag"][rows["role"] == role]) for role in ("test", "tuning"))
+        train = ~tuning & ~bags["patient"].isin(bags["patient"][test])
+        if test.any():
+            splits.append(Split(str(validation), str(fold), *map(np.flatnonzero, (train, tuning, test))))
+            _check_outcomes(bags, splits[-1])
+    return splits
+
+
 def _kfold(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
     fewest = min(bags["patient"][bags["label"] == label].nunique() for label in (0, 1))
     if fewest < recipe.folds:

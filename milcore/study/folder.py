@@ -137,7 +137,7 @@ class Study:
     @cached_property
     def splits(self) -> pd.DataFrame:
         """`validation`, `fold`, `bag` and `role` (test or tuning). A fit trained on the bags not listed."""
-        table = self._table(layout.SPLITS, ["validation", "fold", "bag", "role"])
+        table = self.table(layout.SPLITS, ["validation", "fold", "bag", "role"])
         tests = len(self.bags) * len(self.manifest.validations)
         self._expect_rows(layout.SPLITS, (table["role"] == "test").sum(), tests)
         return table
@@ -145,7 +145,7 @@ class Study:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """Held-out risks, a row per bag (`id`), validation and method, with the cohort's other columns."""
-        table = self._table(layout.PREDICTIONS, layout.PREDICTION_COLUMNS)
+        table = self.table(layout.PREDICTIONS, layout.PREDICTION_COLUMNS)
         risks = len(self.bags) * len(self.manifest.validations) * len(self.methods)
         self._expect_rows(layout.PREDICTIONS, table["method"].isin(self.methods).sum(), risks)
         table = table.join(self.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]), on="id")
@@ -162,7 +162,7 @@ class Study:
         """Of the images that the models were trained on, which in an external validation are not its own."""
         if self.manifest.model_only:
             return frozenset()
-        table = self._table(layout.TRAINING_DIGESTS, ["digest"]) if self.manifest.trained_on else self.images
+        table = self.table(layout.TRAINING_DIGESTS, ["digest"]) if self.manifest.trained_on else self.images
         return frozenset(table["digest"])
 
     @cached_property
@@ -265,11 +265,11 @@ class Study:
 
     @cached_property
     def _stored_bags(self) -> pd.DataFrame:
-        return self._table(layout.BAGS, layout.BAG_COLUMNS)
+        return self.table(layout.BAGS, layout.BAG_COLUMNS)
 
     @cached_property
     def _stored_images(self) -> pd.DataFrame:
-        return self._table(layout.IMAGES, layout.IMAGE_COLUMNS)
+        return self.table(layout.IMAGES, layout.IMAGE_COLUMNS)
 
     @cached_property
     def _rows(self) -> dict[str, slice]:
@@ -296,7 +296,8 @@ class Study:
         if found != expected:
             raise damaged(self.folder / name, f"it has {found:,} rows where the study needs {expected:,}")
 
-    def _table(self, name: str, required: list[str]) -> pd.DataFrame:
+    def table(self, name: str, required: list[str]) -> pd.DataFrame:
+        """Read one of its tables afresh."""
         path = self._cohort_file(name)
         numbers = {column: kind for column, kind in _NUMBERS.items() if column in [*required, "threshold"]}
         types = defaultdict(lambda: str, numbers)

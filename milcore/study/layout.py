@@ -11,6 +11,8 @@ OUTPUTS = "outputs.safetensors"
 FEATURE_SPACE = "atlas.safetensors"
 IMAGE_FOLDER = "image-folder.txt"
 TRAINING_DIGESTS = "training-digests.csv"
+REVISIONS = "revisions.json"
+EARLIER_PREDICTIONS = "earlier-predictions.csv"
 WEIGHTS = "weights"
 
 BAG_COLUMNS = ["bag", "patient", "center", "label"]

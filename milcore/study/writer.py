@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +43,7 @@ class StudyContents:
     dictionary: Dictionary
     training_digests: frozenset[str] | None = None
     """For an external validation."""
+    other_files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 def check_destination(folder: Path) -> None:
@@ -80,6 +81,9 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
         tables[layout.TRAINING_DIGESTS] = pd.DataFrame({"digest": sorted(contents.training_digests)})
     for name, table in tables.items():
         (folder / name).write_bytes(csv_bytes(table, encoding="utf-8", float_format="%.10g"))
+
+    for name, data in contents.other_files.items():
+        (folder / name).write_bytes(data)
 
     outputs = {"embeddings": contents.embeddings.astype(np.float16)}
     for (validation, head), output in contents.outputs.items():

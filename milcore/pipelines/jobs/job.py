@@ -25,9 +25,10 @@ from milcore.cohort.model import Flow
 from milcore.cohort.saving import cohort_table, saved_choices, saved_names
 from milcore.errors import MilcoreError, unless_damaged
 from milcore.mil.recipe import Recipe
-from milcore.study import Study
+from milcore.study import ImageLibrary, Study
 from milcore.study.catalogue import check_name
 from milcore.study.layout import MANIFEST
+from milcore.study.revisions import Changes
 
 _START_UP_SECONDS = 120
 
@@ -37,11 +38,14 @@ State = Literal["starting", "running", "finished", "cancelled", "failed"]
 class JobPlan(BaseModel):
     """What a job is to do with the clean table that lies beside it."""
 
-    format: Literal[2] = 2
+    format: Literal[2, 3] = 3
     recipes: dict[str, Recipe]
     """The studies to train, by name."""
     validates: Path | None = None
     """Or the study whose locked models are to be applied."""
+    revises: Path | None = None
+    """The study that is trained again with the `changes`, in place of a clean table."""
+    changes: Changes = Changes()
     choices: ImportChoices
     """How the clean table is read, with the folder of its scans."""
     flow: Flow | None = None
@@ -186,6 +190,16 @@ def training_job(name: str, cohort: Cohort, recipes: Mapping[str, Recipe]) -> Jo
 def validation_job(name: str, cohort: Cohort, study: Study) -> Job:
     """Make a job that will apply the study's locked models to the cohort, and save the result as `name`."""
     return _create(name, cohort, {}, study.folder)
+
+
+def revision_job(name: str, study: Study, changes: Changes) -> Job:
+    """Make a job that will train the study again with the changes, and save the result as `name`."""
+    check_free(name)
+    job, choices = Job(_jobs_home() / name), ImportChoices(images=ImageLibrary(study).folder)
+    recipes, folder = {name: study.manifest.recipe}, study.folder
+    plan = JobPlan(recipes=recipes, revises=folder, changes=changes, choices=choices, table=folder)
+    replace_files(job.folder, [], {"job.json": plan.model_dump_json(indent=2).encode()})
+    return job
 
 
 def list_jobs() -> list[Job]:

@@ -78,9 +78,15 @@ def _stop_when_asked(job: Job) -> None:
 
 def _work(job: Job) -> None:
     plan = job.plan()
+    reporter = Reporter(partial(_report, job))
+    if plan.revises:
+        from milcore.pipelines.training.again import Again
+        from milcore.pipelines.training.pipeline import train_again
+
+        train_again(Again(open_study(plan.revises), plan.changes), job.studies[0], reporter)
+        return
     cohort = read_cohort(job.table, plan.choices)
     cohort = replace(cohort, table=plan.table, flow=plan.flow or cohort.flow)
-    reporter = Reporter(partial(_report, job))
     if plan.validates:
         from milcore.pipelines.training.external import validate_study
 

@@ -24,6 +24,7 @@ from milcore.mil.nn.model import Backbone, BagModel
 from milcore.mil.nn.weights import file_hash, resolved
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits, splits_table
+from milcore.pipelines.training.again import Again
 from milcore.pipelines.training.covariates import read_covariates
 from milcore.pipelines.training.features import cache_file, cached_features
 from milcore.pipelines.training.fits import Fit, plan_fits, run_fits
@@ -50,10 +51,21 @@ def train_study(cohort: Cohort, out: Path, recipe: Recipe, on_progress: OnProgre
         return _train(cohort, workspace, resolved(recipe), on_progress, ray)
 
 
+def train_again(again: Again, out: Path, on_progress: OnProgress) -> Study:
+    with Workspace(out.resolve()).held() as workspace:
+        recipe = resolved(again.earlier.manifest.recipe)
+        return _train(again.cohort(on_progress), workspace, recipe, on_progress, None, again)
+
+
 def _train(
-    cohort: Cohort, workspace: Workspace, recipe: Recipe, on_progress: OnProgress, ray: str | None
+    cohort: Cohort,
+    workspace: Workspace,
+    recipe: Recipe,
+    on_progress: OnProgress,
+    ray: str | None,
+    again: Again | None = None,
 ) -> Study:
-    splits = make_splits(cohort.bags, recipe)
+    splits = again.splits(cohort) if again else make_splits(cohort.bags, recipe)
     covariates = read_covariates(cohort, recipe)
     is_outlined = has_outlines(cohort, recipe)
     if looks := is_outlined and recipe.is_linear:
@@ -79,6 +91,12 @@ def _train(
     identity |= recipe.identity
     if outlines := inventory.frames.summary if looks else None:
         identity["the outlines"] = outlines.sha256
+    other_files, warnings = {}, [UNUSED] if is_outlined and not looks else []
+    if again:
+        identity["the study that it revises"] = again.earlier.manifest.id
+        inventory.left_out += again.earlier.manifest.left_out
+        other_files = again.files(inventory.images, encoder)
+        warnings += again.warnings
     workspace.resume(dict(identity))
     # No image model depends on these, so correcting a value does not cost the finished fits.
     identity |= covariates.identity
@@ -109,7 +127,7 @@ def _train(
         label_names=cohort.label_names,
         encoder=encoder,
         outlines=outlines,
-        warnings=(*covariates.warnings, *([UNUSED] if is_outlined and not looks else [])),
+        warnings=(*covariates.warnings, *warnings),
         validations=tuple(dict.fromkeys(split.validation for split in splits)),
         model_folds=tuple(split.fold for split in kept),
         trained_bag_sizes=(data.sizes.min(), data.sizes.max()),
@@ -132,6 +150,7 @@ def _train(
         findings=lesions.findings,
         image_folder=cohort.root,
         dictionary=cohort.dictionary,
+        other_files=other_files,
     )
     study = write_study(workspace.study_folder, contents, model_card)
     on_progress(Progress("Saving the study", 1, 1))

@@ -1,0 +1,106 @@
+"""What a study that was trained again remembers: each round of changes, and the risks before it.
+
+It holds them itself, so the results before and after can be told even without the earlier studies.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import pandas as pd
+from pydantic import BaseModel
+
+from milcore.study import layout
+from milcore.study.folder import Study
+from milcore.study.manifest import damaged
+from milcore.tables.writing import csv_bytes
+from milcore.words import counted, in_words
+
+_EARLIER_COLUMNS = [*layout.PREDICTION_COLUMNS, "round"]
+
+
+class Changes(BaseModel, frozen=True):
+    """What is to differ from a study's own cohort."""
+
+    labels: dict[str, str] = {}
+    """By case, the name of its corrected outcome."""
+    left_out: tuple[str, ...] = ()
+    regions: dict[str, str] = {}
+    """By the path of a file, its new `region` cell."""
+
+    def __bool__(self) -> bool:
+        return bool(self.labels or self.left_out or self.regions)
+
+    @property
+    def corrects(self) -> bool:
+        return bool(self.labels or self.left_out)
+
+    @property
+    def description(self) -> str:
+        """Such as "20 images outlined and 1 label corrected"."""
+        parts = (
+            (self.regions, "image", "outlined"),
+            (self.labels, "label", "corrected"),
+            (self.left_out, "case", "left out"),
+        )
+        return in_words([f"{counted(len(own), noun)} {verb}" for own, noun, verb in parts if own])
+
+
+class Revision(BaseModel, frozen=True):
+    """One round of training again."""
+
+    study: str
+    """The id of the study that was revised."""
+    name: str
+    """Its name at the time."""
+    changes: Changes
+    other_differences: tuple[str, ...] = ()
+    """What else differed between the two trainings, though nobody asked for it."""
+
+
+class _Document(BaseModel):
+    format: Literal[1] = 1
+    revisions: tuple[Revision, ...]
+
+
+def revisions_of(study: Study) -> tuple[Revision, ...]:
+    """Give the rounds that led to a study, oldest first. Most studies have none."""
+    path = study.folder / layout.REVISIONS
+    try:
+        return _Document.model_validate_json(path.read_bytes()).revisions if path.is_file() else ()
+    except (OSError, ValueError) as error:
+        raise damaged(path, "it is no list of revisions") from error
+
+
+def earlier_predictions(study: Study) -> list[pd.DataFrame]:
+    """Give the held-out risks of the study that each of `revisions_of` revised."""
+    if not (count := len(revisions_of(study))):
+        return []
+    table = study.table(layout.EARLIER_PREDICTIONS, _EARLIER_COLUMNS)
+    rounds = [table[table["round"] == str(number)] for number in range(1, count + 1)]
+    names = study.manifest.label_names
+    is_sound = table["probability"].between(0, 1).all() and table["label"].isin(range(len(names))).all()
+    if not is_sound or any(rows.empty for rows in rounds):
+        raise damaged(study.folder / layout.EARLIER_PREDICTIONS, "a round's risks are missing or no risks")
+    return rounds
+
+
+def all_changes(revisions: Sequence[Revision]) -> Changes:
+    """Join the rounds. A case that was corrected and later left out counts as left out."""
+    rounds = [revision.changes for revision in revisions]
+    left_out = tuple(bag for changes in rounds for bag in changes.left_out)
+    return Changes(
+        labels={bag: name for own in rounds for bag, name in own.labels.items() if bag not in left_out},
+        left_out=left_out,
+        regions={path: cell for changes in rounds for path, cell in changes.regions.items()},
+    )
+
+
+def revision_files(earlier: Study, revision: Revision) -> dict[str, bytes]:
+    """Write, by name, the files of the study that `revision` makes of the `earlier` one."""
+    document = _Document(revisions=(*revisions_of(earlier), revision))
+    own = earlier.table(layout.PREDICTIONS, layout.PREDICTION_COLUMNS).assign(round=len(document.revisions))
+    table = pd.concat([*earlier_predictions(earlier), own])
+    return {
+        layout.REVISIONS: document.model_dump_json(indent=2).encode(),
+        layout.EARLIER_PREDICTIONS: csv_bytes(table, encoding="utf-8", float_format="%.10g"),
+    }
