@@ -16,7 +16,7 @@ NOTHING_KNOWN = (
 NO_GROUPS = "This needs something that is already known, as on the first tab, and a column to split by."
 
 selected = page.open_page("Added value", "Does the model add anything to what the clinician already knows?")
-models = selected.dataset.study and selected.dataset.study.manifest.clinical
+models = selected.dataset.model and selected.dataset.model.manifest.clinical
 with page.tabs("added", "All cases", "By subgroup", *["The clinical variables"] * bool(models)) as tab:
     if tab == "All cases":
         page.show(selected, added_value.added_value, controls.lead, controls.act_at, otherwise=NOTHING_KNOWN)

@@ -175,7 +175,7 @@ def beyond_clinical(
     """
     sides = _on_shared_cases([clinical, model, *filter(None, [combined])])
     rows, risks = sides[0].rows, sides[0].rows["probability"].to_numpy()
-    if dataset.study and (models := dataset.study.manifest.clinical):
+    if dataset.model and (models := dataset.model.manifest.clinical):
         terms = terms_of(models.variables, rows, risks)[:, :-1]
         return _added_value(sides, terms, None, model, act_at, resamples)
     result = _added_value(sides, clipped_logit(risks), None, model, act_at, resamples)

@@ -9,12 +9,15 @@ from typing import Any
 import pandas as pd
 
 from milcore.analysis.evaluation import Summary
+from milcore.analysis.prospective import CALL, Prospective
 from milcore.analysis.series import Scored, grouped, split_series, values_of
-from milcore.cohort import PredictionChoices, predictions_from_frame, read_predictions
+from milcore.cohort import Flow, PredictionChoices, predictions_from_frame, read_predictions
+from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
 from milcore.study import Study, open_study
 from milcore.tables.dictionary import Dictionary
 from milcore.tables.workbooks import TABLE_SUFFIXES
+from milcore.words import counted
 
 BAG_SIZE = "images in the case"
 CLASS_WEIGHTS_NOTE = (
@@ -34,6 +37,7 @@ class PredictionSet:
     study: Study | None = None
     columns_used: str = ""
     """For a table, a sentence that names the columns of its outcome and its risks."""
+    register: Prospective | None = None
     given: Dictionary = field(default_factory=Dictionary)
     """A dictionary for this analysis alone, which goes before the study's."""
 
@@ -43,6 +47,23 @@ class PredictionSet:
         return cls(
             study.name, study.predictions.assign(**{BAG_SIZE: sizes}), study.manifest.label_names, (), study
         )
+
+    @classmethod
+    def from_register(cls, register: Prospective) -> "PredictionSet":
+        if register.known.empty:
+            raise MilcoreError(f"No case in {register.name} has an outcome yet. Enter some first.")
+        notes = []
+        if register.pending:
+            notes.append(
+                f"The outcome of {register.pending:,} of {counted(len(register.cases), 'registered case')} "
+                "is pending, so the results leave them out."
+            )
+        if len(models := register.known.drop_duplicates(["build", "recalibration"])) > 1:
+            notes.append(
+                f"The risks are as registered, by {len(models)} builds or recalibrations of the model."
+            )
+        label_names = register.study.manifest.label_names
+        return cls(register.name, register.predictions, label_names, tuple(notes), register=register)
 
     @classmethod
     def from_table(
@@ -82,10 +103,22 @@ class PredictionSet:
             "folds": values_of(self.predictions, "fold"),
         }
 
+    @property
+    def model(self) -> Study | None:
+        """The study whose models gave the risks. Unlike `study`, it need not hold the cases."""
+        return self.register.study if self.register else self.study
+
+    @property
+    def flow(self) -> Flow | None:
+        return self.register.flow if self.register else self.study.manifest.flow if self.study else None
+
     @cached_property
     def recipe(self) -> Recipe:
         """A table's columns are read as the default recipe would read them."""
-        return self.study.manifest.recipe if self.study else Recipe()
+        recipe = self.model.manifest.recipe if self.model else Recipe()
+        if self.register and CALL in self.predictions:
+            return recipe.model_copy(update={"comparators": (CALL, *recipe.comparators)})
+        return recipe
 
     @cached_property
     def dictionary(self) -> Dictionary:
@@ -117,6 +150,8 @@ class PredictionSet:
 
     @property
     def simulated(self) -> bool:
+        if self.register:
+            return self.register.simulated
         return self.study is not None and self.study.manifest.simulation is not None
 
 

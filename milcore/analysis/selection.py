@@ -29,6 +29,8 @@ class Selection:
     study: str = ""
     uploaded: bool = False
     """Whether a user's own table stands in for the study."""
+    register: Literal["", "own", "simulated"] = ""
+    """The study's register, or its simulated year, if that stands in for its cohort."""
     case: str = ""
 
     # Which risks

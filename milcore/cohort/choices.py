@@ -111,6 +111,8 @@ class ImportChoices(_TableChoices, Columns):
     """Codes for "no value": `-99` in every column, or `age=999` in one."""
     any_positive: bool = False
     """The labels are of images, and a bag is positive if any of its images is."""
+    outcomes: Literal["all", "some", "none"] = "all"
+    """With `some`, cases whose outcome is pending are left out. With `none`, every label is -1."""
     leave_out: Texts = ()
     """Patients."""
     leave_out_files: Texts = ()

@@ -127,7 +127,7 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
     files = list(filter(None, columns.of_files))
     used: dict[str, Sequence[str | None]] = {
         "patient": [columns.patient],
-        "outcome": [columns.label],
+        "outcome": [] if chosen.outcomes == "none" else [columns.label],
         "files": files,
         "centre": [columns.center],
         "bag": list(columns.bag or ()),
@@ -136,7 +136,7 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
     }
     roles = [f"{role} {listing(headers)}" for role, headers in used.items() if any(headers)]
     yield Problem("columns-used", f"{table.name}: columns used: {'; '.join(roles)}.", "note")
-    if chosen.label is None and len(possible := outcome_candidates(table)) > 1:
+    if chosen.label is None and chosen.outcomes != "none" and len(possible := outcome_candidates(table)) > 1:
         message = (
             f"{table.name}: {listing(possible)} could each be the outcome, and they disagree. "
             f"'{possible[0]}' is assumed here. Choose with {setting('label', 'COLUMN')}."

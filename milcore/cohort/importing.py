@@ -11,7 +11,7 @@ from milcore.cohort.choices import ImportChoices
 from milcore.cohort.columns import Intake, column_remarks, settle_columns
 from milcore.cohort.details import bags_and_images, file_details, identifiers
 from milcore.cohort.gathering import gather_tables
-from milcore.cohort.labels import among, outcomes, read_labels
+from milcore.cohort.labels import Labels, among, outcomes, read_labels
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.matching.match import left_out_files, row_files
 from milcore.cohort.model import Cohort, Problem, briefly, refuse_errors
@@ -55,9 +55,12 @@ def import_cohort(
     """List each faulty row or bag as a problem, and leave it out. `joined` is as for `gather_tables`."""
     choices = ImportChoices.of(choices)
     tables = gather_tables(table, choices, joined)
-    table, columns = tables.main, settle_columns(tables.main, choices)
+    table, has_outcomes = tables.main, choices.outcomes != "none"
+    columns = settle_columns(table, choices, needs_label=has_outcomes)
     problems = [*tables.problems, *column_remarks(table, choices, columns)]
-    labels = read_labels(table, str(columns.label), positive=choices.positive, negative=choices.negative)
+    labels = Labels.unknown(table, str(columns.label))
+    if has_outcomes:
+        labels = read_labels(table, labels.column, positive=choices.positive, negative=choices.negative)
     intake = Intake(table, columns, folder, choices, problems)
     rows, flow = sound_rows(intake, named_rows(intake, labels), labels)
 
@@ -122,6 +125,7 @@ def cohort_to_validate(path: str | Path, recipe: Recipe, choices: ImportChoices)
     return read_cohort(
         path,
         choices,
+        outcomes="some",
         positive=choices.positive
         or [value for value in positive if not choices.negative or value not in negative],
         negative=choices.negative or [value for value in negative if value not in positive],

@@ -41,6 +41,12 @@ class Labels:
     grouped: bool
     """Whether 0 and 1 say less than the column does."""
 
+    @classmethod
+    def unknown(cls, table: Table, column: str) -> "Labels":
+        """For cases that are yet to get their outcomes. `column`, if any, is not read."""
+        values = pd.Series(-1, table.cells.index)
+        return cls(column, values, ("negative", "positive"), values > 0, grouped=False)
+
     def named(self, negative: str | None, positive: str | None) -> tuple[str, str]:
         """The user's names for the outcomes, where they gave one."""
         names = (negative or "").strip() or self.names[0], (positive or "").strip() or self.names[1]

@@ -18,6 +18,7 @@ from milcore.tables.numbers import AmbiguousError
 from milcore.words import counted, listing
 
 BY_CHOICE = "Left out by the investigator"
+PENDING = "pending-outcome"
 BAG_COLUMNS = ["bag", "patient", "center", "label"]
 Severity = Literal["error", "warning", "note"]
 

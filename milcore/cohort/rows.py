@@ -7,7 +7,7 @@ import pandas as pd
 from milcore.cohort.columns import DERIVED, Intake, patient_cells
 from milcore.cohort.labels import Labels
 from milcore.cohort.matching.sides import side_of, side_of_bag
-from milcore.cohort.model import BY_CHOICE, Flow, Problem
+from milcore.cohort.model import BY_CHOICE, PENDING, Flow, Problem
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import EXPORT_AS_TEXT, degrees, fold, is_rounded, one_spelling
@@ -89,8 +89,17 @@ def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels) -> tuple[pd.D
             "these rows are left out."
         )
         problems.append(Problem("other-outcome", message, "warning"))
-    no_outcome = "there is no positive or negative outcome"
-    by_row("missing-label", "No outcome recorded", rows["label"] < 0, columns.label, no_outcome)
+    pending = (rows["label"] < 0).groupby(rows["bag"]).transform("all")
+    if intake.choices.outcomes == "some" and len(lost := rule_out(PENDING, "Outcome pending", pending)):
+        cases = counted(rows["bag"][lost].nunique(), "case")
+        message = (
+            f"{table.name}: left out {cases} whose outcome is pending, "
+            f"first on row {lost[0]}. The study's register scores cases before their outcomes are known."
+        )
+        problems.append(Problem(PENDING, message, "warning"))
+    if intake.choices.outcomes != "none":
+        no_outcome = "there is no positive or negative outcome"
+        by_row("missing-label", "No outcome recorded", rows["label"] < 0, columns.label, no_outcome)
     no_centre = (rows["center"] == "") & rows["center"].any()
     by_row("missing-centre", "No centre recorded", no_centre, columns.center, "no centre is named")
     bad_angle = rows["angle"].map(lambda cell: bool(cell) and degrees(cell) is None).astype(bool)

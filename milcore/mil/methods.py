@@ -73,6 +73,7 @@ VALIDATION_TITLES = {
     "kfold": "Cross-validation",
     "loco": "Leave one centre out",
     "external": "External validation",
+    "prospective": "Prospective validation",
 }
 
 

@@ -18,6 +18,8 @@ from milcore.words import listing
 
 RAW = "none"
 """Asks for raw risks, in place of a centre's name."""
+REGISTER = "Register"
+"""Stands for the centre in one that was fitted to the study's register."""
 UNKNOWN_SOURCE = (
     "Its source is unknown: an earlier milcore saved it, and may have fitted it to other models than those "
     "that score new cases. Save it again to be sure."
@@ -102,8 +104,8 @@ class SavedRecalibration:
 @dataclass(frozen=True)
 class StudyRecalibrations(Listed[SavedRecalibration]):
     default: SavedRecalibration | None
-    """What a new case gets unasked: the one for all centres, if its source is known. An external validation
-    has none, since that one was fitted at other hospitals."""
+    """What a new case gets unasked: the register's, or else the one for all centres, if its source is known.
+    An external validation does not get that one, which was fitted at other hospitals."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ def recalibrations_of(study: Study) -> StudyRecalibrations:
     general = usable.get("")
     default = general if general and general.source and not study.manifest.trained_on else None
     by_centre = tuple(usable[centre] for centre in sorted(usable))
-    return StudyRecalibrations(by_centre, found.outdated, found.problems, default)
+    return StudyRecalibrations(by_centre, found.outdated, found.problems, usable.get(REGISTER, default))
 
 
 def choose_recalibration(study: Study, asked: str | None, saved_with: str | None = None) -> Choice:

@@ -57,6 +57,12 @@ def test_a_centre_typed_in_several_ways_is_one_centre():
     assert set(predictions["center"]) == {"Rome"}
 
 
+def test_rows_whose_outcome_is_pending_are_counted_and_left_out():
+    predictions = read("id,label,probability", "a,1,0.8", "b,,0.5", "c,0,0.1", "d,pending,0.3")
+    assert predictions[["id", "label"]].to_numpy().tolist() == [["a", 1], ["c", 0]]
+    assert "left out 2 of 4 rows, whose outcome is missing or pending" in predictions.attrs["notes"][0]
+
+
 def test_names_and_birth_dates_are_not_carried_along():
     predictions = read("Patient name,Date of birth,label,probability", "Doe,1970-01-02,1,0.5")
     assert not predictions.isin(["Doe", "1970-01-02"]).any(axis=None)
@@ -73,7 +79,7 @@ def test_names_and_birth_dates_are_not_carried_along():
         (["label;probability", "1;505372221", "0;350944"], "decimal marks were lost"),
         (["label,probability", "1,<0.01"], "is not a number"),
         (["label,probability", "1,NA", "0,0.5"], "row 2.*probability is missing"),
-        (["label,probability", "1,0.5", ",0.5"], "row 3.*outcome is missing"),
+        (["id,method,label,probability", "a,x,1,.5", "a,y,,.5"], "row 3.*outcome is missing"),
         (["label,probability", "1,0.5", "2,0.5"], "not clear which is positive"),
         (["label,probability", "1,.5", "1,.5", "0,.5", "0,.5", "9,.5"], "row 6.*'9' is neither"),
         (["label,y_pred", "1,1", "0,1"], "predicted classes"),

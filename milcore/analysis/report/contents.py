@@ -20,6 +20,7 @@ from milcore.analysis.sections import (
     participants,
     performance,
     utility,
+    watch,
 )
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import collected
@@ -49,6 +50,8 @@ SECTIONS: tuple[Callable[[Selected], Section], ...] = (
     localisation.positive_images,
     compare.other_studies,
     participants.cases_needed,
+    watch.follow_up,
+    watch.watch,
 )
 _IN_SUMMARY = (
     cohort.cohort,

@@ -112,7 +112,7 @@ def comparisons(selected: Selected) -> list[AddedValue]:
 
 
 def _combined_builds_on(selected: Selected) -> str | None:
-    study = selected.dataset.study
+    study = selected.dataset.model
     return study.manifest.recipe.image_method if study else None
 
 
@@ -213,7 +213,7 @@ def _about(result: AddedValue) -> dict[str, object]:
 
 
 def clinical_variables(selected: Selected) -> Section:
-    study = selected.dataset.study
+    study = selected.dataset.model
     if study is None or (models := study.manifest.clinical) is None:
         return Section("The clinical variables", [])
     descriptions = describe(selected.cases.rows, models.variables)

@@ -45,8 +45,9 @@ def participants(selected: Selected) -> Section:
     everyone, chosen = selected.dataset.predictions.drop_duplicates(["id", "patient"]), selected.cases.rows
     scored = _Stage("With predictions", everyone["patient"].nunique(), len(everyone))
     analysed = _Stage("Analysed", chosen["patient"].nunique(), len(chosen))
-    flow = selected.dataset.study.manifest.flow if selected.dataset.study else None
-    first = _Stage("In the table", flow.patients, flow.bags) if flow else scored
+    flow = selected.dataset.flow
+    origin = "Registered" if selected.dataset.register else "In the table"
+    first = _Stage(origin, flow.patients, flow.bags) if flow else scored
     exclusions = [
         _Stage(stage.reason, stage.patients, stage.bags, stage.files + stage.rows * (not stage.bags))
         for stage in (flow.exclusions if flow else ())

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from milcore.cohort.choices import PredictionChoices
-from milcore.cohort.labels import is_plainly_first, outcome_candidates, outcomes, read_labels
+from milcore.cohort.labels import Labels, is_plainly_first, outcome_candidates, outcomes, read_labels
 from milcore.cohort.predictions.risks import find_risks, implausible_risks, read_risks
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
@@ -51,14 +51,13 @@ def predictions_from_frame(
 def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     label, *other_outcomes = [table.column(choices.label)] if choices.label else _outcome_columns(table)
     labels = read_labels(table, label, positive=choices.positive, negative=choices.negative)
-    table.require(label, (labels.values < 0) & ~labels.others, "the outcome is missing")
-    notes = list(table.notes)
+    notes = [*table.notes, *_pending(table, labels)]
     if len(neither := table.cells[label][labels.others]):
         rows, said = counted(len(neither), "row"), listing(neither.unique())
         notes.append(f"{table.name}: left out {rows} whose outcome, {said}, is in neither group.")
     chosen = tuple(dict.fromkeys(map(table.column, choices.probability)))
     headers = chosen or find_risks(table, labels, notes)
-    table, outcome = replace(table, cells=table.cells[~labels.others]), labels.values[~labels.others]
+    table, outcome = replace(table, cells=table.cells[labels.values >= 0]), labels.values[labels.values >= 0]
     risks = {header: read_risks(table, header) for header in headers}
     if other_outcomes:
         # An outcome that the risks tell without a fault is more likely the model's own call.
@@ -94,6 +93,20 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
         "columns": {"label": label, "probability": headers},
     }
     return predictions
+
+
+def _pending(table: Table, labels: Labels) -> Iterator[str]:
+    """Count the rows without an outcome. A case must lack it under every method, or under none."""
+    pending = (labels.values < 0) & ~labels.others
+    ids = table.filled(find_column(table.headers, "id", table.name))
+    if find_column(table.headers, "method", table.name) and ids.any():
+        fault = "the outcome is missing, though another row of this case has one"
+        table.require(labels.column, pending & ids.isin(ids[~pending]), fault)
+    if pending.any():
+        yield (
+            f"{table.name}: left out {pending.sum():,} of {counted(len(pending), 'row')}, whose outcome is "
+            f"missing or pending, first on row {pending.idxmax()}."
+        )
 
 
 def _outcome_columns(table: Table) -> list[str]:

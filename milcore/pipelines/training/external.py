@@ -8,6 +8,7 @@ import pandas as pd
 
 from milcore.analysis.card import model_card
 from milcore.cohort import Cohort
+from milcore.cohort.model import PENDING
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
@@ -15,7 +16,7 @@ from milcore.mil.finder import FINDER
 from milcore.mil.methods import METHODS, HeadName
 from milcore.mil.scores import HeadOutput, probabilities
 from milcore.pipelines.inference.new_case import SIMULATED, unfamiliar
-from milcore.pipelines.inference.scorer import Scorer
+from milcore.pipelines.inference.scorer import Encoded, Scorer
 from milcore.pipelines.training.covariates import as_trained
 from milcore.pipelines.training.inventory import Inventory
 from milcore.pipelines.training.pipeline import short_hash
@@ -109,18 +110,23 @@ def _score(
     The cohort's own outlines only judge the finders: they have no say in a risk.
     """
     scores, embeddings, odd, grids = [], [], [], []
-    for group in _groups(bags):
-        encoded = scorer.encode_bag(*group)
+    for _, encoded in encoded_bags(scorer, bags):
         embeddings.append(scorer.study.feature_space.embed(encoded.reference_features))
         odd.append(unfamiliar(scorer.study, encoded))
         if scorer.finders:
             grids.append(Findings.as_bytes(encoded.patch_probabilities))
-        ends = np.cumsum([len(bag) for bag in group])
-        scores += [scorer.score(encoded, members) for members in np.split(np.arange(ends[-1]), ends[:-1])]
+        scores.append(scorer.score(encoded))
     outputs = {
         head: HeadOutput.join([bag.heads[head] for bag in scores], axis=1) for head in scorer.recipe.heads
     }
     return outputs, np.concatenate(embeddings), np.concatenate(odd), grids
+
+
+def encoded_bags(scorer: Scorer, bags: Iterable[Bag]) -> Iterator[tuple[Bag, Encoded]]:
+    """Encode a cohort's bags, several in a pass."""
+    for group in _groups(bags):
+        encoded, ends = scorer.encode_bag(*group), np.cumsum([len(bag) for bag in group])
+        yield from zip(group, map(encoded.keeping, np.split(np.arange(ends[-1]), ends[:-1])), strict=True)
 
 
 def _groups(bags: Iterable[Bag]) -> Iterator[list[Bag]]:
@@ -137,6 +143,8 @@ def _groups(bags: Iterable[Bag]) -> Iterator[list[Bag]]:
 
 def _doubts(study: Study, inventory: Inventory, unfamiliar_bags: int) -> Iterator[str]:
     bags = inventory.cohort.bags
+    for step in (step for step in inventory.cohort.flow.exclusions if step.kind == PENDING):
+        yield f"The outcome of {counted(step.bags, 'more case')} was pending, so the results leave them out."
     if study.manifest.model_only:
         yield "The model came without its cohort, so milcore cannot check that these patients are new to it."
     else:

@@ -57,7 +57,8 @@ def choose_outcomes(draft: Draft, table: Table, validates: Study | None) -> dict
         hint = "If the table labels single images, a case is positive when any of its images is."
         any_positive = draft.pick("any positive", "The outcome is given for", levels, False, help=hint)
     sides = {"positive": positive, "negative": negative, "negative_name": names[0], "positive_name": names[1]}
-    return {"label": column, "any_positive": any_positive, **sides}
+    outcomes = "some" if validates else "all"
+    return {"label": column, "any_positive": any_positive, "outcomes": outcomes, **sides}
 
 
 def _sides(

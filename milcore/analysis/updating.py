@@ -1,0 +1,89 @@
+"""Recalibrating on a register after a signal, judged as it would have gone: forward in time."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.evaluation import Evaluation, evaluate_series
+from milcore.analysis.measures import cells
+from milcore.analysis.prospective import PROSPECTIVE, Prospective, latest_run
+from milcore.analysis.recalibration import JUDGED_BY, RELIABLE_EVENTS
+from milcore.analysis.series import Scored
+from milcore.analysis.verdict import FEWEST_EVENTS
+from milcore.stats.estimate import UndefinedError
+from milcore.stats.recalibration import Kind, fit_recalibration
+from milcore.stats.sample import Sample
+from milcore.study.recalibrations import REGISTER, SavedRecalibration
+
+DEMO = "Simulated year"
+"""Names the one that is fitted to the simulated year. No case gets it unasked."""
+_BLOCKS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    fit: SavedRecalibration
+    """To all the cases since the change."""
+    evaluations: dict[str, Evaluation]
+    """Of the later cases: as registered, and then as a fit to the cases before them would have had them."""
+
+    @property
+    def helps(self) -> bool:
+        before, after = (result.metrics["log_loss"].estimate or 0 for result in self.evaluations.values())
+        return after < before
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"Risks": title, "Cases": result.n, **cells(result.metrics)}
+            for title, result in self.evaluations.items()
+        )
+
+
+def propose_update(register: Prospective) -> Update:
+    """Fit each method's raw risks to the outcomes since the latest change, for the study's present models."""
+    if not register.signals:
+        raise UndefinedError("The watch has not signalled, so there is no reason to recalibrate.")
+    change, build = latest_run(register.signals)[0], register.study.manifest.build
+    cases = register.known.loc[change.first :]
+    cases = cases[cases["build"] == build]
+    labels, raw = cases["label"].to_numpy(), register.raw.loc[cases.index].dropna(axis="columns")
+    events = int(labels.sum())
+    if (rarer := min(events, len(labels) - events)) < FEWEST_EVENTS:
+        raise UndefinedError(
+            f"A recalibration needs {FEWEST_EVENTS} cases of each outcome. Of those that the present models "
+            f"have scored since the change, {events} and {len(labels) - events} are in. Enter more outcomes."
+        )
+    kind: Kind = "logistic" if rarer >= RELIABLE_EVENTS else "intercept"
+    methods = {method: fit_recalibration(Sample.of(labels, raw[method]), kind) for method in raw}
+    centre, source = DEMO if register.is_demo else REGISTER, f"{register.name} since {change.since}"
+    fit = SavedRecalibration(centre, kind, len(labels), events, date.today(), methods, build, source, True)
+    forward = pd.DataFrame(
+        {m: forward_in_time(labels, raw[m].to_numpy(), kind) for m in set(cases["method"])}
+    )
+    updated = forward.to_numpy()[
+        np.arange(len(cases)), forward.columns.get_indexer(pd.Index(cases["method"]))
+    ]
+    if not (later := np.isfinite(updated)).any():
+        raise UndefinedError("Too few cases have an outcome to judge a recalibration. Enter more outcomes.")
+    candidates = {"As registered": cases, "Recalibrated": cases.assign(probability=updated)}
+    return Update(fit, {title: _evaluated(rows[later]) for title, rows in candidates.items()})
+
+
+def forward_in_time(labels: np.ndarray, risks: np.ndarray, kind: Kind) -> np.ndarray:
+    """Recalibrate each quarter of the cases by a fit to those before it. Without such a fit, give NaN."""
+    updated = np.full(len(risks), np.nan)
+    for block in np.array_split(np.arange(len(risks)), _BLOCKS)[1:]:
+        try:
+            fit = fit_recalibration(Sample.of(labels[: block[0]], risks[: block[0]]), kind)
+        except UndefinedError:
+            continue
+        updated[block] = fit.apply(risks[block])
+    return updated
+
+
+def _evaluated(cases: pd.DataFrame) -> Evaluation:
+    series = Scored("", PROSPECTIVE, "", cases.assign(fold=""))
+    return evaluate_series(series, measures=JUDGED_BY, intervals="formula")
