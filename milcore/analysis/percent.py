@@ -1,6 +1,9 @@
 """Risks and thresholds as percentages, written the same on every page and in every report."""
 
+from collections.abc import Sequence
+
 from milcore.stats.classification import is_positive
+from milcore.stats.triage import Thresholds, Zone
 
 
 def format_threshold(threshold: float) -> str:
@@ -30,3 +33,26 @@ def format_risk(risk: float, threshold: float | None = None) -> str:
 def _threshold_tenths(threshold: float) -> int:
     tenths = round(1000 * threshold)
     return min(max(tenths, 1), 999) if 0 < threshold < 1 else tenths
+
+
+def format_beside(risk: float, thresholds: Sequence[float]) -> str:
+    """Write a risk so that it stands on the right side of the nearest of several thresholds."""
+    return format_risk(risk, min(thresholds, key=lambda threshold: abs(threshold - risk)))
+
+
+def zone_limits(thresholds: Thresholds) -> dict[Zone, str]:
+    """Name the risks of each zone that has any, such as "below 7.3%"."""
+    given = sorted(thresholds.given)
+    low, high = format_threshold(given[0]), format_threshold(given[-1])
+    if thresholds.rule_in is None:
+        return {"rule-out": f"below {low}", "refer": f"{low} or more"}
+    if thresholds.rule_out is None:
+        return {"refer": f"below {high}", "rule-in": f"{high} or more"}
+    return {"rule-out": f"below {low}", "refer": f"from {low} to below {high}", "rule-in": f"{high} or more"}
+
+
+def format_rule(thresholds: Thresholds) -> str:
+    """Such as "rule out below 7.3%, and rule in at 62% or more"."""
+    limits = zone_limits(thresholds)
+    verbs: dict[Zone, str] = {"rule-out": "rule out", "rule-in": "rule in at"}
+    return ", and ".join(f"{verb} {limits[zone]}" for zone, verb in verbs.items() if zone in limits)

@@ -80,6 +80,7 @@ class Selection:
     # What the worklist shows of the chosen centres and folds
     search: str = ""
     outcomes: tuple[str, ...] = ()
+    zones: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     where: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """The cohort's own columns, each with the values that are kept."""
@@ -126,13 +127,24 @@ class Selection:
 
 
 _KEYS = {"lead": "method", "validations": "scheme", "centres": "centre", "folds": "fold"}
-_KEYS |= {"outcomes": "outcome", "ranges": "range", "among_title": "list"}
+_KEYS |= {"outcomes": "outcome", "zones": "zone", "ranges": "range", "among_title": "list"}
 _FIELDS: dict[str, tuple[str, TypeAdapter[Any]]] = {
     name: (_KEYS.get(name, name), TypeAdapter(kind))
     for name, kind in Selection.__annotations__.items()
     if name != "resamples"
 }
-_LISTS = {"methods", "scores", "validations", "centres", "folds", "splits", "studies", "outcomes", "only"}
+_LISTS = {
+    "methods",
+    "scores",
+    "validations",
+    "centres",
+    "folds",
+    "splits",
+    "studies",
+    "outcomes",
+    "zones",
+    "only",
+}
 _BY_COLUMN = {"cutoffs", "subgroup", "cuts", "where", "ranges"}
 _PERCENTAGES = {"threshold", "act_at"}
 

@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from milcore.analysis.percent import format_risk, format_threshold
+from milcore.analysis.percent import format_beside, format_threshold
 from milcore.cases import names
+from milcore.cases.review.history import SAME_RISK
 from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS
 from milcore.mil.scores import BagScores
@@ -17,7 +18,7 @@ from milcore.stats.triage import Thresholds, Zone
 from milcore.study import Study, layout
 from milcore.study.images import StoredInstance
 from milcore.study.recalibrations import SavedRecalibration
-from milcore.study.thresholds import SavedThresholds, thresholds_for
+from milcore.study.thresholds import SavedThresholds, cohort_thresholds, thresholds_for, why_unapplied
 
 _DESCRIPTION_WIDTH = 100
 
@@ -35,12 +36,17 @@ class Risk:
         return self.zones.zone(self.value) if self.zones else None
 
     @property
+    def is_triaged(self) -> bool:
+        """Whether its zone is the call. A link may bring another threshold."""
+        return self.zones is not None and self.threshold == self.zones.lowest
+
+    @property
     def positive(self) -> bool:
         return bool(is_positive(self.value, self.threshold))
 
     @property
     def text(self) -> str:
-        return format_risk(self.value, self.threshold)
+        return format_beside(self.value, [self.threshold, *(self.zones.given if self.zones else ())])
 
     @property
     def threshold_text(self) -> str:
@@ -86,6 +92,10 @@ class Case:
     """A `Scorer`'s scores of the kept images, for the poolings that stored outputs cannot re-pool."""
     held_out: tuple[str, str] | None = None
     """The validation and the fold that a cohort case was tested in."""
+    listed_risks: Mapping[str, float] = field(default_factory=dict)
+    """A cohort case's risks in the study's predictions, by method."""
+    threshold: float | None = None
+    """In place of the study's own, and of any that are saved."""
 
     @property
     def size(self) -> int:
@@ -118,6 +128,17 @@ class Case:
     def saved_thresholds(self) -> SavedThresholds | None:
         """Those for its method and its recalibration. `risk().zone` applies them."""
         return thresholds_for(self.study, self.method, self.recalibration)
+
+    @cached_property
+    def zones(self) -> Thresholds | None:
+        """The thresholds for triage that apply to its method's risk."""
+        if self.held_out and not self.recalibration:
+            return cohort_thresholds(self.study, self.method)
+        return self.saved_thresholds.thresholds if self.saved_thresholds else None
+
+    @property
+    def why_no_zone(self) -> str:
+        return "" if self.zones else why_unapplied(self.study, self.method)
 
     @property
     def lacks_values(self) -> bool:
@@ -178,13 +199,18 @@ class Case:
         method = method or self.method
         source = self.clinical if method in CLINICAL_METHODS and self.clinical else self.scores
         by_fold = tuple(source.fold_probabilities(method).tolist())
-        return Risk(source.probability(method), self.thresholds[method], by_fold)
+        value = source.probability(method)
+        # A threshold for triage is some case's listed risk, which rounding must not move across it.
+        if abs((listed := self.listed_risks.get(method, np.inf)) - value) <= SAME_RISK:
+            value = listed
+        return Risk(value, self.threshold or self.thresholds[method], by_fold)
 
     def risk(self, method: str | None = None) -> Risk:
         """Of the lead method, unless another is named."""
         risk = self._recalibrated(method or self.method)
-        saved = self.saved_thresholds if method in (None, self.method) else None
-        return replace(risk, zones=saved.thresholds) if saved else risk
+        if method not in (None, self.method) or self.zones is None:
+            return risk
+        return replace(risk, zones=self.zones, threshold=self.threshold or self.zones.lowest)
 
     def _recalibrated(self, method: str) -> Risk:
         raw = self.raw_risk(method)
@@ -247,9 +273,9 @@ def cohort_case(
         angles=images["angle"].to_numpy(),
         embeddings=study.embeddings[rows],
         all_scores=study.scores(bag, validation),
-        thresholds=dict.fromkeys(manifest.thresholds, threshold)
-        if threshold
-        else manifest.thresholds | tuned,
+        thresholds=manifest.thresholds | tuned,
+        threshold=threshold,
+        listed_risks=dict(zip(shown["method"], shown["probability"], strict=True)),
         validation=validation,
         folds=(own_fold,) if own_fold in manifest.model_folds else manifest.model_folds,
         patients=frozenset([record["patient"]]),

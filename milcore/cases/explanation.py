@@ -11,7 +11,7 @@ from milcore.cases.case import Case
 from milcore.mil.methods import METHODS, method_title
 from milcore.mil.poolings import InstanceMax
 from milcore.stats.sample import clipped_logit
-from milcore.words import in_words
+from milcore.words import counted, in_words
 
 NEGLIGIBLE_STEP = 0.02
 """In log-odds. It moves a risk by half a percentage point at most."""
@@ -128,6 +128,16 @@ def about_equal(weights: np.ndarray) -> bool:
     return unevenness(weights) < 0.12 and weights.max() * len(weights) < 1.5
 
 
+def other_methods(case: Case) -> str:
+    """Say how far the methods that are folded away range."""
+    others = [method for method in case.methods if method != case.method]
+    risks = sorted(
+        (case.risk(method) for method in others if case.knows(method)), key=lambda risk: risk.value
+    )
+    span = " to ".join(dict.fromkeys(risk.text for risk in (*risks[:1], *risks[-1:])))
+    return ": ".join(filter(None, (counted(len(others), "other method"), span)))
+
+
 def which_counted(case: Case) -> str:
     """For the filmstrip: what the lead method made of the images, then what the attention row says."""
     if len(case.kept) == 1:
@@ -145,13 +155,16 @@ def _without_attention(case: Case) -> str:
             return f"{title} uses no image."
         return f"{title} takes the images' risk from {method_title(models.image_method)}."
     if takes_highest(case.method):
-        counted = [vote.title for vote in votes(case) if vote.share]
-        if len(counted) > 1:
-            return f"{title} counts each fold model's most suspicious image: {_named(counted)}."
-        return f"{title} counts only the most suspicious image, {_named(counted)}."
+        highest = [vote.title for vote in votes(case) if vote.share]
+        if len(highest) > 1:
+            return f"{title} counts each fold model's most suspicious image: {_named(highest)}."
+        return f"{title} counts only the most suspicious image, {_named(highest)}."
     if not METHODS[case.method].pooling.repools:
         return f"{title} takes each feature from the image where it is strongest."
-    return f"{title} counts every image equally."
+    if case.method != case.probability_method or len(case.kept) <= _MOST_NAMED:
+        return f"{title} counts every image equally."
+    names = _named([vote.title for vote in votes(case)[:_MOST_NAMED]])
+    return f"{title} counts every image equally, and {names} score highest."
 
 
 def _by_attention(case: Case, method: str) -> str:
@@ -160,11 +173,13 @@ def _by_attention(case: Case, method: str) -> str:
         every = "both" if len(weights) == 2 else f"all {len(weights)}"
         return f"Under {title} {every} images counted about equally."
     leading = np.flatnonzero(weights >= max(1.1 / len(weights), weights.max() / 3))
+    leading = leading[np.argsort(-weights[leading], kind="stable")][:_MOST_NAMED]
     names, share = _named([case.title(image) for image in case.kept[leading]]), weights[leading].sum()
     return f"Under {title}, {names} counted most, with {format_risk(share)} of the attention. {LOW_ATTENTION}"
 
 
 def _named(titles: list[str]) -> str:
-    if len(titles) > _MOST_NAMED:
-        return f"{len(titles)} images"
-    return in_words([title.lower() if title.startswith(("Image ", "Clip ")) else title for title in titles])
+    """Name the first few."""
+    named = [title.lower() if title.startswith(("Image ", "Clip ")) else title for title in titles]
+    rest = [f"{len(named) - _MOST_NAMED} more"] if len(named) > _MOST_NAMED else []
+    return in_words([*named[:_MOST_NAMED], *rest])

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from milcore.analysis.percent import format_risk
+from milcore.analysis.percent import format_beside, format_risk, format_rule, zone_limits
 from milcore.cases import explanation
 from milcore.cases.case import Case
 from milcore.cases.context import Peers
 from milcore.cases.thumbnails import Thumbnail
 from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, validation_title
+from milcore.stats.triage import ZONE_TITLES
 from milcore.version import __version__
 
 STYLES = Path(__file__).parent / "templates" / "case.css"
@@ -34,8 +35,12 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals |= {"METHODS": ALL_METHODS, "CLINICAL_METHODS": CLINICAL_METHODS, "axis": explanation.axis}
+_TEMPLATES.globals |= {"ZONE_TITLES": ZONE_TITLES, "other_methods": explanation.other_methods}
 _TEMPLATES.filters |= {
     "percent": format_risk,
+    "beside": format_beside,
+    "rule": format_rule,
+    "limits": zone_limits,
     "length_of": lambda share: f"{share:.2%}",
     "log_odds": _log_odds,
     "count": lambda number: f"{number:,}",
@@ -51,8 +56,8 @@ def risk_card(case: Case, peers: Peers | None) -> str:
 
 
 def method_table(case: Case) -> str:
-    """Each row has its method's name as `data-choice`."""
-    return render("methods", case=case)
+    """List every method, folded behind the others' range. Each has its name as `data-choice`."""
+    return render("methods", case=case, unfolded=False)
 
 
 def reasons(case: Case) -> str:

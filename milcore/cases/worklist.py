@@ -16,6 +16,7 @@ from milcore.analysis.selection import Selection
 from milcore.analysis.series import NOT_RECORDED
 from milcore.errors import MilcoreError
 from milcore.stats.classification import is_positive
+from milcore.stats.triage import Thresholds
 from milcore.study import Study, layout
 from milcore.tables.column import read_column
 from milcore.words import natural_key
@@ -28,7 +29,18 @@ SHORTCUTS = {
     "unreviewed": "Not reviewed",
     "reviewed": "Reviewed",
 }
-_FILTERS = ("centres", "folds", "outcomes", "search", "only", "where", "ranges", "among", "among_title")
+_FILTERS = (
+    "centres",
+    "folds",
+    "outcomes",
+    "zones",
+    "search",
+    "only",
+    "where",
+    "ranges",
+    "among",
+    "among_title",
+)
 NO_FILTERS = {name: getattr(Selection, name) for name in (*_FILTERS, "order")}
 _SORTABLE = ("case", "risk", "error", "spread", "images", "label", "wrong", "disagree", "center", "fold")
 _MOST_CHOICES = 12
@@ -62,6 +74,13 @@ class Worklist:
     method: str
     threshold: float | None = None
     """In place of the study's own."""
+    zones: Thresholds | None = None
+    """The method's saved thresholds for triage. Unless `threshold` is set, they make its calls."""
+
+    @property
+    def calls_at(self) -> float | None:
+        """The threshold of the method's calls, where that is not the study's own."""
+        return self.threshold or (self.zones.lowest if self.zones else None)
 
     @cached_property
     def cases(self) -> pd.DataFrame:
@@ -74,11 +93,17 @@ class Worklist:
         by_bag = rows.groupby("id", sort=False)
         main = rows[rows["method"] == self.method].set_index("id")
         main = main.loc[sorted(main.index, key=natural_key)]
-        return main[["patient", "center", "fold", "label", "threshold"]].assign(
+        threshold = self.calls_at or main["threshold"]
+        zone = pd.Series(self.zones.zones(main["probability"]) if self.zones else "", main.index)
+        referred = zone.eq("refer") & (self.threshold is None)
+        return main[["patient", "center", "fold", "label"]].assign(
+            threshold=threshold,
+            zone=zone,
+            referred=referred,
             case=range(len(main)),
             images=study.bag_sizes,
             risk=main["probability"],
-            wrong=main["call"] != main["label"].astype(bool),
+            wrong=(main["label"].astype(bool) != is_positive(main["probability"], threshold)) & ~referred,
             error=(main["probability"] - main["label"]).abs(),
             disagree=by_bag["call"].nunique() > 1,
             spread=by_bag["probability"].max() - by_bag["probability"].min(),
@@ -102,6 +127,7 @@ class Worklist:
             "centres": self.cases["center"].replace("", NOT_RECORDED),
             "folds": self.cases["fold"],
             "outcomes": self.cases["label"].map({0: "negative", 1: "positive"}),
+            "zones": self.cases["zone"],
         }
 
     def select(self, selection: Selection, reviewed: Collection[str] = ()) -> pd.DataFrame:

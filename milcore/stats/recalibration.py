@@ -1,5 +1,6 @@
 """Correcting risks after the fact, with a map that keeps their order."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ from scipy.special import expit
 
 from milcore.stats import logistic
 from milcore.stats.calibration import fit_line, fit_shift
+from milcore.stats.classification import is_positive
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.sample import ONE_OUTCOME, Sample, clipped_logit
 
@@ -21,6 +23,7 @@ KIND_TITLES: dict[Kind, str] = {
     "isotonic": "Isotonic",
 }
 FOLDS = 10
+_HALVINGS = 50
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,14 @@ class Recalibration:
         if self.kind == "isotonic":
             return np.interp(np.asarray(risks, dtype=float), self.raw, self.mended)
         return expit(self.intercept + self.slope * clipped_logit(risks))
+
+    def undo(self, threshold: float) -> float:
+        """Find the raw threshold that divides cases as `threshold` divides their recalibrated risks."""
+        low, high = 0.0, 1.0
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            low, high = (low, middle) if is_positive(self.apply(middle), threshold) else (middle, high)
+        return math.floor(1e9 * high) / 1e9  # Its own case stays above it, also in an address.
 
 
 def fit_recalibration(sample: Sample, kind: Kind) -> Recalibration:

@@ -1,5 +1,6 @@
 """Triage by two thresholds: cases are ruled out, referred or ruled in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike
 from milcore.stats.classification import is_positive
 
 Zone = Literal["rule-out", "refer", "rule-in"]
-ZONES: tuple[Zone, ...] = ("rule-out", "refer", "rule-in")
+ZONE_TITLES: dict[Zone, str] = {"rule-out": "Rule out", "refer": "Refer", "rule-in": "Rule in"}
+ZONES = tuple(ZONE_TITLES)
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,17 @@ class Thresholds:
         return [value for value in (self.rule_out, self.rule_in) if value is not None]
 
     @property
+    def lowest(self) -> float:
+        """Where a call of two classes is made: whatever is not ruled out is positive."""
+        return min(self.given)
+
+    @property
     def cross(self) -> bool:
         """Whether some risks meet both rules, as when one threshold would reach both targets."""
         return self.given != sorted(self.given)
+
+    def mapped(self, change: Callable[[float], float]) -> "Thresholds":
+        return Thresholds(*(None if old is None else change(old) for old in (self.rule_out, self.rule_in)))
 
     def verdicts(self, risks: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Say which risks each threshold, taken alone, rules out and rules in."""

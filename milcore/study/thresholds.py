@@ -6,7 +6,7 @@ from datetime import date
 from milcore.mil.methods import method_title
 from milcore.stats.triage import Targets, Thresholds
 from milcore.study.folder import Study
-from milcore.study.recalibrations import SavedRecalibration
+from milcore.study.recalibrations import SavedRecalibration, recalibrations_of
 from milcore.study.store import Store
 
 
@@ -55,3 +55,33 @@ def thresholds_for(
     fingerprint = recalibration.fingerprint(method) if recalibration else None
     key = method, label_names or study.manifest.label_names, fingerprint
     return next((saved for saved in THRESHOLDS.listed(study).usable if saved.key == key), None)
+
+
+def usual_recalibration(study: Study, method: str) -> SavedRecalibration | None:
+    """Choose the risks on which a cohort is triaged: those that have thresholds, or else a new case's."""
+    found = recalibrations_of(study)
+    candidates = found.default, None, *(saved for saved in found.usable if not saved.centre)
+    return next((saved for saved in candidates if thresholds_for(study, method, saved)), found.default)
+
+
+def cohort_thresholds(study: Study, method: str) -> Thresholds | None:
+    """Give the saved thresholds on the scale of a cohort's risks, which are raw."""
+    recalibration = usual_recalibration(study, method)
+    if (saved := thresholds_for(study, method, recalibration)) is None:
+        return None
+    fit = recalibration.methods.get(method) if recalibration else None
+    return saved.thresholds.mapped(fit.undo) if fit else saved.thresholds
+
+
+def why_unapplied(study: Study, method: str) -> str:
+    """Explain a risk that has no zone, if the method's thresholds were saved at all."""
+    found = THRESHOLDS.listed(study)
+    if found.problems:
+        return f"No zone is shown. {found.problems[0]}"
+    for entries, other in (
+        (found.usable, "under another recalibration"),
+        (found.outdated, "of earlier weights"),
+    ):
+        if any(saved.key[:2] == (method, study.manifest.label_names) for saved in entries):
+            return f"No zone is shown: the saved thresholds are for risks {other}. Save some for these too."
+    return ""

@@ -60,10 +60,18 @@ def test_the_first_screen_shows_a_whole_case_without_scrolling(page, app_url):
         [format_risk(w) for w in case.scores.attention("gated-uncertainty")]
     )
     expect(page.locator(".risk")).to_have_text(case.risk().text)
-    for part in (".stage", ".tile >> nth=-1", ".risk-card", ".methods", "text=What next"):
+    for part in (".stage", ".tile >> nth=-1", ".risk-card", ".other-methods", "text=What next"):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    expect(page.locator(".methods")).to_be_hidden()
+    expect(page.locator(".call")).to_have_text("Called malignant: at or above the threshold of 50%.")
+    for width, height in ((768, 1024), (820, 1180), (1024, 768), (1366, 800)):
+        page.set_viewport_size({"width": width, "height": height})
+        for part in (".risk-card", ".tile .probability >> nth=0", ".tile .attention >> nth=0"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
 
     risk_of(page, "abmil").click()
+    expect(page.locator(".lead-method")).to_have_text("MIL+Attention")
+    expect(page.locator(".methods")).to_be_visible()
     expect(column(page, "attention")).to_have_text([format_risk(w) for w in case.scores.attention("abmil")])
     weights = case.scores.attention("abmil")
     full = max(min(1, 4 / case.size), weights.max())

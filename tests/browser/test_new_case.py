@@ -257,9 +257,9 @@ def test_the_sample_case_says_that_the_model_is_simulated(page, app_url):
     page.wait_for_selector(LOADED)
     settle(page)
     expect(page.get_by_text("gives no valid risk for a real scan")).to_be_visible()
-    expect(page.locator(".risk-card:not(.doubtful) .lead-method")).to_have_text("Combined")
+    expect(page.locator(".risk-card:not(.doubtful) .with-values")).to_contain_text("Combined gives")
     page.set_viewport_size({"width": 1366, "height": 800})
-    for last in (".viewer .legend", ".methods tbody tr:last-child"):
+    for last in (".viewer .legend", ".other-methods"):
         expect(page.locator(last)).to_be_in_viewport(ratio=0.99)
     page.locator(".similar button >> nth=0").click()
     expect(page.locator("h1")).to_contain_text("Case SIM")

@@ -17,6 +17,9 @@ def column(page, name):
 
 
 def risk_of(page, method):
+    """Unfolds the other methods first."""
+    if page.locator(".other-methods").get_attribute("open") is None:
+        page.locator(".other-methods summary").click()
     return page.locator(".methods tr", has=page.get_by_text(method_title(method), exact=True)).locator(
         ".number"
     )

@@ -15,7 +15,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   if (root.shown === data.html) return;
   const focused = [...root.querySelectorAll("button")].indexOf(document.activeElement);
+  const unfolded = root.querySelector("details")?.open;
   root.innerHTML = root.shown = data.html;
+  root.querySelector("details")?.toggleAttribute("open", Boolean(unfolded));
   root.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
   // In a list that scrolls, show the open case, else the top.
   const current = root.querySelector('[aria-current="true"]');

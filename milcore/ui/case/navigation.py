@@ -14,6 +14,7 @@ from milcore.analysis.selection import Selection
 from milcore.cases.context import first_case
 from milcore.cases.worklist import Place, Worklist, is_filtered
 from milcore.study import Study
+from milcore.study.thresholds import cohort_thresholds
 from milcore.ui import shell
 from milcore.ui.internals import clicks
 from milcore.ui.selection import in_address
@@ -26,7 +27,8 @@ _BY_STUDY, _STUDY = "case-selections", "case-study"
 def worklist_of(study: Study, selection: Selection) -> Worklist:
     """One object serves all browser sessions."""
     validation = (selection.validations or study.manifest.validations)[0]
-    return _shared(study, validation, selection.lead or study.lead, selection.threshold)
+    method = selection.lead or study.lead
+    return _shared(study, validation, method, selection.threshold, cohort_thresholds(study, method))
 
 
 def read(study: Study) -> Selection:

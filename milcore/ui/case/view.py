@@ -111,8 +111,14 @@ def show_case(
             encoding.offer_update(ticked, pixels)
     if case.label is not None:
         with verdict:
-            left_out = pixels.left_out
-            record(case.study, case.name, _call(case), lambda: is_open() and pixels.left_out == left_out)
+            left_out, risk = pixels.left_out, case.risk()
+            record(
+                case.study,
+                case.name,
+                _call(case),
+                lambda: is_open() and pixels.left_out == left_out,
+                referred=risk.is_triaged and risk.zone == "refer",
+            )
     why, similar = st.columns([11, 9], gap="large")
     with why:
         _explanation(case)

@@ -15,6 +15,7 @@ from milcore.cases.review import reviews
 from milcore.cases.review.exchange import history_table, review_table
 from milcore.cases.worklist import NO_FILTERS, OWN_COLUMN, SHORTCUTS, Place, Worklist, is_filtered, limits
 from milcore.mil.methods import ALL_METHODS, validation_title
+from milcore.stats.triage import ZONE_TITLES
 from milcore.study import Study
 from milcore.tables.writing import csv_bytes
 from milcore.ui import shell
@@ -71,7 +72,7 @@ def linked_list(study: Study, selection: Selection) -> None:
 
 def review_statuses(worklist: Worklist) -> dict[str, str]:
     with shell.errors_as_messages():
-        return reviews.statuses(worklist.study, worklist.method, worklist.validation, worklist.threshold)
+        return reviews.statuses(worklist.study, worklist.method, worklist.validation, worklist.calls_at)
     return {}
 
 
@@ -132,6 +133,7 @@ def _table(worklist: Worklist, selection: Selection, cases: pd.DataFrame, status
         own_column=OWN_COLUMN,
         method=ALL_METHODS[worklist.method],
         names=worklist.study.manifest.label_names,
+        zones=worklist.zones,
         statuses=statuses,
         selection=selection,
     )
@@ -156,6 +158,8 @@ def _filters(worklist: Worklist, selection: Selection) -> None:
         negative, positive = worklist.study.manifest.label_names
         outcomes = {"positive": positive, "negative": negative}
         choose_several("Outcome", outcomes, selection.outcomes, placeholder="All", **control("outcomes"))
+        if worklist.zones:
+            choose_several("Zone", ZONE_TITLES, selection.zones, placeholder="All", **control("zones"))
         orders = _ORDERS | {selection.order: _ORDERS.get(selection.order, "The marked column")}
         choose("Sort by", orders, selection.order, **control("order"))
     with st.container(horizontal=True, horizontal_alignment="distribute"):

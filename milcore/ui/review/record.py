@@ -24,7 +24,9 @@ AUTHOR_KEY = "review-author"
 _JUST_SET = "review-note-just-set"
 
 
-def record(study: Study, bag: str, call: Call, is_shown: Callable[[], bool] = lambda: True) -> None:
+def record(
+    study: Study, bag: str, call: Call, is_shown: Callable[[], bool] = lambda: True, *, referred: bool = False
+) -> None:
     """`call` is what the page shows. `is_shown` says whether it still does when a click arrives."""
     try:
         saved = reviews.review(study, bag)
@@ -42,10 +44,14 @@ def record(study: Study, bag: str, call: Call, is_shown: Callable[[], bool] = la
     key = f"{study.manifest.id}-{bag}-{call.method}-{call.validation}-{call.threshold}-{call.left_out}"
     verdict = saved.verdict_on(call)
     who = "With the ticked images, the model" if call.left_out else "The model"
+    names = [plain(name) for name in study.manifest.label_names]
+    says = f"says **{names[bool(call.positive)]}**"
+    if referred:
+        says = f"cannot rule {'out' if call.positive else 'in'} **{names[1]}**"
     choose(
-        f"{who} says **{plain(study.manifest.label_names[bool(call.positive)])}**. Do you agree?", VERDICTS,
+        f"{who} {says}. Do you agree?", VERDICTS,
         cast(Verdict, verdict.value) if verdict else None, key=f"review-verdict-{key}", on_change=give,
-        widget=st.segmented_control, width="stretch",
+        widget=st.segmented_control, width="stretch", help="Or press A to agree, and D to disagree.",
     )  # fmt: skip
     with st.container(horizontal=True, wrap=False):
         with st.popover("Note or flag", icon=":material/edit_note:", width="stretch", key="review-details"):

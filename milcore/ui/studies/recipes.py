@@ -24,7 +24,16 @@ _LISTED = {
 }
 _SECONDS_PER_1000_IMAGES = 65
 """For the default encoder, at 0.13 seconds an image on each of two processor cores."""
-_CHOSEN_ELSEWHERE = ("positive", "negative", "where", "covariates", "comparators", "order", "categorical")
+_CHOSEN_ELSEWHERE = (
+    "lead",
+    "positive",
+    "negative",
+    "where",
+    "covariates",
+    "comparators",
+    "order",
+    "categorical",
+)
 
 
 def choose_recipes(draft: Draft) -> dict[str, Recipe]:

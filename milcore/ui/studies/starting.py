@@ -8,6 +8,7 @@ import streamlit as st
 from milcore.cohort import Cohort
 from milcore.cohort.saving import cohort_table
 from milcore.errors import MilcoreError
+from milcore.mil.methods import ALL_METHODS, method_title
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits
 from milcore.pipelines.jobs.job import Job, training_job, validation_job
@@ -25,7 +26,9 @@ VALIDATION = "validation"
 
 def training_form(draft: Draft, cohort: Cohort, recipes: Mapping[str, Recipe], errors: int) -> None:
     """`recipes` are by the short name of their encoder."""
-    name = as_name(draft.text("name", "Name of the study", placeholder="such as ovarian-2025", width=280))
+    with st.container(horizontal=True):
+        name = as_name(draft.text("name", "Name of the study", placeholder="such as ovarian-2025", width=280))
+        recipes = _with_lead(draft, recipes)
     # If the folds cannot be filled, say so now and not minutes from now.
     cases, first = cohort.bags[["patient", "center", "label"]].to_dict("list"), next(iter(recipes.values()))
     draft.remember("splits", (cases, first), lambda: make_splits(cohort.bags, first))
@@ -34,6 +37,18 @@ def training_form(draft: Draft, cohort: Cohort, recipes: Mapping[str, Recipe], e
     }
     title = f"Train {counted(len(recipes), 'encoder')} on" if len(recipes) > 1 else "Train on"
     _start_button(draft, title, cohort, errors, lambda: training_job(name, cohort, studies))
+
+
+def _with_lead(draft: Draft, recipes: Mapping[str, Recipe]) -> Mapping[str, Recipe]:
+    first = next(iter(recipes.values()))
+    if len(titles := {method: method_title(method) for method in first.all_methods}) == 1:
+        return recipes
+    hint = "Its risk comes first on every case, page and report. It is fixed now, before any result. "
+    hint += "".join(f"\n- **{title}**: {ALL_METHODS[name].description}" for name, title in titles.items())
+    lead = draft.pick("lead", "Lead method", titles, first.lead_method, help=hint, width=220)
+    if lead == first.lead_method:
+        return recipes
+    return {name: recipe.changed({"lead": lead}) for name, recipe in recipes.items()}
 
 
 def _start_button(draft: Draft, title: str, cohort: Cohort, errors: int, create: Callable[[], Job]) -> None:

@@ -1,6 +1,7 @@
 // Joins the stage, the tiles and the dial to the toolbar, the keys and the server.
 const KEYS = {
   ArrowRight: "next", ArrowLeft: "previous", n: "nextCase", p: "previousCase", g: "grid",
+  a: "agree", d: "disagree",
   "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", w: "window", i: "invert", 0: "reset",
   m: "modelView", h: "heat", x: "untick", f: "fullScreen", "?": "help",
   " ": "play", ",": "previousFrame", ".": "nextFrame", l: "loop",
@@ -12,7 +13,14 @@ const USES_ARROWS = ".scrubber, [role=slider], [role=radiogroup], [role=tablist]
 const USES_SPACE = "button:not(.open, .mark), a, summary, [type=checkbox]";
 const CLIP_ACTIONS = ["play", "previousFrame", "nextFrame", "loop"];
 const DRAWING_ACTIONS = ["finish", "remove", "undo", "noLesion"];
+const VERDICTS = ["agree", "disagree"];
 const LONGEST_AHEAD_MS = 5000;
+
+// A second press leaves the verdict standing, where a second click would withdraw it.
+function giveVerdict(place) {
+  const button = document.querySelectorAll("[class*=st-key-review-verdict] [role=radiogroup] button")[place];
+  if (button?.getAttribute("aria-checked") === "false") button.click();
+}
 
 class Viewer {
   constructor(root) {
@@ -147,6 +155,7 @@ class Viewer {
     const action = KEYS[event.key] ?? KEYS[event.key.toLowerCase()];
     if (CLIP_ACTIONS.includes(action) && !this.player.clip) return;
     if (DRAWING_ACTIONS.includes(action) && (this.stage.tool !== "draw" || event.repeat || this.on.grid)) return;
+    if (VERDICTS.includes(action) && (event.repeat || this.ahead || this.stage.tool === "draw")) return;
     if ([" ", "Enter"].includes(event.key) && target.closest?.(USES_SPACE)) return;
     if (arrow && event.shiftKey) {
       if (this.stage.tool === "window") this.stage.adjust(10 * arrow[0], 5 * arrow[1]);
@@ -164,6 +173,8 @@ class Viewer {
       previous: () => this.select(this.current - 1),
       nextCase: () => step(1),
       previousCase: () => step(-1),
+      agree: () => giveVerdict(0),
+      disagree: () => giveVerdict(1),
       grid: () => ((on.grid = !on.grid), this.select(this.current)),
       zoomIn: () => stage.zoomBy(1.4),
       zoomOut: () => stage.zoomBy(1 / 1.4),
