@@ -133,18 +133,8 @@ _FIELDS: dict[str, tuple[str, TypeAdapter[Any]]] = {
     for name, kind in Selection.__annotations__.items()
     if name != "resamples"
 }
-_LISTS = {
-    "methods",
-    "scores",
-    "validations",
-    "centres",
-    "folds",
-    "splits",
-    "studies",
-    "outcomes",
-    "zones",
-    "only",
-}
+_LISTS = {"methods", "scores", "validations", "centres", "folds", "splits", "studies"}
+_LISTS |= {"outcomes", "zones", "only"}
 _BY_COLUMN = {"cutoffs", "subgroup", "cuts", "where", "ranges"}
 _PERCENTAGES = {"threshold", "act_at"}
 

@@ -12,6 +12,7 @@ from milcore.imaging import prepare
 from milcore.mil.poolings import HeadOutput
 from milcore.mil.scores import BagScores
 from milcore.pipelines.inference.scorer import Scorer
+from milcore.stats.recalibration import Recalibration
 from milcore.study import ImageLibrary, open_study
 from milcore.study.recalibrations import SavedRecalibration
 from tests.tiny import bag_frames
@@ -75,7 +76,7 @@ def test_a_case_is_never_left_empty(tiny_study):
 
 
 def test_a_recalibration_mends_each_fold_before_averaging(tiny_study):
-    class Squaring:
+    class Squaring(Recalibration):
         apply = staticmethod(np.square)
 
     logits = logit(np.array([[0.2], [0.8]]))
@@ -83,7 +84,7 @@ def test_a_recalibration_mends_each_fold_before_averaging(tiny_study):
     scores = BagScores(
         ("instance-mean", "gated", "abmil"), dict.fromkeys(("instance", "gated", "abmil"), output)
     )
-    mended = dict.fromkeys(("instance-mean", "gated"), Squaring)
+    mended = dict.fromkeys(("instance-mean", "gated"), Squaring("logistic"))
     saved = SavedRecalibration("", "logistic", 100, 40, date(2026, 1, 1), mended, "build", "a test")
     case = replace(cohort_case(tiny_study, "P000"), all_scores=scores, recalibration=saved)
     assert case.risk("instance-mean").by_fold == pytest.approx((0.04, 0.64))
