@@ -17,8 +17,7 @@ def plot_options(selected: Selected) -> None:
 
 selected = page.open_page(
     "Calibration",
-    "Of 100 cases given a risk of 30%, do about 30 have the outcome? A curve below the diagonal means risks "
-    "that are too high; above it, too low.",
+    "Of 100 cases given a risk of 30%, do about 30 have the outcome? Below the diagonal, risks are too high.",
 )
 with page.tabs("calibration", "Curves", "Each method", "Measures", "Bends", "Recalibration") as tab:
     match tab:

@@ -50,4 +50,4 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     controls.summary_over_folds(chosen.summary or studies[0].manifest.summary)
 with st.spinner("Measuring each study"):
     section = compare.encoder_against_pooling(studies, chosen)
-display.blocks(section.blocks)
+display.section(section)

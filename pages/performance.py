@@ -4,6 +4,7 @@ from milcore.analysis.sections import performance
 from milcore.analysis.sections.performance import at_the_threshold, differences
 from milcore.ui.analysis import controls, page
 
+TABS = ("Summary", "Papers' tables", "ROC and precision", "Risks by outcome", "Threshold", "Differences")
 ALONE = (
     "A comparison needs two sets of risks for the same cases. Select more methods, or upload a table with a "
     "second `probability_…` column."
@@ -12,11 +13,11 @@ ALONE = (
 selected = page.open_page(
     "Performance", "How well each method tells the outcomes apart, on cases that it did not train on."
 )
-with page.tabs(
-    "performance", "Summary", "ROC and precision", "Risks by outcome", "Threshold", "Differences"
-) as tab:
+with page.tabs("performance", *TABS) as tab:
     match tab:
         case "Summary":
+            page.show(selected, performance.overview, controls.lead, controls.summary, controls.threshold)
+        case "Papers' tables":
             page.show(
                 selected, performance.main_results, controls.layout, controls.summary, controls.threshold
             )

@@ -3,9 +3,5 @@
 from milcore.analysis.sections.utility import clinical_utility
 from milcore.ui.analysis import controls, page
 
-selected = page.open_page(
-    "Clinical utility",
-    "Would acting on the risks do more good than harm? A model helps where its curve lies above both "
-    "treating everyone and treating no one.",
-)
+selected = page.open_page("Clinical utility", "Would acting on the risks do more good than harm?")
 page.show(selected, clinical_utility, controls.lead, controls.act_at)

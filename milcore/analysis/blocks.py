@@ -16,7 +16,7 @@ CasesAt = Callable[[int, int], tuple[str, Scored]]
 
 @dataclass(frozen=True)
 class Answer:
-    """What a section says first."""
+    """What a section concludes. Its first answer is its headline, and a page folds the others away."""
 
     subject: str
     """What it holds for, such as a validation. It may be empty."""
@@ -113,6 +113,8 @@ class FigureBlock:
     key: Sequence[tuple[str, str, str]] = ()
     """The shape, colour and meaning of marks that the caption also explains."""
     cases_at: CasesAt | None = None
+    heading: str = ""
+    """What all of its panels show, such as a validation. A page puts it above them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +141,12 @@ class Section:
     @property
     def answers(self) -> list[Answer]:
         return [block for block in self.blocks if isinstance(block, Answer)]
+
+
+def figure_of(table: TableBlock, blocks: Sequence[Block]) -> FigureBlock | None:
+    """Find the figure that draws a table's numbers, and whose caption already holds the table's."""
+    figures = (block for block in blocks if isinstance(block, FigureBlock) and block.name == table.name)
+    return next((figure for figure in figures if figure.caption.startswith(table.caption)), None)
 
 
 def numbered(name: str, number: int, total: int) -> str:

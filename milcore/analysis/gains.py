@@ -66,32 +66,35 @@ class AddedValue:
 
     @property
     def sentence(self) -> str:
-        """It claims no more than the intervals allow."""
+        """Whether the model adds to what is known. It claims no more than the intervals allow."""
         known, last = (self.sides[place].measures["auroc"] for place in (0, -1))
         gain, model = self.gains[0].measures["auroc"], _in_a_sentence(self.model)
         if known.estimate is None or last.estimate is None:
             return f"These cases cannot show whether anything is added to {self.known}. {gain.reason}"
         before, after = format_number(known.estimate), format_number(last.estimate)
-        cases = counted(self.n, "case")
+        cases, images = counted(self.n, "case"), f"{model[0].upper()}{model[1:]}"
         if len(self.sides) == 3:
             if not self.test.adds:
-                verdict = f"{model[0].upper()}{model[1:]} did not clearly add to {self.known}"
+                verdict = f"{images} did not clearly add to {self.known}"
             elif (gain.lower or 0) > 0:
                 verdict = f"Adding {model} to {self.known} tells the cases apart better"
             else:
-                verdict = f"There is information in {model} beyond {self.given}, but no clear gain in ranking"
+                verdict = f"{images} added information to {self.given}, but no clear gain in ranking"
             return (
                 f"{verdict}: on {cases} the AUROC goes from {before} to {after}, a change of "
                 f"{format_estimate(gain)}."
             )
         verdict = {1: "worse", 0: "neither clearly better nor worse", -1: "better"}[clear_sign(gain)]
         if self.score and is_rads(self.score.title):
-            subject = f"The radiologists ({self.known}) do"
+            subject = f"the radiologists ({self.known}) do"
         else:
-            subject = f"{self.known} does" if self.score else "The clinical variables do"
+            subject = f"{self.known} does" if self.score else "the clinical variables do"
+        adds = f"{images} {'added information' if self.test.adds else 'did not clearly add'} to {self.given}."
+        if self.test.coefficient.estimate is None:
+            adds = f"These cases cannot show whether anything is added to {self.known}."
         return (
-            f"{subject} {verdict} than {model}: on the {cases} with both, AUROC {before} against {after}, a "
-            f"difference of {format_estimate(negated(gain))}."
+            f"{adds} Taken alone, {subject} {verdict} than {model}: on the {cases} with both, AUROC {before} "
+            f"against {after}, a difference of {format_estimate(negated(gain))}."
         )
 
     @property

@@ -44,7 +44,8 @@ def judge_calibration(series: Scored) -> CalibrationVerdict:
     evidence = evaluate_series(series, measures=EVIDENCE, intervals="formula")
     state, sentence = read_coefficients(evidence) if series.is_risk else ("unclear", NOT_A_RISK)
     if state == "agrees" and _uneven_between_centres(series):
-        state, sentence = "miscalibrated", "Risks agree with what happened overall, but not centre by centre."
+        state = "miscalibrated"
+        sentence = "Calibration is uneven: risks agree with what happened overall, but not centre by centre."
     return CalibrationVerdict(state, sentence, evidence)
 
 
@@ -53,28 +54,33 @@ def read_coefficients(result: Evaluation) -> tuple[State, str]:
     others = result.n - result.events
     if min(result.events, others) < FEWEST_EVENTS:
         scarce = "events" if result.events <= others else "cases without the outcome"
-        return "unclear", f"Too few {scarce} to tell ({min(result.events, others)} of {result.n:,})."
+        count = f"{min(result.events, others)} of {result.n:,}"
+        return "unclear", f"Too few {scarce} to judge calibration ({count})."
     spread = _fault(slope, ideal=1, slight=0.1, below="too extreme", above="too close to the average")
     level = _fault(intercept, ideal=0, slight=0.15, below="too high on average", above="too low on average")
     if slope.upper is not None and slope.upper < 0:
-        return "miscalibrated", "Risks point the wrong way: higher risks go with fewer events."
+        return _off("point the wrong way, and higher ones go with fewer events")
     if slope.lower is not None and slope.lower <= 0:
         return _uninformative(spread, level)
     if spread or level:
-        return "miscalibrated", f"Risks are {' and '.join(filter(None, (spread, level)))}."
+        return _off(f"are {' and '.join(filter(None, (spread, level)))}")
     if slope.estimate is None:
         return "unclear", f"Calibration cannot be judged. {slope.reason}"
     if _inside(slope, SLOPE_LIMITS) and _inside(intercept, INTERCEPT_LIMITS):
-        return "agrees", "Risks agree with what happened, on average and in spread."
-    return "unclear", "No clear miscalibration, but too few events to rule it out."
+        return "agrees", "Calibration is good: risks agree with what happened, on average and in spread."
+    return "unclear", "No clear fault in calibration, but too few events to rule one out."
+
+
+def _off(fault: str) -> tuple[State, str]:
+    return "miscalibrated", f"Calibration is off: risks {fault}."
 
 
 def _uninformative(spread: str, level: str) -> tuple[State, str]:
     """A slope that may be 0 leaves it open whether higher risks mean more events at all."""
     if level:
-        return "miscalibrated", f"Risks are {level}, and say little about the outcome."
+        return _off(f"are {level}, and say little about the outcome")
     if spread:
-        return "miscalibrated", "Risks differ between cases, but say little about the outcome."
+        return _off("differ between cases, but say little about the outcome")
     return "unclear", "Risks say too little about the outcome for calibration to be judged."
 
 

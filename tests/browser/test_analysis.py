@@ -50,15 +50,16 @@ def test_an_uploaded_table_shows_rs_numbers_to_its_owner_only(app_url, page, new
     choose(page, page.get_by_role("combobox", name="Outcome", exact=True), "target")
     page.get_by_role("textbox", name="Positive outcome").fill("blue")
     page.keyboard.press("Enter")
-    expect(page.locator(".answer")).to_contain_text("AUROC of 0.750")
+    expect(page.locator(".answer")).to_contain_text("AUROC is 0.750")
     expect(page.get_by_text("the outcome is column 'target', and the risk 'probability'")).to_be_visible()
 
     upload(page, shared / "reference/statistics/adnex.csv")
+    page.get_by_role("tab", name="Papers' tables").click()
     for name, value in {"AUROC": "0.911", "Slope": "0.934", "Intercept in the large": "0.810"}.items():
         expect(row(page, name).locator(".estimate")).to_have_text(value)
     go_to(page, "Calibration")
     expect(page.locator(".results .estimate")).to_have_text(["0.934", "0.810", "0.911"])
-    expect(page.locator(".answer")).to_have_text("Risks are too low on average.")
+    expect(page.locator(".answer")).to_contain_text("Calibration is off: risks are too low on average.")
 
     stranger = new_page()
     visit(stranger, page.url)
@@ -79,6 +80,9 @@ def test_a_selection_carries_across_pages_and_a_bin_leads_to_its_cases(app_url, 
         page,
         f"{app_url}/performance?study={STUDY}&methods=gated&scheme=loco&centre=Centre+A",
     )
+    page.get_by_role("tab", name="Papers' tables").click()
+    expect(page.get_by_role("columnheader", name="Brier")).to_be_visible()
+    settle(page)
     with page.expect_download() as download:
         page.get_by_role("button", name="CSV").click()
     brier = pd.read_csv(download.value.path()).set_index("measure").loc["brier"]

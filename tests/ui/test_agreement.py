@@ -27,6 +27,7 @@ PAGES = {
     "performance": (
         "performance",
         "Summary",
+        "Papers' tables",
         "ROC and precision",
         "Risks by outcome",
         "Threshold",
@@ -97,7 +98,7 @@ def said_on(app):
     """Yield each sentence of a page, and each of its tables as the words of its cells in order."""
     for element in app.get("html"):
         body = element.proto.body
-        if 'class="answer"' in body:
+        if re.search('class="(answer|details)"', body):
             yield from map(words, re.findall("<p>.*?</p>", body, flags=re.DOTALL))
         elif 'class="results"' in body:
             yield words(body)

@@ -24,7 +24,7 @@ SECTIONS = [
     ("calibration", "calibration=Bends"),
     ("calibration", "calibration=Recalibration"),
     ("performance", ""),
-    ("performance", "summary=fold-mean"),
+    ("performance", "performance=Papers' tables&summary=fold-mean"),
     ("performance", "performance=ROC and precision"),
     ("performance", "performance=Risks by outcome"),
     ("performance", "performance=Threshold"),
@@ -121,7 +121,8 @@ def test_clinical_methods_and_a_score_stand_on_every_page():
     table = pd.concat(
         rows.assign(method=m, probability=rows["probability"] * n, orads=grades) for m, n in methods
     )
-    pages = [("calibration", ""), *SECTIONS[3:4], *SECTIONS[7:9], ("utility", ""), ("report", "")]
+    pages = [("calibration", ""), ("performance", "performance=Papers' tables"), *SECTIONS[7:9]]
+    pages += [("utility", ""), ("report", "")]
     sections = [(page, f"{query}&scores=orads") for page, query in pages]
     calibration, summary, threshold, differences, utility, report = texts_of(table, sections)
     for shown in (calibration, summary, threshold, differences, utility):

@@ -84,10 +84,27 @@ def estimates_figure(
         grid.axis("x", panel)["title"]["text"] = safe(axis)
         grid.axis("x", panel)["range"] = _span(estimates, 0, (-np.inf, np.inf))
         grid.rule(panel, 0)
-        for row, estimate in enumerate(estimates):
-            grid.add(panel, markers([estimate], [row], colours[row]) | _described([estimate], [names[row]]))
-        _mark_undefined(grid, panel, estimates, len(names))
+        _add_rows(grid, panel, estimates, names, colours)
     return grid.figure()
+
+
+def shares_figure(
+    names: Sequence[str], colours: Sequence[str], panels: Mapping[str, Sequence[Estimate]]
+) -> go.Figure:
+    """Plot measures that run from 0 to 1: a row for each name, in a panel for each measure."""
+    grid = _rows(list(panels), [shortened(name, 48) for name in names])
+    for panel, estimates in enumerate(panels.values()):
+        grid.axis("x", panel).update(range=[-0.02, 1.02], tickvals=[0, 0.25, 0.5, 0.75, 1])
+        _add_rows(grid, panel, estimates, names, colours)
+    return grid.figure()
+
+
+def _add_rows(
+    grid: PanelGrid, panel: int, estimates: Sequence[Estimate], names: Sequence[str], colours: Sequence[str]
+) -> None:
+    for row, estimate in enumerate(estimates):
+        grid.add(panel, markers([estimate], [row], colours[row]) | _described([estimate], [names[row]]))
+    _mark_undefined(grid, panel, estimates, len(names))
 
 
 def _rows(titles: Sequence[str], names: Sequence[str]) -> PanelGrid:

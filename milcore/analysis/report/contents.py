@@ -8,7 +8,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from milcore.analysis.blocks import Block, FigureBlock, Section, TableBlock
+from milcore.analysis.blocks import Block, FigureBlock, Section, TableBlock, figure_of
 from milcore.analysis.report.methods_text import methods_sections
 from milcore.analysis.sections import (
     added_value,
@@ -30,6 +30,7 @@ SECTIONS: tuple[Callable[[Selected], Section], ...] = (
     participants.participants,
     cohort.cohort,
     cohort.shortcuts,
+    performance.overview,
     performance.main_results,
     performance.curves,
     performance.risks_by_outcome,
@@ -55,7 +56,7 @@ SECTIONS: tuple[Callable[[Selected], Section], ...] = (
 )
 _IN_SUMMARY = (
     cohort.cohort,
-    performance.main_results,
+    performance.overview,
     calibration.calibration,
     utility.clinical_utility,
     added_value.added_value,
@@ -118,6 +119,10 @@ class Report:
                 labels[block] = f"{block.kind} {counts[block.kind]}"
         return labels
 
+    def caption(self, block: TableBlock | FigureBlock) -> str:
+        figure = figure_of(block, self.blocks) if isinstance(block, TableBlock) else None
+        return f"The numbers behind {self.labels[figure]}." if figure else block.caption
+
 
 def assemble(selected: Selected, on_progress: OnProgress = ignore_progress) -> Report:
     dataset, sections = selected.dataset, {}
@@ -131,7 +136,7 @@ def assemble(selected: Selected, on_progress: OnProgress = ignore_progress) -> R
         dataset.name,
         "Simulated data" if dataset.simulated else "",
         [*dataset.cautions(recalibrated=selected.selection.recalibration is not None), *selected.notices],
-        Section("Summary", [answer for key in _IN_SUMMARY for answer in sections[key].answers]),
+        Section("Summary", [answer for key in _IN_SUMMARY for answer in sections[key].answers[:1]]),
         methods,
         [*results, Section("Reporting checklist", [checklist_table(methods, results)])],
     )

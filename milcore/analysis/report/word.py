@@ -62,9 +62,9 @@ def _add_section(document: Document, section: Section, report: Report, pictures:
     for block in section.blocks:
         if isinstance(block, FigureBlock):
             _add_picture(document, pictures[block.name])
-            _add_caption(document, block, report.labels[block])
+            _add_caption(document, block, report)
         elif isinstance(block, TableBlock):
-            _add_caption(document, block, report.labels[block])
+            _add_caption(document, block, report)
             _add_table(document, block)
         elif not isinstance(block, Download):
             document.add_paragraph(printable(block)).paragraph_format.space_before = Pt(8)
@@ -72,10 +72,10 @@ def _add_section(document: Document, section: Section, report: Report, pictures:
             document.add_paragraph(printable(note), "Note")
 
 
-def _add_caption(document: Document, block: TableBlock | FigureBlock, label: str) -> None:
+def _add_caption(document: Document, block: TableBlock | FigureBlock, report: Report) -> None:
     paragraph = document.add_paragraph(style="Caption")
-    paragraph.add_run(f"{label}. ").bold = True
-    paragraph.add_run(printable(block.caption))
+    paragraph.add_run(f"{report.labels[block]}. ").bold = True
+    paragraph.add_run(printable(report.caption(block)))
     paragraph.paragraph_format.keep_with_next = isinstance(block, TableBlock)
 
 

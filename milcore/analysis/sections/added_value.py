@@ -43,8 +43,9 @@ _ODDS_NOTE = (
 def added_value(selected: Selected) -> Section:
     results = comparisons(selected)
     blocks: list[Block] = [
-        Answer(selected.pooled(series_title(r.model, r.validation)), f"{r.sentence} {r.test_sentence}")
+        Answer(selected.pooled(series_title(r.model, r.validation)), text)
         for r in results
+        for text in (r.sentence, r.test_sentence)
     ]
     built_on = _combined_builds_on(selected)
     if built_on and any(len(result.sides) == 2 and not result.score for result in results):

@@ -17,29 +17,24 @@ from milcore.analysis.measures import CALIBRATION_MEASURES
 from milcore.analysis.prediction_set import CLASS_WEIGHTS_NOTE
 from milcore.analysis.recalibration import judge_recalibration
 from milcore.analysis.sections.measure_tables import measure_tables
-from milcore.analysis.sections.performance import panel_pages
+from milcore.analysis.sections.performance import headed, panel_pages
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import CurveKind, Parts
 from milcore.analysis.series import Scored, collected, grouped
 from milcore.analysis.tables import footnotes, paper_table
-from milcore.analysis.verdict import BASIS, CalibrationVerdict, State, judge_calibration
+from milcore.analysis.verdict import BASIS, judge_calibration
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.measures import CURVE_ERRORS
 from milcore.stats.recalibration import KIND_TITLES
-from milcore.words import in_words
 
 Plots = Sequence[CalibrationPlot]
-_ORDER: tuple[State, ...] = ("agrees", "miscalibrated", "unclear")
 
 
 def calibration(selected: Selected) -> Section:
     """Draw the methods on one plot for each validation, over their verdicts."""
     risks, selection = selected.risks, selected.selection
     validations = grouped(risks, "validation")
-    blocks: list[Block] = [
-        Answer(selected.pooled(validation_title(validation)), _answer(_verdicts(selected, members)))
-        for validation, members in validations.items()
-    ]
+    blocks: list[Block] = [_answer(selected, lead) for lead in selected.leads(risks)]
     if selected.dataset.recipe.class_weights and not selection.recalibration:
         blocks.append(Note(CLASS_WEIGHTS_NOTE, warns=True))
     blocks += map(Note, selected.without_scores("calibration"))
@@ -53,7 +48,7 @@ def calibration(selected: Selected) -> Section:
     figure = _figure(selected, "calibration", caption, plots, list(map(validation_title, validations)), focus)
     names = [method_title(series.method) for series in risks]
     table = _verdict_table(
-        selected, "verdicts", "Whether the risks can be taken at face value.", risks, names
+        selected, "verdicts", "Whether each method's calibration can be trusted.", risks, names
     )
     return Section(
         "Calibration", [*blocks, figure, table], ("23a", "24") if selection.recalibration else ("23a",)
@@ -62,10 +57,10 @@ def calibration(selected: Selected) -> Section:
 
 def each_method(selected: Selected) -> Section:
     """Figure 2 of Geysels et al.: a panel for each method."""
-    blocks = [
-        _panels(selected, name, place, members, [method_title(series.method) for series in members])
-        for name, place, members in panel_pages("calibration-by-method", selected.risks)
-    ]
+    blocks = []
+    for name, validation, members in panel_pages("calibration-by-method", selected.risks):
+        titles = [method_title(series.method) for series in members]
+        blocks.append(headed(_panels(selected, name, "", members, titles), validation))
     return Section("Calibration of each method", blocks, ("23a",))
 
 
@@ -117,7 +112,7 @@ def _verdict_table(
     selected: Selected, name: str, caption: str, series: Sequence[Scored], titles: Sequence[str]
 ) -> TableBlock:
     """Tabulate each verdict beside the numbers that it rests on."""
-    verdicts = _verdicts(selected, series)
+    verdicts = [selected.cached(judge_calibration, one) for one in series]
     results = [verdict.evidence for verdict in verdicts]
     frame = paper_table(results).assign(Method=titles)
     frame.insert(frame.columns.get_loc("Method") + 1, "Verdict", np.array(verdicts, dtype=object))
@@ -125,23 +120,10 @@ def _verdict_table(
     return TableBlock(name, caption, frame, [BASIS, *footnotes(results)], colours=[s.colour for s in series])
 
 
-def _verdicts(selected: Selected, series: Sequence[Scored]) -> list[CalibrationVerdict]:
-    return [selected.cached(judge_calibration, one) for one in series]
-
-
-def _answer(verdicts: Sequence[CalibrationVerdict]) -> str:
-    """Say which of one validation's methods to trust."""
-    if len(verdicts) == 1:
-        return verdicts[0].sentence
-    claims: dict[str, list[str]] = {}
-    for verdict in sorted(verdicts, key=lambda verdict: _ORDER.index(verdict.state)):
-        claim = {
-            "agrees": "The risks of {} can be taken at face value.",
-            "miscalibrated": verdict.sentence.replace("Risks", "The risks of {}", 1),
-            "unclear": "For {}, these cases can neither show a fault in calibration nor rule one out.",
-        }[verdict.state]
-        claims.setdefault(claim, []).append(method_title(verdict.evidence.method))
-    return " ".join(claim.format(in_words(titles)) for claim, titles in claims.items())
+def _answer(selected: Selected, series: Scored) -> Answer:
+    risk, share = series.rows[["probability", "label"]].mean()
+    average = f"The average risk was {risk:.0%}, and {share:.0%} of the cases had the outcome."
+    return Answer(selected.pooled(series.title), f"{selected.cached(judge_calibration, series)} {average}")
 
 
 def _plot(selected: Selected, series: Scored, curve: CurveKind, parts: Parts) -> CalibrationPlot:

@@ -76,7 +76,7 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
     try:
         decomposition = decompose(comparison, measure)
     except UndefinedError as error:
-        blocks.append(str(error))
+        blocks = [*_span(comparison, measure), *blocks, str(error)]
     else:
         blocks.insert(0, Answer("", " ".join(read_decomposition(decomposition))))
         caption = (
@@ -99,6 +99,17 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
     caption = "Each encoder and pooling, with 95% intervals. Diamonds are the controls, which use no MIL."
     blocks.append(FigureBlock("studies", caption, studies_figure(comparison, measure), comparison.notes))
     return Section(_TITLE, [*blocks, *shares, _side_by_side(comparison, measure, studies)])
+
+
+def _span(comparison: StudyComparison, measure: str) -> list[Answer]:
+    """Name the lowest and the highest result, where their gap cannot be put down to encoder or pooling."""
+    results = sorted(
+        (value, f"{row.set_up.title}, {method_title(row.method)}")
+        for row in comparison.rows
+        if (value := row.results[measure].mean.estimate) is not None
+    )
+    ends = [f"{format_number(value)} ({name})" for value, name in (*results[:1], *results[-1:])]
+    return [Answer("", f"The {MEASURES[measure].title} runs from {ends[0]} to {ends[1]}.")] if ends else []
 
 
 @lru_cache(maxsize=12)

@@ -59,7 +59,7 @@ def centres(selected: Selected) -> Section:
         )
         about = {"method": series.method, "validation": series.validation, "intervals": intervals}
         frame, numbers = breakdown_table(breakdown), _numbers(breakdown)
-        answers.append(Answer(subject, read_breakdown(breakdown)))
+        answers += [Answer(subject, text) for text in read_breakdown(breakdown)]
         blocks += [
             forest(name, caption, breakdown.groups, breakdown.pooled),
             TableBlock(name, caption, frame, breakdown.notes, numbers=numbers, about=about),
@@ -88,30 +88,25 @@ def break_down(series: Scored, *, intervals: PoolingIntervals = "hartung-knapp")
     return Breakdown(groups, pooled, tuple(dict.fromkeys(filter(None, notes))))
 
 
-def read_breakdown(breakdown: Breakdown) -> str:
-    """Say what the forest plots show, in a few sentences."""
-    intercepts = breakdown.pooled.get("intercept_in_the_large")
+def read_breakdown(breakdown: Breakdown) -> list[str]:
+    """Say what the forest plots show, and then what a new centre should expect."""
+    intercepts, uneven = breakdown.pooled.get("intercept_in_the_large"), ""
     if intercepts and is_uneven(intercepts):
-        uneven = "Calibration differs between centres: the same risk does not mean the same in each."
-        return f"{uneven} {_read_aurocs(breakdown)}"
-    return _read_aurocs(breakdown)
-
-
-def _read_aurocs(breakdown: Breakdown) -> str:
+        uneven = "Calibration differs between centres: the same risk does not mean the same in each. "
     if (pooled := breakdown.pooled.get("auroc")) is None:
         missing = [MEASURES[name].title for name in FOREST_MEASURES if name not in breakdown.pooled]
-        return f"Too few centres give an estimate with an interval to pool: {', '.join(missing)}."
+        return [f"{uneven}Too few centres give an estimate with an interval to pool: {', '.join(missing)}."]
     values = [group.metrics["auroc"].estimate or 0 for group in breakdown.groups if group.metrics["auroc"].se]
     average = (
-        f"Over {pooled.k} centres, the AUROC runs from {min(values):.2f} to {max(values):.2f} and "
+        f"{uneven}Over {pooled.k} centres, the AUROC runs from {min(values):.2f} to {max(values):.2f} and "
         f"averages {format_estimate(pooled.mean, 2)}."
     )
     if not (expected := format_interval(pooled.prediction, 2)):
-        return f"{average} Two are too few to say what a new centre should expect."
-    outlook = f"{average} At a new centre like these, expect {expected}."
+        return [average, "Two centres are too few to say what a new one should expect."]
+    outlook = f"At a new centre like these, expect an AUROC of {expected}."
     if breakdown.groups[0].series.validation == "kfold":
-        return f"{outlook} These centres were all in training: leaving one centre out is the fairer test."
-    return outlook
+        outlook += " These centres were all in training: leaving one centre out is the fairer test."
+    return [average, outlook]
 
 
 def breakdown_table(breakdown: Breakdown) -> pd.DataFrame:

@@ -1,13 +1,14 @@
 """How well does each method tell the outcomes apart, at its threshold, and beside the lead?"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, Section, TableBlock, numbered
 from milcore.analysis.comparison import Comparison, are_nested, compare, paired
 from milcore.analysis.evaluation import ALL_MEASURES
-from milcore.analysis.figures.forest import estimates_figure
+from milcore.analysis.figures.forest import estimates_figure, shares_figure
 from milcore.analysis.figures.performance import (
     distribution_figure,
     precision_recall_figure,
@@ -19,6 +20,7 @@ from milcore.analysis.measures import (
     GEYSELS_TABLE,
     MEASURES,
     RHODE_TABLE,
+    THRESHOLD_MEASURES,
     PValue,
     Quantity,
     clear_sign,
@@ -45,6 +47,54 @@ _LAYOUTS: dict[Layout, tuple[str, ...]] = {
 _MOST_PANELS = 12
 """In one figure, so that it fits a page."""
 _CELLS = (("true positives", "false negatives"), ("false positives", "true negatives"))
+_KEY_MEASURES = ("sensitivity", "specificity", "auroc")
+_OVERVIEW_MEASURES = ("auroc", *THRESHOLD_MEASURES)
+
+
+def overview(selected: Selected) -> Section:
+    """Set sensitivity and specificity beside the AUROC."""
+    leads = selected.leads(selected.series)
+    members = grouped(selected.series, "validation")[leads[0].validation]
+    results = [selected.evaluate(series, _OVERVIEW_MEASURES) for series in members]
+    panels = {MEASURES[name].title: [result.metrics[name] for result in results] for name in _KEY_MEASURES}
+    names, colours = [method_title(one.method) for one in members], [one.colour for one in members]
+    caption = (
+        f"{validation_title(leads[0].validation) or 'All cases'}: sensitivity and specificity at "
+        f"{selected.threshold_phrase}, and the AUROC, with 95% intervals."
+    )
+    figure = FigureBlock("overview", caption, shares_figure(names, colours, panels))
+    caption = "Discrimination and classification."
+    blocks: list[Block] = [
+        *(_headline(selected, lead) for lead in leads),
+        figure,
+        *measure_tables(selected, "overview", caption, selected.series, _OVERVIEW_MEASURES),
+    ]
+    return Section("Performance", blocks, ("23a",))
+
+
+def _headline(selected: Selected, lead: Scored) -> Answer:
+    metrics = selected.evaluate(lead, _OVERVIEW_MEASURES).metrics
+    is_pooled = selected.summary == "pooled"
+    subject = selected.pooled(lead.title) if is_pooled else f"{lead.title}, mean over folds"
+    if (auroc := metrics["auroc"]).estimate is None:
+        return Answer(subject, f"There is no AUROC. {auroc.reason}")
+    sentences = [f"The AUROC is {format_estimate(auroc)}.", _against_chance(auroc)]
+    if all(metrics[name].estimate is not None for name in _KEY_MEASURES):
+        found, cleared = (Quantity(metrics[name], 0, percent=True) for name in _KEY_MEASURES[:2])
+        negative, positive = selected.dataset.label_names
+        threshold = selected.threshold_phrase if lead.is_risk else "its cut-off"
+        calls = (
+            f"At {threshold}, it finds {found} of the “{positive}” cases (sensitivity) and clears {cleared} "
+            f"of the “{negative}” ones (specificity)."
+        )
+        sentences.insert(0, calls)
+    return Answer(subject, " ".join(filter(None, sentences)))
+
+
+def _against_chance(auroc: Estimate) -> str:
+    if auroc.lower is None or auroc.upper is None or auroc.lower > 0.5:
+        return ""
+    return "That is worse than chance." if auroc.upper < 0.5 else "That may be mere chance."
 
 
 def main_results(selected: Selected) -> Section:
@@ -82,25 +132,32 @@ def curves(selected: Selected) -> Section:
 
 def risks_by_outcome(selected: Selected) -> Section:
     blocks: list[Block] = [*map(Note, selected.without_scores("histogram of risks"))]
-    for name, place, members in panel_pages("risks", selected.risks):
+    for name, validation, members in panel_pages("risks", selected.risks):
         sample = members[0].sample
         caption = (
-            f"{place}Predicted risks by outcome, of {sample.n:,} cases with {sample.events:,} events. The "
+            f"Predicted risks by outcome, of {sample.n:,} cases with {sample.events:,} events. The "
             "less the two overlap, the better. A dashed line marks the threshold, if it is fixed."
         )
-        blocks.append(FigureBlock(name, caption, distribution_figure(members, selected.dataset.label_names)))
+        figure = FigureBlock(name, caption, distribution_figure(members, selected.dataset.label_names))
+        blocks.append(headed(figure, validation))
     return Section("Risks by outcome", blocks, ("23a",))
 
 
 def panel_pages(name: str, series: Sequence[Scored]) -> Iterator[tuple[str, str, list[Scored]]]:
-    """Yield the name, the start of the caption and the series of each figure of small panels."""
+    """Yield the name, the validation and the series of each figure of small panels."""
     pages = [
-        (f"{validation_title(validation)}. " if validation else "", members[start : start + _MOST_PANELS])
+        (validation, members[start : start + _MOST_PANELS])
         for validation, members in grouped(series, "validation").items()
         for start in range(0, len(members), _MOST_PANELS)
     ]
-    for number, (place, members) in enumerate(pages, 1):
-        yield numbered(name, number, len(pages)), place, members
+    for number, (validation, members) in enumerate(pages, 1):
+        yield numbered(name, number, len(pages)), validation, members
+
+
+def headed(figure: FigureBlock, validation: str) -> FigureBlock:
+    """Name the validation, if there is one, above a figure and at the start of its caption."""
+    title = validation_title(validation)
+    return replace(figure, heading=title, caption=f"{title}. {figure.caption}") if title else figure
 
 
 def _answer(selected: Selected, series: Sequence[Scored]) -> Answer:
@@ -119,8 +176,7 @@ def _answer(selected: Selected, series: Sequence[Scored]) -> Answer:
     if others := [one for one in whole if one is not best]:
         gaps = {method_title(one.method): selected.cached(_gap, best, one, resamples) for one in others}
         sentences = [f"{name} has the highest AUROC, {number}.", _ahead_of(gaps)]
-    if auroc.lower is not None and auroc.upper is not None and auroc.lower <= 0.5:
-        sentences.insert(1, "That is worse than chance." if auroc.upper < 0.5 else "That may be mere chance.")
+    sentences.insert(1, _against_chance(auroc))
     sentences += [_on_shared_cases(one, best, resamples) for one in series if one not in whole]
     unshown = [one for one in selected.offered if one.validation == validation and one not in series]
     if unshown and round(_auroc(top := max(unshown, key=_auroc)), 3) > round(_auroc(best), 3):
@@ -128,7 +184,7 @@ def _answer(selected: Selected, series: Sequence[Scored]) -> Answer:
             f"Of the methods that are not shown, {method_title(top.method)} is higher still, at "
             f"{format_number(_auroc(top))}."
         )
-    return Answer(subject, " ".join(sentences))
+    return Answer(subject, " ".join(filter(None, sentences)))
 
 
 def _auroc(series: Scored) -> float:

@@ -26,8 +26,9 @@ def clinical_utility(selected: Selected) -> Section:
     risks, act_at, resamples = selected.risks, selected.act_at, selected.selection.resamples
     leads, curves = selected.leads(risks), {s: selected.cached(_curves, s, resamples) for s in risks}
     blocks: list[Block] = [
-        Answer(lead.title, f"{_at_threshold(lead, curves[lead], act_at)} {_helpful_range(curves[lead].gain)}")
+        Answer(lead.title, text)
         for lead in leads
+        for text in (_at_threshold(lead, curves[lead], act_at), _helpful_range(curves[lead].gain))
     ]
     harms = (
         f"Acting at {act_at:.0%} says that one missed case weighs as much as {(1 - act_at) / act_at:.2g} "
@@ -95,13 +96,14 @@ def _at_threshold(series: Scored, curves: DecisionCurve, threshold: float) -> st
         return f"Every risk is {side} {threshold:.0%}, so at that threshold the model would treat {whom}."
     gain = per_hundred(curves.gain, threshold)
     if (gain.lower or 0) > _TINY:
-        verdict = "beats"
+        verdict = "does more good than either treating everyone or treating no one"
+    elif (gain.upper or 0) < -_TINY:
+        verdict = "does less good than simply treating everyone or no one"
     else:
-        verdict = "falls short of" if (gain.upper or 0) < -_TINY else "does not clearly differ from"
+        verdict = "is not clearly better than simply treating everyone or no one"
     return (
-        f"At a threshold of {threshold:.0%}, acting on the model {verdict} the better of treating everyone "
-        f"and treating no one: a difference of {format_estimate(gain, 1)} true positives for every 100 "
-        "cases, after allowing for false alarms."
+        f"Acting on a risk of {threshold:.0%} or more {verdict}. The gain is {format_estimate(gain, 1)} true "
+        "positives for every 100 cases, net of false alarms."
     )
 
 

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 from jinja2 import Environment, FileSystemLoader
+from streamlit.delta_generator import DeltaGenerator
 
-from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, TableBlock
+from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, Section, TableBlock, figure_of
 from milcore.analysis.measures import MEASURES
 from milcore.analysis.percent import format_risk
 from milcore.analysis.selected import Selected
@@ -30,6 +31,26 @@ _MARKUP: Any = _TEMPLATES.get_template("markup.html").module
 _MOST_OPEN_NOTES = 3
 _MEANINGS = {measure.title: measure.meaning for measure in MEASURES.values()}
 _MEANINGS |= {f"{title} {IF_CALIBRATED}": IF_CALIBRATED_MEANING for title in _MEANINGS}
+
+
+def section(shown: Section, selected: Selected | None = None, *, top: DeltaGenerator | None = None) -> None:
+    """Draw the headline and the first figure, in `top` if it is given. The other answers fold away."""
+    headline, others = shown.answers[:1], shown.answers[1:]
+    rest = [_once(block, shown) for block in shown.blocks if not isinstance(block, Answer)]
+    figures = [block for block in rest if headline and isinstance(block, FigureBlock)][:1]
+    with top or st.container():
+        blocks([*headline, *figures], selected)
+    if others:
+        with st.expander("In more detail"):
+            st.html(_MARKUP.answers(others, "details"))
+    blocks([block for block in rest if block not in figures], selected)
+
+
+def _once(block: Block, shown: Section) -> Block:
+    """Take from a table the caption that its figure shows."""
+    if isinstance(block, TableBlock) and figure_of(block, shown.blocks):
+        return replace(block, caption="")
+    return block
 
 
 def blocks(shown: Sequence[Block], selected: Selected | None = None) -> None:
@@ -79,8 +100,8 @@ def _block(block: Block, selected: Selected | None) -> None:
 
 
 def _figure(block: FigureBlock, selected: Selected | None) -> None:
-    if block.key:
-        st.html(_MARKUP.key(block.key))
+    if block.heading:
+        st.markdown(f"**{plain(block.heading)}**")
     config = {
         "displaylogo": False,
         "modeBarButtons": [["toImage"]],
@@ -89,6 +110,8 @@ def _figure(block: FigureBlock, selected: Selected | None) -> None:
     }
     clicks: dict[str, Any] = {"on_select": "rerun", "selection_mode": "points"} if block.cases_at else {}
     event = st.plotly_chart(block.plot, key=f"chart-{block.name}", config=config, alt=block.caption, **clicks)
+    if block.key:
+        st.html(_MARKUP.key(block.key))
     st.caption(plain(block.caption))
     if block.cases_at and selected:
         # A click can outlive the figure that it was made on.

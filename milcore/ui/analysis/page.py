@@ -62,17 +62,15 @@ def show(
     otherwise: str = "",
     headed: bool = False,
 ) -> None:
-    """Draw a section under the controls for its `choices`. If it has nothing to say, say `otherwise`."""
+    """Draw a section, with controls for its `choices` under its opening. An empty one says `otherwise`."""
     top = st.container()
     if choices:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             for choice in choices:
                 choice(selected)
     section = question(selected)
-    with top:
-        if headed and (section.blocks or otherwise):
-            st.subheader(section.title)
-        display.blocks(section.answers)
-    display.blocks([block for block in section.blocks if block not in section.answers], selected)
+    if headed and (section.blocks or otherwise):
+        top.subheader(section.title)
+    display.section(section, selected, top=top)
     if otherwise and not section.blocks:
         st.info(otherwise)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -81,7 +82,11 @@ def test_a_score_is_compared_on_the_cases_that_have_it_by_ranking_and_at_its_own
     assert model["auroc"].estimate == pytest.approx(roc_auc_score(y, NOISE[has]))
     assert score["net_benefit"].estimate == pytest.approx(net_benefit(GRADE[has] >= 2, y, 0.1))
     assert score["brier"].estimate is None
-    assert result.sentence.startswith("The radiologists (BI-RADS) do better than the model: on the 350 cases")
+    assert re.match(
+        "The model (added information|did not clearly add) to BI-RADS. Taken alone", result.sentence
+    )
+    assert ("added information" in result.sentence) == result.test.adds
+    assert "the radiologists (BI-RADS) do better than the model: on the 350 cases" in result.sentence
     assert "positive from 4a upward" in result.notes[0]
 
 
@@ -125,7 +130,7 @@ def test_the_lead_and_its_recalibration_are_what_is_set_beside_a_score():
     choices = {"validations": ("loco",), "methods": ("gated-uncertainty",), "act_at": 0.2}
     raw, recalibrated = (selected_of(breast, recalibration=kind, **choices) for kind in (None, "intercept"))
     section = added_value(raw)
-    assert [answer.subject for answer in section.answers] == ["MIL+GA+Uncertainty · Leave one centre out"]
+    assert {answer.subject for answer in section.answers} == {"MIL+GA+Uncertainty · Leave one centre out"}
     (row,) = table_in(section, "gains").unrounded().to_dict("records")
     assert (row["Validation"], row["method"], row["act_at"]) == (
         "Leave one centre out",
@@ -153,7 +158,7 @@ def test_the_page_asks_for_a_score_and_follows_the_choices():
     steps = ["", "scores=birads", "scores=birads&cutoffs.birads=5", "scores=age&cutoffs.age=old"]
     empty, usual, strict, slip = texts_of(table, [("added_value", each) for each in steps])
     assert "choose one such as BI-RADS" in empty
-    assert "The radiologists (BI-RADS) do better" in usual and "from 4a upward" in usual
+    assert "the radiologists (BI-RADS) do better" in usual and "from 4a upward" in usual
     assert "from 5 upward" in strict
     assert "is no value of" in slip
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,9 +7,9 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
-from milcore.analysis.sections.calibration import calibration
+from milcore.analysis.sections.calibration import calibration, each_method
 from milcore.analysis.sections.compare import other_splits, repeated_splits
-from milcore.analysis.sections.performance import at_the_threshold, main_results
+from milcore.analysis.sections.performance import at_the_threshold, main_results, overview
 from milcore.mil.methods import METHODS
 from tests.analysis.studies import made_up_study
 from tests.analysis.tables import answer_of, selected_of, simulated_table, table_in
@@ -19,11 +21,24 @@ def ranking(source, **choices):
     return answer_of(main_results(selected_of(source, layout="rhode", **choices)))
 
 
-def test_the_calibration_answer_names_the_methods_to_trust():
-    assert answer_of(calibration(selected_of(TABLE))) == (
-        "The risks of probability can be taken at face value. "
-        "The risks of probability_b are too extreme and too high on average."
+def test_the_calibration_answer_is_about_the_lead_alone():
+    risk, share = TABLE[["probability_b", "label"]].mean()
+    assert answer_of(calibration(selected_of(TABLE, lead="probability_b"))) == (
+        "Calibration is off: risks are too extreme and too high on average. "
+        f"The average risk was {risk:.0%}, and {share:.0%} of the cases had the outcome."
     )
+
+
+def test_performance_opens_on_sensitivity_and_specificity_beside_the_auroc():
+    table = {"label": [1, 1, 1, 1, 0, 0] * 20, "probability": [0.9, 0.8, 0.7, 0.3, 0.4, 0.6] * 20}
+    answer, figure, _ = overview(selected_of(table)).blocks
+    assert re.match(r"At 50%, it finds 75% .*sensitivity.* clears 50% .*AUROC is 0.750", answer.text)
+    assert [trace.x[0] for trace in figure.plot.data] == [0.75, 0.5, 0.75]
+
+
+def test_each_figure_of_small_panels_names_its_validation():
+    section = each_method(selected_of(open_dataset("simulated-ovarian"), methods=("gated",)))
+    assert [figure.heading for figure in section.blocks] == ["Cross-validation", "Leave one centre out"]
 
 
 def test_a_lead_is_called_clear_only_where_it_is_and_every_other_method_is_named():

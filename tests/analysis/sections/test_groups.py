@@ -40,8 +40,8 @@ def test_the_heart_table_gives_rs_pooled_values_and_paired_test(shared):
         assert [pooled.prediction.lower, pooled.prediction.upper] == pytest.approx(
             theirs["pi_hksj"], abs=1e-5
         )
-    assert read_breakdown(breakdown).endswith(
-        "0.83 (0.68 to 0.92). At a new centre like these, expect 0.48 to 0.96."
+    assert " ".join(read_breakdown(breakdown)).endswith(
+        "0.83 (0.68 to 0.92). At a new centre like these, expect an AUROC of 0.48 to 0.96."
     )
 
 
@@ -89,7 +89,7 @@ def test_net_benefit_by_hand():
     assert row["Model"].estimate.estimate == pytest.approx(40 - 20 / 4)
     gain = row["Gain over the better default"]
     assert gain.estimate.estimate == pytest.approx(35 - (40 - 60 / 4))
-    claim = f"beats the better of treating everyone and treating no one: a difference of {gain} true"
+    claim = f"more good than either treating everyone or treating no one. The gain is {gain} true"
     assert claim in answer_of(section)
     assert answer_of(section).endswith(" to 90%.")
     assert "would treat everyone." in answer_of(clinical_utility(selected_of(table, act_at=0.05)))
@@ -164,4 +164,4 @@ def test_the_measures_that_cannot_be_pooled_are_named():
     table = simulated_table()
     breakdown = break_down(series_of(table.assign(label=(table["probability"] > 0.5) * 1))[0])
     assert list(breakdown.pooled) == ["intercept_in_the_large"]
-    assert read_breakdown(breakdown).endswith("to pool: AUROC, Slope.")
+    assert read_breakdown(breakdown)[0].endswith("to pool: AUROC, Slope.")
