@@ -44,7 +44,7 @@ def new_study() -> None:
     if (clinical := variables.choose_variables(draft, checked.cohort, recipe)) is None:
         return
     st.subheader("6. What the model will see")
-    crop = preview.choose_crop(draft, checked.cohort, recipe)
+    crop = preview.choose_crop(draft, checked.cohort, checked.inspection, recipe)
     cohort = preview.correct_angles(draft, checked.cohort, checked.inspection, recipe)
     st.subheader("7. Train")
     settings = matched.imported.choices.recipe_settings | clinical | crop

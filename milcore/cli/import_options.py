@@ -63,14 +63,14 @@ class PredictionOptions(_TableOptions):
 @dataclass
 class CohortOptions(_TableOptions):
     images: Annotated[Path | None, _source("The folder of scans, if not the table's.", "FOLDER")] = None
-    pattern: Annotated[_Text, _source("How files are named: 'patient_{patient}_{view}'.", "TEXT")] = None
+    pattern: Annotated[_Text, _source("How files are named: '{patient}_{eye}_*'.", "TEXT")] = None
     join: Annotated[list[Path] | None, _source("A further table, per image or patient.", "TABLE")] = None
     join_on: Annotated[_Texts, _source("Its column of files or patients. One per --join.", "COLUMN")] = None
     missing: Annotated[_Texts, _source("A code for no value: -99, or age=999. Repeatable.", "CODE")] = None
     patient: Annotated[_Text, _column("Or @name or @folder, to take it from each file's path.")] = None
     image: Annotated[_Texts, _column("Files or a folder. Repeatable. '' matches by patient.")] = None
     center: Annotated[_Text, _column("The hospital or scanner.")] = None
-    bag: Annotated[_Texts, _column("Tells a patient's eyes or visits apart. Repeatable.")] = None
+    bag: Annotated[_Texts, _column("Or a field, for eyes or visits. Repeatable.")] = None
     side: Annotated[_Text, _column("Left or right. Give '' to use the files of both sides.")] = None
     view: Annotated[_Text, _column("A name for each image, such as L1.")] = None
     angle: Annotated[_Text, _column("Degrees, for radial scans.")] = None

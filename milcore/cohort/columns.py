@@ -12,6 +12,7 @@ from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, Colum
 from milcore.cohort.labels import is_plainly_first, outcome_candidates
 from milcore.cohort.matching.file_cells import files_in_cell, image_columns, names_files, numbered_siblings
 from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.name_parts import propose_pattern
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import holds_sides
 from milcore.cohort.model import Problem
@@ -38,6 +39,16 @@ class Intake:
     choices: ImportChoices
     problems: list[Problem]
 
+    @property
+    def bag_columns(self) -> list[str]:
+        """Those of `columns.bag` that the table has."""
+        return [name for name in self.columns.bag or () if name in self.table.headers]
+
+    @property
+    def bag_fields(self) -> list[str]:
+        """The others, which are fields of the pattern."""
+        return [name for name in self.columns.bag or () if name not in self.table.headers]
+
 
 def propose_columns(table: Table) -> Columns:
     """A best guess for the user to confirm. It never fails: a role with no likely column has `NO_COLUMN`.
@@ -55,9 +66,9 @@ def propose_columns(table: Table) -> Columns:
         in_folders = table.cells[image].map(lambda cell: patient_in_path(cell, FROM_FOLDER)).nunique() > 2
         patient = FROM_FOLDER if in_folders else FROM_FILE_NAME
     label = next(iter(outcome_candidates(table)), NO_COLUMN)
-    bag = (found["bag"],) if found["bag"] else _sides_with_own_outcomes(table, patient, label)
     more = numbered_siblings(table, image) if image else ()
-    return Columns(patient, label, image, found["center"], found["angle"], bag, more)
+    columns = Columns(patient, label, image, found["center"], found["angle"], (), more)
+    return replace(columns, bag=propose_bag(table, columns))
 
 
 def side_column(table: Table) -> str:
@@ -65,18 +76,79 @@ def side_column(table: Table) -> str:
     return next((header for header in named if holds_sides(table.filled(header))), NO_COLUMN)
 
 
-def _sides_with_own_outcomes(table: Table, patient: str, label: str) -> tuple[str, ...]:
-    """The column of sides, if it is what explains that a patient has two outcomes."""
-    side = side_column(table)
-    if not (side and label and patient in table.headers):
+def propose_bag(table: Table, columns: Columns, pattern: Pattern | None = None) -> tuple[str, ...]:
+    """Propose the columns, or fields of the pattern, that tell a patient's bags apart.
+
+    A patient with one row has one outcome, which need not be that of each eye, and so keeps one bag.
+    """
+    if named := best_named(table.headers, "bag"):
+        return (named,)
+    side, fields = side_column(table), pattern.fields if pattern else ()
+    has_patients = columns.image if columns.patient in DERIVED else columns.patient
+    if not (has_patients and (side or fields)):
         return ()
+    patients = patient_cells(table, columns, pattern)
+    per_file = bool(columns.image) and not patients.is_unique
+    sides = table.filled(side)
+    if not side and per_file and (side := next((name for name in ("eye", "side") if name in fields), "")):
+        sides = field_cells(table, columns, pattern, side)
+    are_eyes = table.by_side or ("eye" in fields and (side not in table.headers or sides.ne("").all()))
+    by_side = are_eyes or _has_own_outcomes(table, patients, sides, columns.label)
+    visit = (table.find("visit") or "visit" * per_file) if "visit" in fields else ""
+    return tuple(filter(None, (side if by_side else "", visit)))
+
+
+def _has_own_outcomes(table: Table, patients: pd.Series, sides: pd.Series, label: str | None) -> bool:
+    """Tell whether the sides are what mostly explains that patients have two outcomes."""
     outcome = table.filled(label).map(fold).where(table.filled(label) != "")
-    patients, sides = table.cells[patient], table.cells[side].map(fold)
-    per_patient, per_side = (outcome.groupby(keys).nunique().max() for keys in (patients, [patients, sides]))
-    return (side,) if per_patient > 1 == per_side else ()
+    groups = (outcome.groupby(keys).nunique() for keys in (patients, [patients, sides.map(fold)]))
+    per_patient, per_side = ((counts > 1).sum() for counts in groups)
+    return bool(per_patient > 2 * per_side)
 
 
-def settle_columns(table: Table, chosen: Columns, *, needs_label: bool = True) -> Columns:
+def field_cells(table: Table, columns: Columns, pattern: Pattern | None, field: str) -> pd.Series:
+    """Read a field of the pattern from the first file that each row names."""
+
+    def read(cell: str) -> str:
+        return pattern.read(next(iter(files_in_cell(cell)), "")).get(field, "") if pattern else ""
+
+    return table.filled(columns.image).map(read).astype(str)
+
+
+def named_files(table: Table, patient: str | None, image: str) -> dict[str, str]:
+    """Give the first file that each row names, with its patient if a column has that."""
+    patients = table.filled(patient if patient in table.headers else None)
+    cells = zip(map(files_in_cell, table.filled(image)), patients, strict=True)
+    return {names[0]: patient for names, patient in cells if names}
+
+
+def needed_pattern(table: Table, choices: ImportChoices) -> str | None:
+    """Propose a pattern where files are named by eye, and reading the table without one would go wrong.
+
+    That is where the patient comes from the name, or where patients would have two outcomes.
+    """
+    proposed = propose_columns(table)
+    patient, label, image = (
+        getattr(proposed, role) if (name := getattr(choices, role)) is None else table.find(name) or name
+        for role in ("patient", "label", "image")
+    )
+    if image not in table.headers or patient not in (FROM_FILE_NAME, *table.headers):
+        return None
+    has_bags = proposed.bag if choices.bag is None else any(map(table.find, choices.bag))
+    is_asked = patient == FROM_FILE_NAME or bool(choices.bag and not has_bags)
+    may_conflict = label in table.headers and not (has_bags or choices.any_positive)
+    if not (
+        is_asked or (may_conflict and table.filled(label).groupby(table.filled(patient)).nunique().max() > 1)
+    ):
+        return None
+    text = propose_pattern(named_files(table, patient, image))
+    bag = propose_bag(table, Columns(patient, label, image), Pattern.parse(text)) if text else ()
+    return text if text and (bag or "{eye}" in text or choices.bag) else None
+
+
+def settle_columns(
+    table: Table, chosen: Columns, pattern: Pattern | None = None, *, needs_label: bool = True
+) -> Columns:
     """The user's choices as real headers, and the proposal where they made none."""
     proposed = propose_columns(table)
     settled: dict[str, Any] = {}
@@ -93,10 +165,11 @@ def settle_columns(table: Table, chosen: Columns, *, needs_label: bool = True) -
         raise MilcoreError(f"{table.lacks(role)} Rename one, or choose it with {setting(role, 'COLUMN')}.")
     image = settled["image"]
     more = numbered_siblings(table, image) if chosen.more_images is None else chosen.more_images
-    bag = proposed.bag if chosen.bag is None else chosen.bag
+    bag = propose_bag(table, Columns(**settled), pattern) if chosen.bag is None else chosen.bag
+    fields = {name for name in pattern.fields if not table.find(name)} if pattern else set()
     columns = replace(
         Columns(**settled),
-        bag=tuple(map(table.column, bag or ())),
+        bag=tuple(name.lower() if name.lower() in fields else table.column(name) for name in bag),
         more_images=tuple(map(table.column, more)) if image else (),
         side=side_column(table) if chosen.side is None else table.find(chosen.side) or NO_COLUMN,
     )

@@ -9,6 +9,7 @@ from milcore.cohort.choices import NO_COLUMN, Columns, ImportChoices
 from milcore.cohort.columns import patient_cells, propose_columns, settle_columns
 from milcore.cohort.joining import Further, join_by_patient
 from milcore.cohort.model import Problem
+from milcore.cohort.sided import row_per_side
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold, number
 from milcore.tables.column import read_column, reads_as_typed
@@ -64,6 +65,8 @@ def gather_tables(table: Table, choices: ImportChoices, joined: Sequence[Table] 
         else:
             per_image.append(further)
     codes = [code for part, spared in carried for code in _read_columns(part, spared, problems)]
+    table, told = row_per_side(table, choices.label), len(table.notes)
+    problems += [Problem("table-note", note, "note") for note in table.notes[told:]]
     return Tables(table, tuple(per_image), tuple(codes), tuple(problems))
 
 

@@ -1,21 +1,29 @@
 """Tables and a folder to a cohort, with a reason for every row that does not make it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from milcore.cohort.choices import ImportChoices
-from milcore.cohort.columns import Intake, column_remarks, settle_columns
+from milcore.cohort.columns import Intake, column_remarks, needed_pattern, settle_columns
 from milcore.cohort.details import bags_and_images, file_details, identifiers
 from milcore.cohort.gathering import gather_tables
-from milcore.cohort.labels import Labels, among, outcomes, read_labels
+from milcore.cohort.labels import Labels, among, outcomes
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.matching.match import left_out_files, row_files
 from milcore.cohort.model import Cohort, Problem, briefly, refuse_errors
-from milcore.cohort.rows import consistent_files, named_rows, sound_rows
+from milcore.cohort.rows import (
+    consistent_files,
+    filter_rows,
+    named_rows,
+    row_labels,
+    sound_rows,
+    split_by_name,
+)
+from milcore.doors import setting
 from milcore.mil.recipe import Recipe
 from milcore.tables.identifiers import dropped_note
 from milcore.tables.table import Table, read_table
@@ -30,7 +38,7 @@ class Import(Intake):
     files: pd.DataFrame
     """Every file that a row matched, fit or not: `row`, `by`, `bag`, `patient`, `center`, `label`, `path`.
 
-    `wanted` is false for those that the user left out.
+    `wanted` is false for those that the user left out, or that a filter excludes.
     """
     detail_columns: tuple[str, ...]
     """Those from which `view`, `side` and `image_label` can be chosen."""
@@ -54,15 +62,21 @@ def import_cohort(
 ) -> Import:
     """List each faulty row or bag as a problem, and leave it out. `joined` is as for `gather_tables`."""
     choices = ImportChoices.of(choices)
+    problems = []
+    if choices.pattern is None and (pattern := needed_pattern(table, choices)):
+        choices = choices.changed(pattern=pattern)
+        message = (
+            f"The files' names were read as '{pattern}'. If that is wrong, give {setting('pattern', 'TEXT')}."
+        )
+        problems.append(Problem("pattern-used", message, "note"))
     tables = gather_tables(table, choices, joined)
     table, has_outcomes = tables.main, choices.outcomes != "none"
-    columns = settle_columns(table, choices, needs_label=has_outcomes)
-    problems = [*tables.problems, *column_remarks(table, choices, columns)]
-    labels = Labels.unknown(table, str(columns.label))
-    if has_outcomes:
-        labels = read_labels(table, labels.column, positive=choices.positive, negative=choices.negative)
+    columns = settle_columns(table, choices, choices.file_pattern, needs_label=has_outcomes)
+    problems += [*tables.problems, *column_remarks(table, choices, columns)]
     intake = Intake(table, columns, folder, choices, problems)
-    rows, flow = sound_rows(intake, named_rows(intake, labels), labels)
+    rows, flow = filter_rows(intake, named_rows(intake))
+    labels = row_labels(intake, rows["wanted"]) if has_outcomes else Labels.unknown(table, str(columns.label))
+    rows, flow = sound_rows(intake, rows, labels, flow)
 
     files = row_files(intake, rows)
     wanted_rows, listed = rows[rows["wanted"]], files[files["wanted"]]
@@ -71,8 +85,9 @@ def import_cohort(
     files["wanted"] &= ~left_out_files(intake, files, rows)
     by_choice = ~files["wanted"][listed.index]
     flow = flow.without(listed, by_choice, "left-out-file", "Image left out by the investigator")
+    rows, files, flow = split_by_name(intake, rows, files, flow)
     listed = files[files["wanted"]]
-    fit = consistent_files(intake, wanted_rows, listed)
+    fit = consistent_files(intake, rows[rows["wanted"]], listed)
     unfit = ~listed["bag"].isin(fit["bag"])
     flow = flow.without(listed, unfit, "contradiction", "Records contradict each other")
 
@@ -88,6 +103,8 @@ def import_cohort(
     cohort = Cohort(bags, images, folder.root, table.path, names, flow, notes, matches=files)
     for column, values in choices.where.items() if len(bags) else ():
         cohort = cohort.where(column, values)
+    filtered = files["bag"].isin(bags["bag"]) & ~files["bag"].isin(cohort.bags["bag"])
+    files = files.assign(wanted=files["wanted"] & ~filtered)
     return Import(table, columns, folder, choices, problems, cohort, rows, files, tuple(details.headers))
 
 
@@ -109,7 +126,10 @@ def read_cohort(path: str | Path, choices: ImportChoices | None = None, **change
 def cohort_for(path: str | Path, recipe: Recipe, choices: ImportChoices | None = None) -> Cohort:
     """With the outcomes that the recipe names, and its filters as well."""
     named = {"positive": recipe.positive, "negative": recipe.negative}
-    cohort = read_cohort(path, choices, **{side: values for side, values in named.items() if values})
+    where = {**recipe.where, **ImportChoices.of(choices).where}
+    cohort = read_cohort(
+        path, choices, where=where, **{side: values for side, values in named.items() if values}
+    )
     for column, values in recipe.where.items():
         cohort = cohort.where(column, values)
     return cohort
@@ -118,7 +138,7 @@ def cohort_for(path: str | Path, recipe: Recipe, choices: ImportChoices | None =
 def cohort_to_validate(path: str | Path, recipe: Recipe, choices: ImportChoices) -> Cohort:
     """With its outcomes grouped as the study's were, where the user says nothing else."""
     table = gather_tables(_table(path, choices), choices).main
-    values = outcomes(table.cells[str(settle_columns(table, choices).label)])
+    values = outcomes(table.cells[str(settle_columns(table, replace(choices, bag=())).label)])
     # The new cohort may lack one of the study's outcomes, or use other words.
     positive = among(values, choices.positive or recipe.positive)
     negative = among(values, choices.negative or recipe.negative)

@@ -1,7 +1,7 @@
 """A cohort as the rest of milcore sees it: its bags, who was left out, and what was found wrong."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -94,35 +94,10 @@ class Cohort:
 
     def where(self, column: str, values: Iterable[str]) -> "Cohort":
         """Keep the bags whose `column` holds one of `values`, however they are spelled."""
-        names = {fold(name.removesuffix(CARRIED)): name for name in self.bags.columns}
-        names |= {fold(name): name for name in self.bags.columns}
-        wanted = [values] if isinstance(values, str) else [str(value) for value in values]
-        if fold(column) not in names and wanted:
-            column, first = split_option(f"{column}={wanted[0]}", names)
-            wanted[0] = first or ""
-        if fold(column) not in names:
-            raise MilcoreError(
-                f"{self.table.name} has no column '{column}' with one value per bag. "
-                f"Filter on one of {listing(self.bags.columns, limit=30)}."
-            )
-        name = names[fold(column)]
-        cells = self.bags[name].astype(str)
-        wanted = list(rejoined(wanted, set(cells)))
-        chosen = cells.map(fold).isin({fold(value) for value in wanted})
-        if name not in ("patient", "bag", "center"):  # where 7 and 007 may be two
-            try:
-                chosen |= read_column(cells).holds(wanted)
-            except AmbiguousError as error:
-                raise MilcoreError(f"{self.table.name}: {error}") from error
-            except MilcoreError:  # such as free text, which matches as it is written
-                pass
-        if not chosen.any():
-            raise MilcoreError(
-                f"No bag of {self.table.name} has {listing(wanted)} in column '{column}'. "
-                f"It holds {listing(cells.unique())}."
-            )
-        kept = " or ".join(cells[chosen].unique())
-        reason = "Not among those selected" if name in ("patient", "bag") else f"'{name}' is not {kept}"
+        name, wanted = filter_column(self.bags.columns, column, values)
+        if not name:
+            raise not_of_bags(self.table.name, column, self.bags.columns)
+        chosen, reason = holding(self.bags[name], wanted, self.table.name)
         return self.keeping(self.images["bag"].isin(self.bags["bag"][chosen]), "filter", reason)
 
     def keeping(self, images: pd.Series, kind: str = "left-out", reason: str = BY_CHOICE) -> "Cohort":
@@ -132,6 +107,45 @@ class Cohort:
         kept = self.images[images].reset_index(drop=True)
         bags = self.bags[self.bags["bag"].isin(kept["bag"])].reset_index(drop=True)
         return replace(self, bags=bags, images=kept, flow=flow)
+
+
+def filter_column(headers: Collection[str], column: str, values: Iterable[str]) -> tuple[str, list[str]]:
+    """Find a filter's header, or a blank, and its values. The header may itself hold an `=`."""
+    names = {fold(name.removesuffix(CARRIED)): name for name in headers} | {
+        fold(name): name for name in headers
+    }
+    wanted = [values] if isinstance(values, str) else [str(value) for value in values]
+    if fold(column) not in names and wanted:
+        column, first = split_option(f"{column}={wanted[0]}", names)
+        wanted[0] = first or ""
+    return names.get(fold(column), ""), wanted
+
+
+def not_of_bags(table: str, column: str, others: Iterable[str]) -> MilcoreError:
+    return MilcoreError(
+        f"{table} has no column '{column}' with one value per bag. "
+        f"Filter on one of {listing(others, limit=30)}."
+    )
+
+
+def holding(cells: pd.Series, values: Sequence[str], table: str) -> tuple[pd.Series, str]:
+    """Find the cells that hold one of `values`, and word the reason for leaving out the rest."""
+    name, cells = cells.name, cells.astype(str)
+    wanted = list(rejoined(values, set(cells)))
+    chosen = cells.map(fold).isin({fold(value) for value in wanted})
+    if name not in ("patient", "bag", "center"):  # where 7 and 007 may be two
+        try:
+            chosen |= read_column(cells).holds(wanted)
+        except AmbiguousError as error:
+            raise MilcoreError(f"{table}: {error}") from error
+        except MilcoreError:  # such as free text, which matches as it is written
+            pass
+    if not chosen.any():
+        raise MilcoreError(
+            f"No bag of {table} has {listing(wanted)} in column '{name}'. It holds {listing(cells.unique())}."
+        )
+    kept = " or ".join(cells[chosen].unique())
+    return chosen, "Not among those selected" if name in ("patient", "bag") else f"'{name}' is not {kept}"
 
 
 @dataclass(frozen=True)

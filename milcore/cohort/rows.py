@@ -1,21 +1,22 @@
 """A table's rows under milcore's own column names, and the faults and contradictions that rule one out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
-from milcore.cohort.columns import DERIVED, Intake, patient_cells
-from milcore.cohort.labels import Labels
-from milcore.cohort.matching.sides import side_of, side_of_bag
-from milcore.cohort.model import BY_CHOICE, PENDING, Flow, Problem
+from milcore.cohort.columns import DERIVED, Intake, field_cells, patient_cells
+from milcore.cohort.labels import Labels, read_labels
+from milcore.cohort.matching.sides import holds_sides, side_of, side_of_bag
+from milcore.cohort.model import BY_CHOICE, PENDING, Flow, Problem, filter_column, holding, not_of_bags
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.tables.cells import EXPORT_AS_TEXT, degrees, fold, is_rounded, one_spelling
-from milcore.words import counted, listing
+from milcore.tables.cells import EXPORT_AS_TEXT, degrees, fold, identity, is_rounded, one_spelling
+from milcore.words import counted, in_words, listing
 
 
-def named_rows(intake: Intake, labels: Labels) -> pd.DataFrame:
-    """`patient`, `center`, `label`, `bag` and its `parts`, `side`, `angle`, `wanted`, and `images`' cells."""
+def named_rows(intake: Intake) -> pd.DataFrame:
+    """`patient`, `center`, `bag` and its `parts`, `side`, `angle`, `wanted`, and `images`' cells."""
     table, columns, choices = intake.table, intake.columns, intake.choices
     cells = table.filled
 
@@ -27,15 +28,52 @@ def named_rows(intake: Intake, labels: Labels) -> pd.DataFrame:
         raise MilcoreError(f"{table.name} has no patient {listing(sorted(unknown))}.")
     rows = pd.DataFrame({"patient": patients, "center": one_spelling(cells(columns.center))})
     rows["images"] = together([cells(header) for header in columns.of_files])
-    rows["parts"] = together([one_spelling(cells(header)) for header in columns.bag or ()])
+    rows["parts"] = together([one_spelling(cells(header)) for header in intake.bag_columns])
     rows["bag"] = _bag_ids(rows["patient"], rows["parts"])
     rows["side"] = cells(columns.side).map({text: side_of(text) for text in cells(columns.side).unique()})
-    for header in () if columns.side else columns.bag or ():
+    for header in () if columns.side else intake.bag_columns:
         sides = pd.Series(map(side_of_bag, cells(header), rows["patient"]), rows.index, dtype=str)
         if (sides != "").equals(cells(header) != "") and sides.any():
             rows["side"] = sides
     wanted = ~patients.isin(choices.leave_out)
-    return rows.assign(angle=cells(columns.angle), label=labels.values, wanted=wanted)
+    return rows.assign(angle=cells(columns.angle), wanted=wanted)
+
+
+def filter_rows(intake: Intake, rows: pd.DataFrame) -> tuple[pd.DataFrame, Flow]:
+    """Leave out the rows that the user or a filter excludes: they are not `wanted`, and no fault counts.
+
+    A filter on what only the files or a table of them can tell has to wait for those.
+    """
+    table, columns, pattern = intake.table, intake.columns, intake.choices.file_pattern
+    flow = Flow.of(rows).without(rows, ~rows["wanted"], "left-out", BY_CHOICE)
+    fields = pattern.fields if pattern and columns.image else ()
+    offered = {*fields, *table.headers, "patient", "center"} - {"bag", "label"}
+    for column, values in intake.choices.where.items():
+        name, values = filter_column(sorted(offered), column, values)
+        if name in ("patient", "center"):
+            cells = rows[name]
+        elif name in table.headers and fold(column) != "label":
+            cells = pd.Series(table.carried(name), rows.index, dtype=str)
+        elif name not in fields or (cells := field_cells(table, columns, pattern, name)).eq("").all():
+            continue
+        chosen, reason = holding(cells.rename(name), values, table.name)
+        # Until the names are read, a row's bag may yet be several.
+        by_name = [field_cells(table, columns, pattern, field) for field in intake.bag_fields]
+        if chosen[rows["patient"] != ""].groupby([rows["bag"], *by_name]).nunique().max() > 1:
+            raise not_of_bags(table.name, column, sorted(offered - {name}))
+        flow = flow.without(rows[rows["wanted"]], ~chosen[rows["wanted"]], "filter", reason)
+        rows = rows.assign(wanted=rows["wanted"] & chosen)
+    return rows, flow
+
+
+def row_labels(intake: Intake, wanted: pd.Series) -> Labels:
+    """Read the outcomes. One that only unwanted rows have need be neither positive nor negative."""
+    table, column, choices = intake.table, str(intake.columns.label), intake.choices
+    try:
+        return read_labels(table, column, positive=choices.positive, negative=choices.negative)
+    except MilcoreError:
+        rest = replace(table, cells=table.cells.assign(**{column: table.cells[column].where(wanted, "")}))
+        return read_labels(rest, column, positive=choices.positive, negative=choices.negative)
 
 
 def _bag_ids(patients: pd.Series, parts: pd.Series) -> pd.Series:
@@ -51,10 +89,10 @@ def _bag_ids(patients: pd.Series, parts: pd.Series) -> pd.Series:
     return pd.Series([names[key] for key in keys], patients.index, dtype=str)
 
 
-def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels) -> tuple[pd.DataFrame, Flow]:
+def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels, flow: Flow) -> tuple[pd.DataFrame, Flow]:
     """Leave out the rows with a blank or faulty cell. Each is put down to the first fault that it has."""
     table, columns, problems = intake.table, intake.columns, intake.problems
-    flow = Flow.of(rows).without(rows, ~rows["wanted"], "left-out", BY_CHOICE)
+    rows = rows.assign(label=labels.values)
     sound = pd.Series(True, rows.index)
 
     def rule_out(kind: str, reason: str, faulty: pd.Series) -> pd.Index:
@@ -73,7 +111,7 @@ def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels) -> tuple[pd.D
     by_row("missing-image", "No image named", no_file, columns.image, "no file is named")
     source = columns.image if columns.patient in DERIVED else columns.patient
     by_row("missing-patient", "No patient id", rows["patient"] == "", source, "the patient is missing")
-    for header in filter(None, (source, *(columns.bag or ()))):
+    for header in filter(None, (source, *intake.bag_columns)):
         rounded = table.cells[header].map(is_rounded).astype(bool)
         if len(lost := rule_out("rounded-id", "Id rounded by a spreadsheet", rounded)):
             message = (
@@ -85,8 +123,8 @@ def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels) -> tuple[pd.D
     if len(lost := rule_out("other-outcome", "Outcome in neither group", labels.others)):
         message = (
             f"{table.name}: the outcome is {listing(table.cells[labels.column][lost].unique())} on "
-            f"{counted(len(lost), 'row')}, first on row {lost[0]}. That is neither positive nor negative, so "
-            "these rows are left out."
+            f"{counted(len(lost), 'row')}, first on row {abs(lost[0])}. That is neither positive nor "
+            "negative, so these rows are left out."
         )
         problems.append(Problem("other-outcome", message, "warning"))
     pending = (rows["label"] < 0).groupby(rows["bag"]).transform("all")
@@ -105,10 +143,44 @@ def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels) -> tuple[pd.D
     bad_angle = rows["angle"].map(lambda cell: bool(cell) and degrees(cell) is None).astype(bool)
     no_degrees = "the angle is not a number of degrees up to 360"
     by_row("bad-angle", "Scan angle not valid", bad_angle, columns.angle, no_degrees)
-    for position, header in enumerate(columns.bag or ()):
+    for position, header in enumerate(intake.bag_columns):
         if not (blank := rows["parts"].str[position] == "").all():
             by_row("missing-bag", f"No '{header}' recorded", blank, header, "the bag is missing")
     return rows[sound], flow
+
+
+def split_by_name(
+    intake: Intake, rows: pd.DataFrame, files: pd.DataFrame, flow: Flow
+) -> tuple[pd.DataFrame, pd.DataFrame, Flow]:
+    """Split bags by the fields of their files' names. A row then stands once for each of its bags."""
+    fields, pattern = intake.bag_fields, intake.choices.file_pattern
+    if not (fields and pattern and len(files)):
+        return rows, files, flow
+    patients = set(files["patient"].map(identity))
+    read = pd.DataFrame([pattern.read(path, patients) for path in files["path"]], files.index, fields)
+    read = read.fillna("").astype(str)
+    unfit = read.eq("").any(axis=1)
+    for file in files[unfit & files["wanted"]].itertuples():
+        message = (
+            f"{intake.table.name}, row {abs(file.row)}: '{file.path}' does not fit the pattern, so its "
+            f"{in_words(fields)} cannot be told. Rename it, or correct {setting('pattern', pattern.text)}."
+        )
+        intake.problems.append(Problem("missing-bag", message))
+    listed = files[files["wanted"]]
+    flow = flow.without(
+        listed, unfit[listed.index], "missing-bag", f"No {in_words(fields)} in the file's name"
+    )
+    files, read = files[~unfit], read[~unfit]
+    for field in fields:  # `OS` and `OI` are one eye, and `01` and `1` one visit.
+        same = read[field].map(side_of if holds_sides(read[field]) else identity)
+        read[field] = read[field].groupby(same).transform("first")
+    parts = pd.Series(list(zip(files["bag"], *(read[field] for field in fields), strict=True)), files.index)
+    split = files.assign(bag=_bag_ids(files["patient"], parts))
+    gained = split["bag"][split["wanted"]].nunique() - files["bag"][files["wanted"]].nunique()
+    bags = split.drop_duplicates(["row", "bag"]).set_index("row")["bag"]
+    unmatched = rows[~rows.index.isin(bags.index)]
+    rows = pd.concat([rows.loc[bags.index].assign(bag=bags.to_numpy()), unmatched])
+    return rows, split, replace(flow, bags=flow.bags + gained)
 
 
 def consistent_files(intake: Intake, rows: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
@@ -118,12 +190,12 @@ def consistent_files(intake: Intake, rows: pd.DataFrame, files: pd.DataFrame) ->
     # Every bag of a patient in two centres goes, not only the two that show it.
     unfit = set(rows["bag"][rows.groupby("patient")["center"].transform("nunique") > 1])
     for kind, sides, fault in _contradictions(rows, files, intake.choices.any_positive):
-        places = " and ".join(map(str, sides["row"].iloc[:2]))
+        places = " and ".join(map(str, sides["row"].iloc[:2].abs()))
         problems.append(Problem(kind, f"{table.name}, rows {places}: {fault}"))
         unfit.update(sides["bag"])
     repeated = files.duplicated(["bag", "path"])
     for row, path in files[repeated].drop_duplicates("row")[["row", "path"]].itertuples(index=False):
-        message = f"{table.name}, row {row}: '{path}' is already in this bag, and counts once."
+        message = f"{table.name}, row {abs(row)}: '{path}' is already in this bag, and counts once."
         problems.append(Problem("repeated-row", message, "warning"))
     fit = files[~repeated & ~files["bag"].isin(unfit)]
     return fit.assign(label=fit["bag"].map(rows.groupby("bag")["label"].max()).astype(int))
@@ -164,7 +236,8 @@ def _contradictions(
     for bag, sides in () if any_positive else disagreements(rows, "bag", "label"):
         fault = (
             f"'{bag}' has conflicting labels, and a bag has one outcome. Correct it, tell eyes or visits "
-            f"apart with {setting('bag', 'COLUMN')} or, if the labels are of single images, count a bag as "
+            f"apart with {setting('bag', 'COLUMN')} or {setting('pattern', '{patient}_{eye}_*')} or, if the "
+            "labels are of single images, count a bag as "
             f"positive when any image is, with {setting('any_positive', True)}."
         )
         yield "conflicting-labels", sides, fault

@@ -16,7 +16,7 @@ Side = Literal["left", "right"]
 
 WORDS: dict[str, Side] = {
     **dict.fromkeys(("r", "rt", "re", "right", "od"), "right"),
-    **dict.fromkeys(("l", "lt", "le", "left", "os"), "left"),
+    **dict.fromkeys(("l", "lt", "le", "left", "os", "oi", "og", "oe"), "left"),
 }
 
 

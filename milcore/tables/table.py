@@ -48,6 +48,8 @@ class Table:
     """By joined column, the name of its table and the row of that table behind each row here."""
     coded: Mapping[str, dict[str, str]] = field(default_factory=dict)
     """By column and label, a cell that keeps the code which ranks that label, such as `2 = mild`."""
+    by_side: bool = False
+    """Whether each row was split into a right and a left one. The left has the negative of its number."""
 
     @property
     def name(self) -> str:
@@ -76,6 +78,7 @@ class Table:
         return as_filter([coded.get(cell, cell) for cell in cells] if coded else cells)
 
     def place(self, row: int, column: str) -> str:
+        row = abs(row)
         name, rows = self.origins.get(column, (self.name, {row: row}))
         if row in rows:
             return f"{name}, row {rows[row]}, column '{column}'"

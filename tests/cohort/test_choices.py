@@ -8,7 +8,8 @@ from pydantic import TypeAdapter
 
 from milcore.cohort import ImportChoices, Join, cohort_to_validate, read_cohort
 from milcore.cohort.importing import import_from
-from milcore.cohort.matching.patterns import Pattern, preview_pattern, propose_pattern
+from milcore.cohort.matching.name_parts import propose_pattern
+from milcore.cohort.matching.patterns import Pattern, preview_pattern
 from milcore.cohort.saving import cohort_table, saved_choices
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
@@ -243,12 +244,12 @@ def test_the_flow_gives_each_reason_with_its_count(tmp_path):
     assert (flow.rows, flow.patients, flow.bags) == (10, 8, 8)
     assert [(step.kind, step.patients, step.rows, step.files) for step in flow.exclusions] == [
         ("left-out", 1, 1, 0),
+        ("filter", 1, 1, 0),
         ("other-outcome", 1, 1, 0),
         ("missing-label", 1, 1, 0),
         ("missing-file", 1, 1, 0),
         ("left-out-file", 0, 0, 1),
         ("contradiction", 1, 0, 2),
-        ("filter", 1, 0, 1),
     ]
 
 

@@ -128,15 +128,15 @@ def _angles(cohort: Cohort, inspection: Inspection) -> Iterator[Problem]:
 def _why_not_used(imported: Import, cohort: Cohort, dropped: dict[str, str]) -> dict[str, str]:
     """By path, for the files that a row matched."""
     files, choices = imported.files, imported.choices
-    filtered = ", or the filter excludes it" if choices.where else ""
+    filtered = ", or by the filter" if choices.where else ""
     reasons = {}
     for file in files[~files["path"].isin(cohort.images["path"])].itertuples():
         if file.patient in choices.leave_out:
             reasons[file.path] = f"Patient '{file.patient}' is left out by choice."
         elif not file.wanted:
-            reasons[file.path] = "It is left out by choice."
+            reasons[file.path] = f"It is left out by choice{filtered}."
         else:
-            unfit = f"The rows of its bag contradict each other or another bag's{filtered}."
+            unfit = "The rows of its bag contradict each other or another bag's."
             reasons[file.path] = dropped.get(file.path, unfit)
     return reasons
 
@@ -176,7 +176,7 @@ def _file_errors(table: str, files: pd.DataFrame, inspection: Inspection) -> Ite
         scan = inspection.scans[file.path]
         # A report among a folder's scans is expected. One that a row names as its image is not.
         if (scan.outcome == "error" or file.by in ("path", "file name")) and not scan.unread_format:
-            message = f"{table}, row {file.row}: '{file.path}' cannot be read. {scan.reason}"
+            message = f"{table}, row {abs(file.row)}: '{file.path}' cannot be read. {scan.reason}"
             yield Problem("unreadable-file", message)
     if masks := tuple(path for path in files["path"].unique() if inspection.scans[path].is_mask):
         message = (
@@ -193,7 +193,7 @@ def _file_errors(table: str, files: pd.DataFrame, inspection: Inspection) -> Ite
 def _file_warnings(imported: Import, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:
     table = imported.table.name
     for file in files[files["path"].isin(inspection.blank)].itertuples():
-        message = f"{table}, row {file.row}: '{file.path}' is blank, and is left out. Export it again."
+        message = f"{table}, row {abs(file.row)}: '{file.path}' is blank, and is left out. Export it again."
         yield Problem("blank-image", message, "warning")
     yield from _dicom_ids(files, inspection)
     usable = files[~files["path"].isin(inspection.unusable)]
@@ -214,8 +214,8 @@ def _sides(imported: Import, files: pd.DataFrame, inspection: Inspection) -> Ite
     for file in files[files["side"] != ""].itertuples():
         if (stated := inspection.scans[file.path].side) not in (None, file.side):
             message = (
-                f"{table}, row {file.row}: the table says {file.side}, but the DICOM header of '{file.path}' "
-                f"says {stated}. Check which is right."
+                f"{table}, row {abs(file.row)}: the table says {file.side}, but the DICOM header of "
+                f"'{file.path}' says {stated}. Check which is right."
             )
             yield Problem("wrong-side", message, "warning")
     eyes = files["path"].map(lambda path: inspection.eyes.get(path, "")).astype(str)
@@ -224,7 +224,7 @@ def _sides(imported: Import, files: pd.DataFrame, inspection: Inspection) -> Ite
         first, second = (f"'{file.path}' is of the {file.eye}" for file in pair.itertuples())
         message = (
             f"'{bag}' holds both eyes under one outcome: {first}, and {second}. If the outcome is one eye's, "
-            "give each eye a row, with OD or OS in a 'bag' column."
+            "give each eye a row, with OD or OS in an 'eye' column, or a column, such as 'label_OD'."
         )
         yield Problem("both-eyes", message, "warning")
 

@@ -63,7 +63,7 @@ class PatientMatcher:
 
     def match(self, request: Request) -> Match:
         match = self._patients_files(request.patient)
-        if not match.paths or not (request.bag or request.side):
+        if not match.paths or not (request.bag or request.side or request.fields):
             return match
         sides = self._sides(match.paths, request)
         other = tuple(path for path in match.paths if request.side and sides[path] not in ("", request.side))
@@ -71,11 +71,12 @@ class PatientMatcher:
             path
             for path in match.paths
             if path not in other
+            and all(_is_same(self._fields(path).get(name, ""), cell) for name, cell in request.fields)
             and all(self._is_of(path, sides[path], word, request) for word in request.bag)
         )
         if paths:
             return replace(match, paths=paths, other_side=other)
-        wanted = listing(request.bag or [request.side])
+        wanted = listing([*request.bag, *dict(request.fields).values()] or [request.side])
         where = "its path or its DICOM laterality" if request.side else "its path"
         return Match(failure=f"no file of patient {listing([request.patient])} has {wanted} in {where}")
 
@@ -173,6 +174,14 @@ def _found(patient: str, paths: list[str], by: str, *, alike: list[str]) -> Matc
     if len(set(map(dirname, alike))) > 1 and len(set(map(stem, alike))) < len(alike):
         return Match.unclear(patient, alike)
     return Match(tuple(paths), by) if paths else None
+
+
+def _is_same(field: str, cell: str) -> bool:
+    """Tell whether a name and a cell say the same. Visit `2` is visit `V02`."""
+    one, other = identity(field), identity(cell)
+    if one.isdigit() != other.isdigit():
+        one, other = (identity(re.sub(r"^\D+", "", text)) for text in (one, other))
+    return one == other
 
 
 def _mentions(path: str, word: str) -> bool:

@@ -188,6 +188,8 @@ class Request:
     """Words, such as `OD`, that pick this bag's files from among the patient's."""
     side: str = ""
     """Of the patient's files, those known to be of the other side are not this row's."""
+    fields: tuple[tuple[str, str], ...] = ()
+    """Fields of the pattern, such as the visit, each with what this row's files must have there."""
 
     @property
     def path(self) -> str:

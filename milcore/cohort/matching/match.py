@@ -20,6 +20,7 @@ from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging import angle_from_name
 from milcore.tables.cells import degrees, fold
+from milcore.tables.headers import header_key
 from milcore.words import counted, listing
 
 # Files of one name: a few are all weighed against a row, and many only if they lie in a folder that it names.
@@ -110,7 +111,9 @@ def row_files(intake: Intake, rows: pd.DataFrame) -> pd.DataFrame:
     """As `Import.files`. A row that finds none is noted as a problem."""
     folder, columns, choices, problems = intake.folder, intake.columns, intake.choices, intake.problems
     several = rows.groupby("patient")["bag"].transform("nunique") > 1
-    asked = []
+    pattern, asked = choices.file_pattern, []
+    keys = [header_key(header) for header in intake.bag_columns]
+    in_name = {key for key in keys if pattern and key in pattern.fields} - {"eye", "side"}
     for row, split in zip(rows.itertuples(), several, strict=True):
         if columns.image:
             cells = list(zip(columns.of_files, row.images, strict=True))
@@ -118,8 +121,11 @@ def row_files(intake: Intake, rows: pd.DataFrame) -> pd.DataFrame:
             asked += [(row, header, Request(name, row.patient)) for header, name in names or cells[:1]]
         else:
             side = "" if choices.side == NO_COLUMN and not split else row.side
-            asked.append((row, columns.patient, Request("", row.patient, row.parts if split else (), side)))
-    matches = match_files(folder, [request for *_, request in asked], choices.file_pattern)
+            parts = list(zip(keys, row.parts, strict=True))
+            words = tuple(part for key, part in parts if split and key not in in_name)
+            fields = tuple((key, part) for key, part in parts if key in in_name)
+            asked.append((row, columns.patient, Request("", row.patient, words, side, fields)))
+    matches = match_files(folder, [request for *_, request in asked], pattern)
     records = []
     for (row, header, request), match in zip(asked, matches, strict=True):
         if match.failure and row.wanted and request.image not in choices.leave_out_files:

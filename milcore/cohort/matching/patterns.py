@@ -3,19 +3,21 @@
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from milcore.errors import MilcoreError
 from milcore.imaging.formats import IMAGE_SUFFIXES
+from milcore.imaging.names import WORDS
 from milcore.tables.cells import identity
 
 EXAMPLE = "patient_{patient}_{view}"
-_MAX_FIELDS = 6
+_MAX_FIELDS = 8
 _NOT_WITHIN_A_NUMBER = r"(?!(?<=\d)\d)"
+_SIDE_FIELDS = ("eye", "side")
+_SIDE = rf"(?<![^\W\d_])(?:{'|'.join(WORDS)})(?![^\W\d_])"
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,15 @@ class Pattern:
 
     text: str
     fields: tuple[str, ...]
-    expressions: tuple[re.Pattern[str], ...]
-    """With the shortest patient that fits, then with the longest."""
+    expressions: tuple[tuple[re.Pattern[str], ...], ...]
+    """First those that want a word for a side as the eye or side, if there is such a field; then the others.
+
+    Of each kind, one takes the shortest patient that fits, and one the longest.
+    """
 
     @classmethod
     def parse(cls, text: str) -> "Pattern":
-        pieces = re.split(r"(\{[^{}]*\}|\*+)", _without_extension(text.strip().replace("\\", "/")))
+        pieces = re.split(r"(\{[^{}]*\}|\*+)", without_extension(text.strip().replace("\\", "/")))
         literals, gaps = pieces[::2], [gap.strip("{}* ").lower() for gap in pieces[1::2]]
         fields = tuple(filter(None, gaps))
         faults = {
@@ -42,17 +47,24 @@ class Pattern:
         }
         if fault := next((fault for fault, applies in faults.items() if applies), None):
             raise MilcoreError(f"The pattern '{text}' {fault}. Write it like {EXAMPLE}.")
-        return cls(text, fields, tuple(_expression(literals, gaps, patient) for patient in ("+?", "+")))
+        kinds = (True, False) if set(fields) & set(_SIDE_FIELDS) else (False,)
+        expressions = tuple(
+            tuple(_expression(literals, gaps, patient, sided=sided) for patient in ("+?", "+"))
+            for sided in kinds
+        )
+        return cls(text, fields, expressions)
 
     def read(self, path: str, patients: Container[str] = ()) -> dict[str, str]:
         """The fields of a path, or none if it does not fit.
 
         `P_01_L1` can be cut in two ways. `patients`, each in the form of `identity`, tell which is meant.
         """
-        name = _without_extension(path.replace("\\", "/"))
-        readings = [found.groupdict() for regex in self.expressions if (found := regex.search(name))]
-        known = [fields for fields in readings if identity(fields["patient"]) in patients]
-        return known[-1] if known else next(iter(readings), {})
+        name = without_extension(path.replace("\\", "/"))
+        for expressions in self.expressions:
+            if readings := [found.groupdict() for regex in expressions if (found := regex.search(name))]:
+                known = [fields for fields in readings if identity(fields["patient"]) in patients]
+                return known[-1] if known else readings[0]
+        return {}
 
 
 def preview_pattern(text: str, paths: Iterable[str], patients: Collection[str] = ()) -> pd.DataFrame:
@@ -68,30 +80,19 @@ def preview_pattern(text: str, paths: Iterable[str], patients: Collection[str] =
     return pd.DataFrame(rows, columns=["file", *pattern.fields, "result"], dtype=str)
 
 
-def propose_pattern(files: Mapping[str, str]) -> str | None:
-    """A pattern that fits most of `files`, which gives each path's patient, if their names hold a view.
-
-    A view recurs between patients, unlike a date or a file's own number, and is more than a counter.
-    """
-    rests = defaultdict(list)
-    for path, patient in files.items():
-        name = _without_extension(posixpath.basename(path))
-        if found := re.fullmatch(rf"([^\d{{}}*]*?)0*{re.escape(patient)}([ _.-]+)(.+)", name, re.IGNORECASE):
-            rests[f"{found[1]}{{patient}}{found[2]}{{view}}"].append(found[3])
-    text, views = max(rests.items(), key=lambda item: len(item[1]), default=("", []))
-    are_views = len(set(views)) <= len(views) / 2 and not any(map(str.isdigit, views))
-    return text if len(views) > 0.9 * len(files) and are_views else None
-
-
-def _without_extension(name: str) -> str:
+def without_extension(name: str) -> str:
     start, suffix = posixpath.splitext(unicodedata.normalize("NFC", name))
     return start if suffix.lower() in IMAGE_SUFFIXES or suffix == ".*" else start + suffix
 
 
-def _expression(literals: list[str], gaps: list[str], patient_length: str) -> re.Pattern[str]:
+def _expression(literals: list[str], gaps: list[str], patient_length: str, *, sided: bool) -> re.Pattern[str]:
     parts = ["(?:^|/)", re.escape(literals[0])]
-    for name, literal in zip(gaps, literals[1:], strict=True):
-        length = patient_length if name == "patient" else "+?"
-        gap = f"(?P<{name}>[^/]{length})" if name else "[^/]*?"
-        parts += [gap, "" if literal else _NOT_WITHIN_A_NUMBER, re.escape(literal)]
+    for place, (name, literal) in enumerate(zip(gaps, literals[1:], strict=True), start=1):
+        is_side = sided and name in _SIDE_FIELDS
+        text = _SIDE if is_side else f"[^/]{patient_length if name == 'patient' else '+?'}"
+        parts.append(f"(?P<{name}>{text})" if name else "[^/]*?")
+        if is_side and not any(gaps[place:]) and not "".join(literals[place:]).strip(" _.-"):
+            parts.append("[^/]*")  # An eye's first file often lacks the counter that its others have.
+            break
+        parts += ["" if literal else _NOT_WITHIN_A_NUMBER, re.escape(literal)]
     return re.compile("".join(parts) + "$", re.IGNORECASE)

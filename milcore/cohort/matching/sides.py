@@ -7,7 +7,9 @@ import pandas as pd
 from milcore.imaging.names import WORDS, side_from_word
 from milcore.tables.cells import fold
 
-_WORDS = {"left", "right", "od", "os"}
+EYES = {"od", "os", "oi", "og", "oe"}
+"""Latin, and the left eye in Spanish, French and Portuguese."""
+_WORDS = {"left", "right", "od", "os", "oi"}
 # In a file's name these may mean something else, as L does for "longitudinal".
 _INITIALS = set(WORDS) - _WORDS
 _BOTH = {"", "ou", "both", "both eyes", "bilateral"}

@@ -49,7 +49,7 @@ _NOTES: frozenset[Kind] = frozenset({"not-a-scan", "blank-file", "duplicate", "s
 _NAMES_SHOWN = 4
 
 _EYE_MODALITIES = {"OP", "OPT", "OPM", "OPTENF", "OPTBSV"}
-_EYE_IN_NAME = re.compile(r"(?<![A-Za-z])O[DS](?![A-Za-z])")
+_EYE_IN_NAME = re.compile(r"(?<![A-Za-z])O[DSI](?![A-Za-z])")
 
 
 @dataclass(frozen=True)

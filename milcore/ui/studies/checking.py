@@ -43,9 +43,12 @@ def check_cohort(draft: Draft, matched: Matched, folds: int) -> Checked | None:
         patients, files = _left_out(draft, matched.imported, whole)
         hint = "After fixing files."
         st.button("Check again", icon=":material/refresh:", on_click=draft.read_files_again, help=hint)
-    rest = matched.changed(draft, "import of the rest", leave_out=patients, leave_out_files=files)
+    where = _filter(draft, whole.cohort)
+    rest = matched.changed(
+        draft, "import of the rest", leave_out=patients, leave_out_files=files, where=where
+    )
     result = whole if rest is matched.imported else audited("audit of the rest", rest)
-    cohort = _filtered(draft, result.cohort)
+    cohort = result.cohort
     with counts:
         _counts(cohort, len(result.left_out))
     with findings:
@@ -69,24 +72,22 @@ def _left_out(draft: Draft, imported: Import, whole: Audit) -> tuple[list[str], 
     return patients, draft.pick_several(f"files left out of {root}", "Leave out these files", paths)
 
 
-def _filtered(draft: Draft, cohort: Cohort) -> Cohort:
+def _filter(draft: Draft, cohort: Cohort) -> dict[str, list[str]]:
     counts = cohort.bags.drop(columns=["bag", "patient", "label"]).nunique()
     columns = list(counts.index[counts.between(2, _MAX_FILTER_VALUES)])
     if not columns:
-        return cohort
+        return {}
     with st.container(horizontal=True):
         hint = "For instance infected eyes only, without the healthy fellow eyes."
         column = draft.pick_or_none(
             "filter", "Only some cases, chosen by", columns, "(all cases)", width=280, help=hint
         )
         if not column:
-            return cohort
+            return {}
         values = draft.pick_several(
             f"kept of {column}", "Keep", sorted(cohort.bags[column].unique()), placeholder="(all)"
         )
-    if not values:
-        return cohort
-    return draft.remember("filtered", (cohort, column, values), lambda: cohort.where(column, values))
+    return {column: values} if values else {}
 
 
 def _inspection(draft: Draft, imported: Import) -> Inspection | None:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import streamlit as st
 
 from milcore.cohort.choices import FROM_FILE_NAME, FROM_FOLDER, NO_COLUMN, ImportChoices
-from milcore.cohort.columns import propose_columns
+from milcore.cohort.columns import propose_bag, propose_columns
 from milcore.cohort.gathering import Tables, gather_tables
 from milcore.cohort.importing import Import, import_cohort
-from milcore.cohort.matching.folder import ImageFolder, Request
-from milcore.cohort.matching.match import match_files
-from milcore.cohort.matching.patterns import EXAMPLE, preview_pattern, propose_pattern
+from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.sided import paired_columns
 from milcore.study import Study
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import Table
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.files import ChosenFiles
+from milcore.ui.studies.names import choose_pattern
 from milcore.ui.studies.outcomes import choose_outcomes
 from milcore.ui.studies.scans import listed
 from milcore.ui.text import plain
@@ -31,7 +31,6 @@ _OF_IMAGES = {
     "side": ("Side of the image", "Left or right. Files of the other side are then left out."),
     "image_label": ("Grade or outcome of the image", "Never trained on. It judges where attention falls."),
 }
-_FILE_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,15 @@ def choose_columns(draft: Draft, chosen: ChosenFiles, *, validates: Study | None
     if not choices.patient:
         st.info("Choose the column that holds the patient.")
         return None
-    choices = choices.changed(pattern=_pattern(draft, chosen, choices))
+    choices = choices.changed(pattern=choose_pattern(draft, chosen, choices))
     choices = choices.changed(missing=_missing_codes(draft, chosen, choices))
-    table = _gathered(draft, "gathered", chosen, choices).main
-    outcomes = choose_outcomes(draft, table, validates)
-    choices = _cases(draft, table, choices)
+    # An outcome that has a column for each eye gives each eye a row.
+    table = _gathered(draft, "gathered", chosen, choices.changed(label=draft.answers.get("label"))).main
+    unsplit = choices.changed(label=chosen.table.headers[0])
+    whole = _gathered(draft, "unsplit", chosen, unsplit).main if table.by_side else table
+    offered = draft.remember("offered", whole, lambda: [*whole.headers, *paired_columns(whole)])
+    outcomes = choose_outcomes(draft, table, offered, validates)
+    choices = _cases(draft, table, choices.changed(label=outcomes and outcomes["label"]))
     if outcomes is None:
         return None
     bare = Matched(chosen, _import(draft, "import", chosen, choices.changed(**outcomes)))
@@ -125,14 +128,19 @@ def _missing_codes(draft: Draft, chosen: ChosenFiles, choices: ImportChoices) ->
 
 def _cases(draft: Draft, table: Table, choices: ImportChoices) -> ImportChoices:
     proposed = draft.remember("proposal for cases", table, lambda: propose_columns(table))
+    pattern = choices.file_pattern
+    usual = draft.remember("bag", (table, choices), lambda: propose_bag(table, choices, pattern))
+    fields = (
+        [name for name in pattern.fields if name != "patient" and not table.find(name)] if pattern else []
+    )
     with st.container(horizontal=True):
         hint = "In training, each of two or more is also held out in turn."
         center = _column(draft, "Centre", table.headers, proposed.center, _NONE, hint)
         bag = draft.pick_several(
             "bag",
             "Eye, side or visit",
-            table.headers,
-            proposed.bag or (),
+            {name: f"{name} (in the file name)" for name in fields} | {name: name for name in table.headers},
+            usual,
             placeholder="(one case per patient)",
             help="Columns that split a patient's images into cases (bags), each with its own outcome.",
         )
@@ -184,43 +192,3 @@ def _say_how_it_matched(imported: Import, rows: int) -> None:
     joins = [plain(p.message) for p in imported.problems if p.kind in ("joined", "join-gaps")]
     count = f":material/link: {matched:,} of {counted(rows, 'row')} found {found}, by {ways}."
     st.caption(" ".join([count, *joins]))
-
-
-def _pattern(draft: Draft, chosen: ChosenFiles, choices: ImportChoices) -> str | None:
-    """Ask for the pattern of the file names, with a preview of what it reads from them."""
-    table, folder = chosen.table, chosen.folder
-    named = choices.patient in table.headers
-    patients = sorted(set(table.filled(str(choices.patient))) - {""}) if named else []
-    scans = draft.remember("scans", folder, lambda: list(filter(folder.is_scan, folder.files)))
-
-    def unaided() -> dict[str, str]:
-        """Return the patient of each file that is found without a pattern."""
-        matches = match_files(folder, [Request("", patient) for patient in patients])
-        return {path: who for who, match in zip(patients, matches, strict=True) for path in match.paths}
-
-    found = {} if choices.image else draft.remember("unaided", (folder, patients), unaided)
-    proposal = draft.remember("pattern", found, lambda: propose_pattern(found) or "")
-    wanted = bool(proposal or draft.answers.get("pattern") or not (found or choices.image))
-    with st.expander("What the file names say", expanded=wanted, key=f"{draft.name}-pattern"):
-        pattern = draft.text(
-            "pattern",
-            "Pattern of the file names",
-            proposal,
-            placeholder=EXAMPLE,
-            help="Write a name with {patient} in place of the id. {view}, {side} or any other {field} "
-            "becomes a column of the image. A star stands for anything, and / reaches into folders.",
-        )
-        if not pattern:
-            st.caption(f"Optional. The files are named like {plain(', '.join(scans[:2]))}." if scans else "")
-            return None
-        read = draft.remember(
-            "read", (folder, pattern, patients), lambda: preview_pattern(pattern, scans, patients)
-        )
-        fitting = read["result"].eq("").sum()
-        shown, first = read.iloc[:, :-1], ""
-        if fitting < len(read):
-            shown = read.sort_values("result", ascending=False, kind="stable")
-            first = " Those that do not come first."
-        st.caption(f"{fitting:,} of {counted(len(read), 'file')} fit the pattern and the table.{first}")
-        st.dataframe(shown, hide_index=True, height=35 * min(len(shown), _FILE_ROWS) + 38)
-    return pattern

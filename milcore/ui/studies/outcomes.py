@@ -19,16 +19,16 @@ from milcore.words import counted, listing, natural_key
 _MAX_OUTCOMES = 50
 
 
-def choose_outcomes(draft: Draft, table: Table, validates: Study | None) -> dict[str, object] | None:
+def choose_outcomes(
+    draft: Draft, table: Table, offered: list[str], validates: Study | None
+) -> dict[str, object] | None:
     """Return changes to the import's choices. A study that is validated lends its own two names."""
     row = st.container(horizontal=True)
     likely = draft.remember("likely", table, lambda: outcome_candidates(table))
     unclear = len(likely) > 1 and not is_plainly_first(likely)
     with row:
         proposal = "" if unclear or not likely else likely[0]
-        column = draft.pick(
-            "label", "Outcome", table.headers, proposal, help="What the model should predict."
-        )
+        column = draft.pick("label", "Outcome", offered, proposal, help="What the model should predict.")
     if len(likely) > 1:
         st.warning(
             f"{plain(listing(likely))} could each be the outcome, and they disagree. Choose the true one."

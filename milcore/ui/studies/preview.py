@@ -16,23 +16,33 @@ from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
 
 _SHOWN = 5
+_MOST_FRAMES = 64
 _TILE = (320, 240)
 _OUTLINE = "#E69F00"
 _USUAL_BOX = (0.05, 0.1, 0.95, 1.0)
 _CROPS = {"auto": "Find the scan region", "none": "Whole frame", "box": "Fixed box"}
 
 
-def choose_crop(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, object]:
-    """Return the crop as a setting of the recipe."""
+def choose_crop(draft: Draft, cohort: Cohort, inspection: Inspection, recipe: Recipe) -> dict[str, object]:
+    """Return the crop, and the frames to take of a clip if there is one, as settings of the recipe."""
     usual = recipe.preprocessing.crop
     proposal, box = (usual, _USUAL_BOX) if isinstance(usual, str) else ("box", usual)
     with st.container(horizontal=True):
         bag = _case(draft, cohort)
         hint = "Applies to every image, now and in new cases. Cropping is not certified de-identification."
         crop = draft.pick("crop", "Crop", _CROPS, proposal, widget=st.segmented_control, help=hint)
-    setting: dict[str, object] = {"preprocessing.crop": _box(draft, box) if crop == "box" else crop}
+        setting: dict[str, object] = {}
+        if any(inspection.scans[path].is_clip for path in cohort.images["path"]):
+            setting["preprocessing.max_frames"] = _frames_per_clip(draft, recipe.preprocessing.max_frames)
+    setting["preprocessing.crop"] = _box(draft, box) if crop == "box" else crop
     _show(draft, cohort, bag, recipe.changed(setting))
     return setting
+
+
+def _frames_per_clip(draft: Draft, usual: int) -> int:
+    hint = "Evenly spaced. More frames miss fewer brief findings, and take longer to train and to score."
+    field = {"min_value": 1, "max_value": max(usual, _MOST_FRAMES), "width": 160, "help": hint}
+    return draft.enter(f"frames in place of {usual}", st.number_input, "Frames per clip", usual, **field)
 
 
 def show_crop(draft: Draft, cohort: Cohort, recipe: Recipe) -> None:
@@ -53,8 +63,7 @@ def _show(draft: Draft, cohort: Cohort, bag: str, recipe: Recipe) -> None:
         column.image(seen, plain(PurePosixPath(path).name), width="stretch", output_format="PNG")
     size = recipe.preprocessing.size
     st.caption(
-        f"Above, each file with its crop outlined. Below, the {size} × {size} pixels that reach the model. "
-        f"A clip gives up to {recipe.preprocessing.max_frames} evenly spaced frames."
+        f"Above, each file with its crop outlined. Below, the {size} × {size} pixels that reach the model."
     )
 
 
