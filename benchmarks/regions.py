@@ -5,7 +5,6 @@ DATA holds `breast-outlines/cohort.csv` and `ovarian-tumours/cohort.csv`, each w
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +17,6 @@ from milcore.cohort import Cohort, cohort_for
 from milcore.imaging import Box
 from milcore.imaging.bags import listed_files, read_bag
 from milcore.mil.recipe import load_recipe
-from milcore.pipelines.training.external import validate_study
 from milcore.pipelines.training.pipeline import train_study
 from milcore.progress import ignore_progress
 from milcore.stats.calibration import logistic_calibration
@@ -60,40 +58,30 @@ RUNS: dict[str, tuple[str, dict[str, object], Change | None]] = {
     "teratoma-whole": (OVARIAN, {"positive": "teratoma"} | WHOLE, None),
     "teratoma-masks": (OVARIAN, {"positive": "teratoma"}, None),
 }
-ALSO_AT_BUS_UCLM = ("breast-whole", "breast-masks", "breast-boxes")
 
 
-def measures(study: Study) -> dict[str, float]:
-    labels, risks = study.predictions["label"], study.predictions["probability"]
-    found = {
-        "AUROC": roc_auc_score(labels, risks),
-        "slope": logistic_calibration(Sample.of(labels, risks)).slope.value,
-    }
-    if findings := study.findings(study.manifest.validations[0]):
-        judged = ~np.isnan(findings.hit)
+def measures(study: Study, validation: str, centre: str = "") -> dict[str, float]:
+    rows = study.predictions[study.predictions["validation"] == validation]
+    rows = rows[rows["center"] == centre] if centre else rows
+    labels, risks = rows["label"], rows["probability"]
+    slope = logistic_calibration(Sample.of(labels, risks)).slope.estimate
+    found = {"AUROC": roc_auc_score(labels, risks), "slope": slope}
+    if findings := study.findings(validation):
+        judged = ~np.isnan(findings.hit) & study.images["bag"].isin(rows["id"]).to_numpy()[study.frame_owners]
         found |= {name: getattr(findings, name)[judged].mean() for name in ("hit", "dice", "outlined")}
     return found
 
 
-@contextmanager
-def new_folder() -> Iterator[Path]:
-    with TemporaryDirectory() as folder:
-        yield Path(folder) / "study"
-
-
 def run(data: Path, name: str, seed: int) -> Iterator[dict[str, object]]:
     table, settings, change = RUNS[name]
-    recipe = load_recipe("fast", settings | {"seed": seed, "validation": "kfold", "methods": "instance-mean"})
+    recipe = load_recipe("fast", settings | {"seed": seed, "methods": "instance-mean"})
     cohort = cohort_for(data / table, recipe)
-    with new_folder() as folder, new_folder() as external:
-        study = train_study(change(cohort, seed) if change else cohort, folder, recipe, ignore_progress, None)
-        yield {"run": name, **measures(study)}
-        if name in ALSO_AT_BUS_UCLM:
-            other = cohort_for(data / table, recipe.changed({"where.center": "BUS-UCLM"}))
-            yield {
-                "run": f"{name}, at BUS-UCLM",
-                **measures(validate_study(study, other, external, ignore_progress)),
-            }
+    cohort = change(cohort, seed) if change else cohort
+    with TemporaryDirectory() as folder:
+        study = train_study(cohort, Path(folder) / "study", recipe, ignore_progress, None)
+        yield {"run": name, **measures(study, "kfold")}
+        for centre in cohort.bags["center"].unique() if "loco" in study.manifest.validations else ():
+            yield {"run": f"{name}, without {centre}", **measures(study, "loco", centre)}
 
 
 if __name__ == "__main__":
