@@ -170,7 +170,7 @@ def _check_weights(study: Study, encoder_weights: Path | None) -> None:
     manifest, recipe = study.manifest, study.manifest.recipe
     backbone = _backbone_shapes(study, encoder_weights)
     for fold, name in product(manifest.model_folds, recipe.heads):
-        shapes = head_shapes(name, manifest.encoder.width, recipe, lesions=manifest.finds_lesions) | backbone
+        shapes = head_shapes(name, manifest.encoder.width, recipe, lesions=manifest.lesion_width) | backbone
         arrays = study.checkpoint(fold, name, prefix="" if backbone else "head.")
         path = study.weights_path(fold, name)
         for key in sorted(shapes.keys() ^ arrays.keys()):

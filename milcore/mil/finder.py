@@ -3,6 +3,7 @@
 An image is itself a bag, of patches. Its lesion features are their mean, weighted by the finder.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,8 +14,8 @@ from milcore.imaging import Box, Region
 
 FINDER = "finder"
 """Its name among a study's weights."""
-GRID, PATCH_WIDTH = 16, 256
-"""Whatever the encoder, a frame has GRID × GRID patches of this many values, in half precision."""
+GRID, MOST_CHANNELS = 16, 768
+"""Whatever the encoder, a frame has GRID × GRID patches of up to so many values, in half precision."""
 FEWEST_OUTLINES = 3
 FOUND_FROM = 0.5
 """Below this presence, no lesion was found."""
@@ -28,11 +29,11 @@ _MOST_PATCHES = 12_000
 @dataclass(frozen=True)
 class Finder:
     coefficients: np.ndarray
-    """(PATCH_WIDTH + 1,), with the intercept last."""
+    """(channels + 1,), with the intercept last."""
 
     @classmethod
     def fit(cls, patches: np.ndarray, outlines: np.ndarray, seed: int) -> Self:
-        """Fit on patches (frames, GRID², PATCH_WIDTH), given the share of each that is outlined."""
+        """Fit on patches (frames, GRID², channels), given the share of each that is outlined."""
         from sklearn.linear_model import LogisticRegression
 
         # By its frame's highest share, so that a lesion smaller than a patch still has one.
@@ -40,29 +41,15 @@ class Finder:
         random, sides = np.random.default_rng(seed), (np.flatnonzero(~is_inside), np.flatnonzero(is_inside))
         outside, inside = (random.permutation(side)[:_MOST_PATCHES] for side in sides)
         if not (len(outside) and len(inside)):  # Whole images were outlined, so every patch counts alike.
-            return cls(np.zeros(PATCH_WIDTH + 1, np.float32))
+            return cls(np.zeros(patches.shape[2] + 1, np.float32))
         chosen = np.concatenate([outside, inside])
-        rows = patches.reshape(-1, PATCH_WIDTH)[chosen].astype(np.float32)
+        rows = patches.reshape(-1, patches.shape[2])[chosen].astype(np.float32)
         centre, scale = rows.mean(0), rows.std(0) + 1e-6
         model = LogisticRegression(C=_PRIOR_VARIANCE, max_iter=300)
         slopes = model.fit((rows - centre) / scale, is_inside[chosen]).coef_[0] / scale
         # The two sides were sampled at different rates, which shifts the intercept alone.
         shift = np.log(len(inside) / len(sides[1])) - np.log(len(outside) / len(sides[0]))
         return cls(np.append(slopes, model.intercept_[0] - slopes @ centre - shift).astype(np.float32))
-
-    def look(self, patches: np.ndarray, given: np.ndarray | None = None) -> "Look":
-        """Weigh the patches. `given` (frames, GRID²) multiplies the weights of the frames that it marks."""
-        logits = (patches @ self.coefficients[:-1] + self.coefficients[-1]).astype(float)
-        log_weights, found = log_expit(logits), expit(logits)
-        sure = presence(found)
-        if given is not None:
-            is_given = given.any(1)
-            with np.errstate(divide="ignore"):
-                log_weights[is_given] += np.log(given[is_given])
-            sure[is_given] = 1
-        weights = softmax(log_weights, axis=1).astype(np.float32)
-        features = np.column_stack([(weights[:, None] @ patches)[:, 0], np.log(sure.clip(1e-6))])
-        return Look(found, weights, features.astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -72,7 +59,7 @@ class Look:
     weights: np.ndarray
     """(frames, GRID²), summing to 1 in each frame."""
     features: np.ndarray
-    """(frames, PATCH_WIDTH + 1): the lesion features, and then the log of the presence."""
+    """(frames, channels + 1): the lesion features, and then the log of the presence."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +78,26 @@ class Found:
     @property
     def is_lesion(self) -> bool:
         return self.presence >= FOUND_FROM
+
+
+def looks(finders: Sequence[Finder], patches: np.ndarray, given: np.ndarray | None = None) -> list[Look]:
+    """Weigh the patches by each finder. `given` (frames, GRID²) multiplies the weights where it marks any."""
+    if not finders:
+        return []
+    models, rows = np.stack([finder.coefficients for finder in finders]), []
+    for number, stored in enumerate(patches):
+        frame = stored.astype(np.float32)
+        logits = (models[:, :-1] @ frame.T + models[:, -1:]).astype(float)
+        found, log_weights = expit(logits), log_expit(logits)
+        sure = presence(found)
+        if given is not None and given[number].any():
+            with np.errstate(divide="ignore"):
+                log_weights, sure = log_weights + np.log(given[number]), np.ones_like(sure)
+        weights = softmax(log_weights, axis=1).astype(np.float32)
+        features = np.column_stack([weights @ frame, np.log(sure.clip(1e-6))]).astype(np.float32)
+        rows.append((found, weights, features))
+    by_finder = (np.stack(values, axis=1) for values in zip(*rows, strict=True))
+    return [Look(*values) for values in zip(*by_finder, strict=True)]
 
 
 def presence(probabilities: np.ndarray) -> np.ndarray:

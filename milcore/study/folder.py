@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.models import ClinicalModels
-from milcore.mil.finder import FINDER, PATCH_WIDTH, Finder, Found
+from milcore.mil.finder import FINDER, Finder, Found
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import BagScores, HeadOutput
 from milcore.study import layout
@@ -241,7 +241,7 @@ class Study:
 
     def finder(self, fold: str) -> Finder:
         coefficients = self.checkpoint(fold, FINDER).get("coefficients", np.empty(0))
-        if coefficients.shape != (PATCH_WIDTH + 1,):
+        if coefficients.shape != (self.manifest.lesion_width + 1,):
             raise damaged(self.weights_path(fold, FINDER), "it holds no finder")
         return Finder(coefficients.astype(np.float32))
 

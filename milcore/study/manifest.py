@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from milcore.cohort import Flow
 from milcore.cohort.simulate import Simulation
@@ -73,6 +73,8 @@ class Manifest(BaseModel, frozen=True):
     """Negative, positive."""
     encoder: EncoderIdentity
     outlines: Outlining | None = None
+    lesion_width: NonNegativeInt = 0
+    """The length of the lesion features, which the heads get after the encoder's own."""
     data_sha256: str
     flow: Flow | None = None
     """How many were in the table, and were left out for each reason. An older study does not say."""

@@ -1,19 +1,18 @@
 """The encoder: a network from any library, which turns each image into one feature vector."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.mil.finder import GRID, PATCH_WIDTH
+from milcore.mil.finder import GRID, MOST_CHANNELS
 from milcore.mil.nn import weights
 from milcore.mil.nn.adapters import Adapter, FeatureMap, Misfit
 from milcore.mil.nn.adapters.timm_models import TimmAdapter
@@ -26,6 +25,7 @@ VERSION = 2
 """Of the rules by which weights are loaded and features are read. A study keeps its own."""
 
 _FROZEN_SHARE_WHEN_PARTIAL = 0.75
+_LARGEST_HALF = torch.finfo(torch.float16).max
 
 
 class Encoder(nn.Module):
@@ -125,12 +125,14 @@ class Encoder(nn.Module):
         return summarise(self.adapter.feature_maps(images, self.recipe.features))
 
     def with_patches(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Give the features, and from the same pass the patches, (N, GRID², PATCH_WIDTH)."""
+        """Give the features, and from the same pass the patches, (N, GRID², channels)."""
         features, grid = self._encode_with_grid(images)
         if self.recipe.mirror:
             mirrored, mirrored_grid = self._encode_with_grid(images.flip(-1))
             features, grid = (features + mirrored) / 2, (grid + mirrored_grid.flip(-1)) / 2
-        return features, (grid.flatten(2).mT @ _projection(grid.shape[1]).to(grid.device)).half()
+        # A sample of the channels, since a projection would let the few with large values drown the rest.
+        sample = grid[:, :: math.ceil(grid.shape[1] / MOST_CHANNELS)]
+        return features, sample.flatten(2).mT.clamp(-_LARGEST_HALF, _LARGEST_HALF).half()
 
     def _encode_with_grid(self, images: Tensor) -> tuple[Tensor, Tensor]:
         images = images.contiguous(memory_format=memory_format())
@@ -142,8 +144,7 @@ class Encoder(nn.Module):
             maps = self.adapter.feature_maps(images, self.recipe.features)
             features, grids = summarise(maps), [block.patches for block in maps]
         resized = (functional.interpolate(grid, (GRID, GRID), mode="area") for grid in grids)
-        # A network's stages differ in scale, and each should count alike.
-        return features, torch.cat([functional.normalize(g) * g.shape[1] ** 0.5 for g in resized], dim=1)
+        return features, torch.cat(list(resized), dim=1)
 
     @contextmanager
     def tapped(self) -> Iterator[list[Tensor]]:
@@ -190,13 +191,6 @@ class Encoder(nn.Module):
             if trainable and not any(trainable):
                 module.eval()
         return self
-
-
-@cache
-def _projection(channels: int) -> Tensor:
-    """A fixed random map to PATCH_WIDTH values. NumPy promises that this generator's stream never changes."""
-    directions = np.random.RandomState(0).standard_normal((channels, PATCH_WIDTH))
-    return torch.from_numpy(directions / channels**0.5).float()
 
 
 def summarise(maps: list[FeatureMap]) -> Tensor:

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from milcore.mil.finder import PATCH_WIDTH
 from milcore.mil.methods import HEADS, HeadName
 from milcore.mil.nn.batch import Batch
 from milcore.mil.poolings import HeadOutput
@@ -88,7 +87,7 @@ class AttentionNetwork(nn.Module):
 class Head(nn.Module):
     """A pooling with its fitted parts, on a batch of feature vectors (N, width).
 
-    With `lesions`, the last features are a finder's, and an attention weight is multiplied by a power of the
+    The last `lesions` of them are a finder's. With any, an attention weight is multiplied by a power of the
     image's presence.
     """
 
@@ -96,7 +95,7 @@ class Head(nn.Module):
     scale: Tensor
     presence_power: Tensor | None
 
-    def __init__(self, name: HeadName, width: int, recipe: Recipe, *, lesions: bool = False) -> None:
+    def __init__(self, name: HeadName, width: int, recipe: Recipe, *, lesions: int = 0) -> None:
         super().__init__()
         self.name, self.pooling, self.lesions = name, HEADS[name], lesions
         self.register_buffer("presence_power", torch.zeros(1) if lesions and self.pooling.attends else None)
@@ -149,14 +148,14 @@ class Head(nn.Module):
         return entropy(pooled.logits, labels, reduction="none")
 
     def patch_logits(self, patches: Tensor) -> Tensor:
-        """(..., PATCH_WIDTH) to (...): an image's lesion part is the finder's weighted mean of these."""
-        own = slice(-PATCH_WIDTH, None)
+        """(..., lesions) to (...): an image's lesion part is the finder's weighted mean of these."""
+        own = slice(-self.lesions, None)
         return (patches - self.centre[own]) / self.scale[own] @ self.classifier.weight[0, own]
 
     def _with_lesion_parts(self, pooled: Pooled) -> Pooled:
         features, direction = (
-            pooled.batch.instances[:, -PATCH_WIDTH:],
-            self.classifier.weight[0, -PATCH_WIDTH:],
+            pooled.batch.instances[:, -self.lesions :],
+            self.classifier.weight[0, -self.lesions :],
         )
         shares = self.pooling.shares(features, pooled.log_weights.exp(), pooled.batch)
         return replace(
@@ -168,12 +167,12 @@ class Head(nn.Module):
         return features if self.angle_encoding is None else self.angle_encoding(features, batch.angles)
 
 
-def stored_head(name: HeadName, width: int, recipe: Recipe, *, lesions: bool) -> Head:
+def stored_head(name: HeadName, width: int, recipe: Recipe, *, lesions: int) -> Head:
     """Make the head of a study whose encoder has this width, for a checkpoint to fill."""
-    return Head(name, width + PATCH_WIDTH * lesions, recipe, lesions=lesions)
+    return Head(name, width + lesions, recipe, lesions=lesions)
 
 
-def head_shapes(name: HeadName, width: int, recipe: Recipe, *, lesions: bool) -> dict[str, tuple[int, ...]]:
+def head_shapes(name: HeadName, width: int, recipe: Recipe, *, lesions: int) -> dict[str, tuple[int, ...]]:
     """List the shapes that a checkpoint holds for a head, without taking the memory for them."""
     with torch.device("meta"):
         tensors = stored_head(name, width, recipe, lesions=lesions).state_dict(prefix="head.")

@@ -60,7 +60,7 @@ class Backbone(nn.Module):
 
     @torch.no_grad()
     def encode_with_patches(self, prepared: np.ndarray, *, step: int = 8) -> tuple[Tensor, np.ndarray]:
-        """Encode, and give the patches too: (N, GRID², PATCH_WIDTH)."""
+        """Encode, and give the patches too: (N, GRID², channels)."""
         parts = [self.encoder.with_patches(self.normalise(b)) for b in self._steps(prepared, None, step)]
         features, patches = (torch.cat(own).cpu() for own in zip(*parts, strict=True))
         return features, patches.numpy()

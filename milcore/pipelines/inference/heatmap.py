@@ -56,9 +56,9 @@ def heat_map(
 
 def lesion_maps(scorer: Scorer, encoded: Encoded, head: HeadName) -> np.ndarray:
     """(frames, side, side). A still's map sums to its `lesion_logits`, and a clip's maps do on average."""
-    patches = torch.from_numpy(encoded.patches).float()
+    frames = torch.from_numpy(encoded.patches)
     parts = [
-        look.weights * scorer.heads[f, head].patch_logits(patches).numpy()
+        look.weights * np.stack([scorer.heads[f, head].patch_logits(frame).numpy() for frame in frames])
         for f, look in encoded.looks.items()
     ]
     return np.mean(parts, axis=0).reshape(-1, finder.GRID, finder.GRID)

@@ -15,7 +15,7 @@ from torch import Tensor
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
 from milcore.mil.encoders import supplied_weights
-from milcore.mil.finder import GRID, Finder, Found, Look
+from milcore.mil.finder import GRID, Finder, Found, Look, looks
 from milcore.mil.methods import HeadName
 from milcore.mil.nn.batch import Batch, runs
 from milcore.mil.nn.devices import best_device, exclusive_use
@@ -40,7 +40,7 @@ class Encoded:
     finders: Mapping[str, Finder] = field(default_factory=dict)
     """By fold, if the study has any."""
     patches: np.ndarray = field(default_factory=lambda: np.empty(0))
-    """(frames, GRID², PATCH_WIDTH), for the finders."""
+    """(frames, GRID², channels), for the finders."""
     given: np.ndarray | None = None
     """(frames, GRID²): the share of each patch inside the user's outline; zeros for a frame without one."""
 
@@ -51,8 +51,9 @@ class Encoded:
 
     @cached_property
     def looks(self) -> dict[str, Look]:
-        patches = self.patches.astype(np.float32)
-        return {fold: finder.look(patches, self.given) for fold, finder in self.finders.items()}
+        return dict(
+            zip(self.finders, looks(list(self.finders.values()), self.patches, self.given), strict=True)
+        )
 
     @property
     def patch_probabilities(self) -> np.ndarray:
@@ -180,7 +181,7 @@ class Scorer:
     def _load_head(self, fold: str, name: HeadName) -> Head:
         manifest = self.study.manifest
         model = BagModel(
-            stored_head(name, manifest.encoder.width, self.recipe, lesions=manifest.finds_lesions)
+            stored_head(name, manifest.encoder.width, self.recipe, lesions=manifest.lesion_width)
         )
         checkpoint = self.study.checkpoint(fold, name, prefix="head.")
         try:

@@ -15,7 +15,7 @@ from milcore.atomic import make_private_file
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Bag
 from milcore.locations import home
-from milcore.mil.finder import GRID, PATCH_WIDTH
+from milcore.mil.finder import GRID
 from milcore.mil.nn.devices import passes_in_parallel
 from milcore.mil.nn.model import Backbone
 
@@ -41,14 +41,14 @@ def cached_features(
 
 
 def cached_patches(path: Path, digests: Sequence[str]) -> np.ndarray:
-    """(frames, GRID², PATCH_WIDTH), of frames that `cached_features` has passed."""
-    patches = np.empty((len(digests), GRID**2, PATCH_WIDTH), "<f2")
+    """(frames, GRID², channels), of frames that `cached_features` has passed."""
+    patches = bytearray()
     with _opened(path) as cache:
-        for own, digest in zip(patches, digests, strict=True):
+        for digest in digests:
             if (stored := _stored(cache, "patches", digest)) is None:
                 raise MilcoreError(f"The feature cache {path} was cleared while in use. Train again.")
-            own[:] = np.frombuffer(stored, "<f2").reshape(own.shape)
-    return patches
+            patches += stored
+    return np.frombuffer(patches, "<f2").reshape(len(digests), GRID**2, -1)
 
 
 @contextmanager

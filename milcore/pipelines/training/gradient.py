@@ -85,7 +85,7 @@ def apply(model: BagModel, data: TrainingSet, bags: np.ndarray, recipe: Recipe) 
 def _new_model(name: HeadName, data: TrainingSet, train: np.ndarray, recipe: Recipe) -> BagModel:
     if not data.holds_pixels:
         centre, scale = moments(image_rows(data, train))
-        head = Head(name, len(centre), recipe, lesions=data.lesions is not None)
+        head = Head(name, len(centre), recipe, lesions=data.lesion_width)
         head.centre, head.scale = torch.from_numpy(centre), torch.from_numpy(scale / data.emphasis)
         return BagModel(head)
     encoder = Encoder.at_start(recipe)

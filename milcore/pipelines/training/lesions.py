@@ -14,7 +14,7 @@ from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import Instance
 from milcore.imaging.outlines import marks_a_lesion
-from milcore.mil.finder import FEWEST_OUTLINES, GRID, Finder
+from milcore.mil.finder import FEWEST_OUTLINES, GRID, Finder, looks
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import Split
 from milcore.pipelines.training.features import cached_patches
@@ -136,12 +136,11 @@ def find_lesions(
         for start in range(0, count, _FRAMES_PER_STEP):
             on_progress(Progress("Finding lesions", start, count))
             step = slice(start, start + _FRAMES_PER_STEP)
-            patches = cached_patches(cache, frames.digests[step]).astype(np.float32)
-            looks = [finder.look(patches) for finder in finders]
-            for split, tested, look in zip(splits, is_test, looks, strict=True):
+            seen = looks(finders, cached_patches(cache, frames.digests[step]))
+            for split, tested, look in zip(splits, is_test, seen, strict=True):
                 held_out = look.probabilities[tested[step]]
                 grids[split.validation][step][tested[step]] = Findings.as_bytes(held_out)
-            yield from np.stack([look.features for look in looks], axis=1)
+            yield from np.stack([look.features for look in seen], axis=1)
 
     data = replace(data, lesions=workspace.array("lesions", features()))
     weights = {}

@@ -127,6 +127,7 @@ def _train(
         label_names=cohort.label_names,
         encoder=encoder,
         outlines=outlines,
+        lesion_width=lesions.data.lesion_width,
         warnings=(*covariates.warnings, *warnings),
         validations=tuple(dict.fromkeys(split.validation for split in splits)),
         model_folds=tuple(split.fold for split in kept),

@@ -97,9 +97,7 @@ class RidgeFitter:
         """Make a head on the axes for each inner model, with its logits shrunk."""
         heads, shrinkage = [], best.shrinkage
         for place, model in enumerate(torch.from_numpy(best.models * shrinkage.factor)):
-            heads.append(
-                head := Head(name, len(model) - 1, self.recipe, lesions=self.data.lesions is not None)
-            )
+            heads.append(head := Head(name, len(model) - 1, self.recipe, lesions=self.data.lesion_width))
             head.classifier.weight.copy_(model[:-1])
             head.classifier.bias.copy_(model[-1:] + (1 - shrinkage.factor) * shrinkage.pivot)
             if head.attention is not None:

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from milcore.mil.finder import PATCH_WIDTH
 from milcore.mil.nn.batch import Batch, runs
 from milcore.mil.nn.model import as_images
 from milcore.parallel import in_parallel
@@ -31,7 +30,7 @@ class TrainingSet:
     frame_counts: np.ndarray | None = None
     """(instances,), if any has more than one frame."""
     lesions: Path | None = None
-    """An .npy file of each split's `Look.features`: (frames, splits, PATCH_WIDTH + 1)."""
+    """An .npy file of each split's `Look.features`: (frames, splits, channels + 1)."""
     split: int = 0
     """Whose lesion features a batch holds."""
 
@@ -47,12 +46,13 @@ class TrainingSet:
     @property
     def emphasis(self) -> np.ndarray:
         """(width,): each feature's standard deviation once it is standardised."""
-        whole = np.ones(self.frames.shape[1], np.float32)
-        if self.lesions is None:
-            return whole
-        return np.append(
-            whole, np.full(PATCH_WIDTH, np.sqrt(_LESION_VARIANCE * len(whole) / PATCH_WIDTH), "f4")
-        )
+        whole, lesion = self.frames.shape[1], self.lesion_width
+        deviations = [1, np.sqrt(_LESION_VARIANCE * whole / max(lesion, 1))]
+        return np.repeat(deviations, [whole, lesion]).astype(np.float32)
+
+    @property
+    def lesion_width(self) -> int:
+        return np.load(self.lesions, mmap_mode="r").shape[2] - 1 if self.lesions else 0
 
     @cached_property
     def _counts(self) -> np.ndarray:
