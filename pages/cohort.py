@@ -6,8 +6,13 @@ import streamlit as st
 
 from milcore.analysis.blocks import Download
 from milcore.analysis.sections.cohort import cohort, shortcuts
-from milcore.analysis.sections.localisation import NO_IMAGE_LABELS, outputs_of, positive_images
-from milcore.ui.analysis import display, page
+from milcore.analysis.sections.localisation import (
+    NO_IMAGE_LABELS,
+    finding_the_lesion,
+    outputs_of,
+    positive_images,
+)
+from milcore.ui.analysis import display, misses, page
 
 selected = page.open_page(
     "Cohort", "Who is in the data, and what besides the images could give the outcome away.", with_risks=False
@@ -15,6 +20,9 @@ selected = page.open_page(
 page.show(selected, cohort)
 page.show(selected, shortcuts, headed=True)
 if study := selected.dataset.study:
+    if study.manifest.finds_lesions:
+        page.show(selected, finding_the_lesion, headed=True)
+        misses.gallery(selected, study)
     page.show(selected, positive_images, headed=True, otherwise=NO_IMAGE_LABELS)
     st.subheader("Each image's outputs")
     st.caption(

@@ -85,7 +85,7 @@ def result(files: upload.Upload) -> None:
         upload.offer_saving(files, case, cohort)
     view.show_case(
         case, pixels, cohort, tools=tools, hint=HINT, on_method=files.choose_method,
-        on_open=partial(open_similar, case.method),
+        on_open=partial(open_similar, case.method), on_draw=files.correct,
     )  # fmt: skip
 
 

@@ -78,3 +78,11 @@ def tiny_settings(tmp_path_factory):
 def tiny_study(tiny_cohort, tiny_settings, home):
     """All seven methods under both validations. The app lists it as `tiny`."""
     return milcore.train(tiny_cohort, home / "studies" / "tiny", settings=tiny_settings | {"epochs": 20})
+
+
+@pytest.fixture(scope="session")
+def outlined_study(tiny_settings, home, tmp_path_factory):
+    """The tiny cohort with a box round each bright square. The app lists it as `outlined`."""
+    table = write_cohort(tmp_path_factory.mktemp("outlined"), outlines="boxes")
+    settings = tiny_settings | {"epochs": 2, "validation": "kfold"}
+    return milcore.train(table, home / "studies" / "outlined", settings=settings)

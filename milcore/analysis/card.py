@@ -8,6 +8,7 @@ from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import method_title, validation_title
 from milcore.study.folder import Study
+from milcore.study.manifest import Manifest
 from milcore.words import counted, in_words
 
 _MEASURES = {"auroc": "AUROC", "slope": "Calibration slope"}
@@ -57,9 +58,22 @@ def _model(study: Study) -> str:
         f"{recipe.preprocessing.size} px, with {counted(len(recipe.methods), 'method')}. "
         f"The lead method is {method_title(study.lead)}. `study.json` holds every setting."
     )
+    if manifest.finds_lesions:
+        text += (
+            f" {outlines_in_words(manifest)} Each fold model learnt where to look from its own training "
+            "patients' outlines, and uses the lesion that it finds beside the whole image. A held-out or new "
+            "image needs no outline."
+        )
     if manifest.trained_on:
         text += f" The models are those of study {manifest.trained_on}, applied unchanged to this cohort."
     return f"{text}\n\n{_variables(manifest.clinical)}" if manifest.clinical else text
+
+
+def outlines_in_words(manifest: Manifest) -> str:
+    assert manifest.outlines is not None
+    lesions, empty = manifest.outlines.lesions, manifest.outlines.empty
+    others = f", and {counted(empty, 'image')} marked as having none" if empty else ""
+    return f"The development data had {counted(lesions, 'image')} with a lesion outlined{others}."
 
 
 def _variables(models: ClinicalModels) -> str:

@@ -4,16 +4,37 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from milcore.api import AnyPath
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.imaging import Source
+from milcore.imaging import Box, Region, Source
 from milcore.mil.clinical.models import ClinicalCase
+from milcore.mil.finder import Found
 from milcore.mil.methods import CLINICAL_METHODS, method_title
 from milcore.study import Study, open_study
 from milcore.words import in_words
+
+if TYPE_CHECKING:
+    from milcore.imaging.bags import Instance
+    from milcore.pipelines.inference.corrections import GivenBoxes
+
+
+@dataclass(frozen=True)
+class RegionPrediction:
+    """Where the model looked in an image, in the file's pixels."""
+
+    peak: tuple[int, int]
+    """The x and y that it weighed most."""
+    box: Box
+    """Left, top, right and bottom."""
+    presence: float
+    """How sure the model is by itself that the image shows a lesion. Below 0.5, it found none."""
+    frame: int
+    """From 0. Of a clip's scored frames, the one with a given box or the highest presence."""
+    given: bool
+    """Whether the box is the caller's or a saved case's."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +45,8 @@ class ImagePrediction:
     probability: float
     attention: Mapping[str, float]
     """By attention method. A bag's weights sum to 1."""
+    region: RegionPrediction | None = None
+    """None unless the study was trained with outlines."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +88,7 @@ def predict(
     *,
     values: Mapping[str, object] | None = None,
     recalibration: str | None = None,
+    regions: "Mapping[str, GivenBoxes] | None" = None,
 ) -> Prediction:
     """Score files, folders and zips as one bag, with all of the study's fold models.
 
@@ -74,8 +98,15 @@ def predict(
         values: The case's clinical variables, such as `{"age": 57}`, for a study that has covariates.
         recalibration: A saved one's centre, "all" for the one for all centres, or "none" for raw risks. By
             default, as in the app: what a saved case was saved with, or else the one for all centres.
+        regions: Where the lesion is, by a file's name or path, as in `{"a.png": (left, top, right, bottom)}`
+            in the file's pixels. A file may have a list of boxes. The model finds it in the other files.
     """
     opened = open_study(study)
+    if regions and not opened.manifest.finds_lesions:
+        raise MilcoreError(
+            f"The study '{opened.name}' was trained without outlines, so it cannot use a region. Leave the "
+            "regions out, or train a study with outlines."
+        )
     models = opened.manifest.clinical
     if values and models is None:
         raise MilcoreError(
@@ -89,10 +120,12 @@ def predict(
     files = CaseFiles.of(Source.from_path(Path(path)) for path in named)
     choice = files.recalibration(opened, recalibration)
     from milcore.cases.new import NewCase
+    from milcore.pipelines.inference.corrections import boxes_by_instance, with_boxes
     from milcore.pipelines.inference.new_case import read_files, score_case
     from milcore.pipelines.inference.scorer import Scorer
 
     bag, saved = read_files(opened, files), choice.recalibration
+    bag = with_boxes(bag, boxes_by_instance(bag, regions or {}))
     scorer = Scorer(opened)
     scored = score_case(scorer, bag)
     case, scores = (
@@ -104,11 +137,14 @@ def predict(
     if saved and (lacking := [method_title(m) for m in case.methods if m not in saved.methods]):
         warnings.append(f"The recalibration has no fit for {in_words(lacking)}, whose risk stays raw.")
     attention = {method: scores.attention(method) for method in scores.attention_methods}
+    looked = list(map(_region, bag.instances, scored.encoded.found(bag)))
     return Prediction(
         probabilities={method: case.risk(method).value for method in case.methods},
         fold_probabilities={method: case.risk(method).by_fold for method in case.methods},
         images=tuple(
-            ImagePrediction(name, float(risk), {m: float(weights[row]) for m, weights in attention.items()})
+            ImagePrediction(
+                name, float(risk), {m: float(weights[row]) for m, weights in attention.items()}, looked[row]
+            )
             for row, (name, risk) in enumerate(zip(bag.names, scores.image_probabilities(), strict=True))
         ),
         warnings=tuple(warnings),
@@ -117,6 +153,18 @@ def predict(
         raw_probabilities={method: case.raw_risk(method).value for method in case.methods},
         lead=case.method,
     )
+
+
+def _region(instance: "Instance", found: list[Found]) -> RegionPrediction | None:
+    if not found:
+        return None
+    place = max(range(len(found)), key=lambda at: (bool(instance.outlines[at]), found[at].presence))
+    region, outline = found[place].region, instance.outlines[place]
+    if outline:
+        region = Region(region.weights * outline.over(region.area, len(region.weights)), region.area)
+    box, (x, y) = outline.area if outline else region.box or region.area, region.peak
+    peak = min(max(x, box.left), box.right - 1), min(max(y, box.top), box.bottom - 1)
+    return RegionPrediction(peak, box, found[place].presence, instance.indices[place], bool(outline))
 
 
 def _values(case: ClinicalCase) -> tuple[ValuePrediction, ...]:

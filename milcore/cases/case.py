@@ -9,6 +9,7 @@ import numpy as np
 
 from milcore.analysis.percent import format_beside, format_threshold
 from milcore.cases import names
+from milcore.cases.regions import FrameRegions
 from milcore.cases.review.history import SAME_RISK
 from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS
@@ -96,6 +97,10 @@ class Case:
     """A cohort case's risks in the study's predictions, by method."""
     threshold: float | None = None
     """In place of the study's own, and of any that are saved."""
+    regions: Mapping[int, Mapping[int, FrameRegions]] = field(default_factory=dict)
+    """By place, and then by each scored frame's place in its file. Empty in a study without a finder."""
+    uncorrected: BagScores | None = None
+    """Where the user has corrected a box: the kept images' scores without that."""
 
     @property
     def size(self) -> int:
@@ -168,6 +173,17 @@ class Case:
     @property
     def doubtful(self) -> bool:
         return bool(self.unfamiliar - self.left_out)
+
+    @property
+    def has_lesion(self) -> bool:
+        """Whether one was found, or pointed to, in any kept image."""
+        return any(frame.has_lesion for image in self.kept for frame in self.regions.get(image, {}).values())
+
+    @property
+    def uncorrected_risk(self) -> Risk | None:
+        """The lead method's with the model's own boxes, if the user's count."""
+        scores = self.uncorrected
+        return scores and replace(self, all_scores=scores, left_out=frozenset()).risk()
 
     @property
     def has_weights(self) -> bool:
@@ -259,7 +275,7 @@ def cohort_case(
     facts += [f"{name}: {columns[name]}" for name in columns_in_brief(study, columns)]
     instances = [StoredInstance.from_row(image) for image in images.to_dict("records")]
     clips = {place: instance.indices for place, instance in enumerate(instances) if instance.is_clip}
-    own = images.drop(columns=[*layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS], errors="ignore")
+    own = images.drop(columns=[*layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS, "region"], errors="ignore")
     said = [dict(image) for _, image in own.iterrows()]
     labels = names.labels(images["name"].tolist(), [image.get("view", "") for image in said], clips)
     return Case(
@@ -284,6 +300,11 @@ def cohort_case(
         columns=columns,
         held_out=(validation, shown["fold"].iloc[0]),
         warnings=manifest.warnings,
+        regions={
+            place: dict(zip(instance.indices, map(FrameRegions.of, found), strict=True))
+            for place, instance in enumerate(instances)
+            if (found := study.found(rows.start + place, validation))
+        },
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from milcore.analysis.percent import format_risk
 from milcore.cases.case import Case
@@ -16,6 +16,7 @@ from milcore.words import counted, in_words
 NEGLIGIBLE_STEP = 0.02
 """In log-odds. It moves a risk by half a percentage point at most."""
 LOW_ATTENTION = "An image with low attention can be reassuring, not irrelevant."
+LOW_ATTENTION_WITH_FINDER = "An image with low attention can be reassuring, or show no lesion."
 _STEPS_ALWAYS_SHOWN = 6
 _MOST_NAMED = 3
 
@@ -59,6 +60,59 @@ def waterfall(case: Case) -> list[Step]:
         steps.append(Step(title, level, level + sizes[group].sum(), attention=attention, members=members))
         level = steps[-1].end
     return [*steps, Step("Risk", level, level, case.raw_risk().text)]
+
+
+def lesion_waterfall(case: Case) -> list[Step]:
+    """From the start through the lesion's part and the rest to the images' risk. Empty without a finder."""
+    if not (method := _image_method(case)) or not (risks := _lesion_risks(case, method)):
+        return []
+    start, between, end = logit(np.clip(risks, 1e-12, 1 - 1e-12)).tolist()
+    return [
+        Step("Start", start, start, format_risk(risks[0])),
+        Step("The lesion", start, between),
+        Step("The rest", between, end),
+        Step("Risk" if method == case.method else "Images' risk", end, end, case.raw_risk(method).text),
+    ]
+
+
+def lesion_in_words(case: Case) -> str:
+    if not (steps := lesion_waterfall(case)):
+        return ""
+    start, lesion, rest, end = steps
+    subject = "The lesion" if case.has_lesion else "No lesion was found. What looks most like one"
+    return (
+        f"{method_title(_image_method(case) or '')} starts from {start.risk}. {subject} {_moves(lesion)} "
+        f"{format_risk(expit(lesion.end))}, and the rest of the picture {_moves(rest)} {end.risk}"
+        f"{' before recalibration' if case.is_recalibrated else ''}."
+    )
+
+
+def _moves(step: Step) -> str:
+    if abs(step.end - step.start) < NEGLIGIBLE_STEP:
+        return "leaves the risk at"
+    return f"{'raises' if step.end > step.start else 'lowers'} the risk to"
+
+
+def _image_method(case: Case) -> str | None:
+    """The lead method, or the one whose risk Combined takes. None under Clinical."""
+    models = case.study.manifest.clinical
+    method = models.image_method if models and case.method == "combined" else case.method
+    return method if method in METHODS else None
+
+
+def _lesion_risks(case: Case, method: str) -> list[float]:
+    """Give the risk from the bias alone, then with the lesions' part, then with everything."""
+    scores, pooling = case.scores, METHODS[method].pooling
+    output = scores.heads[METHODS[method].head]
+    if output.lesion_logits is None or (parts := scores.lesion_contributions(method)) is None:
+        return []
+    if not pooling.per_instance:
+        bias = scores.bias(method)
+        return [expit(bias), expit(bias + parts.sum()), scores.probability(method)]
+    bias_alone, with_lesion = expit(output.bias.astype(float)), expit(output.bias + output.lesion_logits)
+    if takes_highest(method):  # Of the image that sets the risk, whichever has the most suspicious lesion.
+        with_lesion = np.take_along_axis(with_lesion, output.image_logits.argmax(1)[:, None], axis=1)
+    return [bias_alone.mean(), with_lesion.mean(dtype=float), scores.probability(method)]
 
 
 def clinical_waterfall(case: Case) -> list[Step]:
@@ -175,7 +229,8 @@ def _by_attention(case: Case, method: str) -> str:
     leading = np.flatnonzero(weights >= max(1.1 / len(weights), weights.max() / 3))
     leading = leading[np.argsort(-weights[leading], kind="stable")][:_MOST_NAMED]
     names, share = _named([case.title(image) for image in case.kept[leading]]), weights[leading].sum()
-    return f"Under {title}, {names} counted most, with {format_risk(share)} of the attention. {LOW_ATTENTION}"
+    low = LOW_ATTENTION_WITH_FINDER if case.regions else LOW_ATTENTION
+    return f"Under {title}, {names} counted most, with {format_risk(share)} of the attention. {low}"
 
 
 def _named(titles: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from milcore.analysis.percent import format_beside, format_risk, format_rule, zo
 from milcore.cases import explanation
 from milcore.cases.case import Case
 from milcore.cases.context import Peers
-from milcore.cases.thumbnails import Thumbnail
+from milcore.cases.regions import FrameRegions
+from milcore.cases.thumbnails import Thumbnail, data_url
 from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, validation_title
 from milcore.stats.triage import ZONE_TITLES
 from milcore.version import __version__
@@ -70,6 +72,21 @@ def reasons(case: Case) -> str:
     return render("contributions", case=case, steps=explanation.waterfall(case))
 
 
+def lesion_reasons(case: Case) -> str:
+    """How much of the images' risk comes from the lesion. Empty where that does not arise."""
+    steps = explanation.lesion_waterfall(case)
+    return (
+        render("lesion", case=case, steps=steps, sentence=explanation.lesion_in_words(case)) if steps else ""
+    )
+
+
+def with_regions(picture: Thumbnail, regions: FrameRegions | None) -> Thumbnail:
+    if not (picture.url and regions):
+        return picture
+    drawing = _TEMPLATES.get_template("overlay.svg").render(picture=picture, regions=regions)
+    return replace(picture, url=data_url("svg+xml", drawing.encode()))
+
+
 def clinical_reasons(case: Case) -> str:
     steps, neutral = explanation.clinical_waterfall(case), explanation.neutral_image_risk(case)
     return render("clinical", case=case, steps=steps, neutral=neutral)
@@ -87,12 +104,17 @@ def case_report(
     if case.attention_method:
         rows.append(case.per_image(case.scores.attention(case.attention_method)))
     most_suspicious = np.argsort(-rows[0], kind="stable")[:MOST_IMAGES].tolist()
+    pictures = {image: picture(image) for image in sorted(most_suspicious)}
     return render(
         "report",
         case=case,
         peers=peers,
         warnings=warnings,
-        pictures={image: picture(image) for image in sorted(most_suspicious)},
+        pictures={
+            image: with_regions(plain, case.regions.get(image, {}).get(plain.frame))
+            for image, plain in pictures.items()
+        },
+        lesion=explanation.lesion_in_words(case),
         per_image=np.column_stack(rows).tolist(),
         columns=max(3, math.ceil(math.sqrt(1.4 * len(most_suspicious)))),
         counted=explanation.which_counted(case),

@@ -1,7 +1,7 @@
 """A user's own case, as the case view shows it and as a zip to keep. Importing this loads torch."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from zipfile import ZipFile
@@ -13,11 +13,14 @@ from milcore.cases import names
 from milcore.cases.case import Case
 from milcore.cases.context import peers
 from milcore.cases.markup import PICTURE_SIZE, case_report
+from milcore.cases.regions import FrameRegions
 from milcore.cases.thumbnails import poster, thumbnail
 from milcore.cases.worklist import Worklist
-from milcore.imaging import Frame, Preprocessing, Scan, crop_box, digest
+from milcore.imaging import Boxes, Frame, Preprocessing, Scan, crop_box, digest
 from milcore.imaging.bags import Bag, BagWarning, Instance
+from milcore.mil.finder import Found
 from milcore.pipelines.inference import saved
+from milcore.pipelines.inference.corrections import with_boxes
 from milcore.pipelines.inference.new_case import ScoredCase, keeping, score_case, unfamiliar
 from milcore.pipelines.inference.scorer import Scorer
 from milcore.version import __version__
@@ -57,8 +60,18 @@ class NewCase:
             or self.origin
             or first + (f" and {len(others)} more" if others else ""),
             unfamiliar=frozenset(unfamiliar(study, encoded).nonzero()[0].tolist()),
+            regions={
+                place: _regions(bag.instances[place], found)
+                for place, found in enumerate(encoded.found(bag))
+                if found
+            },
         )
         return self._warned(case, self.scored)
+
+    def corrected(self, boxes: Mapping[str, Boxes]) -> "NewCase":
+        """Score it again with other boxes on the instances that are named. Nothing is encoded."""
+        bag = with_boxes(self.scored.bag, boxes)
+        return replace(self, scored=score_case(self.scorer, bag, self.scored.encoded))
 
     def without(self, images: Collection[int]) -> Case:
         """With the risks and the warnings of the smaller bag."""
@@ -78,9 +91,17 @@ class NewCase:
         said = sorted((w for w in scored.warnings if not is_plain_to_see(w)), key=lambda w: bool(w.file))
         return replace(
             case,
+            uncorrected=scored.uncorrected,
             warnings=tuple(warning.message for warning in said if not warning.is_note),
             notes=tuple(warning.message for warning in said if warning.is_note),
         )
+
+
+def _regions(instance: Instance, found: list[Found]) -> dict[int, FrameRegions]:
+    return {
+        index: FrameRegions.of(own, outline.boxes if outline else ())
+        for index, own, outline in zip(instance.indices, found, instance.outlines, strict=True)
+    }
 
 
 def zipped(new: NewCase, shown: Case, worklist: Worklist | None) -> bytes:
@@ -152,8 +173,9 @@ def _image(instance: Instance, frames: list[Frame], probability: float) -> saved
                 region=frame.region,
                 spacing_mm=frame.spacing_mm,
                 aspect=frame.aspect,
+                boxes=outline.boxes if outline else (),
             )
-            for frame in frames
+            for frame, outline in zip(frames, instance.outlines, strict=True)
         ),
         is_clip=instance.is_clip,
         frame_rate=rate * (len(frames) - 1) / span if rate and span else None,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from PIL import Image
 
 from milcore.errors import MilcoreError
-from milcore.imaging import Frame, Preprocessing, crop_box
+from milcore.imaging import Box, Frame, Preprocessing, crop_box
 from milcore.study import ImageLibrary
 from milcore.study.images import NotScoredError, shown_frame
 
@@ -20,6 +20,11 @@ class Thumbnail:
     withheld: bool = False
     """The file holds another picture than the one that was scored."""
     unverified: bool = False
+    frame: int = 0
+    """Its place in its file."""
+    area: Box | None = None
+    """The part of the frame that it shows."""
+    size: tuple[int, int] = (0, 0)
 
 
 def poster(frames: Sequence[Frame]) -> Frame:
@@ -29,21 +34,33 @@ def poster(frames: Sequence[Frame]) -> Frame:
 
 def thumbnail(frame: Frame, *, size: int, cut_to: Preprocessing | None = None) -> Thumbnail:
     """In true proportions. The model's crop leaves out the scanner's banner, where a name would be."""
-    picture = Image.fromarray(crop_box(frame, cut_to).cut(frame.pixels) if cut_to else frame.pixels)
+    area = crop_box(frame, cut_to) if cut_to else frame.whole
+    picture = Image.fromarray(area.cut(frame.pixels))
     width, height = picture.width, picture.height * frame.aspect
     scale, file = min(1, size / max(width, height)), io.BytesIO()
     picture = picture.resize((max(round(width * scale), 1), max(round(height * scale), 1)), reducing_gap=2)
     picture.save(file, "JPEG", quality=88)
-    return Thumbnail(f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}")
+    return Thumbnail(data_url("jpeg", file.getvalue()), frame=frame.index, area=area, size=picture.size)
+
+
+def data_url(kind: str, picture: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def cohort_thumbnail(
-    library: ImageLibrary, row: int, *, size: int, cut_to: Preprocessing | None = None
+    library: ImageLibrary,
+    row: int,
+    *,
+    size: int,
+    cut_to: Preprocessing | None = None,
+    place: int | None = None,
 ) -> Thumbnail:
+    """Reduce a row's poster, or the one at `place` among its scored frames."""
     try:
-        frame = library.frame(row)
+        frames = library.scored_frames(row)
     except MilcoreError as error:
         return Thumbnail(withheld=isinstance(error, NotScoredError))
-    if frame is None:
+    if not frames:
         return Thumbnail()
+    frame = poster(frames) if place is None else frames[place]
     return replace(thumbnail(frame, size=size, cut_to=cut_to), unverified=library.status(row) == "unverified")

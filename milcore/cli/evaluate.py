@@ -57,6 +57,7 @@ def evaluate(
     from milcore.analysis.evaluation import ALL_MEASURES
     from milcore.analysis.prediction_set import open_dataset
     from milcore.analysis.sections.added_value import added_value, comparisons
+    from milcore.analysis.sections.localisation import finding_the_lesion, lesion_measures
     from milcore.analysis.selected import Selected
     from milcore.analysis.selection import Selection
     from milcore.analysis.verdict import judge_calibration
@@ -75,11 +76,15 @@ def evaluate(
         for series, result in results.items():
             key = "results" if series.method in dataset.options["methods"] else "comparators"
             more[key].append(asdict(result) | {"calibration": judge_calibration(series).sentence})
+        first, study = selected.leads(selected.risks)[0], dataset.study
+        if regions := study and lesion_measures(first, study, resamples=resamples, level=level, seed=seed):
+            document["regions"] = asdict(regions)
         console.print_json(document | {key: entries for key, entries in more.items() if entries})
         return
     for series, result in results.items():
         _print_result(result, series, level, pooled=selected.summary == "pooled")
-    for text in (*map(str, added_value(selected).answers), *notes):
+    answers = [*added_value(selected).answers, *finding_the_lesion(selected).answers]
+    for text in (*map(str, answers), *notes):
         console.out.print(text)
 
 

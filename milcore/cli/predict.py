@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import box
@@ -16,6 +16,9 @@ from milcore.cli.import_options import CohortOptions, with_options
 from milcore.cli.studies import announce, follow
 from milcore.errors import MilcoreError
 from milcore.locations import user_studies
+
+if TYPE_CHECKING:
+    from milcore.api.prediction import RegionPrediction
 
 
 @with_options(CohortOptions)
@@ -33,6 +36,10 @@ def predict(
         str | None,
         typer.Option(metavar="CENTRE", help="A saved one's centre, 'all', or 'none' for raw risks."),
     ] = None,
+    regions: Annotated[
+        list[str] | None,
+        typer.Option("--region", metavar="FILE=L,T,R,B", help="A box round a file's lesion, in its pixels."),
+    ] = None,
     folder: Annotated[
         Path | None, typer.Option("--out", help="With a table: where to save; the home folder by default.")
     ] = None,
@@ -45,10 +52,10 @@ def predict(
 
     opened = milcore.open_study(study)
     if len(paths) == 1 and paths[0].suffix.lower() in TABLE_SUFFIXES:
-        if values or recalibration not in (None, RAW):
+        if values or regions or recalibration not in (None, RAW):
             raise MilcoreError(
-                "--value and --recalibration apply to one case. A cohort table gives its values in its "
-                "columns, and is scored with raw risks. Leave them out."
+                "--value, --region and --recalibration apply to one case. A cohort table gives its values "
+                "in its columns, and is scored with raw risks. Leave them out."
             )
         name = f"{paths[0].stem}-{datetime.now():%m%d-%H%M%S}-by-{opened.name}"
         result = follow(milcore.validate, opened, paths[0], folder or user_studies() / name, choices=choices)
@@ -59,7 +66,11 @@ def predict(
             "out to score one case."
         )
     prediction = milcore.predict(
-        opened, paths, values=_values(values or [], opened), recalibration=recalibration
+        opened,
+        paths,
+        values=_values(values or [], opened),
+        recalibration=recalibration,
+        regions=_regions(regions or []),
     )
     return print_json(_case_document(prediction)) if as_json else _print_case(prediction, opened)
 
@@ -77,6 +88,28 @@ def _values(pairs: list[str], study: "milcore.Study") -> dict[str, str]:
             )
         values[name] = value
     return values
+
+
+def _regions(pairs: list[str]) -> dict[str, list[tuple[float, float, float, float]]]:
+    regions: dict[str, list[tuple[float, float, float, float]]] = {}
+    for pair in pairs:
+        file, _, numbers = pair.rpartition("=")
+        try:
+            left, top, right, bottom = map(float, numbers.split(",") if file else ())
+        except ValueError as error:
+            raise MilcoreError(
+                f"'--region {pair}' will not do. Give the file, and its box's left, top, right and bottom in "
+                "pixels, as in --region scan.png=120,80,260,190."
+            ) from error
+        regions.setdefault(file, []).append((left, top, right, bottom))
+    return regions
+
+
+def _region_in_words(region: "RegionPrediction") -> str:
+    from milcore.mil.finder import FOUND_FROM
+
+    box = ",".join(map(str, region.box))
+    return f"{box} (given)" if region.given else box if region.presence >= FOUND_FROM else "none found"
 
 
 def _case_document(prediction: "milcore.Prediction") -> dict[str, object]:
@@ -116,9 +149,11 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
     # One image has all of the attention by definition, which says nothing.
     heads = list(prediction.images[0].attention)[:1] if len(prediction.images) > 1 else []
     headers = [f"Attention ({method_title(head)})" for head in heads]
+    headers += ["Lesion (left, top, right, bottom)"] if prediction.images[0].region else []
     images = Table("Image", "Probability", *headers, box=box.SIMPLE_HEAD)
     for image in prediction.images:
-        images.add_row(image.name, f"{image.probability:.1%}", *(f"{image.attention[h]:.1%}" for h in heads))
+        shares = [f"{share:.1%}" for share in (image.probability, *(image.attention[h] for h in heads))]
+        images.add_row(image.name, *shares, *([_region_in_words(image.region)] if image.region else []))
     out.print(risks)
     if prediction.recalibration:
         out.print(f"These risks are recalibrated. {prediction.recalibration}")

@@ -4,11 +4,12 @@ from milcore.imaging.archives import unpack
 from milcore.imaging.files import expand, play, read, read_frame, read_frames
 from milcore.imaging.names import Side, angle_from_name, side_from_word
 from milcore.imaging.preprocessing import Preprocessing, crop_box, digest, prepare
-from milcore.imaging.regions import Region
+from milcore.imaging.regions import Boxes, Region
 from milcore.imaging.scan import Box, Frame, Scan, Source, mixed_patient_warning
 
 __all__ = [
     "Box",
+    "Boxes",
     "Frame",
     "Preprocessing",
     "Region",

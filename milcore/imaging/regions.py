@@ -1,6 +1,6 @@
 """Where the finding is in one frame, whether it was drawn, imported or found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -13,6 +13,10 @@ from milcore.imaging.scan import Box
 _SMOOTH_SIDE = 64
 _PATH_SIDE = 512
 
+Boxes = Mapping[int, Sequence[Box]]
+"""An image's boxes in the file's pixels, by their frame's place in the file. A frame with none has no lesion,
+and one that is absent is not outlined."""
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
@@ -22,6 +26,8 @@ class Region:
     """(rows, columns), from 0 to 1: a mask's pixels, or a finder's coarse grid."""
     area: Box
     """What the weights are spread over, in the file's pixels."""
+    boxes: tuple[Box, ...] = ()
+    """Those that it was made of, if any."""
 
     @classmethod
     def of_mask(cls, mask: np.ndarray) -> Self:
@@ -33,7 +39,7 @@ class Region:
         weights = np.zeros((area.bottom - area.top, area.right - area.left), bool)
         for left, top, right, bottom in boxes:
             weights[top - area.top : bottom - area.top, left - area.left : right - area.left] = True
-        return cls(weights, area)
+        return cls(weights, area, tuple(boxes))
 
     @property
     def is_empty(self) -> bool:

@@ -1,6 +1,7 @@
 """Blacking out a scanner's banners and writing, for those who must not learn whose scan it is.
 
-No model sees the result, so unlike `preprocessing` this may change freely.
+It also tells where the scan ends, for a heat map. No model sees the result, so unlike `preprocessing`
+this may change freely.
 """
 
 from collections.abc import Sequence
@@ -35,6 +36,13 @@ def find_surround(frames: Sequence[Frame]) -> np.ndarray:
         first.region.cut(declared)[:] = True
         shown &= declared
     return ~shown | writing
+
+
+def find_tissue(frame: Frame) -> np.ndarray:
+    """Mask the scan itself, without the black beside a fan. Where it has no grain, all but the surround."""
+    shown = ~find_surround([frame])
+    tissue = _tissue_and_writing(frame.pixels, shown)[0]
+    return tissue if tissue.any() else shown
 
 
 def black_out(frame: Frame, surround: np.ndarray | None = None) -> Frame:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from milcore.imaging import Box
-from milcore.mil.finder import GRID, Found
+from milcore.mil.finder import GRID, Found, presence
 
 _LEVELS = 255
 _PLAIN = ("crops", "outlined", "hit", "dice")
@@ -31,6 +31,10 @@ class Findings:
     @staticmethod
     def as_bytes(probabilities: np.ndarray) -> np.ndarray:
         return (probabilities * _LEVELS).round().astype(np.uint8)
+
+    @property
+    def presence(self) -> np.ndarray:
+        return presence(self.grids) / _LEVELS
 
     def found(self, frame: int) -> Found:
         return Found.of(self.grids[frame] / _LEVELS, Box(*self.crops[frame].tolist()))

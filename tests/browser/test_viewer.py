@@ -10,9 +10,9 @@ from milcore.analysis.percent import format_risk
 from milcore.cases.readers import organising
 from milcore.imaging import read_frame
 from milcore.study import ImageLibrary
-from tests.browser.driving import visit
+from tests.browser.driving import settle, visit
 from tests.browser.readers import Visitor, link_of
-from tests.browser.viewing import LOADED, expect_pixels, play_clip
+from tests.browser.viewing import LOADED, draw_box, expect_boxes, expect_pixels, on_screen, play_clip
 from tests.cases.review.readings import bags_of, start
 from tests.imaging.builders import dicom, speckle, ultrasound_region, video
 
@@ -48,7 +48,7 @@ def study(tmp_path_factory, tiny_settings, home):
     for name, data in files.items():
         (folder / name).write_bytes(data)
     rows = [{"patient": name[:3], "label": int(name[1:3]) % 2, "image": name} for name in files]
-    pd.DataFrame(rows).to_csv(folder / "cohort.csv", index=False)
+    pd.DataFrame(rows).assign(region="10 10 40 30").to_csv(folder / "cohort.csv", index=False)
     settings = tiny_settings | {"methods": "instance-mean,gated", "folds": 2, "epochs": 2}
     return milcore.train(folder / "cohort.csv", home / "studies" / "cines", settings=settings)
 
@@ -65,7 +65,7 @@ def expect_frame(page, study, row, index):
     expect_pixels(page, np.atleast_3d(read_frame(ImageLibrary(study).source(row), index).pixels)[..., 0])
 
 
-def test_clips_play_at_their_own_rate_under_their_scored_frames(page, app_url, study):
+def test_clips_play_at_their_own_rate_under_their_scored_frames_and_take_boxes(page, app_url, study):
     visit(page, f"{app_url}/?study=cines&case=C00")
     page.wait_for_selector(LOADED)
     player, row = page.locator(".player"), show(page, study, "C00.mp4")
@@ -102,6 +102,51 @@ def test_clips_play_at_their_own_rate_under_their_scored_frames(page, app_url, s
     millimetres = float(page.locator(".scale-bar").inner_text().split()[0])
     assert bar["width"] / sheet["width"] * 64 * 0.3 == pytest.approx(millimetres, rel=0.01)
 
+    outline = page.locator(".sheet .outline")
+    assert outline.bounding_box()["x"] == pytest.approx(sheet["x"] + sheet["width"] * 10 / 64, abs=6)
+    page.get_by_role("button", name="Hide outlines").click()
+    expect(outline).to_be_hidden()
+    correct_boxes(page, app_url, study)
+
+
+def correct_boxes(page, app_url, study):
+    """On the still of oblong pixels, zoomed in, and then on a clip."""
+    paths = [ImageLibrary(study).locate(name) for name in ("C00_still.dcm", "C01.mp4")]
+    visit(page, f"{app_url}/new_case?study=cines")
+    page.locator('input[type="file"]').set_input_files(paths)
+    page.wait_for_selector(LOADED)
+    page.locator(".tile .open").first.click()
+    page.get_by_role("button", name="Correct the box").click()
+    page.keyboard.press("+")
+    draw_box(page, 52, 46, 46, 38)
+    draw_box(page, 49, 42, 19, 12)
+    draw_box(page, 22, 16, 30, 40)
+    expect_boxes(page, (16, 8, 30, 40))
+    page.keyboard.press("Delete")
+    expect_boxes(page)
+    page.keyboard.press("Control+z")
+    expected = milcore.predict(study, paths, regions={"C00_still.dcm": (16, 8, 30, 40)})
+    expect(page.locator(".corrected")).to_be_visible()
+    expect(page.locator(".risk")).to_have_text(format_risk(expected.probabilities[expected.lead], 0.5))
+    settle(page)
+    expect_boxes(page, (16, 8, 30, 40))
+
+    page.keyboard.press("0")
+    page.keyboard.press("ArrowRight")
+    page.get_by_role("button", name="Next frame").click()
+    expect(page.locator(".finding")).to_contain_text("does not see this frame")
+    page.locator(".stage").click()
+    expect(page.locator(".finding")).not_to_contain_text("does not see this frame")
+    touch = page.context.new_cdp_session(page)
+    for kind, points in (("touchStart", [(60, 45)]), ("touchMove", [(50, 37)]), ("touchEnd", [])):
+        fingers = [dict(zip("xy", on_screen(page, *point), strict=True)) for point in points]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    settle(page)
+    expect_boxes(page, (50, 37, 60, 45))
+    page.get_by_role("button", name="Go back to the model's box").click()
+    expect(page.locator(".corrected")).to_be_hidden()
+    expect_boxes(page)
+
 
 def test_a_reader_plays_a_clip_unmarked_and_no_one_else_can_fetch_it(page, app_url, study):
     made, (ada, bo) = start(ImageLibrary(study), size=2, scheme="random", where={"bag": ("C01", "C02")})
@@ -114,6 +159,9 @@ def test_a_reader_plays_a_clip_unmarked_and_no_one_else_can_fetch_it(page, app_u
     expect_frame(page, study, row, play_clip(page))
     expect(page.locator(".mark")).to_have_count(0)
     assert not [frame for frame in reader.frames if b'"scores"' in frame or b".mp4" in frame]
+    sent = b"".join(reader.frames)
+    assert study.manifest.finds_lesions and b'"regions": {}' in sent and b'"regions": {"' not in sent
+    expect(page.locator(".regions")).to_be_hidden()
 
     reader.lock(study.manifest.label_names[0].capitalize(), "Sure")
     expect(page.locator(".mark")).to_have_count(len(ImageLibrary(study).instance(row).indices))

@@ -48,6 +48,7 @@ SECTIONS: tuple[Callable[[Selected], Section], ...] = (
     compare.repeated_splits,
     groups.centres,
     groups.subgroups,
+    localisation.finding_the_lesion,
     localisation.positive_images,
     compare.other_studies,
     participants.cases_needed,

@@ -3,7 +3,9 @@
 import pandas as pd
 
 from milcore.analysis.blocks import Section
+from milcore.analysis.card import outlines_in_words
 from milcore.imaging import Preprocessing
+from milcore.mil.finder import GRID
 from milcore.mil.methods import METHODS
 from milcore.mil.recipe import Augmentation, Recipe
 from milcore.study.manifest import Manifest
@@ -30,7 +32,9 @@ def model_sections(
     methods = [name for name in methods if name in METHODS] or [recipe.image_method]
     sections = [
         Section("Images", [_images(manifest, images)], ("7", "12b")),
-        Section("Models", [f"{_encoder(recipe)} {_heads(recipe, methods)}"], ("12c",)),
+        Section(
+            "Models", [f"{_encoder(recipe)} {_heads(recipe, methods)}", *_finder(manifest, methods)], ("12c",)
+        ),
         Section("Training", [f"{_training(manifest, methods)} {_imbalance(recipe)}"], ("12c", "13")),
     ]
     if manifest.trained_on:
@@ -133,6 +137,23 @@ def _heads(recipe: Recipe, methods: list[str]) -> str:
     if _attends(methods):
         text += f" Attention had {recipe.attention_width} hidden units."
     return text
+
+
+def _finder(manifest: Manifest, methods: list[str]) -> list[str]:
+    if not manifest.finds_lesions:
+        return []
+    text = (
+        f"{outlines_in_words(manifest)} Within each training fold, a ridge logistic regression learnt from "
+        f"that fold's outlines alone which of an image's {GRID} × {GRID} patches lie in a lesion. The mean "
+        "of the patches' features, weighted by these probabilities, was given to the classifier beside the "
+        "whole image's. No outline was used in scoring a held-out case."
+    )
+    if _attends(methods):
+        text += (
+            " Where the inner folds supported it, attention weights were multiplied by a power of the mean "
+            "of each image's four highest patch probabilities."
+        )
+    return [text]
 
 
 def _attends(methods: list[str]) -> bool:

@@ -1,22 +1,25 @@
-"""What did the held-out models make of each image, and do attention and probability find the worst ones?"""
+"""What did the held-out models make of each image? Do they find the lesion in it, and the worst images?"""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from milcore.analysis.blocks import Note, Section, TableBlock
+from milcore.analysis.blocks import Answer, Note, Section, TableBlock
 from milcore.analysis.measures import Quantity
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored
 from milcore.cohort.labels import among, known_positives, outcome_key, outcomes
+from milcore.mil.finder import FOUND_FROM
 from milcore.mil.methods import HEADS, method_title, validation_title
 from milcore.mil.scores import image_head
 from milcore.stats import delong
 from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
 from milcore.stats.discrimination import concordance
-from milcore.stats.estimate import Estimate, UndefinedError
+from milcore.stats.estimate import LEVEL, Estimate, UndefinedError
 from milcore.stats.sample import Sample
 from milcore.study import Study
 from milcore.tables.cells import number
@@ -31,6 +34,104 @@ NO_IMAGE_LABELS = (
 _GRADE_COLUMNS = ("imagegrade", "imagescore", "grade", "score", "severity")
 _GRADE_WORDS = {"none": 0.0, "normal": 0.0, "mild": 1.0, "moderate": 2.0, "severe": 3.0}
 _INTERNAL = ["digest", "fingerprint"]
+_HIT, _DICE, _FALSE = "Peak on the outline", "Dice overlap", "Found where none is marked"
+_MEANINGS = {
+    _HIT: "How often the point that looks most like a lesion lies inside the outline.",
+    "By chance": "How often a random point of the model's view would.",
+    _DICE: "Between the outline and where the model looked: 0 if they are apart, 1 if they are the same.",
+    _FALSE: "How often the model found a lesion in an image that is marked as having none.",
+}
+
+
+def finding_the_lesion(selected: Selected) -> Section:
+    title, study = "Finding the lesion", selected.dataset.study
+    if study is None or not study.manifest.finds_lesions:
+        return Section(title, [])
+    answers, rows, resamples = [], [], selected.selection.resamples
+    for series in selected.leads(selected.risks):
+        if not (found := selected.cached(lesion_measures, series, study, resamples=resamples)):
+            continue
+        name = validation_title(series.validation)
+        hit, chance = (Quantity(value, 0, percent=True) for value in (found.hit, Estimate(found.chance)))
+        images = f"{counted(found.images, 'image')} of {counted(found.patients, 'patient')}"
+        text = f"The model's peak is on the outline in {hit} of {images}, where chance gives {chance}."
+        answers.append(Answer(name, text))
+        mistaken = Quantity(found.false_finds, 0, percent=True) if found.false_finds else ""
+        rows.append((name, found.images, hit, chance, Quantity(found.dice, 2), found.empty_images, mistaken))
+    if not rows:
+        return Section(title, [Note("None of the selected cases has a lesion outlined to compare with.")])
+    columns = ["Tested by", "Outlined", _HIT, "By chance", _DICE, "Marked as none", _FALSE]
+    frame = pd.DataFrame(rows, columns=columns)
+    table = TableBlock(
+        "finding-the-lesion",
+        "Where the held-out models looked, against the outlines, with 95% intervals over patients.",
+        frame if frame["Marked as none"].any() else frame.iloc[:, :-2],
+        [
+            "No model saw the outlines of the patients that it is judged on. Each outlined frame of a clip "
+            "counts as an image. A box is larger than its lesion, which lowers the overlap and raises chance."
+        ],
+        meanings=_MEANINGS,
+    )
+    return Section(title, [*answers, table])
+
+
+@dataclass(frozen=True)
+class LesionMeasures:
+    """How well held-out finders agree with the outlines."""
+
+    validation: str
+    images: int
+    """With a lesion outlined."""
+    patients: int
+    hit: Estimate
+    """The share of them whose peak is on the outline."""
+    chance: float
+    dice: Estimate
+    empty_images: int
+    """Marked as having no lesion."""
+    false_finds: Estimate | None
+    """The share of those in which one was found."""
+
+
+def lesion_measures(
+    series: Scored, study: Study, *, resamples: int = RESAMPLES, level: float = LEVEL, seed: int = 0
+) -> LesionMeasures | None:
+    """Measure on the cases of `series`. None if none of them has a lesion outlined, or there is no finder."""
+    if not study.manifest.finds_lesions:
+        return None
+    frames = _outlined_frames(series, study)
+    lesions, empty = frames[frames["outlined"] > 0], frames[frames["outlined"] == 0]
+    if lesions.empty:
+        return None
+    mean = partial(_mean, resamples=resamples, level=level, seed=seed)
+    return LesionMeasures(
+        validation=series.validation,
+        images=len(lesions),
+        patients=lesions["patient"].nunique(),
+        hit=mean(lesions, "hit"),
+        chance=float(lesions["outlined"].mean()),
+        dice=mean(lesions, "dice"),
+        empty_images=len(empty),
+        false_finds=None if empty.empty else mean(empty, "found"),
+    )
+
+
+def misses(series: Scored, study: Study) -> pd.DataFrame:
+    """List the frames whose peak is off the outline, the least overlap first."""
+    frames = _outlined_frames(series, study)
+    return frames[frames["hit"] == 0].sort_values("dice", kind="stable")
+
+
+def _outlined_frames(series: Scored, study: Study) -> pd.DataFrame:
+    """`row` is a frame's row of `study.images`, and `place` its place among that row's scored frames."""
+    findings = study.findings(series.validation)
+    assert findings is not None
+    frames = pd.DataFrame({"row": study.frame_owners, "outlined": findings.outlined})
+    frames["place"] = frames.groupby("row").cumcount()
+    frames["bag"] = study.images["bag"].to_numpy()[study.frame_owners]
+    frames["patient"] = frames["bag"].map(series.rows.set_index("id")["patient"])
+    frames = frames.assign(hit=findings.hit, dice=findings.dice, found=findings.presence >= FOUND_FROM)
+    return frames.dropna(subset=["patient", "outlined"]).astype({"found": float})
 
 
 def positive_images(selected: Selected) -> Section:
@@ -165,13 +266,13 @@ def _across(images: pd.DataFrame, scores: np.ndarray, resamples: int) -> Estimat
     return percentile_interval(estimate, replicate(sample, statistic, resamples=resamples))
 
 
-def _mean(cases: pd.DataFrame, column: str, resamples: int) -> Estimate:
+def _mean(cases: pd.DataFrame, column: str, resamples: int, level: float = LEVEL, seed: int = 0) -> Estimate:
     """The bootstrap needs only patients and a value from 0 to 1 for each case, which rides as its risk."""
     sample = Sample.of(np.ones(len(cases)), cases[column], patients=pd.factorize(cases["patient"])[0])
     means = replicate(
-        sample, lambda weights: weights @ sample.risks / weights.sum(axis=1), resamples=resamples
+        sample, lambda weights: weights @ sample.risks / weights.sum(axis=1), resamples=resamples, seed=seed
     )
-    return percentile_interval(float(sample.risks.mean()), means)
+    return percentile_interval(float(sample.risks.mean()), means, level=level)
 
 
 def image_probabilities(study: Study, validation: str) -> np.ndarray:

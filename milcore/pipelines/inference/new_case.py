@@ -30,6 +30,8 @@ class ScoredCase:
     encoded: Encoded
     scores: BagScores
     warnings: tuple[BagWarning, ...]
+    uncorrected: BagScores | None = None
+    """Where the finders kept to an outline: the scores without it."""
 
 
 def read_case(study: Study, sources: Iterable[Source]) -> Bag:
@@ -39,8 +41,7 @@ def read_case(study: Study, sources: Iterable[Source]) -> Bag:
 
 def read_files(study: Study, given: CaseFiles) -> Bag:
     records, preprocessing = given.records, study.manifest.recipe.preprocessing
-    own = [record for record in records if record.is_from(study.manifest)]
-    files = list(saved.marked(given.files, own, max_frames=preprocessing.max_frames))
+    files = list(saved.marked(given.files, records, study.manifest))
     restored = partial(saved.restored, records=records)
     bag = read_bag(files, preprocessing, amend=restored, each=in_parallel)
     if not bag and any(note.kind == "blank-file" for note in bag.notes):
@@ -55,7 +56,9 @@ def score_case(scorer: Scorer, bag: Bag, encoded: Encoded | None = None) -> Scor
     """Score a bag. Where an instance has an outline, the finders keep to it."""
     encoded = (encoded or scorer.encode_bag(bag)).following(bag)
     warnings = (*bag.warnings, *study_warnings(scorer.study, bag, encoded))
-    return ScoredCase(bag, encoded, scorer.score(encoded), warnings)
+    is_corrected = encoded.given is not None and encoded.given.any()
+    uncorrected = scorer.score(replace(encoded, given=None)) if is_corrected else None
+    return ScoredCase(bag, encoded, scorer.score(encoded), warnings, uncorrected)
 
 
 def keeping(scorer: Scorer, case: ScoredCase, places: Sequence[int]) -> ScoredCase:

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from milcore.errors import unless_damaged
-from milcore.imaging import Box, Frame, Scan, Side, Source, digest, read
+from milcore.imaging import Box, Frame, Region, Scan, Side, Source, digest, read
 from milcore.imaging.bags import BagFile
 from milcore.imaging.bags.from_files import Offered
 from milcore.imaging.scan import MAX_ASPECT, MAX_RATE
@@ -41,6 +42,8 @@ class SavedFrame(BaseModel, frozen=True):
     region: Box | None
     spacing_mm: tuple[_Millimetres, _Millimetres] | None
     aspect: float = Field(default=1, ge=1 / MAX_ASPECT, le=MAX_ASPECT)
+    boxes: tuple[Box, ...] = ()
+    """Where the user put the lesion."""
 
 
 class SavedImage(BaseModel, frozen=True):
@@ -58,7 +61,8 @@ class SavedImage(BaseModel, frozen=True):
 class SavedCase(BaseModel):
     """The risks are a record of what was shown. A case that is opened again is scored afresh."""
 
-    format: Literal[2] = 2
+    format: Literal[2, 3] = 3
+    """Format 2 had no boxes."""
     milcore: str
     study: str
     study_id: str
@@ -85,15 +89,30 @@ def read_record(source: Source) -> SavedCase:
         return SavedCase.model_validate(_upgraded(document) if document["format"] == 1 else document)
 
 
-def marked(files: Iterable[Offered], records: Sequence[SavedCase], *, max_frames: int) -> Iterator[Offered]:
-    """Mark one file for each of the records' images, so that a case reopens with just what it counted."""
-    unclaimed = {image: number for number, record in enumerate(records) for image in record.images}
+def marked(files: Iterable[Offered], records: Sequence[SavedCase], manifest: Manifest) -> Iterator[Offered]:
+    """Give one file for each of the records' images its boxes. If these weights saved it, mark it too, so
+    that the case reopens with just what it counted."""
+    unclaimed = {
+        image: number if record.is_from(manifest) else None
+        for number, record in sorted(enumerate(records), key=lambda entry: entry[1].is_from(manifest))
+        for image in record.images
+    }
     for file in files:
         if unclaimed and isinstance(file, BagFile):
-            image = _find(read(file.source, max_frames=max_frames), unclaimed)
-            yield replace(file, saved_in=unclaimed.pop(image)) if image else file
-        else:
-            yield file
+            scan = read(file.source, max_frames=manifest.recipe.preprocessing.max_frames)
+            if image := _find(scan, unclaimed):
+                file = replace(file, saved_in=unclaimed.pop(image), outline=partial(_outline, image))
+        yield file
+
+
+def _outline(image: SavedImage, frame: Frame) -> Region | None:
+    saved = dict(enumerate(image.frames)).get(frame.index)
+    boxes = [box for box in saved.boxes if _fits(box, frame)] if saved else []
+    return Region.of_boxes(boxes) if boxes else None
+
+
+def _fits(box: Box | None, frame: Frame) -> bool:
+    return bool(box and box.area and Box.around([box, frame.whole]) == frame.whole)
 
 
 def restored(scan: Scan, records: Sequence[SavedCase]) -> Scan:
@@ -121,9 +140,8 @@ def _find(scan: Scan, images: Collection[SavedImage]) -> SavedImage | None:
 
 
 def _restored(frame: Frame, saved: SavedFrame) -> Frame:
-    region = saved.region
-    fits = region and region.area and Box.around([region, frame.whole]) == frame.whole
-    return replace(frame, region=region if fits else None, spacing_mm=saved.spacing_mm, aspect=saved.aspect)
+    region = saved.region if _fits(saved.region, frame) else None
+    return replace(frame, region=region, spacing_mm=saved.spacing_mm, aspect=saved.aspect)
 
 
 def _upgraded(document: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from milcore.ui.text import plain
 from milcore.words import counted
 
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
-_MARKUP: Any = _TEMPLATES.get_template("markup.html").module
+MARKUP: Any = _TEMPLATES.get_template("markup.html").module
 _MOST_OPEN_NOTES = 3
 _MEANINGS = {measure.title: measure.meaning for measure in MEASURES.values()}
 _MEANINGS |= {f"{title} {IF_CALIBRATED}": IF_CALIBRATED_MEANING for title in _MEANINGS}
@@ -42,7 +42,7 @@ def section(shown: Section, selected: Selected | None = None, *, top: DeltaGener
         blocks([*headline, *figures], selected)
     if others:
         with st.expander("In more detail"):
-            st.html(_MARKUP.answers(others, "details"))
+            st.html(MARKUP.answers(others, "details"))
     blocks([block for block in rest if block not in figures], selected)
 
 
@@ -58,7 +58,7 @@ def blocks(shown: Sequence[Block], selected: Selected | None = None) -> None:
     for kind, run in groupby(shown, lambda block: "half" if getattr(block, "half", False) else type(block)):
         members: list[Any] = list(run)
         if kind is Answer:
-            st.html(_MARKUP.answers(members))
+            st.html(MARKUP.answers(members))
         elif kind == "half":
             places = st.columns(len(members)) if len(members) > 1 else [st.container(width=620)]
             for place, figure in zip(places, members, strict=True):
@@ -111,7 +111,7 @@ def _figure(block: FigureBlock, selected: Selected | None) -> None:
     clicks: dict[str, Any] = {"on_select": "rerun", "selection_mode": "points"} if block.cases_at else {}
     event = st.plotly_chart(block.plot, key=f"chart-{block.name}", config=config, alt=block.caption, **clicks)
     if block.key:
-        st.html(_MARKUP.key(block.key))
+        st.html(MARKUP.key(block.key))
     st.caption(plain(block.caption))
     if block.cases_at and selected:
         # A click can outlive the figure that it was made on.
@@ -136,7 +136,7 @@ def _cells(block: TableBlock) -> None:
     frame, headings = block.under_headings()
     rows = list(frame.itertuples(index=False, name=None))
     st.html(
-        _MARKUP.table(list(frame.columns), rows, block.colours, headings, _MEANINGS | dict(block.meanings))
+        MARKUP.table(list(frame.columns), rows, block.colours, headings, _MEANINGS | dict(block.meanings))
     )
 
 
@@ -208,4 +208,4 @@ def _case_list(selected: Selected, title: str, series: Scored) -> None:
     st.caption(f"The most surprising come first. {hint}")
     # The list may open below the fold. The script runs only when it changes, so once for each list.
     mark = hashlib.sha256(f"{title}{cases['Case'].tolist()}".encode()).hexdigest()[:12]
-    st.html(_MARKUP.scroll_to(f"cases-{mark}"), unsafe_allow_javascript=True)
+    st.html(MARKUP.scroll_to(f"cases-{mark}"), unsafe_allow_javascript=True)

@@ -8,9 +8,11 @@ import numpy as np
 import streamlit as st
 
 from milcore.cases.case import Case
+from milcore.cases.heat import HeatMap
 from milcore.cases.thumbnails import poster
-from milcore.imaging import Frame, prepare
+from milcore.imaging import Frame, Region, crop_box, prepare
 from milcore.mil.encoders import is_downloaded
+from milcore.mil.finder import GRID
 from milcore.mil.methods import method_title
 from milcore.study import Study
 from milcore.ui import shell
@@ -49,7 +51,7 @@ def offer_update(case: Case, pixels: Pixels) -> None:
             st.rerun()
 
 
-def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[int, HeatMap]]:
     scorer = load_scorer(case.study)
     from milcore.pipelines.inference.heatmap import heat_map
 
@@ -59,10 +61,14 @@ def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[in
         )
     for image in order:
         if image not in pixels.heat and not pixels.images.picture(image).problem:
-            (shown,) = _prepared(case, [poster(pixels.images.frames(image))])
-            pixels.heat[image] = heat_map(
-                scorer, shown, case.scores.image_head, folds=case.folds, angle=case.angles[image]
-            )
+            frame = poster(pixels.images.frames(image))
+            crop, (shown,) = crop_box(frame, scorer.recipe.preprocessing), _prepared(case, [frame])
+            boxes = case.regions[image][frame.index].boxes if case.regions else None
+            values = heat_map(
+                scorer, shown, case.scores.image_head, folds=case.folds, angle=case.angles[image],
+                given=Region.of_boxes(boxes).over(crop, GRID).ravel() if boxes else None,
+            )  # fmt: skip
+            pixels.heat[image] = HeatMap.over(frame, crop, values)
         if image in pixels.heat:
             yield image, pixels.heat[image]
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 import streamlit as st
 
+from milcore.cases.heat import HeatMap
 from milcore.cases.markup import PICTURE_SIZE
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail, poster, thumbnail
 from milcore.errors import MilcoreError
-from milcore.imaging import Frame, Preprocessing, Source
+from milcore.imaging import Frame, Preprocessing, Region, Source
 from milcore.imaging.bags import Bag
 from milcore.mil.scores import BagScores
 from milcore.study import ImageLibrary
@@ -33,6 +34,8 @@ class Images(Protocol):
     def picture(self, image: int) -> Picture: ...
     def printed(self, image: int) -> Thumbnail: ...
     def clip(self, image: int) -> Clip | None: ...
+    def outlines(self, image: int) -> dict[int, Region | None]:
+        """The cohort's, by each scored frame's place in the file."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,10 @@ class CohortImages:
             is_allowed=lambda: library.status(row) in ("verified", "unverified"),
         )
 
+    def outlines(self, image: int) -> dict[int, Region | None]:
+        row = self.start + image
+        return dict(zip(self.library.instance(row).indices, self.library.outlines(row), strict=True))
+
 
 @dataclass(frozen=True)
 class UploadedImages:
@@ -88,6 +95,9 @@ class UploadedImages:
         instance = self.bag.instances[image]
         return Clip(instance.source, instance.scan.total_frames, instance.scan.frame_rate)
 
+    def outlines(self, image: int) -> dict[int, Region | None]:
+        return {}
+
 
 @dataclass
 class Pixels:
@@ -98,8 +108,9 @@ class Pixels:
     present: bool = True
     left_out: frozenset[int] = frozenset()
     encoded: "Encoded | None" = None
-    heat: dict[int, np.ndarray] = field(default_factory=dict)
+    heat: dict[int, HeatMap] = field(default_factory=dict)
     _clips: dict[int, Clip | None] = field(default_factory=dict)
+    _outlines: dict[int, dict[int, Region]] = field(default_factory=dict)
 
     @property
     def viewer(self) -> Viewer:
@@ -113,6 +124,12 @@ class Pixels:
         if image not in self._clips:
             self._clips[image] = self.images.clip(image)
         return self._clips[image]
+
+    def outlines(self, image: int) -> dict[int, Region]:
+        if self.present and image not in self._outlines:
+            read = self.images.outlines(image)
+            self._outlines[image] = {frame: outline for frame, outline in read.items() if outline}
+        return self._outlines.get(image, {})
 
     def close(self) -> None:
         """Let go of the images now. Streamlit holds on to this object, through callbacks, for a while yet."""

@@ -14,7 +14,7 @@ from milcore.cases.case import Case
 from milcore.cases.sample import sample_case
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
-from milcore.imaging import Source
+from milcore.imaging import Boxes, Source
 from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.study import Study
 from milcore.study.recalibrations import RAW, Choice, recalibrations_of
@@ -49,6 +49,8 @@ class Upload:
     """The one that was clicked for this patient."""
     _unticked: set[str] = field(default_factory=set)
     """Names of files, and of single frames where only some of a file's are unticked."""
+    _boxes: dict[str, Boxes] = field(default_factory=dict)
+    """Those drawn here, by the instance's name. They replace any that a saved case came with."""
     _scored: tuple["NewCase", Pixels] | None = None
 
     def add(self, sources: list[Source]) -> None:
@@ -60,6 +62,23 @@ class Upload:
     def remove(self, name: str) -> None:
         self._set(self.files.without(name))
         self._unticked = {image for image in self._unticked if image.partition(", frame ")[0] != name}
+        self._boxes = {
+            image: own for image, own in self._boxes.items() if image.partition(", frame ")[0] != name
+        }
+
+    def correct(self, case: str, drawn: list[Boxes]) -> None:
+        """Take each image's boxes from the viewer, unless the files have changed since they were drawn."""
+        if self._scored is None or self._scored[1].id != case:
+            return
+        new, pixels = self._scored
+        boxes = dict(zip(new.scored.bag.names, drawn, strict=True))
+        try:
+            self._scored = new.corrected(boxes), pixels
+        except MilcoreError as error:
+            st.toast(plain(str(error)), icon=":material/error:")
+        else:
+            self._boxes |= boxes
+            pixels.heat.clear()
 
     def choose_method(self, method: str) -> None:
         self.method = method
@@ -109,7 +128,12 @@ class Upload:
         off = bag.where(lambda image: self._unticked & {image.name, image.scan.name})
         images = UploadedImages(bag, study.manifest.recipe.preprocessing)
         pixels = Pixels(secrets.token_hex(8), images, left_out=frozenset(off if len(off) < len(bag) else ()))
-        return NewCase(scorer, scored, self.note, " ".join(map(origin, self.files.records))), pixels
+        new = NewCase(scorer, scored, self.note, " ".join(map(origin, self.files.records)))
+        try:
+            return new.corrected(self._boxes) if self._boxes else new, pixels
+        except MilcoreError as error:  # Another study may crop a box away.
+            st.toast(plain(f"Your boxes were not used. {error}"), icon=":material/error:")
+            return new, pixels
 
 
 def current_upload() -> Upload | None:
@@ -213,9 +237,9 @@ def offer_saving(upload: Upload, case: Case, worklist: Worklist | None) -> None:
     st.download_button(
         "Save the case", lambda: upload.zipped(case, worklist), "milcore-case.zip", "application/zip",
         on_click="ignore", icon=":material/download:", key="new-case-save",
-        help="A zip of the ticked images, any clinical values and the report, without file names or DICOM "
-        "headers. Drop it on this page to open the case again. Check the images for burned-in names before "
-        "you pass it on.",
+        help="A zip of the ticked images, any boxes and clinical values, and the report, without file names "
+        "or DICOM headers. Drop it on this page to open the case again. Check the images for burned-in names "
+        "before you pass it on.",
     )  # fmt: skip
 
 

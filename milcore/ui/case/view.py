@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,11 +17,13 @@ from milcore.cases.case import Case, columns_in_brief
 from milcore.cases.context import Peers, peers, similar_cases
 from milcore.cases.explanation import which_counted
 from milcore.cases.markup import case_report
+from milcore.cases.regions import FrameRegions
 from milcore.cases.review import reviews
 from milcore.cases.review.history import Call
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
+from milcore.imaging import Boxes
 from milcore.mil.methods import CLINICAL_METHODS, METHODS, method_title
 from milcore.study import ImageLibrary
 from milcore.study.images import UNVERIFIED, chosen_folder
@@ -71,6 +74,7 @@ def show_case(
     on_method: Callable[[str], None],
     on_open: Callable[[str], None],
     on_step: Callable[[int], None] | None = None,
+    on_draw: Callable[[str, list[Boxes]], None] | None = None,
     is_open: Callable[[], bool] = lambda: True,
 ) -> None:
     """Draw the quick parts first, then the slow ones in their places. `ticked` lacks unticked images."""
@@ -91,6 +95,7 @@ def show_case(
             on_left_out=pixels.leave_out,
             on_step=on_step,
             on_method=on_method,
+            on_draw=on_draw if case.regions else None,
         )
     similar_risks = peers(case, worklist)
     with tools:
@@ -105,6 +110,11 @@ def show_case(
     with notices:
         _warnings(case)
     card.html(f'<div class="case">{markup.risk_card(case, similar_risks)}</div>')
+    if on_draw and case.uncorrected:
+        card.button(
+            "Go back to the model's box", icon=":material/undo:", type="tertiary", on_click=on_draw,
+            args=(pixels.id, [{}] * case.size),
+        )  # fmt: skip
     with methods:
         clickable(markup.method_table(case), key="case-methods", on_choice=on_method)
         if not all(map(ticked.knows, ticked.methods)):
@@ -187,9 +197,18 @@ def _tiles(case: Case, pixels: Pixels) -> list[Tile]:
             angle=None if np.isnan(angle) else float(angle),
             flagged=image in flagged,
             unfamiliar=image in case.unfamiliar,
+            regions=_regions(case, pixels, image),
         )
         for image, (name, angle) in enumerate(zip(case.image_names, case.angles, strict=True))
     ]
+
+
+def _regions(case: Case, pixels: Pixels, image: int) -> dict[int, FrameRegions]:
+    found = case.regions.get(image, {})
+    return dict(found) | {
+        frame: replace(found.get(frame, FrameRegions()), outline=outline)
+        for frame, outline in pixels.outlines(image).items()
+    }
 
 
 def _image_scores(case: Case) -> ImageScores:
@@ -219,6 +238,9 @@ def _row(case: Case, values: np.ndarray, name: str | None) -> FilmstripRow:
 def _explanation(case: Case) -> None:
     st.header(f"Why {case.risk().text} under {method_title(case.method)}?", anchor=False)
     st.html(f'<div class="case">{markup.reasons(case)}</div>')
+    if lesion := markup.lesion_reasons(case):
+        st.subheader("The lesion, and the rest", anchor=False)
+        st.html(f'<div class="case">{lesion}</div>')
     if case.clinical and case.method not in CLINICAL_METHODS:
         st.subheader("With the clinical variables", anchor=False)
         st.html(f'<div class="case">{markup.clinical_reasons(case)}</div>')

@@ -1,8 +1,9 @@
 """The image viewer: a Streamlit component whose tools all run in the browser."""
 
+from milcore.imaging import Boxes
 from milcore.ui.playback import Clip
 from milcore.ui.viewer.component import Viewer
-from milcore.ui.viewer.contents import Boxes, FilmstripRow, FrameRegions, ImageScores, Tile
+from milcore.ui.viewer.contents import FilmstripRow, ImageScores, Tile
 from milcore.ui.viewer.outlining import outline_image
 from milcore.ui.viewer.picture import Picture
 
@@ -10,7 +11,6 @@ __all__ = [
     "Boxes",
     "Clip",
     "FilmstripRow",
-    "FrameRegions",
     "ImageScores",
     "Picture",
     "Tile",

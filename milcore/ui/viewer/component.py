@@ -17,8 +17,10 @@ import numpy as np
 import streamlit as st
 from numpy.typing import ArrayLike
 
-from milcore.imaging import Box
-from milcore.ui.viewer.contents import Boxes, FilmstripRow, FrameRegions, ImageScores, Tile
+from milcore.cases.heat import HeatMap
+from milcore.cases.regions import FrameRegions
+from milcore.imaging import Box, Boxes
+from milcore.ui.viewer.contents import FilmstripRow, ImageScores, Tile
 from milcore.ui.viewer.picture import Picture
 
 _SCRIPTS = (
@@ -114,11 +116,10 @@ class Viewer:
         """Send this case's first image while the case `after` is open. A step forward shows it at once."""
         self._send_picture("ahead", index, picture, after)
 
-    def send_heat(self, maps: Iterable[tuple[int, np.ndarray]]) -> None:
-        """Each map is (rows, columns) over the model's view."""
+    def send_heat(self, maps: Iterable[tuple[int, HeatMap]]) -> None:
         with st.container(gap=None):
             for place, (index, heat) in enumerate(maps):
-                self._send("heat", place, {"index": index, "rows": heat.tolist()})
+                self._send("heat", place, {"index": index, "rows": heat.values.tolist(), "note": heat.note})
 
     def _report_ticks(self, on_left_out: Callable[[list[int]], None] | None) -> None:
         if on_left_out and (ticks := self._for_this_case("left_out")):

@@ -1,30 +1,12 @@
 """What a page gives the viewer besides pixels: each image's tile, and the model's values under the tiles."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
-from milcore.imaging import Box, Region
+from milcore.cases.regions import FrameRegions
 from milcore.ui.playback import Clip
-
-Boxes = Mapping[int, Sequence[Box]]
-"""An image's boxes in the file's pixels, by their frame's place in the file. A frame with none has no lesion,
-and one that is absent is not outlined."""
-
-
-@dataclass(frozen=True)
-class FrameRegions:
-    """What is drawn over one frame."""
-
-    looked: Region | None = None
-    """Where the model looked. Empty if it found no lesion."""
-    outline: Region | None = None
-    """The cohort's. Empty if it marks no lesion."""
-    boxes: Sequence[Box] | None = None
-    """The user's, which can be edited."""
-    proposed: Box | None = None
-    """Offered for drawing on a frame that has no boxes."""
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-from milcore.imaging import Box
+from milcore.cases.regions import FrameRegions
+from milcore.imaging import Box, Boxes
 from milcore.ui.playback import Clip
 from milcore.ui.viewer.component import Viewer
-from milcore.ui.viewer.contents import Boxes, FrameRegions, Tile
+from milcore.ui.viewer.contents import Tile
 from milcore.ui.viewer.picture import Picture
 
 

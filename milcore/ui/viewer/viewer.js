@@ -336,7 +336,7 @@ class Viewer {
     const [{ area }, frame] = [this.view(picture), player.clip ? player.shown : picture?.frame];
     const regions = data.tiles[current].regions[frame];
     const isStill = !player.clip || (!player.playing && player.wanted === frame);
-    drawing.open(regions && area && isStill ? { image: current, frame, area, proposed: regions.proposed } : null);
+    drawing.open(regions && area && isStill ? { image: current, frame, area: picture.crop ?? area, proposed: regions.proposed } : null);
     const isDrawing = stage.tool === "draw";
     const [boxes, proposed] = [drawing.boxes ?? drawing.all[current][frame], isDrawing && drawing.proposed];
     const selected = isDrawing && (drawing.selected ?? proposed);
@@ -383,6 +383,8 @@ class Viewer {
     canvas.hidden = !map || Boolean(player.clip && player.shown !== picture.frame);
     this.find(".heat-key .elsewhere").textContent = map && canvas.hidden ? `For frame ${picture.frame + 1} only` : "";
     this.find(".heat-key").dataset.ready = Boolean(map);
+    this.find(".of-lesion").hidden = !Object.values(this.data.tiles[this.current].regions).some(({ looked }) => looked !== null);
+    setText(this.find(".heat-note"), canvas.hidden ? "" : map.note);
     if (canvas.hidden) return;
     // One scale for the whole case, so that an image with weak evidence looks weak.
     const strongest = Math.max(1e-9, ...[...maps.values()].map(({ rows }) => Math.max(...rows.flat().map(Math.abs))));

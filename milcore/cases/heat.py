@@ -1,0 +1,31 @@
+"""A heat map as it is shown: none of it lies outside the scan without a word."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from milcore.imaging import Box, Frame, Region
+from milcore.imaging.surround import find_tissue
+
+NEGLIGIBLE_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    values: np.ndarray
+    """A square grid over the model's view. Positive values raise the image's probability."""
+    note: str = ""
+
+    @classmethod
+    def over(cls, frame: Frame, crop: Box, values: np.ndarray) -> Self:
+        """Say how much of the map lies outside the scan, or leave that part out if it is negligible."""
+        is_outside = Region.of_mask(find_tissue(frame)).over(crop, len(values)) < 0.5
+        outside, total = np.abs(values[is_outside]).sum(), np.abs(values).sum()
+        if outside <= NEGLIGIBLE_SHARE * total:
+            return cls(np.where(is_outside, 0, values))
+        return cls(
+            values,
+            f"{outside / total:.0%} of this map lies outside the scan. The model relies on the margins or "
+            "writing there, which are not the patient's tissue.",
+        )
