@@ -9,6 +9,7 @@ from milcore.cases.worklist import filters_reviews
 from milcore.ui import shell
 from milcore.ui.case import encoding, navigation, pixels, view
 from milcore.ui.case.worklist import linked_list, review_statuses, toolbar
+from milcore.ui.review.corrections import correct_button
 from milcore.ui.text import plain
 
 HINT = (
@@ -49,6 +50,7 @@ with tools:
     toolbar(worklist, place)
 with lead:
     view.offer_columns(case)
+    correct_button(study, case.name)
     linked_list(study, selection)
 
 images = pixels.cohort_pixels(library, case.name)

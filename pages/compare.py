@@ -4,22 +4,37 @@ import streamlit as st
 
 from milcore.analysis.measures import MEASURES
 from milcore.analysis.sections import compare
+from milcore.analysis.sections.revision import before_and_after
+from milcore.analysis.selected import Selected, applicable
+from milcore.analysis.selection import Selection
 from milcore.mil.methods import validation_title
 from milcore.study.catalogue import studies_with_cases
+from milcore.study.revisions import revisions_of
 from milcore.ui import selection, shell
-from milcore.ui.analysis import controls, display
+from milcore.ui.analysis import controls, display, page
 
+BEFORE_AND_AFTER = "Before and after"
 SWEEP = """milcore sweep cohort.csv --out sweep \\
   --grid encoder=facebook/dinov2-small,google/vit-base-patch16-224,resnet50.a1_in1k \\
   --grid seed=0,1,2"""
 
 chosen, (known, problems) = selection.read(), studies_with_cases()
 studies = compare.chosen_studies(known, shell.current_study(), chosen)
+is_revised = bool(revisions_of(shell.current_study()))
 shell.heading(
     "Compare",
-    "Which matters more: the encoder that reads each image, or the pooling that combines them?",
-    simulated=any(study.manifest.simulation for study in studies),
+    "Did training again help?"
+    if is_revised
+    else "Which matters more: the encoder that reads each image, or the pooling that combines them?",
+    simulated=any(study.manifest.simulation for study in (*studies, shell.current_study())),
 )
+if is_revised:
+    with page.tabs("view", BEFORE_AND_AFTER, "Encoders and pooling") as tab:
+        if tab == BEFORE_AND_AFTER:
+            dataset = shell.predictions_of(shell.current_study())
+            wanted = applicable(Selection(lead=chosen.lead, validations=chosen.validations), dataset)[0]
+            page.show(Selected(dataset, wanted), before_and_after, controls.lead)
+            st.stop()
 controls.several(
     "studies",
     "Studies",

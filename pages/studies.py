@@ -11,6 +11,7 @@ from milcore.ui.studies import (
     handover,
     jobs,
     library,
+    outlining,
     preview,
     recipes,
     starting,
@@ -46,6 +47,7 @@ def new_study() -> None:
     st.subheader("6. What the model will see")
     crop = preview.choose_crop(draft, checked.cohort, checked.inspection, recipe)
     cohort = preview.correct_angles(draft, checked.cohort, checked.inspection, recipe)
+    cohort = outlining.in_form(draft, cohort, checked.inspection, recipe.changed(crop))
     st.subheader("7. Train")
     settings = matched.imported.choices.recipe_settings | clinical | crop
     plans = {name: plan.changed(settings) for name, plan in plans.items()}
@@ -86,6 +88,8 @@ CONTENTS = {
 
 if result := st.query_params.get(tabs.RESULT_KEY):
     external.beside_the_original(result)
+elif outlined := st.query_params.get(tabs.OUTLINING_KEY):
+    outlining.walk_page(outlined)
 else:
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap=None):

@@ -61,6 +61,7 @@ def set_ups_of(cohorts: dict[Study, str]) -> dict[Study, SetUp]:
             "others": ", ".join(f"{key} {value}" for key, value in varied.iloc[place].items()),
             "weights": (study.manifest.encoder.weights_sha256 or "")[:6],
             "data": study.manifest.data_sha256[:6],
+            "regions": study.manifest.outlines.sha256[:6] if study.manifest.outlines else "",
             "models of study": (study.manifest.trained_on or "")[:6],
         }
         for place, study in enumerate(cohorts)
@@ -91,6 +92,9 @@ def _origin(seeds: Sequence[Study]) -> str:
 
 def _settings(study: Study) -> dict[str, str]:
     values = study.manifest.recipe.model_dump(mode="json", exclude=_NOT_SETTINGS)
+    values["outlines"] = (
+        outlines.lesions + outlines.empty if (outlines := study.manifest.outlines) else "none"
+    )
     return {
         key: ("/".join(map(str, value)) or "none") if isinstance(value, list) else str(value).lower()
         for key, value in pd.json_normalize(values).iloc[0].items()

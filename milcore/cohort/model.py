@@ -1,7 +1,7 @@
 """A cohort as the rest of milcore sees it: its bags, who was left out, and what was found wrong."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -99,6 +99,16 @@ class Cohort:
             raise not_of_bags(self.table.name, column, self.bags.columns)
         chosen, reason = holding(self.bags[name], wanted, self.table.name)
         return self.keeping(self.images["bag"].isin(self.bags["bag"][chosen]), "filter", reason)
+
+    @property
+    def regions(self) -> pd.Series:
+        """Each file's `region` cell."""
+        return self.images.get("region", pd.Series("", self.images.index))
+
+    def with_regions(self, cells: Mapping[str, str]) -> "Cohort":
+        """Give some files, by their path, another `region` cell."""
+        regions = self.images["path"].map(dict(cells)).fillna(self.regions)
+        return replace(self, images=self.images.assign(region=regions)) if cells else self
 
     def keeping(self, images: pd.Series, kind: str = "left-out", reason: str = BY_CHOICE) -> "Cohort":
         """The images for which the mask is true, and the bags that still have one. `flow` says why."""

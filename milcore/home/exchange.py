@@ -18,10 +18,11 @@ from milcore.study import layout
 from milcore.tables.names import matching
 from milcore.words import listing
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "milcore-export.json"
 RECALIBRATIONS = "recalibrations.json"
 REVIEWS = "reviews.json"
+OUTLINES = "outlines.json"
 STUDY = "study/"
 ENCODER = "encoder.safetensors"
 NAMING_COLUMNS = (STUDY + layout.MANIFEST, STUDY + SUMMARY)
@@ -30,7 +31,7 @@ _LARGEST_DOCUMENT = 64 * limits.MEGABYTE
 
 
 class Index(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str
     model_only: bool
     sha256: dict[str, str]
@@ -73,8 +74,12 @@ KINDS = (
         personal=True,
     ),
     ExportKind("Recalibrations", "Saved adjustments of the risks, for new cases", re.escape(RECALIBRATIONS)),
+    ExportKind("Outlines", "The boxes that were drawn on its images", re.escape(OUTLINES), personal=True),
     ExportKind(
-        "Reviews", "Verdicts, notes and flags, with reviewers' names", re.escape(REVIEWS), personal=True
+        "Reviews",
+        "Verdicts, notes, flags and corrections, with reviewers' names",
+        re.escape(REVIEWS),
+        personal=True,
     ),
     ExportKind("Encoder", "Its weights, which came from a file", re.escape(ENCODER)),
 )

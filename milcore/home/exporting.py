@@ -16,10 +16,22 @@ from milcore import locations
 from milcore.analysis.aggregates import SUMMARY, StudySummary, summarise
 from milcore.analysis.card import variable_line
 from milcore.atomic import draft_in
+from milcore.cases.outlining import picture_set
 from milcore.cases.review.exchange import export_reviews
+from milcore.cases.review.outlines import export_outlines
 from milcore.cohort.model import BY_CHOICE
 from milcore.errors import MilcoreError, explained
-from milcore.home.exchange import ENCODER, INDEX, RECALIBRATIONS, REVIEWS, STUDY, Contents, Index, kind_of
+from milcore.home.exchange import (
+    ENCODER,
+    INDEX,
+    OUTLINES,
+    RECALIBRATIONS,
+    REVIEWS,
+    STUDY,
+    Contents,
+    Index,
+    kind_of,
+)
 from milcore.imaging import Source
 from milcore.mil.clinical.columns import FEWEST_PATIENTS
 from milcore.mil.clinical.models import ClinicalModels
@@ -89,6 +101,8 @@ def prepare_export(
     written = {STUDY + name: data for name, data in files.items()}
     if reviews:
         written[REVIEWS] = export_reviews(study)
+    if not model_only and (outlines := export_outlines(picture_set(study))):
+        written[OUTLINES] = outlines
     if recalibrations:
         written[RECALIBRATIONS] = dump_recalibrations(recalibrations)
     members = [Source.from_bytes(name, data) for name, data in written.items()]

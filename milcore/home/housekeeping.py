@@ -10,8 +10,10 @@ from pathlib import Path
 
 from milcore import locations
 from milcore.atomic import remove_folder
+from milcore.cases.outlining import picture_set
 from milcore.cases.readers.reader_study import reader_studies
 from milcore.cases.review.database import fetch
+from milcore.cases.review.outlines import drawn_outlines
 from milcore.cases.review.reviews import OF_STUDY
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError, explained
@@ -29,7 +31,7 @@ _PARTS = {
     "encoders": ("Encoders", "Weights that you supplied, or that came with a study"),
     "jobs": ("Jobs", "The table and the log of each job that is listed"),
 }
-_THE_REST = ("Reviews and the rest", "Reviews, reader studies, recalibrations and links")
+_THE_REST = ("Reviews and the rest", "Reviews, outlines, reader studies, recalibrations and links")
 
 
 def rename_study(folder: Path, name: str) -> Path:
@@ -78,9 +80,10 @@ def _refuse_while_running(jobs: Iterable[Job]) -> None:
 
 
 def reviewed_cases(study: Study, *, besides: Collection[str] = ()) -> int:
-    """Count the cases with a review, but for those filed under `besides`. It reads the manifest alone."""
+    """Count the cases with a review or a correction, but for those filed under `besides`."""
     ids = [key for key in study.manifest.ids if key not in besides]
-    [(cases,)] = fetch(f"SELECT count(DISTINCT bag) FROM review_changes WHERE {OF_STUDY}", json.dumps(ids))
+    reviewed = "SELECT study, bag FROM review_changes UNION SELECT study, bag FROM corrections"
+    [(cases,)] = fetch(f"SELECT count(DISTINCT bag) FROM ({reviewed}) WHERE {OF_STUDY}", json.dumps(ids))
     return cases
 
 
@@ -139,6 +142,11 @@ def without_study(study: Study) -> list[str]:
             f"Its reviews of {counted(reviewed, 'case')} can no longer be opened. They stay "
             "in the home folder, and return if the study does."
         )
+    if outlined := _outlined_images(study):
+        lines.append(
+            f"The outlines drawn on {counted(outlined, 'image')} stay in the home folder, for any study of "
+            "the same images."
+        )
     if not study.manifest.trained_on and source_of(study, others) is None:
         lines += [
             f"New case can no longer use its recalibration '{saved.title}'."
@@ -154,6 +162,11 @@ def without_study(study: Study) -> list[str]:
         uploaded = images.is_relative_to(scans_home().resolve())
         lines.append("Its uploaded scans stay, under Storage." if uploaded else "Its scans are not touched.")
     return lines
+
+
+def _outlined_images(study: Study) -> int:
+    standing = {picture for picture, drawn in drawn_outlines().items() if drawn.outline}
+    return len(standing & picture_set(study)) if standing and not study.manifest.model_only else 0
 
 
 def halted_readers(study: Study, remaining: Collection[Study] = ()) -> list[str]:

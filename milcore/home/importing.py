@@ -16,10 +16,12 @@ import numpy as np
 from milcore import locations
 from milcore.analysis.aggregates import summarise
 from milcore.atomic import draft_in, make_folder, write_atomically
+from milcore.cases.outlining import picture_set
 from milcore.cases.review.exchange import import_reviews
+from milcore.cases.review.outlines import add_outlines, read_outlines
 from milcore.errors import MilcoreError, explained
 from milcore.home import exchange, exporting
-from milcore.home.exchange import AGAIN, ENCODER, RECALIBRATIONS, REVIEWS, STUDY, Contents, Index
+from milcore.home.exchange import AGAIN, ENCODER, OUTLINES, RECALIBRATIONS, REVIEWS, STUDY, Contents, Index
 from milcore.imaging import Source, unpack
 from milcore.pipelines.jobs.job import check_free
 from milcore.study import Study, layout, list_studies
@@ -34,6 +36,7 @@ from milcore.study.recalibrations import (
 )
 from milcore.study.revisions import earlier_predictions
 from milcore.tables.identifiers import dropped_note
+from milcore.words import counted
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -69,12 +72,16 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
         study = _checked(index, unpacked)
         saved = unpacked / RECALIBRATIONS
         recalibrations = load_recalibrations(saved.read_bytes(), RECALIBRATIONS) if saved.exists() else []
+        drawn = unpacked / OUTLINES
+        outlines = read_outlines(drawn.read_bytes(), picture_set(study)) if drawn.exists() else []
         _adopt_encoder(study, unpacked / ENCODER)
         dropped = _drop_identifiers(study)
         # The study arrives last, in one step. A second import completes one that was killed.
         with _recalibrations_added(study, recalibrations) as notes:
             if (unpacked / REVIEWS).exists():
                 import_reviews(study, (unpacked / REVIEWS).read_bytes())
+            if outlines and (kept := add_outlines(outlines)):
+                notes.append(f"You had drawn on {counted(kept, 'image')} too, and your outlines were kept.")
             if folder.exists():
                 folder.rmdir()
             study.folder.rename(folder)

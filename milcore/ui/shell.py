@@ -59,6 +59,11 @@ def choose_study(name: str | None) -> None:
     st.session_state[_NEXT_STUDY] = name
 
 
+def open_page(page: str, study: Study) -> None:
+    choose_study(study.name)
+    st.switch_page(f"pages/{page}.py", query_params={})
+
+
 def current_study() -> Study:
     """The study chosen in the sidebar. One object serves all browser sessions, so never change it."""
     name = st.session_state.get(STUDY_KEY)

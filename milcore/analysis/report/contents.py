@@ -19,6 +19,7 @@ from milcore.analysis.sections import (
     localisation,
     participants,
     performance,
+    revision,
     utility,
     watch,
 )
@@ -45,6 +46,7 @@ SECTIONS: tuple[Callable[[Selected], Section], ...] = (
     added_value.added_value,
     added_value.by_subgroup,
     added_value.clinical_variables,
+    revision.before_and_after,
     compare.repeated_splits,
     groups.centres,
     groups.subgroups,

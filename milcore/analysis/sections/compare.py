@@ -233,7 +233,7 @@ def other_splits(selected: Selected) -> list[Study]:
 def _design(study: Study) -> tuple[object, ...]:
     manifest = study.manifest
     settings = manifest.recipe.model_dump(exclude=_FREE_SETTINGS)
-    return manifest.data_sha256, manifest.encoder, manifest.trained_on, settings
+    return manifest.data_sha256, manifest.encoder, manifest.outlines, manifest.trained_on, settings
 
 
 def _split_of(study: Study) -> frozenset[frozenset[str]]:

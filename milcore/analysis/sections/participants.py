@@ -16,6 +16,7 @@ from milcore.analysis.series import Scored
 from milcore.stats import sample_size
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.measures import Measurer
+from milcore.study.revisions import all_changes, revisions_of
 from milcore.words import counted, in_words
 
 _LONGEST_REASON = 80
@@ -61,11 +62,17 @@ def participants(selected: Selected) -> Section:
     notes = ["A patient counts as left out when their last case is. Earlier screening is not recorded."]
     left_out = [(f"Left out: {stage.title[:_LONGEST_REASON]}", stage.counts) for stage in exclusions]
     last = f"{analysed.title}: {analysed.counts}, {chosen['label'].sum():,} with the outcome"
+    study = selected.dataset.study
+    corrected = chosen[chosen["id"].isin(all_changes(revisions_of(study)).labels if study else ())]
+    relabelled = [("Of those, with a corrected label", corrected["patient"].nunique(), len(corrected))]
+    if len(corrected):
+        last += f", {len(corrected):,} relabelled"
     table = pd.DataFrame(
         [
             (first.title, first.patients, first.cases),
             *((f"Left out: {stage.title}", stage.patients, stage.cases) for stage in exclusions),
             (analysed.title, analysed.patients, analysed.cases),
+            *(relabelled if len(corrected) else ()),
         ],
         columns=["Stage", "Patients", "Cases"],
     )

@@ -43,7 +43,16 @@ def insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+    return as_stored(datetime.now(UTC))
+
+
+def as_stored(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds")
+
+
+def next_time(db: sqlite3.Connection, rows: str, *values: str) -> str:
+    """Date a change so that it comes last among the `rows`, even if an imported one's clock ran fast."""
+    return max(now(), db.execute(f"SELECT max(at) FROM {rows}", values).fetchone()[0] or "")
 
 
 @contextmanager

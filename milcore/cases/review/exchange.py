@@ -1,19 +1,20 @@
 """A study's reviews as files: JSON that travels with an exported study, and tables to download."""
 
 import json
-from datetime import UTC
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import pandas as pd
 from pydantic import AwareDatetime, BaseModel, Field, Json, NonNegativeInt, TypeAdapter, model_validator
 
-from milcore.cases.review.database import fetch, insert, write_transaction
+from milcore.cases.review.corrections import Correction, correction_history
+from milcore.cases.review.database import as_stored, fetch, insert, write_transaction
 from milcore.cases.review.history import Call, Change, signed
 from milcore.cases.review.reviews import LONGEST_NOTE, OF_STUDY, ids_of, reviews
 from milcore.errors import MilcoreError, unless_damaged
 from milcore.study import Study
 
-FORMAT = 1
+FORMAT = 2
 _Share = Annotated[float, Field(ge=0, le=1)]
 _IMAGES = TypeAdapter(Json[list[NonNegativeInt]])
 _CALL_COLUMNS = ["method", "risk", "validation", "threshold", "call", "left_out_images", "build"]
@@ -51,36 +52,62 @@ class _Row(BaseModel):
         return self
 
 
+class _Document(BaseModel):
+    format: int = FORMAT
+    changes: list[_Row]
+    corrections: list[Correction] = []
+
+
 def export_reviews(study: Study) -> bytes:
-    """Every change, under all of the study's builds. Reader studies are not part of it."""
+    """Every change and correction, under all of the study's builds. Reader studies are not part of it."""
     columns = ", ".join(_Row.model_fields)
     rows = fetch(f"SELECT {columns} FROM review_changes WHERE {OF_STUDY} ORDER BY id", ids_of(study))
-    return json.dumps({"format": FORMAT, "changes": [dict(row) for row in rows]}).encode()
+    corrections = [correction.model_dump(mode="json") for correction in correction_history(study)]
+    return json.dumps(
+        {"format": FORMAT, "changes": list(map(dict, rows)), "corrections": corrections}
+    ).encode()
 
 
 def import_reviews(study: Study, data: bytes) -> int:
-    """Add the changes that are not here yet, all of them or none, and count them."""
-    changes = _read(data)
-    if any(change.study not in study.manifest.ids or change.bag not in study.bag_sizes for change in changes):
+    """Add the changes and corrections that are not here yet, all of them or none, and count them."""
+    document, manifest, added = _read(data), study.manifest, 0
+    tables: dict[str, Sequence[_Row | Correction]] = {
+        "review_changes": document.changes,
+        "corrections": document.corrections,
+    }
+    rows = [row for own in tables.values() for row in own]
+    labels = {row.label for row in document.corrections if row.action == "relabel"}
+    is_foreign = any(row.study not in manifest.ids or row.bag not in study.bag_sizes for row in rows)
+    if is_foreign or not labels <= set(manifest.label_names):
         raise MilcoreError(f"These reviews are not of the study '{study.name}'. Export the study again.")
     with write_transaction() as db:
-        rows = db.execute(f"SELECT key FROM review_changes WHERE {OF_STUDY}", [ids_of(study)])
-        known = {key for (key,) in rows}
-        new = {change.key: change for change in changes if change.key not in known}
-        for change in new.values():
-            at = change.at.astimezone(UTC).isoformat(timespec="milliseconds")
-            insert(db, "review_changes", change.model_dump() | {"at": at})
-    return len(new)
+        for table, received in tables.items():
+            known = {
+                key for (key,) in db.execute(f"SELECT key FROM {table} WHERE {OF_STUDY}", [ids_of(study)])
+            }
+            for row in {row.key: row for row in received if row.key not in known}.values():
+                insert(db, table, row.model_dump() | {"at": as_stored(row.at)})
+                added += 1
+    return added
 
 
-def _read(data: bytes) -> list[_Row]:
+def _read(data: bytes) -> _Document:
     with unless_damaged("The reviews in this file are damaged. Export the study again."):
         document = json.loads(data)
         if document["format"] > FORMAT:
             raise MilcoreError(
                 "These reviews were exported by a newer milcore. Upgrade milcore to import them."
             )
-        return TypeAdapter(list[_Row]).validate_python(document["changes"])
+        return _Document.model_validate(document)
+
+
+def correction_table(study: Study) -> pd.DataFrame:
+    """A row per correction or undoing, oldest first."""
+    rows = [
+        (own.bag, own.action, own.label, own.reason, own.author, own.at.isoformat())
+        for own in correction_history(study)
+    ]
+    return _labelled(study, pd.DataFrame(rows, columns=["case", "action", "label", "reason", "author", "at"]))
 
 
 def review_table(study: Study) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cache, partial
 
 from milcore.cases.readers.protocol import held_out
-from milcore.cases.review.database import fetch, insert, now, write_transaction
+from milcore.cases.review.database import fetch, insert, next_time, write_transaction
 from milcore.cases.review.history import SAME_RISK, Call, Change, Review, Verdict, describe, signed
 from milcore.errors import MilcoreError
 from milcore.study import Study
@@ -81,9 +81,7 @@ def _append(study: Study, bag: str, author: str, changes: Sequence[Mapping[str, 
     study.rows(bag)  # Refuses an unknown case.
     keys = [secrets.token_hex(8) for _ in changes]
     with write_transaction() as db:
-        # A history is ordered by time. This change must come last even if an imported one's clock ran fast.
-        latest = f"SELECT max(at) FROM review_changes WHERE {OF_STUDY} AND bag = ?"
-        at = max(now(), db.execute(latest, (ids_of(study), bag)).fetchone()[0] or "")
+        at = next_time(db, f"review_changes WHERE {OF_STUDY} AND bag = ?", ids_of(study), bag)
         origin = {"study": study.manifest.id, "build": study.manifest.build, "author": author.strip()}
         for key, change in zip(keys, changes, strict=True):
             insert(db, "review_changes", {"key": key, "bag": bag, "at": at, **origin, **change})

@@ -120,4 +120,28 @@ _TIDYING = (
     "ALTER TABLE answers ADD COLUMN risk_alone INTEGER NOT NULL DEFAULT 0 /* without the images' values */",
 )
 
-MIGRATIONS: tuple[Migration, ...] = (_CASE_REVIEWS, _READER_STUDIES, _JUDGED_CALLS, _TIDYING)
+_REVISING = (
+    """CREATE TABLE corrections (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL,    -- the same in every database that holds this change
+        study TEXT NOT NULL,
+        bag TEXT NOT NULL,
+        action TEXT NOT NULL CHECK (action IN ('relabel', 'leave-out', 'undo')),
+        label TEXT NOT NULL,  -- the outcome's name
+        reason TEXT NOT NULL,
+        author TEXT NOT NULL,
+        at TEXT NOT NULL
+    )""",
+    "CREATE INDEX corrections_by_case ON corrections (study, bag)",
+    """CREATE TABLE outlines (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL,
+        picture TEXT NOT NULL,  -- the frame's fingerprint
+        outline TEXT NOT NULL,  -- as in a region cell; empty when deleted
+        at TEXT NOT NULL
+    )""",
+    "CREATE INDEX outlines_by_picture ON outlines (picture)",
+    *_append_only("corrections", "outlines"),
+)
+
+MIGRATIONS: tuple[Migration, ...] = (_CASE_REVIEWS, _READER_STUDIES, _JUDGED_CALLS, _TIDYING, _REVISING)

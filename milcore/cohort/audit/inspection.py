@@ -31,6 +31,8 @@ class Inspection:
     """Groups of files that hold the same picture, or its mirror image."""
     eyes: dict[str, str] = field(default_factory=dict)
     """`left` or `right`, for files that are known to be of an eye."""
+    pictures: dict[str, dict[int, str]] = field(default_factory=dict)
+    """Each file's `Instance.pictures`."""
     warnings: dict[str, tuple[BagWarning, ...]] = field(default_factory=dict)
     """Those of a bag that are about one of its files, by that file. They go when it is left out."""
 
@@ -68,6 +70,7 @@ class Inspection:
             self.warnings[path] = (*self.warnings.get(path, ()), warning)
         for instance in bag.instances:
             path = instance.source.name
+            self.pictures.setdefault(path, {}).update(instance.pictures)
             if eye := instance.eye:
                 self.eyes[path] = eye
             if not np.isnan(instance.own_angle):

@@ -125,6 +125,11 @@ class Instance:
     def fingerprints(self) -> tuple[str, ...]:
         return tuple(map(fingerprint, self.thumbnails))
 
+    @property
+    def pictures(self) -> dict[int, str]:
+        """Each scored frame's fingerprint, by its place in the file."""
+        return dict(zip(self.indices, self.fingerprints, strict=True))
+
     @cached_property
     def digests(self) -> tuple[str, ...]:
         """Of each prepared frame."""

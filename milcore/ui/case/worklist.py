@@ -12,6 +12,7 @@ from milcore.analysis.percent import format_threshold
 from milcore.analysis.selection import Selection
 from milcore.cases import markup
 from milcore.cases.review import reviews
+from milcore.cases.review.corrections import corrections
 from milcore.cases.review.exchange import history_table, review_table
 from milcore.cases.worklist import NO_FILTERS, OWN_COLUMN, SHORTCUTS, Place, Worklist, is_filtered, limits
 from milcore.mil.methods import ALL_METHODS, validation_title
@@ -72,7 +73,10 @@ def linked_list(study: Study, selection: Selection) -> None:
 
 def review_statuses(worklist: Worklist) -> dict[str, str]:
     with shell.errors_as_messages():
-        return reviews.statuses(worklist.study, worklist.method, worklist.validation, worklist.calls_at)
+        statuses = reviews.statuses(worklist.study, worklist.method, worklist.validation, worklist.calls_at)
+        for bag, correction in corrections(worklist.study).items():
+            statuses[bag] = " · ".join(filter(None, (correction.summary, statuses.get(bag))))
+        return statuses
     return {}
 
 

@@ -30,7 +30,6 @@ from milcore.ui.analysis import display
 from milcore.ui.choices import choose
 from milcore.ui.recalibrations import KIND_HELP, offer_saving
 from milcore.ui.studies import tabs
-from milcore.ui.studies.library import open_page
 from milcore.ui.text import plain, show_warnings
 from milcore.words import counted
 
@@ -60,7 +59,7 @@ def beside_the_original(name: str) -> None:
         method = st.selectbox("Method", methods, default, format_func=method_title, width=240)
         for page, title in (("calibration", "Calibration in full"), ("cases", "Open cases")):
             if st.button(title):
-                open_page(page, study)
+                shell.open_page(page, study)
 
     st.subheader("Discrimination and calibration")
     _results({_ORIGINAL: original, _HERE: here} if original else {_HERE: here}, method, study)

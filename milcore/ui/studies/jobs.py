@@ -6,9 +6,11 @@ import streamlit as st
 
 from milcore.pipelines.jobs.job import Job, Status, list_jobs
 from milcore.study import Study
+from milcore.study.revisions import revisions_of
 from milcore.ui import shell
 from milcore.ui.confirm import confirm
-from milcore.ui.studies.library import main_button, open_page
+from milcore.ui.studies.again import AWAITED
+from milcore.ui.studies.library import main_button
 from milcore.ui.text import plain, show_error
 from milcore.words import counted, in_words
 
@@ -25,6 +27,10 @@ def job_cards() -> None:
 
 def _running_cards(jobs: list[Job]) -> None:
     statuses = {job: job.status() for job in jobs}
+    for job, status in statuses.items():
+        if status.state == "finished" and job.name == st.session_state.get(AWAITED):
+            del st.session_state[AWAITED]
+            shell.open_page("compare", Study(job.studies[0]))
     if not all(status.active for status in statuses.values()):
         st.rerun()  # the lists of studies may have changed, and so has the need to poll
     for job, status in statuses.items():
@@ -58,12 +64,15 @@ def _finished(job: Job, status: Status) -> None:
     ready = f"{in_words([study.name for study in (first, *others)])} {'are' if others else 'is'} ready"
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f":green[:material/check_circle:] **{plain(ready)}**", width="stretch")
-        if not others:
+        if not (others or revisions_of(first)):
             main_button(first, key=f"job-{job.name}", primary=True)
         elif st.button(
-            "Compare them", f"compare-{job.name}", type="primary", icon=":material/compare_arrows:"
+            "Compare them" if others else "Before and after",
+            f"compare-{job.name}",
+            type="primary",
+            icon=":material/compare_arrows:",
         ):
-            open_page("compare", first)
+            shell.open_page("compare", first)
         st.button("Dismiss", key=f"discard-{job.name}", on_click=job.discard)
 
 

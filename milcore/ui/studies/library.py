@@ -13,9 +13,10 @@ from milcore.home.housekeeping import copy_of, delete_study, rename_study, witho
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.catalogue import as_name, is_in_home, is_shipped
 from milcore.study.images import chosen_folder
+from milcore.study.revisions import revisions_of
 from milcore.ui import shell
 from milcore.ui.confirm import confirm
-from milcore.ui.studies import handover, images, starting, tabs
+from milcore.ui.studies import again, handover, images, outlining, starting, tabs
 from milcore.ui.studies.files import SIMULATED_BADGE
 from milcore.ui.text import plain, show_error
 from milcore.words import counted
@@ -44,14 +45,9 @@ def main_button(study: Study, *, key: str, primary: bool = False) -> None:
         )
     elif study.manifest.model_only:
         if button("New case", icon=":material/add_photo_alternate:"):
-            open_page("new_case", study)
+            shell.open_page("new_case", study)
     elif button("Open cases", icon=":material/image_search:"):
-        open_page("cases", study)
-
-
-def open_page(page: str, study: Study) -> None:
-    shell.choose_study(study.name)
-    st.switch_page(f"pages/{page}.py", query_params={})
+        shell.open_page("cases", study)
 
 
 def _card(study: Study) -> None:
@@ -62,6 +58,8 @@ def _card(study: Study) -> None:
         ":blue-badge[Model only]": manifest.model_only,
     }
     origin = "Comes with milcore" if is_shipped(study.folder) else f"Saved on {manifest.created:%d %B %Y}"
+    if revisions := revisions_of(study):
+        origin += f" · trained again from {plain(revisions[-1].name)}"
     has_images = not (manifest.simulation or manifest.model_only)
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap="xxsmall"):
@@ -79,16 +77,22 @@ def _card(study: Study) -> None:
     if has_images and ImageLibrary(study).folder is None:
         st.info("Its images are not on this computer, so its cases show numbers only. See *More*, *Images*.")
         images.fetch_button(study, "card")
+    with shell.errors_as_messages():
+        again.offer(study, key=f"study-{study.name}")
 
 
 def _actions(study: Study, *, has_images: bool) -> dict[str, Callable[[], None]]:
     actions: dict[str, Callable[[], None]] = {"Model card": partial(_model_card, study)}
     if study.manifest.trained_on:
-        actions["Open cases"] = partial(open_page, "cases", study)
+        actions["Open cases"] = partial(shell.open_page, "cases", study)
     if has_images:
         actions["Images"] = partial(images.images_dialog, study)
         if chosen_folder(study):
             actions["Reset the folder of images"] = partial(images.confirm_reset, study)
+    if again.can_train_again(study):
+        actions[outlining.TITLE] = partial(outlining.open_walk, study)
+    if revisions_of(study):
+        actions["Before and after"] = partial(shell.open_page, "compare", study)
     actions["Export"] = partial(handover.export_dialog, study)
     if not is_shipped(study.folder):
         actions["Rename"] = partial(_rename_dialog, study.name, study.folder)

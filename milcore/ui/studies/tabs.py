@@ -1,4 +1,4 @@
-"""The page's tabs, and the address of an external validation's result."""
+"""The page's tabs, and the addresses of what takes their place."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ import streamlit as st
 
 ALL, NEW, VALIDATE, STORAGE = TABS = ("All studies", "New study", "Another hospital", "Storage")
 KEY = "studies-tab"
-RESULT_KEY = "external"
+RESULT_KEY, OUTLINING_KEY = "external", "outline"
 _NEXT = "studies-next-tab"
 
 
@@ -25,7 +25,8 @@ def open_tab() -> Iterator[str]:
 def turn_to(title: str) -> None:
     """From the next run on."""
     st.session_state[_NEXT] = title
-    st.query_params.pop(RESULT_KEY, None)
+    for key in (RESULT_KEY, OUTLINING_KEY):
+        st.query_params.pop(key, None)
 
 
 def show_result(validation: str) -> None:

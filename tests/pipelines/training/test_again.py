@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import milcore
-from milcore.cohort.simulate import Simulation, write_cohort
+from milcore.cohort.simulate import Simulation, ovarian, write_cohort
 from milcore.errors import MilcoreError
 from milcore.mil.nn.model import Backbone
 from milcore.mil.recipe import Recipe
@@ -87,12 +87,18 @@ def test_a_moved_folder_serves_unless_it_holds_another_picture(first, tiny_cohor
         again(first, tmp_path / "third")
 
 
-def test_a_simulated_study_draws_its_images_again(tiny_settings, tmp_path):
-    table = write_cohort(Simulation(kind="ovarian", seed=2, patients=4), tmp_path / "cohort")
-    settings = tiny_settings | QUICK | {"folds": 2, "validation": "kfold", "outlines": False}
+def test_a_simulated_study_draws_its_images_again(tiny_settings, tmp_path, monkeypatch):
+    def draw_quickly(seed, patient, view):
+        pixels = np.random.default_rng([seed, patient, view]).integers(20, 120, (48, 64), np.uint8)
+        return pixels, np.indices(pixels.shape).max(0) < 24
+
+    monkeypatch.setattr(ovarian, "draw", draw_quickly)
+    table = write_cohort(Simulation(kind="ovarian", seed=222, patients=10), tmp_path / "cohort")
+    settings = tiny_settings | QUICK | {"folds": 2, "validation": "kfold"}
     first = milcore.train(table, tmp_path / "first", settings=settings)
     shutil.rmtree(table.parent)
     second = again(Study(first.folder), tmp_path / "second")
+    assert second.manifest.outlines == first.manifest.outlines
     assert second.manifest.simulation == first.manifest.simulation
     assert second.manifest.data_sha256 == first.manifest.data_sha256
 
