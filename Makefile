@@ -54,17 +54,19 @@ install: .venv/.installed
 
 # Each of these rebuilds a shipped study, and replaces the one in models/ only once training has finished.
 breast-ultrasound: install
-	$(call ship,$(BREAST),--set comparators=birads)
+	$(call ship,$(BREAST),--dictionary models/notes/breast-ultrasound-dictionary.csv --set comparators=birads)
 
 simulated-ovarian: install
 	rm -rf build/ovarian
 	$(BIN)/milcore simulate ovarian --out build/ovarian
-	$(call ship,build/ovarian/cohort.csv,--set covariates=age$(comma)diameter_mm$(comma)ascites)
+	$(call ship,build/ovarian/cohort.csv,--dictionary build/ovarian/dictionary.csv \
+		--set covariates=age$(comma)diameter_mm$(comma)ascites)
 
 simulated-cornea: install
 	rm -rf build/cornea
 	$(BIN)/milcore simulate cornea --out build/cornea
-	$(call ship,build/cornea/cohort.csv,--set features=blocks --set preprocessing.crop=none \
+	$(call ship,build/cornea/cohort.csv,--dictionary build/cornea/dictionary.csv \
+		--set features=blocks --set preprocessing.crop=none \
 		--set preprocessing.greyscale=true --set threshold=youden --set summary=fold-mean --set seed=42)
 
 define ship

@@ -16,6 +16,7 @@ from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
 from milcore.study import Study, open_study
 from milcore.tables.dictionary import Dictionary
+from milcore.tables.dictionary_files import read_dictionary
 from milcore.tables.workbooks import TABLE_SUFFIXES
 from milcore.words import counted
 
@@ -38,11 +39,16 @@ class PredictionSet:
     columns_used: str = ""
     """For a table, a sentence that names the columns of its outcome and its risks."""
     register: Prospective | None = None
-    given: Dictionary = field(default_factory=Dictionary)
-    """A dictionary for this analysis alone, which goes before the study's."""
+    stated: Dictionary = field(default_factory=Dictionary)
+    """For a table, what it and the user's dictionary say of its columns."""
 
     @classmethod
-    def from_study(cls, study: Study) -> "PredictionSet":
+    def from_study(cls, study: Study, *, choices: PredictionChoices | None = None) -> "PredictionSet":
+        """Of `choices`, only the dictionary applies to a study."""
+        if choices and choices.dictionary:
+            given = read_dictionary(choices.dictionary, encoding=choices.encoding)
+            given.check_describes(study.dictionary.columns, study.name)
+            study = Study(study.folder, study.name, given=given)
         sizes = study.predictions["id"].map(study.bag_sizes).astype(str)
         return cls(
             study.name, study.predictions.assign(**{BAG_SIZE: sizes}), study.manifest.label_names, (), study
@@ -79,7 +85,16 @@ class PredictionSet:
     @classmethod
     def _from_predictions(cls, name: str, predictions: pd.DataFrame) -> "PredictionSet":
         *notes, columns_used = predictions.attrs["notes"]
-        return cls(name, predictions, predictions.attrs["label_names"], tuple(notes), None, columns_used)
+        stated = predictions.attrs.pop("dictionary")  # pandas would copy it in every step.
+        return cls(
+            name,
+            predictions,
+            predictions.attrs["label_names"],
+            tuple(notes),
+            None,
+            columns_used,
+            stated=stated,
+        )
 
     @cached_property
     def cached(self) -> Callable[..., Any]:
@@ -123,8 +138,7 @@ class PredictionSet:
     @cached_property
     def dictionary(self) -> Dictionary:
         """How its columns and their values are worded."""
-        own = self.study.dictionary if self.study else Dictionary().of(self.predictions.columns)
-        return own.updated(self.given.of(own.columns))
+        return self.model.dictionary if self.model else self.stated.of(self.predictions.columns)
 
     @cached_property
     def cases(self) -> pd.DataFrame:
@@ -159,4 +173,4 @@ def open_dataset(study_or_table: str | Path, *, choices: PredictionChoices | Non
     path = Path(study_or_table)
     if path.is_file() or (not path.is_dir() and path.suffix.lower() in TABLE_SUFFIXES):
         return PredictionSet.from_table(path, choices=choices)
-    return PredictionSet.from_study(open_study(study_or_table))
+    return PredictionSet.from_study(open_study(study_or_table), choices=choices)

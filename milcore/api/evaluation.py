@@ -53,6 +53,7 @@ def report(
     resamples: int = 2000,
     subgroups: Mapping[str, Sequence[float]] | None = None,
     comparators: Mapping[str, str | None] | None = None,
+    dictionary: AnyPath | None = None,
     label: str | None = None,
     probability: str | Sequence[str] = (),
     positive: str | None = None,
@@ -73,13 +74,16 @@ def report(
             and the like, where they are recorded.
         comparators: Columns of existing scores with their cut-offs, as in `{"birads": "4a", "adnex": None}`.
             Where lower is worse, give `"<=70"` or `"lower"`. By default, those that a study's recipe names.
+        dictionary: A data dictionary's file, whose labels go before a study's own in this report.
         label: A table's column of true outcomes, where its name leaves that unclear.
         probability: Its column of risks, or several for several methods.
         positive: The outcome that its risks are for.
         choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
         on_progress: Called with a `Progress` as the work goes on.
     """
-    dataset = _dataset(source, choices, label=label, probability=probability, positive=positive)
+    dataset = _dataset(
+        source, choices, dictionary=dictionary, label=label, probability=probability, positive=positive
+    )
     # Matplotlib and Word take long to import, and only a report needs them.
     from milcore.analysis.report.files import check_folder, report_files, write_files
 
@@ -128,5 +132,5 @@ def _dataset(
     if isinstance(source, pd.DataFrame):
         return PredictionSet.from_frame(source, choices=choices)
     if isinstance(source, Study):
-        return PredictionSet.from_study(source)
+        return PredictionSet.from_study(source, choices=choices)
     return open_dataset(Path(source), choices=choices)

@@ -26,6 +26,7 @@ def train(
     *,
     recipe: AnyPath = "fast",
     settings: Mapping[str, object] | None = None,
+    dictionary: AnyPath | None = None,
     choices: Choices = None,
     ray: str | None = None,
     on_progress: OnProgress = ignore_progress,
@@ -38,6 +39,7 @@ def train(
         out: A new folder. A run into it that was interrupted resumes from its last finished fit.
         recipe: "fast", "ovarian-ultrasound", "radial-oct", or a YAML file.
         settings: Keys of the recipe to change, such as `{"folds": 3, "preprocessing.size": 112}`.
+        dictionary: A data dictionary's file, with labels, units, names for values and roles of the columns.
         choices: How to read the table, such as `{"patient": "record_id", "join": "grades.csv"}`. The keys are
             the fields of `ImportChoices`.
         ray: The address of a Ray cluster to run the fits on.
@@ -45,6 +47,7 @@ def train(
         on_note: Called with sentences that say which columns were used and what was assumed.
     """
     reading = ImportChoices.of(choices)
+    reading = reading.changed(dictionary=dictionary or reading.dictionary)
     chosen = load_recipe(str(recipe), {**(settings or {}), **reading.recipe_settings})
     cohort = _told(cohort_for(Path(table), chosen, reading), on_note)
     from milcore.pipelines.training.pipeline import train_study
@@ -97,6 +100,7 @@ def validate(
     *,
     positive: str | None = None,
     negative: str | None = None,
+    dictionary: AnyPath | None = None,
     choices: Choices = None,
     on_progress: OnProgress = ignore_progress,
     on_note: OnNote = None,
@@ -109,6 +113,7 @@ def validate(
         out: A new folder.
         positive: The positive outcome, or several with commas. By default, as the study grouped them.
         negative: Likewise the negative ones. Rows with any other outcome are then left out.
+        dictionary: The new cohort's data dictionary. The columns that the models use keep the study's labels.
         choices: How to read the table, as for `train`.
         on_progress: Called with a `Progress` as the work goes on.
         on_note: Called with sentences that say which columns were used and what was assumed.
@@ -116,6 +121,7 @@ def validate(
     opened = open_study(study)
     reading = ImportChoices.of(choices)
     reading = reading.changed(positive=positive or reading.positive, negative=negative or reading.negative)
+    reading = reading.changed(dictionary=dictionary or reading.dictionary)
     cohort = _told(cohort_to_validate(Path(table), opened.manifest.recipe, reading), on_note)
     from milcore.pipelines.training.external import validate_study
 

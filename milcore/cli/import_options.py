@@ -43,6 +43,7 @@ class _TableOptions:
 
     sheet: Annotated[_Text, _source("The sheet of a workbook.", "NAME")] = None
     encoding: Annotated[_Text, _source("That of text tables, such as cp1250.", "NAME")] = None
+    dictionary: Annotated[Path | None, _source("Labels, units and value names of columns.", "FILE")] = None
     label: Annotated[_Text, _column("The true outcome.")] = None
     positive: Annotated[_Text, _outcome("The positive outcome, or several with commas.")] = None
     negative: Annotated[_Text, _outcome("The negative ones. Other rows are left out.")] = None

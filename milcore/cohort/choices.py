@@ -10,6 +10,7 @@ from pydantic.dataclasses import dataclass
 
 from milcore.cohort.matching.patterns import Pattern
 from milcore.errors import MilcoreError
+from milcore.tables.dictionary import Dictionary
 
 # For tables with no patient column, these stand in for its name.
 FROM_FILE_NAME = "@name"
@@ -80,6 +81,8 @@ class _TableChoices:
     """If given, rows with any other outcome are left out."""
     positive_name: str | None = None
     negative_name: str | None = None
+    dictionary: Path | Dictionary | None = None
+    """Labels, units, names for values and roles of the columns."""
 
     @classmethod
     def of(cls, given: Self | Mapping[str, object] | None) -> Self:

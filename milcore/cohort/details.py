@@ -44,7 +44,8 @@ def file_details(intake: Intake, files: pd.DataFrame, per_image: Sequence[Furthe
 def identifiers(details: Table, patients: pd.Series, columns: Columns) -> list[str]:
     """Find the columns that identify patients, among those that play no part."""
     parts = {columns.patient, columns.label, columns.center, *columns.of_files}
-    return [header for header in identifying_columns(details.cells, patients) if header not in parts]
+    found = [*identifying_columns(details.cells, patients), *details.dictionary.with_role("identifier")]
+    return [header for header in dict.fromkeys(found) if header not in parts]
 
 
 def bags_and_images(
@@ -52,7 +53,7 @@ def bags_and_images(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The two tables of a `Cohort`. A column describes bags if it never varies within one."""
     files = files.iloc[pd.factorize(files["bag"])[0].argsort(kind="stable")]
-    roles = _image_roles(details, columns, choices)
+    roles = image_roles(details, columns, choices)
     details = replace(details, cells=details.cells.loc[files.index])
     own = {
         role: pd.Series(as_filter(details.texts(header)), files.index, dtype=str)
@@ -87,7 +88,7 @@ def bags_and_images(
     return bags, images.reset_index(drop=True)
 
 
-def _image_roles(details: Table, columns: Columns, choices: ImportChoices) -> dict[str, str | None]:
+def image_roles(details: Table, columns: Columns, choices: ImportChoices) -> dict[str, str | None]:
     """Return the headers of the columns that describe single images."""
     own_label = columns.label if choices.any_positive else None
     roles = {

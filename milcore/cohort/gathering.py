@@ -13,6 +13,7 @@ from milcore.cohort.sided import row_per_side
 from milcore.errors import MilcoreError
 from milcore.tables.cells import fold, number
 from milcore.tables.column import read_column, reads_as_typed
+from milcore.tables.dictionary_files import read_dictionary
 from milcore.tables.headers import header_key
 from milcore.tables.identifiers import is_personal
 from milcore.tables.numbers import AmbiguousError
@@ -43,6 +44,7 @@ def gather_tables(table: Table, choices: ImportChoices, joined: Sequence[Table] 
         joined = [read_table(join.table, sheet=join.sheet, encoding=join.encoding) for join in choices.join]
     _check_codes(choices.missing, [header for part in (table, *joined) for header in part.headers])
     pattern = choices.file_pattern
+    table = replace(table, given=read_dictionary(choices.dictionary, encoding=choices.encoding))
     table = _records(table, choices.image, choices.label)
     proposed = propose_columns(table)
     ids = [table.find(getattr(choices, role) or "") or getattr(proposed, role) for role in _KEYS]

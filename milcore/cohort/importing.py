@@ -9,7 +9,7 @@ import pandas as pd
 
 from milcore.cohort.choices import ImportChoices
 from milcore.cohort.columns import Intake, column_remarks, needed_pattern, settle_columns
-from milcore.cohort.details import bags_and_images, file_details, identifiers
+from milcore.cohort.details import bags_and_images, file_details, identifiers, image_roles
 from milcore.cohort.gathering import gather_tables
 from milcore.cohort.labels import Labels, among, outcomes
 from milcore.cohort.matching.folder import ImageFolder
@@ -23,6 +23,7 @@ from milcore.cohort.rows import (
     sound_rows,
     split_by_name,
 )
+from milcore.cohort.wording import dictionary_remarks, kept_entries
 from milcore.doors import setting
 from milcore.mil.recipe import Recipe
 from milcore.tables.identifiers import dropped_note
@@ -99,8 +100,12 @@ def import_cohort(
     if choices.any_positive or not labels.grouped:
         dropped.append(labels.column)
     bags, images = bags_and_images(fit, details, columns, choices, dropped=dropped)
+    dictionary = kept_entries(details, [*bags, *images], image_roles(details, columns, choices))
+    problems += dictionary_remarks(details)
     notes = briefly([problem for problem in problems if problem.severity != "error"])
-    cohort = Cohort(bags, images, folder.root, table.path, names, flow, notes, matches=files)
+    cohort = Cohort(
+        bags, images, folder.root, table.path, names, flow, notes, matches=files, dictionary=dictionary
+    )
     for column, values in choices.where.items() if len(bags) else ():
         cohort = cohort.where(column, values)
     filtered = files["bag"].isin(bags["bag"]) & ~files["bag"].isin(cohort.bags["bag"])

@@ -171,6 +171,7 @@ def _coverage(other: Table, key: str, found: pd.Series, unused: list[int], noun:
 def _beside(table: Table, other: Table, rows: pd.Series, keys: set[str | None]) -> Table:
     """Add `other`'s columns, but for its keys and those that only repeat one. `rows` are its row numbers."""
     columns, origins, coded = dict(table.cells.items()), dict(table.origins), dict(table.coded)
+    labels = dict(table.labels)
     origin, found = (other.name, rows.dropna().to_dict()), rows.notna()
     theirs = other.cells.reindex(rows.fillna(0).astype(int), fill_value="").set_axis(rows.index)
     for header, values in theirs.items():
@@ -179,4 +180,6 @@ def _beside(table: Table, other: Table, rows: pd.Series, keys: set[str | None]) 
         name = f"{header} ({other.path.stem})" if header in columns else header
         columns[name], origins[name] = values, origin
         coded |= {name: other.coded[header]} if header in other.coded else {}
-    return replace(table, cells=pd.DataFrame(columns, dtype=object), origins=origins, coded=coded)
+        labels |= {name: other.labels[header]} if header in other.labels else {}
+    cells = pd.DataFrame(columns, dtype=object)
+    return replace(table, cells=cells, origins=origins, coded=coded, labels=labels)

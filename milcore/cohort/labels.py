@@ -109,7 +109,9 @@ def read_labels(table: Table, column: str, *, positive: Names = None, negative: 
     keys = cells.map({text: outcome_key(text) for text in cells.unique()})
     coded = keys.map(codes).fillna(-1).astype(int)
     others = (coded < 0) & keys.isin([outcome_key(value) for value in values])
-    names = _name(negatives, "negative"), _name(positives, "positive")
+    entry = table.dictionary[column]
+    said = {value: entry.value(value) if outcome_key(value).isdigit() else value for value in values}
+    names = _name([said[v] for v in negatives], "negative"), _name([said[v] for v in positives], "positive")
     return Labels(column, coded, names, others, grouped=len(negatives) > 1 or len(positives) > 1)
 
 

@@ -43,6 +43,7 @@ def saved_choices(cohort: Cohort, start: Path) -> ImportChoices:
         side=None if "side" in cohort.images else NO_COLUMN,
         view=None if "view" in cohort.images else NO_COLUMN,
         images=start,
+        dictionary=cohort.dictionary,
         negative=(negative,) if 0 in present else (),
         positive=(positive,) if 1 in present else (),
         negative_name=cohort.label_names[0],

@@ -9,17 +9,19 @@ from milcore.errors import explained
 from milcore.study import layout
 from milcore.study.manifest import Manifest
 from milcore.tables.dictionary import Dictionary, Entry
+from milcore.tables.names import matching
 
 
 def dictionary_of(folder: Path, manifest: Manifest, columns: Iterable[str]) -> Dictionary:
     """An external validation follows its source's edits for the columns that the models use."""
-    found = _read(folder / layout.DICTIONARY).of(columns)
-    layers = [_read(_path(study_id)) for study_id in reversed(manifest.ids)]
+    names = tuple(dict.fromkeys(columns))
+    entries = dict(_read(folder / layout.DICTIONARY).entries)
     if manifest.trained_on:
-        layers.insert(0, _read(_path(manifest.trained_on)).of(manifest.recipe.columns))
-    for edits in layers:
-        found = found.replaced(edits.of(found.columns).entries)
-    return found
+        edits = _read(_path(manifest.trained_on)).entries
+        entries |= {name: entry for name, entry in edits.items() if matching(name, manifest.recipe.columns)}
+    for study_id in reversed(manifest.ids):
+        entries |= _read(_path(study_id)).entries
+    return Dictionary(entries=entries, columns=tuple(entries)).of(names)
 
 
 def save_edits(manifest: Manifest, entries: dict[str, Entry]) -> None:

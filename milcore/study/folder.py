@@ -57,7 +57,9 @@ class FeatureSpace:
 class Study:
     """A trained study. Each part is read when first used, and must be treated as read-only."""
 
-    def __init__(self, folder: Path, name: str | None = None) -> None:
+    def __init__(self, folder: Path, name: str | None = None, *, given: Dictionary | None = None) -> None:
+        """`given` words the columns while it is open, and is not saved."""
+        self._given = given or Dictionary()
         self.folder = folder
         self.name = name or folder.name
         self.manifest: Manifest = read_manifest(folder / layout.MANIFEST)
@@ -109,7 +111,7 @@ class Study:
             columns = [*names, *(name for name in self.manifest.recipe.columns if not matching(name, names))]
         else:
             columns = [name for name in (*self.bags, *self.images) if name not in {*own, *layout.BAG_COLUMNS}]
-        return dictionary_of(self.folder, self.manifest, columns)
+        return dictionary_of(self.folder, self.manifest, columns).updated(self._given.of(columns))
 
     @cached_property
     def clinical(self) -> ClinicalModels | None:

@@ -6,7 +6,7 @@ own names.
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Annotated, Literal
@@ -16,9 +16,10 @@ from pydantic import AfterValidator, BaseModel, Field
 from milcore.errors import MilcoreError, unless_damaged
 from milcore.tables import spelling
 from milcore.tables.cells import fold, identity
+from milcore.tables.headers import header_key
 from milcore.tables.names import matching
 from milcore.tables.numbers import heading_unit, unit_key
-from milcore.words import in_words, shortened
+from milcore.words import in_words, listing, shortened
 
 FORMAT = 1
 LONGEST_TEXT = 120
@@ -40,7 +41,7 @@ _BRACKETED = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]+)[)\]]")
 _PER_CASE = re.compile(r"(mean|max)\((.+)\)")
 
 
-class Entry(BaseModel, frozen=True):
+class Entry(BaseModel, frozen=True, extra="forbid"):
     """How one column is worded. Whatever is blank follows from the column's name."""
 
     label: Text = ""
@@ -73,12 +74,21 @@ class Entry(BaseModel, frozen=True):
         """Word a case's value: `Diameter: 65 mm`."""
         return f"{self.label}: {self.measured(cell)}"
 
+    def has_named(self, cells: Iterable[str]) -> bool:
+        """Tell whether the cells hold its names, and not its codes."""
+        held = {identity(cell) for cell in set(cells) if cell} if self.values else set()
+        return held <= {*map(identity, self.values.values())} and not held <= {*map(identity, self.values)}
+
     def check_predictor(self) -> None:
         if self.role == "afterwards":
             raise MilcoreError(
                 f"The data dictionary says that '{self.label}' is known only afterwards, so it may not be a "
                 "predictor. Leave it out, or correct its role."
             )
+
+    def updated(self, other: "Entry") -> "Entry":
+        """Take what another states. What it leaves blank stays."""
+        return Entry(**dict(self) | {key: said for key, said in other if said})
 
     def completed(self, column: str) -> "Entry":
         """Fill in the label and the unit from the column's name."""
@@ -105,7 +115,7 @@ class Entry(BaseModel, frozen=True):
         return {word: usual[side] for word, side in family.items() if side in usual} | names
 
 
-class Dictionary(BaseModel, frozen=True):
+class Dictionary(BaseModel, frozen=True, extra="forbid"):
     format: Literal[1] = 1
     entries: dict[str, Entry] = {}
     """What was stated, by column."""
@@ -129,23 +139,44 @@ class Dictionary(BaseModel, frozen=True):
         """List columns by their labels, though they are named as in a recipe."""
         return in_words([self[matching(name, self.columns) or name].label for name in names])
 
+    def found_among(self, columns: Iterable[str]) -> dict[str, str]:
+        """Find each entry's column: by its name or, as REDCap may head its exports, by its label."""
+        names = dict.fromkeys(columns)
+        found = {name: name for name in self.entries if name in names}
+        free = defaultdict(list)
+        for name in (name for name in names if name not in found):
+            free[header_key(name)].append(name)
+        labels = {name: entry.label for name, entry in self.entries.items() if not self.columns}
+        for name, text in [*zip(self.entries, self.entries, strict=True), *labels.items()]:
+            if name not in found and (column := matching(text, free[header_key(text)])):
+                free[header_key(text)].remove(column)
+                found[name] = column
+        return found
+
+    def check_describes(self, columns: Iterable[str], table: str) -> None:
+        if self.entries and not self.found_among(columns):
+            raise MilcoreError(
+                f"The data dictionary describes {listing(self.entries)}, and {table} has none of those "
+                "columns. Check that the two belong together."
+            )
+
     def of(self, columns: Iterable[str]) -> "Dictionary":
         """Keep the entries of these columns, under their exact names."""
         names = tuple(dict.fromkeys(columns))
-        others = [name for name in self.entries if name not in names]
-        entries = {name: self.entries[name] for name in names if name in self.entries}
-        for other in others:
-            if (name := matching(other, names)) and name not in entries:
-                entries[name] = self.entries[other]
+        entries = {column: self.entries[name] for name, column in self.found_among(names).items()}
         return Dictionary(entries=entries, columns=names)
 
+    def only(self, names: Iterable[str]) -> "Dictionary":
+        """Keep the entries of some of its own columns, though they are named as in a recipe."""
+        kept = tuple(matching(name, self.columns) or name for name in names)
+        return Dictionary(entries={n: self.entries[n] for n in kept if n in self.entries}, columns=kept)
+
     def updated(self, other: "Dictionary") -> "Dictionary":
-        """Lay another's statements over these. What it leaves blank stays."""
-        merged = {
-            name: Entry(**dict(self.entries.get(name, Entry())) | {key: said for key, said in entry if said})
-            for name, entry in other.entries.items()
-        }
-        return self.replaced(merged)
+        """Lay another's entries over these."""
+        own = self.entries
+        return self.replaced(
+            {name: own.get(name, Entry()).updated(new) for name, new in other.entries.items()}
+        )
 
     def replaced(self, entries: dict[str, Entry]) -> "Dictionary":
         return Dictionary(entries=self.entries | entries, columns=self.columns)
@@ -184,6 +215,7 @@ def _readable(column: str) -> tuple[str, str]:
         found = unit_key(stem[2])
         if found in (heading_unit(name), "mmhg") and re.search(r"\w\w", stem[1]):
             name, unit = stem[1], _UNIT_SPELLINGS.get(found, found)
+    name = re.sub(r" \(choice=(.+)\)$", r": \1", name)
     name = re.sub(r"(?<=\w)(#|___)(?=\w)", ": ", name)
     name = re.sub(r"(?<=[a-z]{3})[A-Z](?=[a-z]{2})", lambda capital: f" {capital[0].lower()}", name)
     words = re.sub(r"_|(?<=[^\W\d]{2})\.(?=[^\W\d])", " ", name).split() or [column]

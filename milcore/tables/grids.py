@@ -98,6 +98,10 @@ def with_units(header: list[str], rows: list[Row]) -> tuple[list[str], list[Row]
     return names, below, [f"row {line} holds units, which were added to the columns' names."]
 
 
+def is_unit(text: str) -> bool:
+    return _UNIT.fullmatch(fold(text)) is not None and not re.search(r"[=(\[]|yes|dd", fold(text))
+
+
 def data_rows(rows: list[Row], header: list[str]) -> tuple[list[Row], list[str]]:
     body: list[Row] = []
     notes = []

@@ -13,6 +13,7 @@ from milcore.errors import MilcoreError
 from milcore.isolation import ReaderError, isolated
 from milcore.tables.cells import UNCOMPUTED, as_filter, fold, tidy, without_missing
 from milcore.tables.delimited import read_delimited
+from milcore.tables.dictionary import Dictionary, Entry
 from milcore.tables.grids import (
     MAX_TABLE_BYTES,
     MEMORY_PER_BYTE,
@@ -50,6 +51,10 @@ class Table:
     """By column and label, a cell that keeps the code which ranks that label, such as `2 = mild`."""
     by_side: bool = False
     """Whether each row was split into a right and a left one. The left has the negative of its number."""
+    labels: Mapping[str, Entry] = field(default_factory=dict)
+    """What a statistics file says of its columns."""
+    given: Dictionary = field(default_factory=Dictionary)
+    """The user's dictionary, which goes before `labels`."""
 
     @property
     def name(self) -> str:
@@ -63,6 +68,16 @@ class Table:
     def typed(self) -> dict[str, list[str]]:
         """The cells by header. A pass over thousands of columns would be slow in pandas."""
         return dict(zip(self.headers, self.cells.to_numpy().T.tolist(), strict=True))
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        """Cells that are names already, as a statistics file's are once it is read, are not named again."""
+        own = {name: Entry(label=entry.label) for name, entry in self.labels.items() if entry.label}
+        given = {
+            name: entry.model_copy(update={"values": {}}) if entry.has_named(self.texts(name)) else entry
+            for name, entry in self.given.of(self.headers).entries.items()
+        }
+        return Dictionary(entries=own, columns=tuple(self.headers)).updated(Dictionary(entries=given))
 
     def texts(self, column: str) -> list[str]:
         """The column's cells, with a blank for each that stands for "no value"."""
@@ -134,16 +149,10 @@ def read_table(
     With `data`, `path` only names the table.
     """
     path = Path(path)
-    data = _read_bytes(path) if data is None else data
-    if len(data) > MAX_TABLE_BYTES:
-        raise MilcoreError(f"{path.name} is over {MAX_TABLE_BYTES // 2**20} MB, the limit for a table.")
-    for program, signature in _SIGNATURES.items():
-        if re.match(signature, data):
-            return _statistics_table(path, data, program, encoding)
-    grids = (
-        read_workbook(path.name, data) if is_workbook(data) else [read_delimited(path.name, data, encoding)]
-    )
-    grid = _choose_sheet(path.name, grids, sheet)
+    data = read_bytes(path, data)
+    if program := statistics_program(data):
+        return _statistics_table(path, data, program, encoding)
+    grid = _choose_sheet(path.name, read_grids(path.name, data, encoding), sheet)
     start = header_position(grid.rows)
     header = grid.rows[start][1]
     body, passed_over = data_rows(grid.rows[start + 1 :], header)
@@ -169,7 +178,23 @@ def frame_table(frame: pd.DataFrame, path: Path) -> Table:
     return Table(path, named_columns(list(map(typed_text, frame.columns)), body), (), literal=True)
 
 
-def _read_bytes(path: Path) -> bytes:
+def statistics_program(data: bytes) -> str | None:
+    return next((program for program, signature in _SIGNATURES.items() if re.match(signature, data)), None)
+
+
+def read_grids(name: str, data: bytes, encoding: str | None) -> list[CellGrid]:
+    return read_workbook(name, data) if is_workbook(data) else [read_delimited(name, data, encoding)]
+
+
+def read_bytes(path: Path, data: bytes | None) -> bytes:
+    """Return `data`, or else the file's, if that is within the limit."""
+    data = _file_bytes(path) if data is None else data
+    if len(data) > MAX_TABLE_BYTES:
+        raise MilcoreError(f"{path.name} is over {MAX_TABLE_BYTES // 2**20} MB, the limit for a table.")
+    return data
+
+
+def _file_bytes(path: Path) -> bytes:
     if path.is_dir():
         raise MilcoreError(f"{path} is a folder. Give a table: a CSV file or a workbook.")
     try:
@@ -198,14 +223,16 @@ def _choose_sheet(name: str, grids: list[CellGrid], sheet: str | None) -> CellGr
 
 def _statistics_table(path: Path, data: bytes, program: str, encoding: str | None) -> Table:
     try:
-        frame, coded = isolated(_read, path.name, data, program, encoding, memory=MEMORY_PER_BYTE * len(data))
+        frame, coded, labels = isolated(
+            _read, path.name, data, program, encoding, memory=MEMORY_PER_BYTE * len(data)
+        )
     except ReaderError as error:
         raise MilcoreError(f"{path.name} is a damaged {program} data file ({error}). {SAVE_AGAIN}") from None
-    return replace(frame_table(frame, path), literal=False, coded=coded)
+    return replace(frame_table(frame, path), literal=False, coded=coded, labels=labels)
 
 
-def _read(name: str, data: bytes, program: str, encoding: str | None) -> tuple[pd.DataFrame, dict]:
-    """Return the rows, and what `Table.coded` holds. Values that the file declares missing are missing."""
+def _read(name: str, data: bytes, program: str, encoding: str | None) -> tuple[pd.DataFrame, dict, dict]:
+    """Return the rows, `Table.coded` and `Table.labels`. What the file declares missing is missing."""
     import pyreadstat
 
     read = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
@@ -219,4 +246,10 @@ def _read(name: str, data: bytes, program: str, encoding: str | None) -> tuple[p
         if is_partly_labelled or (about.variable_measure.get(column) == "ordinal" and len(labels) > 2):
             numbered = {code: tidy(label) for code, label in labels.items() if not isinstance(code, str)}
             coded[column] = {label: f"{code:g} = {label}" for code, label in numbered.items() if label}
-    return frame, coded
+    entries = {}
+    for column, label in about.column_names_to_labels.items():
+        codes = about.variable_value_labels.get(column, {})
+        names = {typed_text(code): tidy(name) for code, name in codes.items()}
+        if names or label not in (None, "", column):
+            entries[column] = Entry(label=label if label and label != column else "", values=names)
+    return frame, coded, entries

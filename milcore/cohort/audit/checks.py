@@ -17,6 +17,7 @@ from milcore.cohort.model import Cohort, Problem, refuse_errors
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
 from milcore.imaging.formats import unread_by_name
+from milcore.tables.dictionary_files import is_named_dictionary
 from milcore.tables.headers import header_key
 from milcore.words import counted, listing
 
@@ -166,7 +167,11 @@ def _unnamed_files(imported: Import) -> list[str]:
             near += [path for path in folder.files if unread_by_name(path)]
     tables = [imported.cohort.table, *(join.table.absolute() for join in imported.choices.join)]
     named = {*files["path"], *map(folder.relative, tables)}
-    return [path for path in dict.fromkeys(near) if path not in named]
+    return [
+        path
+        for path in dict.fromkeys(near)
+        if path not in named and (folder.is_scan(path) or not is_named_dictionary(path))
+    ]
 
 
 def _file_errors(table: str, files: pd.DataFrame, inspection: Inspection) -> Iterator[Problem]:

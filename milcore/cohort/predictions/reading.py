@@ -14,6 +14,7 @@ from milcore.cohort.rows import disagreements
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.tables.cells import EXPORT_AS_TEXT, fold, is_rounded, one_spelling
+from milcore.tables.dictionary_files import read_dictionary
 from milcore.tables.headers import find_column, other_columns
 from milcore.tables.identifiers import dropped_note, identifying_columns
 from milcore.tables.numbers import fraction
@@ -34,6 +35,7 @@ def read_predictions(
 
     - `label_names` is (negative, positive);
     - `columns` has the headers that were used, under `label` and (a tuple) `probability`;
+    - `dictionary` words the other columns;
     - `notes` says what was assumed or passed over, and last which columns were used.
     """
     choices = PredictionChoices.of(choices).changed(**changes)
@@ -49,6 +51,8 @@ def predictions_from_frame(
 
 
 def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
+    table = replace(table, given=read_dictionary(choices.dictionary, encoding=choices.encoding))
+    table.given.check_describes(table.headers, table.name)
     label, *other_outcomes = [table.column(choices.label)] if choices.label else _outcome_columns(table)
     labels = read_labels(table, label, positive=choices.positive, negative=choices.negative)
     notes = [*table.notes, *_pending(table, labels)]
@@ -73,7 +77,11 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     for header, values in risks.items():
         notes += implausible_risks(table, labels, header, values)
     used = [label, *risks, *roles.values()]
-    if dropped := [name for name in identifying_columns(table.cells, cases["patient"]) if name not in used]:
+    personal = [
+        *identifying_columns(table.cells, cases["patient"]),
+        *table.dictionary.with_role("identifier"),
+    ]
+    if dropped := [name for name in dict.fromkeys(personal) if name not in used]:
         notes.append(f"{table.name}: {dropped_note(dropped)}")
     notes.append(f"{table.name}: the outcome is column '{label}', and the risk {listing(risks, limit=30)}.")
     cases = _with_unique_ids(cases)
@@ -90,6 +98,7 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     predictions.attrs = {
         "label_names": labels.named(choices.negative_name, choices.positive_name),
         "notes": tuple(notes),
+        "dictionary": table.dictionary,
         "columns": {"label": label, "probability": headers},
     }
     return predictions

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from milcore.atomic import write_atomically
 from milcore.errors import MilcoreError
+from milcore.tables.dictionary_files import dictionary_table
 from milcore.tables.writing import csv_bytes
 
 # Studies store no simulated images, only this record. Any change to the pixels needs a new version.
@@ -58,7 +59,7 @@ class Simulation(BaseModel):
 
 
 def _generator(simulation: Simulation) -> ModuleType:
-    """Load the package of the simulation's kind, which provides `rows` and `draw`. Patients count from 1."""
+    """Load its kind's package, which has `rows`, `draw` and `DICTIONARY`. Patients count from 1."""
     return import_module(f"milcore.cohort.simulate.{simulation.kind}")
 
 
@@ -104,7 +105,7 @@ def _draw(simulation: Simulation, stem: str) -> tuple[np.ndarray, np.ndarray]:
 def write_cohort(
     simulation: Simulation, folder: Path, on_progress: Callable[[int, int], None] | None = None
 ) -> Path:
-    """Write lossless images, masks, `simulation.json` and `cohort.csv`, and return the path of the last.
+    """Write lossless images, masks, `simulation.json`, a dictionary and `cohort.csv`, and return the last.
 
     `on_progress` is told the images done and their total. The table comes last, so a folder that has
     one is complete, and an interrupted run can be repeated into the same folder.
@@ -123,6 +124,7 @@ def write_cohort(
                 Image.fromarray(pixels).save(folder / path, compress_level=1)
             if on_progress:
                 on_progress(done, len(table))
+        write_atomically(folder / "dictionary.csv", dictionary_table(_generator(simulation).DICTIONARY))
         write_atomically(table_path, csv_bytes(table, encoding="utf-8"))
     except OSError as error:
         raise MilcoreError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error

@@ -36,6 +36,8 @@ def read_covariates(cohort: Cohort, recipe: Recipe) -> Covariates:
                 "its comparators. Add it there, or correct the name."
             )
     try:
+        for name in named:
+            cohort.dictionary[matching(name, list(cohort.bags)) or name].check_predictor()
         for name in recipe.comparators:
             read_score(cohort.bags, name, cohort.label_names, order=recipe.order, cutoffs=recipe.cutoffs)
         variables = understand(

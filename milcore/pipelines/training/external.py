@@ -82,7 +82,7 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
         },
         findings={EXTERNAL: inventory.frames.judged(np.concatenate(grids))} if grids else {},
         image_folder=cohort.root,
-        dictionary=study.dictionary.of(recipe.columns)
+        dictionary=study.dictionary.only(recipe.columns)
         .of(bags)
         .updated(cohort.dictionary.of([*bags, *cohort.images])),
         training_digests=study.training_digests,

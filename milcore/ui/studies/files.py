@@ -1,4 +1,4 @@
-"""The first step: the scans, the spreadsheet with its sheet and encoding, and perhaps a second table."""
+"""The first step: the scans, the spreadsheet with its sheet and encoding, a second table and a dictionary."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,8 @@ from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.saving import TEMPLATE
 from milcore.cohort.simulate import simulation_beside
 from milcore.imaging import Source
+from milcore.tables.dictionary import Dictionary
+from milcore.tables.dictionary_files import is_named_dictionary, read_dictionary
 from milcore.tables.grids import MAX_TABLE_BYTES
 from milcore.tables.table import SeveralSheetsError, Table, read_table
 from milcore.tables.workbooks import TABLE_SUFFIXES
@@ -56,7 +58,7 @@ class ChosenFiles:
 
 def choose_files(draft: Draft) -> ChosenFiles | None:
     left, right = st.columns(2, border=True)
-    folder = table = second = None
+    folder = table = second = dictionary = None
     with left, errors_as_messages():
         folder = _folder(draft)
     with right:
@@ -66,7 +68,12 @@ def choose_files(draft: Draft) -> ChosenFiles | None:
             is_open = bool(draft.answers.get("second table"))
             with st.expander("Second table", expanded=is_open), errors_as_messages():
                 second = _second_table(draft, folder, table)
-    if folder is None or table is None or second is None:
+            is_open = bool(
+                draft.answers.get("dictionary") or any(map(is_named_dictionary, _tables_in(folder)))
+            )
+            with st.expander("Data dictionary", expanded=is_open), errors_as_messages():
+                dictionary = _dictionary(draft, folder, table)
+    if folder is None or table is None or second is None or dictionary is None:
         st.caption(
             "Give the scans and a spreadsheet with each patient's outcome to go on. Nothing leaves the "
             "computer that runs milcore."
@@ -74,7 +81,8 @@ def choose_files(draft: Draft) -> ChosenFiles | None:
         return None
     if simulation_beside(table.path):
         st.markdown(SIMULATED_BADGE)
-    return ChosenFiles(folder, table, tuple(second), ImportChoices(join=tuple(second.values())))
+    choices = ImportChoices(join=tuple(second.values()), dictionary=dictionary)
+    return ChosenFiles(folder, table, tuple(second), choices)
 
 
 def _folder(draft: Draft) -> ImageFolder | None:
@@ -97,24 +105,53 @@ def _spreadsheet(draft: Draft, folder: ImageFolder | None) -> Table | None:
         st.download_button(
             "Template", TEMPLATE, "cohort.csv", icon=":material/download:", on_click="ignore", type="tertiary"
         )
-    return _table(draft, "table", "Spreadsheet", folder)
+    offered = _tables_in(folder)
+    likely = [path for path in offered if not is_named_dictionary(path)]
+    chosen = _file(draft, "table", "Spreadsheet", folder, offered, likely[0] if len(likely) == 1 else "")
+    return _read(draft, "table", *chosen) if chosen else None
 
 
 def _second_table(draft: Draft, folder: ImageFolder | None, first: Table) -> dict[Table, Join]:
     st.caption(
         "Further columns, with a row per patient, or per image or clip: grades or views, for instance."
     )
-    table = _table(draft, "second table", "Second table", folder, besides=first)
-    if table is None:
+    offered = {"": "(none)"} | _tables_in(folder, besides=first)
+    if not (chosen := _file(draft, "second table", "Second table", folder, offered, "")):
         return {}
+    table = _read(draft, "second table", *chosen)
     on = draft.pick_or_none("join on", "Join by", table.headers, "(its column of files or patients)")
     return {table: Join(table.path, on or None)}
 
 
-def _table(
-    draft: Draft, question: str, label: str, folder: ImageFolder | None, besides: Table | None = None
-) -> Table | None:
-    """Take a table that is uploaded or lies among the scans. One `besides` another is optional."""
+def _dictionary(draft: Draft, folder: ImageFolder | None, table: Table) -> Dictionary:
+    st.caption(
+        "Labels, units and names for coded values: REDCap's data dictionary, or a table with a row for each "
+        "column under the headings *name* and *label*. You can also type them after training."
+    )
+    offered = _tables_in(folder, besides=table)
+    proposal = next(filter(is_named_dictionary, offered), "")
+    if not (
+        chosen := _file(draft, "dictionary", "Data dictionary", folder, {"": "(none)"} | offered, proposal)
+    ):
+        return Dictionary()
+    path, source, version = chosen
+    data = None if source.path else source.data
+    dictionary = draft.remember("dictionary", (path, version), lambda: read_dictionary(path, data))
+    found = len(dictionary.found_among(table.headers))
+    st.caption(f":material/check_circle: It describes {counted(found, 'column')} of {plain(table.name)}.")
+    return dictionary
+
+
+def _tables_in(folder: ImageFolder | None, besides: Table | None = None) -> dict[str, str]:
+    root, files = (folder.root, folder.files) if folder else (Path(), ())
+    tables = [path for path in files if path.count("/") < 2 and path.lower().endswith(TABLE_SUFFIXES)]
+    return {path: path for path in tables[:_MAX_OFFERED] if not (besides and besides.path == root / path)}
+
+
+def _file(
+    draft: Draft, question: str, label: str, folder: ImageFolder | None, titles: dict[str, str], proposal: str
+) -> tuple[Path, Source, object] | None:
+    """Take a file that is uploaded, or one of the `titles` among the scans. Return it with its version."""
 
     def receive(sources: list[Source]) -> None:
         draft.uploads[question], draft.answers[question] = sources[0], _UPLOADED
@@ -123,26 +160,20 @@ def _table(
         label, receive, key=f"{draft.name}-{question.replace(' ', '-')}",
         max_upload_size=MAX_TABLE_BYTES // 2**20, label_visibility="collapsed",
     )  # fmt: skip
-    root, files = (folder.root, folder.files) if folder else (Path(), ())
-    tables = [path for path in files if path.count("/") < 2 and path.lower().endswith(TABLE_SUFFIXES)]
-    titles = {path: path for path in tables[:_MAX_OFFERED] if not (besides and besides.path == root / path)}
     if upload := draft.uploads.get(question):
         titles = {_UPLOADED: f"{upload.name} (uploaded)"} | titles
-    if not titles:
+    if not any(titles):
         return None
-    if besides:
-        titles = {"": "(none)"} | titles
-    proposal = tables[0] if len(tables) == 1 and not besides else ""
     chosen = draft.pick(
         question, f"{label} in use", titles, proposal, placeholder="Or choose one among the scans"
     )
+    root = folder.root if folder else Path()
     if upload and chosen == _UPLOADED:
         # Placed among the scans, the table is known for a simulated cohort's if they are simulated.
-        return _read(draft, question, root / Path(upload.name).name, upload, upload)
+        return root / Path(upload.name).name, upload, upload
     if not chosen:
         return None
-    path = root / chosen
-    return _read(draft, question, path, Source.from_path(path), path.stat().st_mtime_ns)
+    return (path := root / chosen), Source.from_path(path), path.stat().st_mtime_ns
 
 
 def _read(draft: Draft, question: str, path: Path, source: Source, version: object) -> Table:

@@ -6,6 +6,17 @@ from milcore.cohort.simulate.cornea.anatomy import scene
 from milcore.cohort.simulate.cornea.eyes import Eye, eyes
 from milcore.cohort.simulate.cornea.scanner import b_scan
 from milcore.cohort.simulate.painting import stream
+from milcore.tables.dictionary import Dictionary, Entry
+
+DICTIONARY = Dictionary(
+    entries={
+        "image_label": Entry(label="Scan shows"),
+        "eye": Entry(label="Eye", values={"OD": "right", "OS": "left"}),
+        "status": Entry(label="Infection"),
+        "finding": Entry(label="Corneal finding", role="afterwards"),
+        "age": Entry(label="Age", unit="years"),
+    }
+)
 
 
 def rows(seed: int, number: int) -> dict[str, dict[str, object]]:

@@ -6,6 +6,18 @@ from milcore.cohort.simulate.ovarian.anatomy import scene
 from milcore.cohort.simulate.ovarian.patients import patient
 from milcore.cohort.simulate.ovarian.scanner import b_mode, beams, display
 from milcore.cohort.simulate.painting import stream
+from milcore.tables.dictionary import Dictionary, Entry
+
+DICTIONARY = Dictionary(
+    entries={
+        "image_label": Entry(label="Image shows"),
+        "age": Entry(label="Age", unit="years"),
+        "lesion": Entry(label="Type of lesion", role="afterwards"),
+        "diameter_mm": Entry(label="Lesion diameter", unit="mm"),
+        "ascites": Entry(label="Ascites"),
+        "scanner": Entry(label="Scanner"),
+    }
+)
 
 
 def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
