@@ -43,8 +43,8 @@ def invitation() -> None:
             f"**{plain(study.name)}** gives the risk of *{positive}* as against *{negative}*. It was trained "
             f"on cases of {fewest} to {most} images, and knows only scans like those."
         )
-        if models := study.manifest.clinical:
-            st.markdown(f"With the images you can give {plain(in_words(models.names))}.")
+        if models := study.clinical:
+            st.markdown(f"With the images you can give {plain(in_words(models.titles))}.")
         st.caption(
             "The first case on a machine may download the image encoder, once, from Hugging Face. Your "
             "images are never sent anywhere."

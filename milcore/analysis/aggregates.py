@@ -18,6 +18,7 @@ from milcore.stats.calibration import bin_edges, reliability_bins
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study
 from milcore.study.manifest import damaged
+from milcore.tables.dictionary import Dictionary
 from milcore.tables.names import matching
 from milcore.tables.numbers import AmbiguousError
 
@@ -174,7 +175,13 @@ class Difference:
 
 
 def case_mix(
-    original: StudySummary, here: StudySummary, bags: pd.DataFrame, *, method: str, outcome: str
+    original: StudySummary,
+    here: StudySummary,
+    bags: pd.DataFrame,
+    *,
+    method: str,
+    outcome: str,
+    dictionary: Dictionary | None = None,
 ) -> list[Difference]:
     """The outcome, the predicted risk, and each column that both cohorts have. `bags` are those of `here`."""
     both = original, here
@@ -189,16 +196,19 @@ def case_mix(
         # Read as the original's was, so that both have the same units and categories.
         with suppress(AmbiguousError):
             if name and (other := summarise_column(column.variable, column.variable.aligned(bags[name]))):
-                found += _differences(column, other)
+                found += _differences(column, other, (dictionary or Dictionary()))
     return found
 
 
-def _differences(original: ColumnSummary, here: ColumnSummary) -> Iterator[Difference]:
-    variable, both = original.variable, (original, here)
+def _differences(
+    original: ColumnSummary, here: ColumnSummary, dictionary: Dictionary
+) -> Iterator[Difference]:
+    variable, both = original.variable.worded(dictionary), (original, here)
     if variable.kind == "number":
-        title = f"{variable.name} ({variable.unit})" if variable.unit else variable.name
-        yield Difference(title, "number", *(Level(side.mean, side.sd, side.known) for side in both))
+        yield Difference(
+            variable.entry.title, "number", *(Level(side.mean, side.sd, side.known) for side in both)
+        )
     # Of two categories, the second says all.
     for level in variable.levels[1:] if len(variable.levels) == 2 else variable.levels:
         shares = (Level.of_share(side.shares[level], side.known) for side in both)
-        yield Difference(f"{variable.name}: {level}", "share", *shares)
+        yield Difference(variable.entry.fact(level), "share", *shares)

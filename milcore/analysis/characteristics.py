@@ -43,10 +43,14 @@ def characteristics(dataset: PredictionSet, cases: Scored) -> TableBlock:
         if isinstance(column, Column) and shown >= MOST_VARIABLES and name not in used:
             column = "for want of room"
         if isinstance(column, str):
-            left_out.setdefault(column, []).append(name)
+            left_out.setdefault(column, []).append(dataset.dictionary[name].title)
             continue
-        selected = Column(column.coding, cases.rows[name])
-        rows += _rows(selected, _counted_values(column, everyone["patient"].to_numpy()), groups)
+        selected = Column(column.coding, cases.rows[name]).worded(dataset.dictionary)
+        rows += _rows(
+            selected,
+            _counted_values(column.worded(dataset.dictionary), everyone["patient"].to_numpy()),
+            groups,
+        )
         notes += selected.notes()
         shown += 1
     notes += [f"Not shown, {why}: {listing(columns, limit=30)}." for why, columns in left_out.items()]
@@ -72,25 +76,25 @@ def _describable(everyone: pd.DataFrame, name: str, recipe: Recipe, *, is_used: 
 
 def _counted_values(column: Column, patients: np.ndarray) -> list[str] | None:
     """List the values that get a row each, or None for a measurement. Rare words could point to a patient."""
-    if column.is_continuous:
+    if column.is_continuous and not all(map(column.coding.entry.is_named, column.groups())):
         return None
     fewest = FEWEST_PATIENTS if column.coding.kind == "category" else 1
     return [shown for shown, held in column.groups().items() if len(set(patients[held])) >= fewest]
 
 
 def _rows(column: Column, values: list[str] | None, groups: dict[str, np.ndarray]) -> Iterator[list[str]]:
-    name, unit, known = column.coding.name, column.coding.unit, ~np.isnan(column.numbers)
+    entry, known = column.coding.entry, ~np.isnan(column.numbers)
     if values is None:
         quartiles = (_quartiles(column.numbers[group & known]) for group in groups.values())
-        yield [f"{name}{f', {unit}' if unit else ''}: median (quartiles)", *quartiles]
+        yield [f"{entry.title}: median (quartiles)", *quartiles]
     else:
         shown = np.array([value.shown for value in column.values])
         held = {value: shown == value for value in values}
         if (other := known & ~np.isin(shown, values)).any():
             held["any other"] = other
         for value, members in held.items():
-            yield [f"{name}: {value}", *(_share(members[group & known]) for group in groups.values())]
-    yield [f"{name}: missing", *(_share(~known[group]) for group in groups.values())]
+            yield [entry.fact(value), *(_share(members[group & known]) for group in groups.values())]
+    yield [f"{entry.label}: missing", *(_share(~known[group]) for group in groups.values())]
 
 
 def _quartiles(numbers: np.ndarray) -> str:

@@ -48,8 +48,12 @@ def _splits(dataset: PredictionSet, name: str) -> bool:
 
 def usual_subgroups(dataset: PredictionSet) -> tuple[str, ...]:
     """List those that a reviewer asks for, where the table has them and they can be read."""
+
+    def is_usual(name: str) -> bool:
+        return any(map(_SOCIODEMOGRAPHIC.match, (name, dataset.dictionary[name].label)))
+
     usual = []
-    for name in filter(_SOCIODEMOGRAPHIC.match, dataset.predictions):
+    for name in filter(is_usual, dataset.predictions):
         with suppress(AmbiguousError):
             usual += [_column(dataset, name).coding.name] if _splits(dataset, name) else []
     return tuple(usual)
@@ -128,7 +132,9 @@ def _read(dataset: PredictionSet, name: str) -> Column:
     cells = dataset.predictions[name][~dataset.predictions["id"].duplicated()]
     recipe = dataset.recipe
     order = recipe.order.get(matching(name, recipe.order) or "", ())
-    return read_column(cells, order=order, categorical=bool(matching(name, recipe.categorical)))
+    return read_column(cells, order=order, categorical=bool(matching(name, recipe.categorical))).worded(
+        dataset.dictionary
+    )
 
 
 def _bands(column: Column, cuts: list[float]) -> dict[str, np.ndarray]:

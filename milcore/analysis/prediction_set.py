@@ -125,7 +125,8 @@ class PredictionSet:
 
     @property
     def flow(self) -> Flow | None:
-        return self.register.flow if self.register else self.study.manifest.flow if self.study else None
+        flow = self.register.flow if self.register else self.study.manifest.flow if self.study else None
+        return flow and flow.worded(self.dictionary)
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -152,7 +153,7 @@ class PredictionSet:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Reasons to doubt the results."""
-        return self.study.manifest.warnings if self.study else ()
+        return self.study.warnings if self.study else ()
 
     def cautions(self, *, recalibrated: bool = False) -> Iterator[str]:
         """What must be said wherever its results leave the app."""

@@ -51,7 +51,7 @@ class Selected:
             raise MilcoreError(
                 f"The risk to act at is {act_at:g}. Give a fraction from 0.01 to 0.99, in steps of 0.01."
             )
-        known = [*self.dataset.options["methods"], *(score.title for score in self.scores)]
+        known = [*self.dataset.options["methods"], *self.score_titles]
         if selection.lead and selection.lead not in known:
             raise MilcoreError(
                 f"{self.dataset.name} has no method '{selection.lead}'. Choose from {', '.join(known)}."
@@ -111,7 +111,8 @@ class Selected:
     @cached_property
     def lead(self) -> str:
         methods = list(grouped(self.offered, "method"))
-        for wanted in (self.selection.lead, self.dataset.recipe.lead_method):
+        asked = self.score_titles.get(self.selection.lead, self.selection.lead)
+        for wanted in (asked, self.dataset.recipe.lead_method):
             if wanted in methods:
                 return wanted
         if set(methods) & set(METHODS):
@@ -156,6 +157,11 @@ class Selected:
         """Split into a column's groups. They are those of the whole dataset, whatever else is selected."""
         return self.cached(_split, self.dataset, series, column, dict(self.selection.cuts).get(column, ""))
 
+    def named_split(self, series: Scored, column: str) -> dict[str, Scored]:
+        """`split`, with the groups under the dictionary's names."""
+        entry = self.dataset.dictionary[column]
+        return {entry.value(group): part for group, part in self.split(series, column).items()}
+
     # The choices, with the data's defaults filled in
 
     @cached_property
@@ -163,6 +169,15 @@ class Selected:
         chosen, cutoffs = self.selection.scores, dict(self.selection.cutoffs)
         columns = self.cached(default_scores, self.dataset) if chosen is None else chosen
         return [self.cached(existing_score, self.dataset, name, cutoffs.get(name)) for name in columns]
+
+    @cached_property
+    def score_titles(self) -> dict[str, str]:
+        """By what an address calls each score, the `method` of its series."""
+        return {score.key: score.title for score in self.scores}
+
+    def key(self, method: str) -> str:
+        """Name a series' method for an address or a program, on which no label may have a bearing."""
+        return next((key for key, title in self.score_titles.items() if title == method), method)
 
     @property
     def summary(self) -> Summary:
@@ -185,7 +200,8 @@ class Selected:
     def restriction(self) -> str:
         """The chosen centres, folds and subgroup. Empty if all cases are kept."""
         selection = self.selection
-        groups = (f"{column} “{group}”" for column, group in selection.subgroup)
+        entries = ((self.dataset.dictionary[column], group) for column, group in selection.subgroup)
+        groups = (f"{entry.title} “{entry.value(group)}”" for entry, group in entries)
         return in_words([*selection.centres, *map(fold_title, selection.folds), *groups])
 
     @property
@@ -270,7 +286,8 @@ def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection,
     if selection.act_at:
         selection = replace(selection, act_at=_nearest(selection.act_at))
     beside = dataset.cached(default_scores, dataset) if selection.scores is None else selection.scores
-    if selection.lead not in ("", *dataset.options["methods"], *(scores.get(name) for name in beside)):
+    keys = (dataset.cached(existing_score, dataset, name, None).key for name in beside if name in scores)
+    if selection.lead not in ("", *dataset.options["methods"], *keys):
         dropped.append(method_title(selection.lead))
         selection = replace(selection, lead="")
     return selection, list(dict.fromkeys(dropped))

@@ -115,6 +115,14 @@ class Worklist:
         return self.study.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]).loc[self.cases.index]
 
     @cached_property
+    def named(self) -> pd.DataFrame:
+        """`columns`, with the dictionary's names for their values."""
+        entries = {name: self.study.dictionary[name] for name in self.columns}
+        return self.columns.assign(
+            **{n: self.columns[n].map(e.value) for n, e in entries.items() if e.values}
+        )
+
+    @cached_property
     def numbers(self) -> pd.DataFrame:
         """Those of `columns` that are better filtered by a range than by a list."""
         numeric = {name: values for name, values in self._numeric.items() if values.nunique() > _MOST_CHOICES}
@@ -201,7 +209,7 @@ class Worklist:
 
     @cached_property
     def _searchable(self) -> pd.Series:
-        fields = [self.cases["patient"], self.cases["center"], *(text for _, text in self.columns.items())]
+        fields = [self.cases["patient"], self.cases["center"], *(text for _, text in self.named.items())]
         return self.cases.index.to_series().str.cat(fields, sep="\n").str.casefold()
 
 

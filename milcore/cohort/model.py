@@ -1,5 +1,6 @@
 """A cohort as the rest of milcore sees it: its bags, who was left out, and what was found wrong."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -49,6 +50,17 @@ class Flow:
     """In the order in which they applied."""
     format: Literal[1] = 1
 
+    def worded(self, dictionary: Dictionary) -> "Flow":
+        """Name the columns and values of its filters."""
+
+        def reason(step: Exclusion) -> str:
+            if step.kind != "filter" or not (found := re.fullmatch("'(.+)' is not (.+)", step.reason)):
+                return step.reason
+            entry = dictionary[found[1]]
+            return f"{entry.label} is not {' or '.join(map(entry.value, found[2].split(' or ')))}"
+
+        return replace(self, exclusions=tuple(replace(step, reason=reason(step)) for step in self.exclusions))
+
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "Flow":
         return cls(len(rows), *_heads(rows))
@@ -91,6 +103,11 @@ class Cohort:
     """As `Import.files`: which row of the table led to each file, and how."""
     dictionary: Dictionary = field(default_factory=Dictionary)
     """How the columns of both tables are worded."""
+
+    @property
+    def image_details(self) -> pd.DataFrame:
+        """`images` with only `bag` and the table's own columns."""
+        return self.images.drop(columns=["path", "angle", "region"], errors="ignore")
 
     def where(self, column: str, values: Iterable[str]) -> "Cohort":
         """Keep the bags whose `column` holds one of `values`, however they are spelled."""

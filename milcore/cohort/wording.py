@@ -1,8 +1,12 @@
-"""A cohort's dictionary: what its tables and the user's dictionary say of the columns that it keeps."""
+"""A cohort's dictionary: what is said of the columns that it keeps, and which of them may be predictors."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from milcore.cohort.model import BAG_COLUMNS, Problem
+from milcore.cohort.model import BAG_COLUMNS, Cohort, Problem
+from milcore.mil.clinical.columns import understand
+from milcore.mil.clinical.per_image import with_summary
+from milcore.mil.clinical.scores import Score, read_score
+from milcore.mil.clinical.variable import Variable
 from milcore.tables.dictionary import Dictionary, Entry
 from milcore.tables.headers import CARRIED, header_key
 from milcore.tables.table import Table
@@ -38,3 +42,23 @@ def dictionary_remarks(details: Table) -> Iterator[Problem]:
             "no such column. If it is there under another name, correct the dictionary."
         )
         yield Problem("dictionary", message, "warning")
+
+
+def predictors(
+    cohort: Cohort, names: Sequence[str], *, order: Mapping[str, Sequence[str]], categorical: Collection[str]
+) -> list[Variable]:
+    """Make a variable of each named column, or refuse one that is known only afterwards."""
+    found = understand(cohort.bags, names, order=order, categorical=categorical)
+    variables = [variable.worded(cohort.dictionary) for variable in found]
+    for variable in variables:
+        variable.entry.check_predictor()
+    return variables
+
+
+def cohort_score(
+    cohort: Cohort, name: str, *, order: Mapping[str, Sequence[str]], cutoffs: Mapping[str, str]
+) -> Score:
+    cases = with_summary(cohort.bags.set_index("bag"), cohort.image_details, name, order)
+    return read_score(
+        cases, name, cohort.label_names, order=order, cutoffs=cutoffs, dictionary=cohort.dictionary
+    )

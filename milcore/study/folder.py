@@ -103,14 +103,20 @@ class Study:
         return table.rename(columns={name: f"{name} (table)" for name in taken})
 
     @cached_property
+    def image_details(self) -> pd.DataFrame:
+        """`images` with only `bag` and the cohort's own columns."""
+        own = [*layout.IMAGE_COLUMNS[1:], *layout.ADDED_IMAGE_COLUMNS, "region"]
+        return self.images.drop(columns=own, errors="ignore")
+
+    @cached_property
     def dictionary(self) -> Dictionary:
         """How its columns and their values are worded, with the edits made since training."""
-        models, own = self.manifest.clinical, {*layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS}
+        models = self.manifest.clinical
         if self.manifest.model_only:
             names = models.names if models else ()
             columns = [*names, *(name for name in self.manifest.recipe.columns if not matching(name, names))]
         else:
-            columns = [name for name in (*self.bags, *self.images) if name not in {*own, *layout.BAG_COLUMNS}]
+            columns = [name for name in (*self.bags, *self.image_details) if name not in layout.BAG_COLUMNS]
         return dictionary_of(self.folder, self.manifest, columns).updated(self._given.of(columns))
 
     @cached_property
@@ -120,6 +126,17 @@ class Study:
             return None
         variables = tuple(variable.worded(self.dictionary) for variable in models.variables)
         return models.model_copy(update={"variables": variables})
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons to doubt the results: those found in training, and a role that was given since."""
+        entries = [variable.entry for variable in self.clinical.variables] if self.clinical else []
+        return self.manifest.warnings + tuple(
+            f"Clinical and Combined use '{entry.label}', which is known only afterwards, so their results "
+            "are too good. Train again without it."
+            for entry in entries
+            if entry.role == "afterwards"
+        )
 
     @cached_property
     def identifiers(self) -> dict[str, list[str]]:

@@ -85,6 +85,10 @@ class Coding(BaseModel):
         entry = self.wording or Dictionary()[self.name]
         return entry.model_copy(update={"unit": self.unit}) if self.unit else entry
 
+    @property
+    def label(self) -> str:
+        return self.entry.label
+
     def worded(self, dictionary: Dictionary) -> Self:
         return self.model_copy(update={"wording": dictionary[self.name]})
 
@@ -179,6 +183,9 @@ class Column:
     def is_continuous(self) -> bool:
         return self.coding.kind == "number" and pd.Series(self.ranks).nunique() > MOST_EXACT_VALUES
 
+    def worded(self, dictionary: Dictionary) -> "Column":
+        return Column(self.coding.worded(dictionary), self.cells)
+
     def groups(self) -> dict[str, np.ndarray]:
         """Mark the cells of each distinct value, from low to high."""
         shown = {value.rank: value.shown for value in self.values if not math.isnan(value.number)}
@@ -198,11 +205,11 @@ class Column:
         for cell, value in zip(map(_text, self.cells), self.values, strict=True):
             if cell and (remark := self._remark(cell, value)):
                 cells.setdefault(remark, []).append(cell)
-        notes = []
+        notes, label = [], self.coding.wording.label if self.coding.wording else self.coding.name
         for remark, found in cells.items():
             is_private = not quoting and self.coding.read(found[0]).status == "unreadable"
             quoted = "" if is_private else f" ({listing(dict.fromkeys(found), limit=8)})"
-            notes.append(f"In '{self.coding.name}', {remark.format(counted(len(found), 'cell') + quoted)}.")
+            notes.append(f"In '{label}', {remark.format(counted(len(found), 'cell') + quoted)}.")
         return notes
 
     def _remark(self, cell: str, value: Value) -> str | None:

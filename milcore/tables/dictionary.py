@@ -7,7 +7,7 @@ own names.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -38,7 +38,8 @@ _USUAL_SPELLINGS = {
 }  # fmt: skip
 _UNIT_SPELLINGS = {"u/ml": "U/ml", "u/l": "U/l", "mmhg": "mmHg"}
 _BRACKETED = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]+)[)\]]")
-_PER_CASE = re.compile(r"(mean|max)\((.+)\)")
+PER_CASE = re.compile(r"(mean|max)\((.+)\)")
+"""How a column of single images is named once it is summarised for each case."""
 
 
 class Entry(BaseModel, frozen=True, extra="forbid"):
@@ -64,9 +65,19 @@ class Entry(BaseModel, frozen=True, extra="forbid"):
         code, label = spelling.code_and_label(cell)
         return self._names.get(identity(code), label if self.values else cell)
 
+    def is_named(self, cell: str) -> bool:
+        return identity(cell) in self._names
+
+    def code(self, name: str) -> str | None:
+        """Find the one code that has this name."""
+        codes = [code for code, own in self.values.items() if fold(own) == fold(name)]
+        return codes[0] if len(codes) == 1 else None
+
     def measured(self, cell: str) -> str:
         """Name a value, or give a bare number its unit."""
-        shown = self.value(cell)
+        return self.with_unit(self.value(cell))
+
+    def with_unit(self, shown: str) -> str:
         is_bare = re.fullmatch(r"[<>≤≥]?-?[\d.,]+", shown)
         return f"{shown}{'' if self.unit == '%' else ' '}{self.unit}".strip() if is_bare else shown
 
@@ -135,9 +146,12 @@ class Dictionary(BaseModel, frozen=True, extra="forbid"):
     def titles(self, columns: Iterable[str]) -> dict[str, str]:
         return {column: self[column].title for column in columns}
 
+    def facts(self, cells: Mapping[str, str]) -> list[str]:
+        return [self[column].fact(cell) for column, cell in cells.items()]
+
     def in_words(self, names: Iterable[str]) -> str:
-        """List columns by their labels, though they are named as in a recipe."""
-        return in_words([self[matching(name, self.columns) or name].label for name in names])
+        """List columns by their titles, though they are named as in a recipe."""
+        return in_words([self[matching(name, self.columns) or name].title for name in names])
 
     def found_among(self, columns: Iterable[str]) -> dict[str, str]:
         """Find each entry's column: by its name or, as REDCap may head its exports, by its label."""
@@ -197,7 +211,7 @@ class Dictionary(BaseModel, frozen=True, extra="forbid"):
             return cls.model_validate(document)
 
     def _completed(self, column: str) -> Entry:
-        if column not in self.entries and (summary := _PER_CASE.fullmatch(column)):
+        if column not in self.entries and (summary := PER_CASE.fullmatch(column)):
             own, how = self._completed(summary[2]), "highest" if summary[1] == "max" else "mean"
             values = own.values if summary[1] == "max" else {}
             return Entry(label=f"{own.label}, {how}", unit=own.unit, values=values, role=own.role)

@@ -49,7 +49,9 @@ _SYNONYMS = (
 )
 _FAMILIES = [{word: usual for usual, words in pair.items() for word in (usual, *words)} for pair in _SYNONYMS]
 _USUAL = re.compile(r"-(1|9|9+[5-9]|88+|77+)|9|99|99+[7-9]|99+\.9+|888+|777+")
-_RADS = re.compile(r"(?<![a-z])(bi|o|ti|pi|lung|gi)[-_ ]?rads(?![a-z])(?!.*(point|pts|total|sum))", re.I)
+_RADS = re.compile(
+    r"^(?!mean\().*(?<![a-z])(bi|o|ti|pi|lung|gi)[-_ ]?rads(?![a-z])(?!.*(point|pts|total|sum))", re.I
+)
 _RADS_GRADES = range(1, 7)
 """0 is an incomplete examination."""
 

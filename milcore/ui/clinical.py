@@ -31,13 +31,14 @@ def values_form(models: ClinicalModels, values: Mapping[str, str], *, key: str) 
 
 
 def _field(variable: Variable, text: str, key: str) -> str | None:
-    if variable.kind == "number":
+    entry, codes = variable.entry, variable.levels or tuple(variable.named_codes)
+    if not codes:
         # Text, since a number field refuses a decimal comma in some browsers and not in others.
-        label = f"{plain(variable.name)} :gray[({plain(variable.seen)})]"
+        label = f"{plain(entry.label)} :gray[({plain(variable.seen)})]"
         hint = "In brackets, the range that the model was trained on."
         return st.text_input(label, text, key=key, placeholder="Not known", help=hint, width=200)
-    value = variable.read(text)
-    index = int(value.number) if value.status in ("ok", "out of range") else None
+    numbers, typed = variable.numbers(codes).tolist(), variable.read(text).number
+    index = numbers.index(typed) if typed in numbers else None
     return st.selectbox(
-        plain(variable.name), variable.levels, index, key=key, placeholder="Not known", width=200
+        plain(entry.title), codes, index, entry.value, key, placeholder="Not known", width=200
     )

@@ -158,7 +158,7 @@ def _statistics(selected: Selected) -> str:
     if selected.splits:
         sentences.append(
             f"For {_names(leads[:1])}, performance was estimated in subgroups by "
-            f"{in_words(selected.splits)}. Each was compared with the largest by a bootstrap of "
+            f"{selected.dataset.dictionary.in_words(selected.splits)}. Each was compared with the largest by a bootstrap of "
             "the patients, and none was pooled."
         )
     if others := other_splits(selected):
@@ -190,7 +190,7 @@ def _software(selected: Selected) -> str:
 
 
 def _clinical(selected: Selected) -> Iterator[Section]:
-    if (study := selected.dataset.model) and (models := study.manifest.clinical):
+    if (study := selected.dataset.model) and (models := study.clinical):
         text = _fitting(models, ridge=study.manifest.recipe.optimiser == "ridge")
         yield Section("Clinical variables", [text], ("9b", "11", "12b", "12c"))
     if results := comparisons(selected):
@@ -199,11 +199,11 @@ def _clinical(selected: Selected) -> Iterator[Section]:
 
 def _fitting(models: ClinicalModels, *, ridge: bool) -> str:
     sentences = [
-        f"The clinical model was a ridge logistic regression on {in_words(list(models.names))}.",
+        f"The clinical model was a ridge logistic regression on {in_words(models.titles)}.",
         "Numbers and the ranks of ordered categories were standardised, and each other category had an "
         "indicator.",
     ]
-    if skewed := [variable.name for variable in models.variables if variable.skewed]:
+    if skewed := [variable.entry.label for variable in models.variables if variable.skewed]:
         sentences.append(f"For {in_words(skewed)}, log(1 + x) was taken first.")
     source = "inner folds of the training data" if ridge else "the tuning fold"
     sentences += [

@@ -120,12 +120,12 @@ class Participant:
 
     def clinical_values(self, position: int, study: Study) -> list[tuple[str, str]]:
         """What the method is told of the case. Readers are told too, or it would get the credit for it."""
-        models = study.manifest.clinical
+        models = study.clinical
         if models is None or self.reader_study.protocol.method not in CLINICAL_METHODS:
             return []
         with self._discreetly(position) as case:
             row = study.bags.set_index("bag").loc[case["bag"]]
-            return [(column.name, column.read(row[column.name]).shown) for column in models.variables]
+            return [(column.entry.label, column.read(row[column.name]).named) for column in models.variables]
 
     def images(self, position: int, library: ImageLibrary) -> list[BlindImage]:
         """Shuffled. If one of them cannot be shown, none is."""

@@ -89,12 +89,12 @@ def column_named(
 def whole_variable(column: Column) -> Variable:
     """Make a variable with every level and the whole range, which is therefore not to be stored."""
     if column.coding.kind != "number":
-        return Variable(**column.coding.model_dump())
+        return Variable(**dict(column.coding))
     numbers = column.numbers[~np.isnan(column.numbers)]
     low, high = _rounded_outward(numbers.min(), numbers.max())
     skewness = np.mean(((numbers - numbers.mean()) / (numbers.std() or 1)) ** 3)
     skewed = bool(low >= 0 and skewness > _SKEWED)
-    return Variable(**column.coding.model_dump(), low=low, high=high, skewed=skewed)
+    return Variable(**dict(column.coding), low=low, high=high, skewed=skewed)
 
 
 def _storable(column: Column, patients: np.ndarray, *, is_stated: bool) -> Variable:
@@ -160,7 +160,7 @@ def describe(cases: pd.DataFrame, variables: Sequence[Variable]) -> tuple[Descri
 def description_table(descriptions: Sequence[Description]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Column": description.variable.name,
+            "Column": description.variable.entry.title,
             "Understood as": description.variable.understood_as,
             "Missing": f"{description.missing:,} of {description.cases:,}",
             "Remarks": " ".join(description.remarks),
@@ -194,6 +194,8 @@ def _remarks(variable: Variable, column: Column) -> Iterator[str]:
     low, high = variable.bounds
     if variable.kind == "number" and (far := [v.shown for v in outside if not low <= v.number <= high]):
         yield f"Held to between {low:.4g} and {high:.4g}, being far from the rest: {listing(far)}."
+    if len(variable.named_codes) > 2:
+        yield "Its codes are taken as steps on a scale. If they have no order, read it as categories."
     if variable.skewed:
         yield "A few values are far larger than the rest, so the models take the logarithm."
 
@@ -206,7 +208,7 @@ def _gives_away(variable: Variable, numbers: np.ndarray, labels: np.ndarray) -> 
     auroc = float(Ranking(sample, sample.once).auroc()[0])
     if (strength := max(auroc, 1 - auroc)) >= GIVES_AWAY:
         yield (
-            f"'{variable.name}' alone all but gives the outcome away (AUROC {strength:.2f}). If it was "
+            f"'{variable.label}' alone all but gives the outcome away (AUROC {strength:.2f}). If it was "
             "recorded after the diagnosis, or derived from it, leave it out."
         )
 
@@ -219,7 +221,7 @@ def _marked_by_missingness(variable: Variable, missing: np.ndarray, cases: pd.Da
         if group := _most_marked(missing, groups.to_numpy()):
             inside = (groups == group).to_numpy()
             yield (
-                f"Whether '{variable.name}' is missing marks {what}: it is missing in "
+                f"Whether '{variable.label}' is missing marks {what}: it is missing in "
                 f"{missing[inside].sum():,} of {counted(int(inside.sum()), 'case')} {group}, and in "
                 f"{missing[~inside].sum():,} of the other {(~inside).sum():,}. {consequence}"
             )
@@ -245,7 +247,7 @@ def _proven_cancer(variable: Variable, values: list[Value]) -> Iterator[str]:
         shown = [value.shown for value in values if not np.isnan(value.number)]
         if count := sum(spelling.grade(spelling.key(text)) == (6, "") for text in shown):
             yield (
-                f"'{variable.name}' is 6 in {counted(count, 'case')}. On such scales that means a proven "
+                f"'{variable.label}' is 6 in {counted(count, 'case')}. On such scales that means a proven "
                 "cancer: state an order without it."
             )
 
@@ -253,14 +255,14 @@ def _proven_cancer(variable: Variable, values: list[Value]) -> Iterator[str]:
 def _unusable(variable: Variable, values: list[Value], patients: pd.Series) -> Iterator[str]:
     statuses = np.array([value.status for value in values])
     if set(statuses) == {"missing"}:
-        yield f"'{variable.name}' is missing in every case, so the training average stands in for it."
+        yield f"'{variable.label}' is missing in every case, so the training average stands in for it."
     if count := int((statuses == "unreadable").sum()):
-        yield f"'{variable.name}' has an unusable value in {counted(count, 'case')}, which counts as missing."
+        yield f"'{variable.label}' has an unusable value in {counted(count, 'case')}, which counts as missing."
     outside = (statuses == "out of range") & (variable.kind == "number")
     above = np.array([value.number > variable.high for value in values], dtype=bool)
     # The training range itself leaves out up to two patients at each end.
     if max(patients[outside & side].nunique() for side in (above, ~above)) >= FEWEST_PATIENTS:
         yield (
-            f"'{variable.name}' is outside the training range ({variable.seen}) in "
+            f"'{variable.label}' is outside the training range ({variable.seen}) in "
             f"{counted(int(outside.sum()), 'case')}. Check that its unit is the same."
         )

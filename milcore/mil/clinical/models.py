@@ -32,7 +32,7 @@ class ClinicalCase:
     @property
     def notes_in_brief(self) -> str:
         """The notes as one text, in which the missing values share a sentence."""
-        missing = [value.variable.name for value in self.values if value.is_blank]
+        missing = [value.variable.entry.label for value in self.values if value.is_blank]
         notes = [note for value in self.values if not value.is_blank and (note := value.note)]
         if missing:
             notes.append(f"The training patients' average stands in for the missing {in_words(missing)}.")
@@ -113,6 +113,10 @@ class ClinicalModels(_Stored):
         return tuple(variable.name for variable in self.variables)
 
     @property
+    def titles(self) -> list[str]:
+        return [variable.entry.title for variable in self.variables]
+
+    @property
     def for_new_cases(self) -> list[FoldModels]:
         return [fold for fold in self.folds if fold.validation == self.folds[0].validation]
 
@@ -120,12 +124,16 @@ class ClinicalModels(_Stored):
         """Put a user's values under the variables' own names. Refuse what is unknown or ambiguous."""
         found = {}
         for name, cell in values.items():
-            if not (known := matching(name, self.names)):
+            titled = dict(zip(self.titles, self.names, strict=True))
+            if not (known := matching(name, self.names) or titled.get(matching(name, titled) or "")):
                 raise MilcoreError(
                     f"The study has no clinical variable {listing([name])}. It uses "
                     f"{listing(self.names, limit=30)}."
                 )
-            if refusal := self.variables[self.names.index(known)].refusal(cell):
+            variable = self.variables[self.names.index(known)]
+            if variable.read(cell).status == "unreadable":
+                cell = variable.entry.code(str(cell)) or cell
+            if refusal := variable.refusal(cell):
                 raise MilcoreError(refusal)
             found[known] = cell
         return found

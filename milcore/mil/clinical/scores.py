@@ -11,10 +11,12 @@ import pandas as pd
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import column_named, whole_variable
+from milcore.mil.clinical.per_image import PAIRS
 from milcore.mil.clinical.variable import Variable
 from milcore.stats.sample import clipped_logit
 from milcore.tables import spelling
 from milcore.tables.column import Coding, Column
+from milcore.tables.dictionary import Dictionary
 from milcore.tables.names import matching
 from milcore.tables.numbers import AmbiguousError
 from milcore.tables.spelling import is_rads
@@ -23,7 +25,6 @@ from milcore.words import listing
 DIRECTIONS = {"higher": 1, "lower": -1}
 """In place of a cut-off, these say which values mean a likelier outcome. `<=70` says both."""
 _USUAL_RADS_CUTOFF = 4
-_PAIRS = (("no", "yes"), ("negative", "positive"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,11 @@ class Score:
 
     @property
     def title(self) -> str:
+        return self.variable.entry.title
+
+    @property
+    def key(self) -> str:
+        """What an address or a program calls it, whatever its label."""
         known = re.fullmatch(r"(bi|o|ti|pi|li)[-_ ]?rads", self.variable.name, flags=re.IGNORECASE)
         return f"{known[1].upper()}-RADS" if known else self.variable.name
 
@@ -67,9 +73,10 @@ class Score:
         if self.is_risk or self.cutoff is None:
             how = f"{self.title} is read as a risk{' in per cent' if self.risk_scale == 100 else ''}."
         else:
+            cutoff = self.variable.entry.value(self.written(self.cutoff))
             how = (
                 f"{self.title} ({self.variable.seen}) is no probability, so it has no calibration. It is "
-                f"compared by ranking, and counts as positive from {self.written(self.cutoff)} "
+                f"compared by ranking, and counts as positive from {cutoff} "
                 f"{'upward' if self.direction > 0 else 'downward'}: {self.cutoff_source}."
             )
         return " ".join([how, *self.column.notes(quoting=quoting)])
@@ -107,6 +114,7 @@ def read_score(
     *,
     order: Mapping[str, Sequence[str]],
     cutoffs: Mapping[str, str],
+    dictionary: Dictionary | None = None,
 ) -> Score:
     """Read a column of the bags as a score. One in the outcome's own words, such as an opinion, will do."""
     column = column_named(cases, name, order=order)
@@ -114,6 +122,8 @@ def read_score(
         raise MilcoreError(f"The column '{column.coding.name}' cannot tell cases apart. Choose another.")
     if column.coding.kind == "category":
         column = _ordered(column, label_names)
+    column = column.worded(dictionary or Dictionary())
+    column.coding.entry.check_predictor()
     stated = cutoffs.get(matching(column.coding.name, cutoffs) or "", "").strip()
     is_level = column.coding.kind != "number" and column.coding.read(stated).number > 0
     is_lower = DIRECTIONS.get(stated.casefold()) == -1 or (stated.startswith(("<", "≤")) and not is_level)
@@ -130,7 +140,7 @@ def read_score(
 def _ordered(column: Column, label_names: tuple[str, str]) -> Column:
     """Order two categories such as no and yes. One or two stray cells are set aside."""
     coding = column.coding
-    for pair in (*_PAIRS, label_names):
+    for pair in (*PAIRS, label_names):
         values = coding.read_all(pair)
         held = np.isin(column.numbers, [value.number for value in values]).sum()
         if all(value.status == "ok" for value in values) and np.isfinite(column.numbers).sum() - held < 3:

@@ -37,8 +37,18 @@ class CaseValue(Value):
         return self.status == "missing" and spelling.not_known(self.typed)
 
     @property
+    def named(self) -> str:
+        """The value under its name, or with its unit."""
+        return self.variable.entry.measured(self.shown)
+
+    @property
+    def fact(self) -> str:
+        return self.variable.entry.fact(self.shown)
+
+    @property
     def note(self) -> str | None:
-        name, seen = self.variable.name, self.variable.seen
+        entry, seen = self.variable.entry, self.variable.seen
+        name = entry.label
         average = "The training patients' average stands in for it."
         if self.is_blank:
             return f"The value of {name} is missing. {average}"
@@ -47,8 +57,8 @@ class CaseValue(Value):
         if self.status == "unreadable":
             return f"{listing([self.shown])} is no value of {name} that the model knows ({seen}). {average}"
         if self.status == "out of range" and self.variable.kind == "ordered":
-            level = self.variable.written(self.number)
-            return f"Too few training patients had {name} {self.shown}, so it counts as {level}."
+            level = entry.value(self.variable.written(self.number))
+            return f"Too few training patients had {name} {self.named}, so it counts as {level}."
         if self.status == "out of range":
             taken = float(np.clip(self.number, *self.variable.bounds))
             if not self.variable.reach:
@@ -57,7 +67,7 @@ class CaseValue(Value):
                 how = "The models extrapolate to it."
             else:
                 how = f"It counts as {float(f'{taken:.4g}'):,.10g}."
-            return f"The value of {name}, {self.shown}, is outside the training range ({seen}). {how}"
+            return f"The value of {name}, {self.named}, is outside the training range ({seen}). {how}"
         found = measurement(self.typed) if self.variable.kind == "number" else None
         if found and found.value != self.number:
             return f"{listing([self.typed])} is read as {plainly(self.number)} for {name}."
@@ -82,9 +92,24 @@ class Variable(Coding):
     @property
     def seen(self) -> str:
         """The training range or the categories, in words."""
-        if self.kind == "number":
-            return f"{self.low:,.10g} to {self.written(self.high)}"
-        return (" < " if self.kind == "ordered" else ", ").join(self.levels)
+        if self.kind != "number":
+            return (" < " if self.kind == "ordered" else ", ").join(map(self.entry.value, self.levels))
+        if codes := self.named_codes:
+            return ", ".join(f"{code} = {name}" for code, name in codes.items())
+        return f"{self.low:,.10g} to {self.entry.with_unit(self.written(self.high))}"
+
+    @property
+    def named_codes(self) -> dict[str, str]:
+        """The names of a number that is a code, if the dictionary names every value in its range."""
+        codes = {code: self.read(code) for code in self.entry.values} if self.kind == "number" else {}
+        held = {value.number: code for code, value in codes.items() if value.status == "ok"}
+        if (
+            not held
+            or sorted(held) != list(range(int(self.low), int(self.low) + len(held)))
+            or max(held) + 1 <= self.high
+        ):
+            return {}
+        return {held[number]: self.entry.value(held[number]) for number in sorted(held)}
 
     @property
     def understood_as(self) -> str:
@@ -121,10 +146,10 @@ class Variable(Coding):
         if value.status == "unreadable" or is_slip or (found and self._is_foreign(found.unit)):
             unit = f"in {self.measured_in}" if self.measured_in else "without a unit"
             wanted = f"a number {unit}; the training range is" if is_number else "one of"
-            return f"{listing([cell])} is no value of {self.name}. Give {wanted} {self.seen}."
+            return f"{listing([cell])} is no value of {self.label}. Give {wanted} {self.seen}."
         if found and found.reads_either_way and found.digits[-4] != self.grouping:
             is_plausible = abs(value.number) * 1000 <= (100 if self.skewed else 10) * abs(self.high)
-            return f"For {self.name}, {either_way(found)}" if is_plausible else None
+            return f"For {self.label}, {either_way(found)}" if is_plausible else None
         return None
 
     def aligned(self, cells: pd.Series) -> pd.Series:

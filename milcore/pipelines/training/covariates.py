@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from milcore.cohort import Cohort
+from milcore.cohort.wording import cohort_score, predictors
 from milcore.errors import MilcoreError
-from milcore.mil.clinical.columns import describe, understand
+from milcore.mil.clinical.columns import describe
 from milcore.mil.clinical.models import ClinicalModels
-from milcore.mil.clinical.scores import read_score
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.recipe import Recipe
 from milcore.tables.names import matching
@@ -36,13 +36,9 @@ def read_covariates(cohort: Cohort, recipe: Recipe) -> Covariates:
                 "its comparators. Add it there, or correct the name."
             )
     try:
-        for name in named:
-            cohort.dictionary[matching(name, list(cohort.bags)) or name].check_predictor()
         for name in recipe.comparators:
-            read_score(cohort.bags, name, cohort.label_names, order=recipe.order, cutoffs=recipe.cutoffs)
-        variables = understand(
-            cohort.bags, recipe.covariates, order=recipe.order, categorical=recipe.categorical
-        )
+            cohort_score(cohort, name, order=recipe.order, cutoffs=recipe.cutoffs)
+        variables = predictors(cohort, recipe.covariates, order=recipe.order, categorical=recipe.categorical)
     except MilcoreError as error:
         raise MilcoreError(f"{cohort.table}: {error}") from error
     return _described(cohort.bags, variables)

@@ -42,7 +42,7 @@ def validate_study(study: Study, cohort: Cohort, out: Path, on_progress: OnProgr
 
 def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyContents:
     source, recipe = study.manifest, study.manifest.recipe
-    bags, covariates = as_trained(cohort, source.clinical)
+    bags, covariates = as_trained(cohort, study.clinical)
     inventory = Inventory(cohort, recipe.preprocessing)
     outputs, embeddings, odd, grids = _score(Scorer(study), inventory.read("Scoring cases", on_progress))
     unfamiliar_bags = inventory.images["bag"][odd].nunique()

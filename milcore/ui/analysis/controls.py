@@ -9,7 +9,7 @@ import streamlit as st
 
 from milcore.analysis.comparators import default_scores, existing_score, refused_scores, score_columns
 from milcore.analysis.figures.calibration import CURVE_TITLES
-from milcore.analysis.grouping import column_title, groups_of, is_cut, subgroup_columns
+from milcore.analysis.grouping import groups_of, is_cut, subgroup_columns
 from milcore.analysis.percent import format_threshold
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.sections.groups import POOLING_TITLES
@@ -80,9 +80,9 @@ def selection_bar(dataset: PredictionSet, chosen: Selection, *, with_risks: bool
 
 
 def lead(selected: Selected) -> None:
-    titles = {method: method_title(method) for method in grouped(selected.offered, "method")}
+    titles = {selected.key(method): method_title(method) for method in grouped(selected.offered, "method")}
     hint = "It stands alone where only one method can, and the others are compared with it."
-    one("lead", "Lead method", titles, selected.lead, hint, 200)
+    one("lead", "Lead method", titles, selected.key(selected.lead), hint, 200)
 
 
 def layout(selected: Selected) -> None:
@@ -165,7 +165,7 @@ def plot_options(selected: Selected) -> None:
 def splits(selected: Selected) -> None:
     dataset = selected.dataset
     if columns := dataset.cached(subgroup_columns, dataset):
-        titles = {name: column_title(name) for name in columns}
+        titles = dataset.dictionary.titles(columns)
         several("splits", "Split by", titles, selected.splits, placeholder="Choose a column", width=340)
         for column in selected.splits:
             _cuts(dataset, selected.selection, column, "split")
@@ -174,12 +174,12 @@ def splits(selected: Selected) -> None:
 def _subgroup(dataset: PredictionSet, chosen: Selection, columns: Sequence[str]) -> None:
     st.caption("Keep only some of the cases, on every page and in the report.")
     kept = dict(chosen.subgroup)
-    titles = {name: column_title(name) for name in columns}
+    titles = dataset.dictionary.titles(columns)
     column = choose("Column", titles, next(iter(kept), columns[0]), key="subgroup-column")
     _cuts(dataset, chosen, column, "subgroup")
     with shell.errors_as_messages():
         names = dataset.cached(groups_of, dataset, column, dict(chosen.cuts).get(column, "")).cat.categories
-        groups = {"": "Everyone"} | {name: name for name in names}
+        groups = {"": "Everyone"} | {name: dataset.dictionary[column].value(name) for name in names}
         keep = partial(_set_for_column, "subgroup", column)
         choose("Keep", groups, kept.get(column, ""), key="select-subgroup", on_change=keep)
     if kept:
@@ -194,7 +194,7 @@ def _cuts(dataset: PredictionSet, chosen: Selection, column: str, place: str) ->
         )
         text = dict(chosen.cuts).get(column, "")
         binding = bind(f"select-{place}-cuts-{column}", text, partial(_set_for_column, "cuts", column))
-        label = f"Cut {plain(column)} at"
+        label = f"Cut {plain(dataset.dictionary[column].title)} at"
         st.text_input(label, text, placeholder="Median, or as 50; 65", help=hint, width=180, **binding)
 
 
@@ -235,7 +235,8 @@ def _cutoff(dataset: PredictionSet, column: str, typed: str) -> None:
         label, key = "Positive up to" if is_lower else "Positive from", f"cutoff-{column}"
         hint = "The first value at which you would act on the score. Do not choose it by the results."
         if levels:
-            offered = levels[:-1] if is_lower else levels[1:]
+            named = usual.variable.entry.value
+            offered = {level: named(level) for level in (levels[:-1] if is_lower else levels[1:])}
             choose(label, offered, text or written, key=key, on_change=cut, help=hint, width=120)
         else:
             st.text_input(label, text, placeholder=written, help=hint, width=120, **bind(key, text, cut))

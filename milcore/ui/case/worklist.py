@@ -132,8 +132,8 @@ def _table(worklist: Worklist, selection: Selection, cases: pd.DataFrame, status
 
     html = markup.render(
         "worklist",
-        rows=zip(cases.itertuples(), worklist.columns.loc[cases.index].to_numpy(), strict=True),
-        columns=list(worklist.columns),
+        rows=zip(cases.itertuples(), worklist.named.loc[cases.index].to_numpy(), strict=True),
+        columns=worklist.study.dictionary.titles(worklist.columns),
         own_column=OWN_COLUMN,
         method=ALL_METHODS[worklist.method],
         names=worklist.study.manifest.label_names,
@@ -189,6 +189,7 @@ def _own_filter(worklist: Worklist, selection: Selection, name: str) -> None:
         navigation.change(worklist.study, **{field: tuple(pair for pair in pairs.items() if pair[1])})
 
     key, column = f"case-filter-{OWN_COLUMN}{name}", worklist.columns[name]
+    entry = worklist.study.dictionary[name]
     if name in worklist.numbers:
         numbers = worklist.numbers[name]
         kind = int if (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 1e15 else float
@@ -197,16 +198,25 @@ def _own_filter(worklist: Worklist, selection: Selection, name: str) -> None:
         low, high = (kind(min(max(limit, lowest), highest)) for limit in asked)
         # A slider that spans everything is no filter, so that cases with a blank stay listed.
         binding = bind(key, (low, high), lambda to: change("ranges", to != whole and f"{to[0]}~{to[1]}"))
-        st.slider(plain(name), *whole, (low, high), 1 if kind is int else (highest - lowest) / 100, **binding)
+        st.slider(
+            plain(entry.title), *whole, (low, high), 1 if kind is int else (highest - lowest) / 100, **binding
+        )
     elif column.nunique() <= _MOST_OPTIONS:
         _choice(
-            name, column, dict(selection.where).get(name, ()), key=key, on_change=partial(change, "where")
+            entry.title,
+            column,
+            dict(selection.where).get(name, ()),
+            entry.value,
+            key=key,
+            on_change=partial(change, "where"),
         )
     else:
-        st.caption(f"{plain(name)} has too many values to list: use Search.")
+        st.caption(f"{plain(entry.title)} has too many values to list: use Search.")
 
 
-def _choice(title: str, column: pd.Series, chosen: tuple[str, ...], **control: Any) -> None:
+def _choice(
+    title: str, column: pd.Series, chosen: tuple[str, ...], named: Callable[[str], str] = str, **control: Any
+) -> None:
     if len(options := sorted(set(column), key=natural_key)) > 1:
-        titles = {value: value or "(blank)" for value in options}
+        titles = {value: named(value) or "(blank)" for value in options}
         choose_several(plain(title), titles, chosen, placeholder="All", **control)

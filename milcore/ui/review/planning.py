@@ -14,7 +14,7 @@ from milcore.study import ImageLibrary, Study
 from milcore.ui import shell
 from milcore.ui.choices import choose, choose_several
 from milcore.ui.text import plain
-from milcore.words import counted, in_words
+from milcore.words import counted
 
 SCHEMES: dict[Scheme, str] = {"stratified": "Stratified", "enriched": "Enriched", "random": "At random"}
 USUAL_SIZE = 30
@@ -157,7 +157,7 @@ def _model(study: Study, form: str) -> tuple[str, str]:
     method = choose("Method", methods, study.lead, key=f"{form}-method")
     st.caption(plain(ALL_METHODS[method].description))
     if method in CLINICAL_METHODS:
-        names = in_words(study.manifest.recipe.covariates)
+        names = study.dictionary.in_words(study.manifest.recipe.covariates)
         st.caption(f"Readers see each case's {plain(names)} from the start, as this method does.")
     validation = study.manifest.validations[0]
     if len(study.manifest.validations) > 1:

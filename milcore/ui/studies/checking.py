@@ -79,14 +79,12 @@ def _filter(draft: Draft, cohort: Cohort) -> dict[str, list[str]]:
         return {}
     with st.container(horizontal=True):
         hint = "For instance infected eyes only, without the healthy fellow eyes."
-        column = draft.pick_or_none(
-            "filter", "Only some cases, chosen by", columns, "(all cases)", width=280, help=hint
-        )
+        titles = {"": "(all cases)"} | cohort.dictionary.titles(columns)
+        column = draft.pick("filter", "Only some cases, chosen by", titles, "", width=280, help=hint)
         if not column:
             return {}
-        values = draft.pick_several(
-            f"kept of {column}", "Keep", sorted(cohort.bags[column].unique()), placeholder="(all)"
-        )
+        names = {cell: cohort.dictionary[column].value(cell) for cell in sorted(cohort.bags[column].unique())}
+        values = draft.pick_several(f"kept of {column}", "Keep", names, placeholder="(all)")
     return {column: values} if values else {}
 
 

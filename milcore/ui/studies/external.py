@@ -72,7 +72,9 @@ def beside_the_original(name: str) -> None:
         )
         st.subheader("Case mix")
         outcome = study.manifest.label_names[1]
-        _case_mix(case_mix(original, here, study.bags, method=method, outcome=outcome))
+        _case_mix(
+            case_mix(original, here, study.bags, method=method, outcome=outcome, dictionary=source.dictionary)
+        )
     else:
         st.info("The study that was trained is not here. Import it to see its results beside these.")
     st.subheader("Unfamiliar images")

@@ -1,13 +1,18 @@
 """Clinical variables and existing scores, with how each column was understood."""
 
+from contextlib import suppress
+
 import pandas as pd
 import streamlit as st
 
 from milcore.cohort import Cohort
+from milcore.cohort.wording import cohort_score, predictors
 from milcore.errors import MilcoreError
-from milcore.mil.clinical.columns import MOST_CATEGORIES, candidates, describe, understand
-from milcore.mil.clinical.scores import DIRECTIONS, read_score
+from milcore.mil.clinical.columns import MOST_CATEGORIES, candidates, describe
+from milcore.mil.clinical.per_image import summary_names
+from milcore.mil.clinical.scores import DIRECTIONS
 from milcore.mil.recipe import Recipe
+from milcore.tables.dictionary import Dictionary
 from milcore.tables.names import matching
 from milcore.ui.clinical import show_descriptions
 from milcore.ui.studies.draft import Draft
@@ -20,8 +25,13 @@ _AS_READ, _CATEGORIES, _ORDERED = "As above", "Categories without an order", "Ca
 def choose_variables(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, object] | None:
     """Return settings of the recipe, or None while a chosen column cannot serve."""
     bags = cohort.bags
-    offered = draft.remember("variables", cohort, lambda: candidates(bags, ambiguous=True))
-    if not offered:
+    dictionary = cohort.dictionary
+    usable = draft.remember("variables", cohort, lambda: candidates(bags, ambiguous=True))
+    offered = dictionary.titles(name for name in usable if dictionary[name].role != "afterwards")
+    scores = offered | dictionary.titles(draft.remember("summaries", cohort, lambda: _summaries(cohort)))
+    if later := [name for name in usable if name not in offered]:
+        st.caption(f"Not offered, being known only afterwards: {plain(dictionary.in_words(later))}.")
+    if not scores:
         st.caption("The table has no further column with a value for each case, such as age or a score.")
         return {}
     with st.container(horizontal=True):
@@ -35,26 +45,28 @@ def choose_variables(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, 
         comparators = draft.pick_several(
             "comparators",
             "Existing scores",
-            offered,
+            scores,
             help="Such as BI-RADS or an ADNEX risk. They stand beside the model, and are not trained on.",
         )
     names = list(dict.fromkeys([*covariates, *comparators]))
     if not names:
         return {}
     reading = st.container()
-    order, categorical = _corrections(draft, bags, names)
-    cutoffs = recipe.cutoffs | _lower_is_worse(draft, comparators, recipe.cutoffs)
+    order, categorical = _corrections(draft, bags, [name for name in names if name in bags], dictionary)
+    cutoffs = recipe.cutoffs | _lower_is_worse(draft, dictionary.titles(comparators), recipe.cutoffs)
     problems = []
     with reading:
         try:
-            descriptions = describe(bags, understand(bags, covariates, order=order, categorical=categorical))
+            descriptions = describe(
+                bags, predictors(cohort, covariates, order=order, categorical=categorical)
+            )
             show_descriptions(descriptions)
             show_warnings(warning for description in descriptions for warning in description.warnings)
         except MilcoreError as error:
             problems.append(error)
         for name in comparators:
             try:
-                score = read_score(bags, name, cohort.label_names, order=order, cutoffs=cutoffs)
+                score = cohort_score(cohort, name, order=order, cutoffs=cutoffs)
                 st.caption(plain(score.reading()))
             except MilcoreError as error:
                 problems.append(error)
@@ -65,7 +77,16 @@ def choose_variables(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, 
     return None if problems else {key: value for key, value in settings.items() if value}
 
 
-def _lower_is_worse(draft: Draft, scores: list[str], typed: dict[str, str]) -> dict[str, str]:
+def _summaries(cohort: Cohort) -> list[str]:
+    """List the means and maxima of the images' columns that can rank the cases."""
+    usable = []
+    for name in summary_names(cohort.image_details):
+        with suppress(MilcoreError):
+            usable.append(cohort_score(cohort, name, order={}, cutoffs={}).variable.name)
+    return usable
+
+
+def _lower_is_worse(draft: Draft, scores: dict[str, str], typed: dict[str, str]) -> dict[str, str]:
     """Return the cut-offs that turn the chosen scores round. One that was typed keeps its value."""
     hint = "Such as Karnofsky's. Go by the score's definition, and not by the results."
     cutoffs = {}
@@ -79,7 +100,7 @@ def _lower_is_worse(draft: Draft, scores: list[str], typed: dict[str, str]) -> d
 
 
 def _corrections(
-    draft: Draft, bags: pd.DataFrame, names: list[str]
+    draft: Draft, bags: pd.DataFrame, names: list[str], dictionary: Dictionary
 ) -> tuple[dict[str, list[str]], list[str]]:
     order, categorical = {}, []
     cells = {name: set(bags[name].fillna("").astype(str)) - {""} for name in names}
@@ -89,12 +110,16 @@ def _corrections(
     with st.expander("Correct how a column is read"):
         for name in few_valued:
             with st.container(horizontal=True):
+                entry = dictionary[name]
                 kinds = [_AS_READ, _CATEGORIES, _ORDERED]
-                kind = draft.pick(f"kind of {name}", f"Read {plain(name)} as", kinds, _AS_READ, width=280)
+                kind = draft.pick(
+                    f"kind of {name}", f"Read {plain(entry.label)} as", kinds, _AS_READ, width=280
+                )
                 if kind == _CATEGORIES:
                     categorical.append(name)
                 elif kind == _ORDERED:
-                    title, levels = f"{plain(name)}, from low to high", sorted(cells[name], key=natural_key)
+                    title = f"{plain(entry.label)}, from low to high"
+                    levels = {cell: entry.value(cell) for cell in sorted(cells[name], key=natural_key)}
                     if stated := draft.pick_several(
                         f"order of {name}", title, levels, placeholder="Lowest first"
                     ):
