@@ -85,7 +85,7 @@ class AddedValue:
                 f"{format_estimate(gain)}."
             )
         verdict = {1: "worse", 0: "neither clearly better nor worse", -1: "better"}[clear_sign(gain)]
-        if self.score and is_rads(self.score.title):
+        if self.score and is_rads(self.score.key):
             subject = f"the radiologists ({self.known}) do"
         else:
             subject = f"{self.known} does" if self.score else "the clinical variables do"

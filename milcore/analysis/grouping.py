@@ -19,10 +19,6 @@ _NOT_GROUPS = {"id", "patient", "center", "method", "validation", "label", "prob
 _SOCIODEMOGRAPHIC = re.compile(r"(age|sex|gender|ethnicity|race)(?![a-z])", re.IGNORECASE)
 
 
-def column_title(column: str) -> str:
-    return {"center": "Centre", "fold": "Fold"}.get(column, column)
-
-
 def subgroup_columns(dataset: PredictionSet) -> list[str]:
     """List the columns that give a readable number of groups, the fold last.
 

@@ -51,7 +51,7 @@ def predictors(
     found = understand(cohort.bags, names, order=order, categorical=categorical)
     variables = [variable.worded(cohort.dictionary) for variable in found]
     for variable in variables:
-        variable.entry.check_predictor()
+        variable.check_predictor()
     return variables
 
 

@@ -22,7 +22,7 @@ from milcore.study import layout
 from milcore.study.dictionaries import dictionary_of
 from milcore.study.findings import Findings
 from milcore.study.manifest import Manifest, damaged, read_manifest
-from milcore.tables.dictionary import Dictionary
+from milcore.tables.dictionary import Dictionary, Entry
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.names import matching
 from milcore.tables.writing import as_written
@@ -124,7 +124,16 @@ class Study:
         """The manifest's clinical models, with their variables worded by the dictionary."""
         if not (models := self.manifest.clinical):
             return None
-        variables = tuple(variable.worded(self.dictionary) for variable in models.variables)
+        # An earlier milcore stored 0 and 1 as no and yes, though they may stand for female and male.
+        coded = {
+            variable.name: Entry(values={"no": "0", "yes": "1"})
+            for variable in models.variables
+            if variable.levels == ("no", "yes")
+            and not (self.manifest.model_only or self.dictionary[variable.name].values)
+            and {"0", "1"} <= {*self.bags[variable.name]}
+        }
+        dictionary = self.dictionary.updated(Dictionary(entries=coded))
+        variables = tuple(variable.worded(dictionary) for variable in models.variables)
         return models.model_copy(update={"variables": variables})
 
     @property

@@ -18,7 +18,7 @@ from milcore.errors import MilcoreError
 from milcore.tables import spelling
 from milcore.tables.cells import are_plain
 from milcore.tables.dictionary import Dictionary, Entry
-from milcore.tables.names import rejoined
+from milcore.tables.names import matching, rejoined
 from milcore.tables.numbers import (
     AmbiguousError,
     Grouping,
@@ -87,7 +87,16 @@ class Coding(BaseModel):
 
     @property
     def label(self) -> str:
-        return self.entry.label
+        """For messages. Until it is worded, that is the name that the user typed."""
+        return self.wording.label if self.wording else self.name
+
+    def check_predictor(self) -> None:
+        if self.entry.role == "afterwards":
+            label = "" if matching(self.label, [self.name]) else f" ({self.label})"
+            raise MilcoreError(
+                f"The data dictionary says that '{self.name}'{label} is known only afterwards, so it may not "
+                "be a predictor. Leave it out, or correct its role."
+            )
 
     def worded(self, dictionary: Dictionary) -> Self:
         return self.model_copy(update={"wording": dictionary[self.name]})
@@ -205,7 +214,7 @@ class Column:
         for cell, value in zip(map(_text, self.cells), self.values, strict=True):
             if cell and (remark := self._remark(cell, value)):
                 cells.setdefault(remark, []).append(cell)
-        notes, label = [], self.coding.wording.label if self.coding.wording else self.coding.name
+        notes, label = [], self.coding.label
         for remark, found in cells.items():
             is_private = not quoting and self.coding.read(found[0]).status == "unreadable"
             quoted = "" if is_private else f" ({listing(dict.fromkeys(found), limit=8)})"

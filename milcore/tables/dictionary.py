@@ -90,13 +90,6 @@ class Entry(BaseModel, frozen=True, extra="forbid"):
         held = {identity(cell) for cell in set(cells) if cell} if self.values else set()
         return held <= {*map(identity, self.values.values())} and not held <= {*map(identity, self.values)}
 
-    def check_predictor(self) -> None:
-        if self.role == "afterwards":
-            raise MilcoreError(
-                f"The data dictionary says that '{self.label}' is known only afterwards, so it may not be a "
-                "predictor. Leave it out, or correct its role."
-            )
-
     def updated(self, other: "Entry") -> "Entry":
         """Take what another states. What it leaves blank stays."""
         return Entry(**dict(self) | {key: said for key, said in other if said})

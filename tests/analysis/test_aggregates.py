@@ -43,8 +43,8 @@ def test_standardised_differences_equal_the_textbook_formulas():
     found = case_mix(summarise(ours), summarise(theirs), theirs.bags, method="gated", outcome="malignant")
     by_title = {each.title: each for each in found}
     a, b = ours.bags["age"].astype(float), theirs.bags["Age"].astype(float)
-    assert by_title["age"].standardised == pytest.approx(
+    assert by_title["Age"].standardised == pytest.approx(
         (b.mean() - a.mean()) / np.sqrt((a.var() + b.var()) / 2)
     )
-    assert by_title["smoker: yes"].standardised == pytest.approx(0.1 / np.sqrt((0.09 + 0.16) / 2))
-    assert [each.title for each in found if each.is_large] == ["age"]
+    assert by_title["Smoker: yes"].standardised == pytest.approx(0.1 / np.sqrt((0.09 + 0.16) / 2))
+    assert [each.title for each in found if each.is_large] == ["Age"]

@@ -152,9 +152,9 @@ def test_the_characteristics_show_every_column_or_say_why_not():
     )
     found = characteristics(dataset, split_series(dataset.predictions)[0])
     rows = found.frame.set_index("Characteristic")["All (n = 20)"]
-    assert {row.split(":")[0] for row in rows.index} == set(shown)
-    assert rows["sex: 1"] == rows["sex: 2"] == "10 (50%)"
-    assert "identify patients: 'study no'" in found.notes[1] and "'mass'" in found.notes[2]
+    assert {row.split(":")[0].lower() for row in rows.index} == set(shown)
+    assert rows["Sex: 1"] == rows["Sex: 2"] == "10 (50%)"
+    assert "identify patients: 'Study no'" in found.notes[1] and "'Mass'" in found.notes[2]
 
 
 def spelled(values, random):

@@ -168,13 +168,13 @@ def test_a_false_positive_opens_under_its_own_method_and_subgroups_are_cut_as_as
     expect(opened.get_by_text("Model was wrong")).to_be_visible()
 
     visit(page, f"{app_url}/centres?study={STUDY}&groups=Subgroups")
-    page.get_by_role("textbox", name="Cut age at").fill("40, 60")
+    page.get_by_role("textbox", name="Cut Age at").fill("40, 60")
     page.keyboard.press("Enter")
     ages = open_study(STUDY).bags["age"].astype(float)
     expect(row(page, "40 to under 60")).to_contain_text(f"{ages.between(40, 60, 'left').sum():,}")
     expect(page.get_by_text("Pooled", exact=True)).to_have_count(0)
     go_to(page, "Report")
-    expect(page.get_by_role("textbox", name="Cut age at")).to_have_value("40, 60")
+    expect(page.get_by_role("textbox", name="Cut Age at")).to_have_value("40, 60")
 
 
 def test_a_reload_and_back_keep_every_choice_and_a_subgroup_reaches_the_report(app_url, page):
@@ -182,8 +182,8 @@ def test_a_reload_and_back_keep_every_choice_and_a_subgroup_reaches_the_report(a
     choose(page, page.get_by_role("combobox", name="Lead method"), "Instance+Max")
     expect(page.locator(".answer")).to_contain_text("Instance+Max · Cross-validation")
     page.get_by_role("button", name="One subgroup").click()
-    choose(page, page.get_by_role("combobox", name="Column"), "ascites")
-    expect(page.get_by_role("textbox", name="Cut age at")).to_have_count(0)
+    choose(page, page.get_by_role("combobox", name="Column"), "Ascites")
+    expect(page.get_by_role("textbox", name="Cut Age at")).to_have_count(0)
     settle(page)
     choose(page, page.get_by_role("combobox", name="Keep"), "yes")
     cases = (open_study(STUDY).bags["ascites"] == "yes").sum()

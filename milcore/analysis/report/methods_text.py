@@ -158,8 +158,8 @@ def _statistics(selected: Selected) -> str:
     if selected.splits:
         sentences.append(
             f"For {_names(leads[:1])}, performance was estimated in subgroups by "
-            f"{selected.dataset.dictionary.in_words(selected.splits)}. Each was compared with the largest by a bootstrap of "
-            "the patients, and none was pooled."
+            f"{selected.dataset.dictionary.in_words(selected.splits)}. Each was compared with the largest "
+            "by a bootstrap of the patients, and none was pooled."
         )
     if others := other_splits(selected):
         sentences.append(

@@ -15,7 +15,7 @@ from milcore.analysis.gains import (
     beyond_score,
     paired_gain,
 )
-from milcore.analysis.grouping import column_title, reading_notes
+from milcore.analysis.grouping import reading_notes
 from milcore.analysis.measures import Quantity, clear_sign
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored, collected, grouped, series_title
@@ -25,6 +25,7 @@ from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import CLINICAL_METHODS, method_title, validation_title
 from milcore.stats.estimate import Estimate
+from milcore.tables.column import Column
 from milcore.words import in_words
 
 _TITLES = {"auroc": "AUROC", "brier": "Brier", "net_benefit": "Net benefit"}
@@ -127,9 +128,9 @@ def _subgroup_blocks(
     groups: list[tuple[str, str, Scored]] = []
     gains: list[AddedValueRow] = []
     for column in columns:
-        ours, theirs = (selected.split(series, column) for series in result.pair)
+        ours, theirs = (selected.named_split(series, column) for series in result.pair)
         for group, part in ours.items():
-            groups.append((column_title(column), group, part))
+            groups.append((selected.dataset.dictionary[column].title, group, part))
             gains.append(
                 selected.cached(paired_gain, part, theirs[group], result.act_at, selected.selection.resamples)
             )
@@ -215,7 +216,7 @@ def _about(result: AddedValue) -> dict[str, object]:
 
 def clinical_variables(selected: Selected) -> Section:
     study = selected.dataset.model
-    if study is None or (models := study.manifest.clinical) is None:
+    if study is None or (models := study.clinical) is None:
         return Section("The clinical variables", [])
     descriptions = describe(selected.cases.rows, models.variables)
     notes = [note for description in descriptions for note in (*description.notes, *description.warnings)]
@@ -223,18 +224,20 @@ def clinical_variables(selected: Selected) -> Section:
     caption = "Odds ratios of the two models that use them."
     blocks = [
         TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
-        TableBlock("odds-ratios", caption, odds_ratios(models), [_ODDS_NOTE]),
+        TableBlock("odds-ratios", caption, odds_ratios(models, selected.dataset.cases), [_ODDS_NOTE]),
     ]
     return Section("The clinical variables", blocks, ("22",))
 
 
-def odds_ratios(models: ClinicalModels) -> pd.DataFrame:
+def odds_ratios(models: ClinicalModels, cases: pd.DataFrame) -> pd.DataFrame:
     """A row for each `Term`, and a column for each method."""
     columns = {}
     for method in CLINICAL_METHODS:
         coefficients = np.mean([fold.by_method[method].coefficients for fold in models.for_new_cases], axis=0)
         *own, (image,) = np.split(coefficients, np.cumsum([variable.width for variable in models.variables]))
-        logs = dict(pair for term in zip(models.variables, own, strict=True) for pair in _contrasts(*term))
+        logs = dict(
+            pair for term in zip(models.variables, own, strict=True) for pair in _contrasts(*term, cases)
+        )
         cells: dict[str, object] = {term: Quantity.of(float(np.exp(log)), 2) for term, log in logs.items()}
         images = f"Images ({method_title(models.image_method)}), for each unit of the logit"
         cells[images] = Quantity.of(float(np.exp(image)), 2) if method == "combined" else "–"
@@ -242,15 +245,24 @@ def odds_ratios(models: ClinicalModels) -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index(names="Term")
 
 
-def _contrasts(variable: Variable, coefficients: np.ndarray) -> Iterator[tuple[str, float]]:
-    name, first = variable.name, float(coefficients[0])
+def _contrasts(
+    variable: Variable, coefficients: np.ndarray, cases: pd.DataFrame
+) -> Iterator[tuple[str, float]]:
+    entry, first = variable.entry, float(coefficients[0])
+    name, held = entry.label, list(Column(variable, cases[variable.name]).groups())
     if variable.kind == "category":
         for level, coefficient in zip(variable.levels[1:], coefficients[1:], strict=True):
-            yield f"{name}: {level} against {variable.levels[0]}", coefficient - first
+            yield (
+                f"{name}: {entry.value(level)} against {entry.value(variable.levels[0])}",
+                coefficient - first,
+            )
+    elif len(held) == 2 and len(variable.levels) <= 2:
+        low, high = variable.terms(held)[:, 0]
+        yield f"{name}: {entry.measured(held[1])} against {entry.measured(held[0])}", first * (high - low)
     elif variable.kind == "ordered":
         yield f"{name}, for each step up", first
     elif variable.skewed:
         yield f"{name}, for each doubling of 1 + its value", first * np.log(2)
     else:
         step = 10 ** np.floor(np.log10((variable.high - variable.low) / 2))
-        yield f"{name}, for each {step:g} {variable.unit}".strip(), first * step
+        yield f"{name}, for each {step:g} {entry.unit}".strip(), first * step

@@ -12,7 +12,7 @@ import pandas as pd
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Section, TableBlock, numbered
 from milcore.analysis.evaluation import formula_estimates, inapplicable, replicates_within
 from milcore.analysis.figures.forest import FOREST_MEASURES, Group, forest_figure
-from milcore.analysis.grouping import column_title, reading_notes
+from milcore.analysis.grouping import reading_notes
 from milcore.analysis.measures import MEASURES, Quantity, cells, clear_sign, format_estimate, format_interval
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import NOT_RECORDED, Scored, collected
@@ -150,17 +150,18 @@ def subgroups(selected: Selected) -> Section:
     subject, resamples = selected.pooled(lead.title), selected.selection.resamples
     threshold = selected.threshold_phrase if lead.is_risk else "its cut-off"
     for number, column in enumerate(selected.splits, 1):
-        parts = tuple(selected.split(lead, column).items())
+        parts = tuple(selected.named_split(lead, column).items())
+        title = selected.dataset.dictionary[column].title
         groups = selected.cached(measure_groups, parts, resamples)
         name = numbered("subgroups", number, len(selected.splits))
-        caption = f"{subject}, by {column_title(column)}, with 95% intervals from resampling the patients."
+        caption = f"{subject}, by {title}, with 95% intervals from resampling the patients."
         how = (
             f"Sensitivity and specificity are at {threshold}. Differences are from the largest group, and "
             "their intervals are not adjusted for their number."
         )
         notes = [how, *reading_notes(selected.dataset, column), *group_notes(groups)]
         about = {"column": column, "method": lead.method, "validation": lead.validation}
-        answers.append(Answer(subject, read_subgroups(column_title(column), groups)))
+        answers.append(Answer(subject, read_subgroups(title, groups)))
         blocks += [
             forest(name, caption, groups, {}),
             TableBlock(name, caption, subgroups_table(groups), notes, about=about),

@@ -257,7 +257,8 @@ def _unusable(variable: Variable, values: list[Value], patients: pd.Series) -> I
     if set(statuses) == {"missing"}:
         yield f"'{variable.label}' is missing in every case, so the training average stands in for it."
     if count := int((statuses == "unreadable").sum()):
-        yield f"'{variable.label}' has an unusable value in {counted(count, 'case')}, which counts as missing."
+        cases = counted(count, "case")
+        yield f"'{variable.label}' has an unusable value in {cases}, which counts as missing."
     outside = (statuses == "out of range") & (variable.kind == "number")
     above = np.array([value.number > variable.high for value in values], dtype=bool)
     # The training range itself leaves out up to two patients at each end.

@@ -32,7 +32,7 @@ class ClinicalCase:
     @property
     def notes_in_brief(self) -> str:
         """The notes as one text, in which the missing values share a sentence."""
-        missing = [value.variable.entry.label for value in self.values if value.is_blank]
+        missing = [value.variable.label for value in self.values if value.is_blank]
         notes = [note for value in self.values if not value.is_blank and (note := value.note)]
         if missing:
             notes.append(f"The training patients' average stands in for the missing {in_words(missing)}.")

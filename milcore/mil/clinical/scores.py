@@ -123,7 +123,7 @@ def read_score(
     if column.coding.kind == "category":
         column = _ordered(column, label_names)
     column = column.worded(dictionary or Dictionary())
-    column.coding.entry.check_predictor()
+    column.coding.check_predictor()
     stated = cutoffs.get(matching(column.coding.name, cutoffs) or "", "").strip()
     is_level = column.coding.kind != "number" and column.coding.read(stated).number > 0
     is_lower = DIRECTIONS.get(stated.casefold()) == -1 or (stated.startswith(("<", "≤")) and not is_level)

@@ -47,8 +47,7 @@ class CaseValue(Value):
 
     @property
     def note(self) -> str | None:
-        entry, seen = self.variable.entry, self.variable.seen
-        name = entry.label
+        entry, name, seen = self.variable.entry, self.variable.label, self.variable.seen
         average = "The training patients' average stands in for it."
         if self.is_blank:
             return f"The value of {name} is missing. {average}"
@@ -103,11 +102,7 @@ class Variable(Coding):
         """The names of a number that is a code, if the dictionary names every value in its range."""
         codes = {code: self.read(code) for code in self.entry.values} if self.kind == "number" else {}
         held = {value.number: code for code, value in codes.items() if value.status == "ok"}
-        if (
-            not held
-            or sorted(held) != list(range(int(self.low), int(self.low) + len(held)))
-            or max(held) + 1 <= self.high
-        ):
+        if not held or [*sorted(held), max(held)] != [*(self.low + np.arange(len(held))), self.high]:
             return {}
         return {held[number]: self.entry.value(held[number]) for number in sorted(held)}
 

@@ -122,7 +122,7 @@ def test_each_subgroup_has_its_own_paired_gain():
         y, ours, theirs = (np.asarray(values)[sex == group] for values in (TABLE["label"], risks, GRADE))
         gain, lower, upper = (rows.loc[group, f"Gain in AUROC{end}"] for end in ("", " lower", " upper"))
         assert lower < gain == pytest.approx(roc_auc_score(y, ours) - roc_auc_score(y, theirs)) != upper
-    assert answer_of(section).endswith("the AUROC shows a clear gain in “sex: F”; a clear loss in “sex: M”.")
+    assert answer_of(section).endswith("the AUROC shows a clear gain in “Sex: F”; a clear loss in “Sex: M”.")
 
 
 def test_the_lead_and_its_recalibration_are_what_is_set_beside_a_score():

@@ -49,7 +49,7 @@ def test_a_lead_is_called_clear_only_where_it_is_and_every_other_method_is_named
     assert text.endswith("Its lead over probability_c may be chance.")
     partial = TABLE.assign(score=logit(TABLE["probability"]).round(3)[:2000])
     text = ranking(partial, methods=("probability_b",), scores=("score",))
-    assert "On the 2,000 cases that have both, score clearly does better" in text
+    assert "On the 2,000 cases that have both, Score clearly does better" in text
 
 
 def test_a_higher_auroc_among_the_methods_that_are_not_shown_is_named():

@@ -31,11 +31,11 @@ def test_characteristics_by_outcome_with_missing_data():
     events = TABLE[TABLE["label"] == 1]
     known = events["age"] != "not available"
     column = table[f"{DATASET.label_names[1]} (n = {len(events)})"]
-    median = float(column["age: median (quartiles)"].split()[0])
+    median = float(column["Age: median (quartiles)"].split()[0])
     assert median == pytest.approx(events["age"][known].astype(float).median(), abs=0.006)
-    assert column["age: missing"] == f"{(~known).sum()} ({(~known).mean():.0%})"
-    assert column["birads: 4a"].startswith(f"{(events['birads'] == '4a').sum()} (")
-    assert not table.index.str.startswith("mrn").any()
+    assert column["Age: missing"] == f"{(~known).sum()} ({(~known).mean():.0%})"
+    assert column["BI-RADS: 4a"].startswith(f"{(events['birads'] == '4a').sum()} (")
+    assert not table.index.str.startswith("Mrn").any()
 
 
 def test_the_cohort_is_judged_by_each_criterion():

@@ -42,7 +42,7 @@ def test_a_group_that_is_kept_is_the_group_of_the_split_whatever_else_is_selecte
         for group, cases in sizes(centres=centres).items():
             selected = selected_of(AGED, centres=centres, subgroup=(("age", group),))
             assert answer_of(cohort(selected)).startswith(f"{cases} case")
-            assert selected.restriction.endswith(f"age “{group}”")
+            assert selected.restriction.endswith(f"Age “{group}”")
 
 
 @pytest.mark.parametrize(

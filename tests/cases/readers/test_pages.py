@@ -119,7 +119,7 @@ def test_with_a_clinical_method_readers_know_what_it_knows(tiny_cohort, tiny_set
         monkeypatch.setattr(visitors, "current_reader", lambda ada=ada: ada.link)
         app = run("reading.py")
         press(app, "Start")
-        assert f"age: **{40 + int(bag[1:])}**" in [text.value for text in app.markdown]
+        assert f"Age: **{40 + int(bag[1:])}**" in [text.value for text in app.markdown]
         read(ada, 1, aided=None)
         [risk] = study.predictions.query("method == @method and id == @bag")["probability"]
         assert app.run().metric[0].value == format_risk(risk, study.manifest.thresholds[method])

@@ -151,7 +151,7 @@ def test_an_external_validation_scores_as_new_cases_are(study, table):
         milcore.validate(study, other, table.parent / "external")
     rows.assign(ascites="").to_csv(other, index=False)
     external = milcore.validate(study, other, table.parent / "external")
-    assert any("'ascites' is missing in every case" in warning for warning in external.manifest.warnings)
+    assert any("'Ascites' is missing in every case" in warning for warning in external.manifest.warnings)
     assert external.manifest.flow.patients == 12
     alone = milcore.predict(study, scan(table), values={"age": rows["AGE"][0]}).probabilities
     first = external.predictions[external.predictions["id"] == "P000"]
@@ -182,7 +182,7 @@ def test_both_methods_show_on_the_analysis_pages(study, monkeypatch):
         assert "Clinical" in shown and "Combined" in shown, page
     assert "Combined over Clinical" in shown
     app.query_params["added"] = "The clinical variables"
-    assert any("ascites: Yes against no" in each.proto.body for each in app.run().get("html"))
+    assert any("Ascites: Yes against no" in each.proto.body for each in app.run().get("html"))
 
 
 def test_with_shuffled_labels_and_twenty_noise_variables_every_method_stays_at_chance():
