@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 comma := ,
-# The joined public breast cohort; docs/results.md says how it was assembled.
-BREAST ?= ../shared/data/breast-ultrasound/cohort.csv
+# The joined public breast cohort, with its masks; docs/results.md says how it was assembled.
+BREAST ?= ../shared/data/breast-outlines/cohort.csv
 # Two test processes of one thread each: the models in the tests are too small to gain from more.
 WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 

@@ -13,7 +13,15 @@ from milcore.version import __version__
 if TYPE_CHECKING:
     from milcore.api.evaluation import evaluate, report
     from milcore.api.prediction import Prediction, predict
-    from milcore.api.studies import cross_validate, export_study, import_study, sweep, train, validate
+    from milcore.api.studies import (
+        cross_validate,
+        export_outlines,
+        export_study,
+        import_study,
+        sweep,
+        train,
+        validate,
+    )
     from milcore.cohort import ImportChoices, Join
     from milcore.study import Study, open_study
 
@@ -27,6 +35,7 @@ __all__ = [
     "__version__",
     "cross_validate",
     "evaluate",
+    "export_outlines",
     "export_study",
     "import_study",
     "open_study",

@@ -48,6 +48,7 @@ OTHERS = {
         "`choices={'more_images': ['COLUMN']}`",
     ),
     "out": ("`--out`", "the field “Name of the study”", "`out`"),
+    "region": ("`--region-column ''`", "the field “Outlines”", "`choices={'region': ''}`"),
     "root": ("`--root`", "`MILCORE_ROOTS`", "`MILCORE_ROOTS`"),
     "save": ("`milcore check --save FILE`", "the button “Clean table”", "`milcore check --save FILE`"),
     "url": ("`--url`", "`MILCORE_URL`", "`MILCORE_URL`"),

@@ -8,13 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from milcore.api import AnyPath
+from milcore.atomic import write_atomically
 from milcore.cohort import Cohort, ImportChoices, cohort_for, cohort_to_validate
 from milcore.errors import MilcoreError
 from milcore.home.upkeep import tidy_home
 from milcore.imaging import Source
 from milcore.mil.recipe import load_recipe
 from milcore.progress import OnProgress, ignore_progress
-from milcore.study import Study, open_study
+from milcore.study import ImageLibrary, Study, open_study
+from milcore.study.outlines import absent_masks, study_coco
 
 Choices = ImportChoices | Mapping[str, object] | None
 OnNote = Callable[[str], object] | None
@@ -122,6 +124,7 @@ def validate(
     reading = ImportChoices.of(choices)
     reading = reading.changed(positive=positive or reading.positive, negative=negative or reading.negative)
     reading = reading.changed(dictionary=dictionary or reading.dictionary)
+    reading = reading if opened.manifest.finds_lesions else reading.changed(region="")
     cohort = _told(cohort_to_validate(Path(table), opened.manifest.recipe, reading), on_note)
     from milcore.pipelines.training.external import validate_study
 
@@ -191,6 +194,23 @@ def export_study(
         opened, model_only=model_only, reviews=reviews, recalibrations=chosen, with_encoder=with_encoder
     ).save(Path(out))
     return Path(out)
+
+
+def export_outlines(study: Study | AnyPath, out: AnyPath, *, on_note: OnNote = None) -> Path:
+    """Write a study's outlines, and the boxes that its held-out models found, as COCO JSON.
+
+    Args:
+        study: A study, its folder or its name.
+        out: The file to write. It must not exist.
+        on_note: Called with a sentence if some masks are not on this computer.
+    """
+    library, path = ImageLibrary(open_study(study)), Path(out)
+    if path.exists():
+        raise MilcoreError(f"{path} already exists, and milcore never overwrites it. Choose another.")
+    write_atomically(path, study_coco(library))
+    if on_note and (note := absent_masks(library)):
+        on_note(note)
+    return path
 
 
 def import_study(file: AnyPath, *, name: str | None = None) -> Study:

@@ -21,7 +21,7 @@ for command in (
     *(inspect.inspect, cohorts.check, cohorts.simulate),
     *(studies.train, studies.sweep, studies.recipe),
     *(predict.predict, evaluate.evaluate, evaluate.report),
-    *(studies.export, studies.import_),
+    *(studies.export, studies.outlines, studies.import_),
 ):
     commands.command(command.__name__.removesuffix("_"))(command)
 

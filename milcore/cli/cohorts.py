@@ -36,7 +36,7 @@ def check(
     Exits with 1 if it finds an error.
     """
     from milcore.cohort.audit.checks import audit
-    from milcore.cohort.audit.inspection import inspect_files
+    from milcore.cohort.audit.inspection import inspect_import
     from milcore.cohort.importing import import_from
 
     tables = [table, *(join.table for join in choices.join)]
@@ -44,9 +44,7 @@ def check(
         raise MilcoreError(f"--save would overwrite {save}, and lose the rows left out. Give a new name.")
     imported = import_from(table, choices)
     with console.progress_bars() as show:
-        inspection = inspect_files(
-            imported.folder.root, imported.paths_by_bag, lambda *done: show(Progress("Reading images", *done))
-        )
+        inspection = inspect_import(imported, lambda *done: show(Progress("Reading images", *done)))
     result = audit(imported, inspection, folds=folds)
     document = _document(imported, result)
     if as_json:

@@ -76,6 +76,8 @@ class CohortOptions(_TableOptions):
     view: Annotated[_Text, _column("A name for each image, such as L1.")] = None
     angle: Annotated[_Text, _column("Degrees, for radial scans.")] = None
     image_label: Annotated[_Text, _column("Each image's outcome or grade, to judge attention.")] = None
+    region_column: Annotated[_Text, _column("Masks or boxes. Give '' to use no outlines.")] = None
+    regions_from: Annotated[Path | None, _source("Outlines: COCO JSON, or a folder of masks.", "PATH")] = None
     any_positive: Annotated[bool, _outcome("Labels are of images: one makes its bag positive.")] = False
     leave_out: Annotated[_Texts, _exclusion("A patient to do without.", "PATIENT")] = None
     leave_out_file: Annotated[_Texts, _exclusion("A file to do without.", "FILE")] = None
@@ -86,6 +88,7 @@ class CohortOptions(_TableOptions):
 
         given = asdict(self)
         given["leave_out_files"] = given.pop("leave_out_file")
+        given["region"] = given.pop("region_column")
         tables, keys = self.join or (), given.pop("join_on") or ()
         if len(keys) > len(tables):
             raise MilcoreError("--join-on names a column of a joined table. Give a --join TABLE for each.")

@@ -1,4 +1,4 @@
-"""The commands that make studies: `train`, `sweep` and `recipe`, and `export` and `import`."""
+"""The commands that make studies: `train`, `sweep` and `recipe`, and `export`, `outlines` and `import`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -112,6 +112,13 @@ def export(
         packed.save(out)
     outcome = "Nothing was written." if dry_run else f"Saved {out}."
     _print_contents(packed.contents, outcome, {"file": None if dry_run else str(out)}, as_json=as_json)
+
+
+def outlines(
+    study: StudyName, out: Annotated[Path, typer.Option(help="The JSON file to write.")], home: Home = None
+) -> None:
+    """Write a study's outlines, and the boxes that its models found, as COCO JSON."""
+    console.out.print(f"Saved {milcore.export_outlines(study, out, on_note=console.print_note)}.")
 
 
 def import_(

@@ -16,6 +16,8 @@ from milcore.tables.dictionary import Dictionary
 FROM_FILE_NAME = "@name"
 FROM_FOLDER = "@folder"
 NO_COLUMN = ""
+FROM_MASKS = "@masks"
+"""In place of a column of outlines: the masks that are named after the images."""
 
 _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -107,6 +109,10 @@ class ImportChoices(_TableChoices, Columns):
 
     images: Path | None = None
     """The folder of scans, if not the table's own."""
+    region: str | None = None
+    """The column of outlines, `FROM_MASKS`, or `NO_COLUMN` for no outlines. None is "find them"."""
+    regions_from: Path | None = None
+    """A COCO JSON file, or a folder of masks that are named after their images."""
     pattern: str | None = None
     """How the files are named, such as `patient_{patient}_{view}`."""
     join: Annotated[tuple[Join, ...], BeforeValidator(_joins)] = ()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -18,6 +19,7 @@ from milcore.cohort.matching.sides import holds_sides
 from milcore.cohort.model import Problem
 from milcore.doors import setting
 from milcore.errors import MilcoreError
+from milcore.imaging.outlines import NONE
 from milcore.tables.cells import fold
 from milcore.tables.headers import best_named, find_column, named_for
 from milcore.tables.identifiers import is_personal
@@ -26,6 +28,7 @@ from milcore.words import listing
 
 DERIVED = (FROM_FILE_NAME, FROM_FOLDER)
 _FOUND_BY_NAME = ("patient", "center", "angle", "bag", "id", "record")
+_OUTLINE = re.compile(r"^[\[( ]*(-?[\d.]+[ ,]+){3}[\d.]{2}|^frame \d+ ?:|^rle |\.png\b|; size \d", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,16 @@ def propose_columns(table: Table) -> Columns:
 def side_column(table: Table) -> str:
     named = named_for(table.headers, "side")
     return next((header for header in named if holds_sides(table.filled(header))), NO_COLUMN)
+
+
+def outline_columns(table: Table) -> list[str]:
+    """Find the columns of masks or boxes, the best first. A `region` of "North" or "upper outer" is none."""
+
+    def holds_outlines(header: str) -> bool:
+        cells = list(islice((cell for cell in table.texts(header) if fold(cell) not in ("", NONE)), 200))
+        return 2 * sum(_OUTLINE.search(cell) is not None for cell in cells) > len(cells) or names_files(cells)
+
+    return list(filter(holds_outlines, named_for(table.headers, "region")))
 
 
 def propose_bag(table: Table, columns: Columns, pattern: Pattern | None = None) -> tuple[str, ...]:
@@ -215,7 +228,8 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
             f"'{possible[0]}' is assumed here. Choose with {setting('label', 'COLUMN')}."
         )
         yield Problem("ambiguous-outcome", message, "warning" if is_plainly_first(possible) else "error")
-    if unused := [name for name in table.headers if name not in files and names_files(table.typed[name])]:
+    known = {*files, *outline_columns(table), table.find(chosen.region or "")}
+    if unused := [name for name in table.headers if name not in known and names_files(table.typed[name])]:
         message = (
             f"{table.name}: the files named in {listing(unused)} are not used. If they are scans rather than "
             f"masks, add them with {setting('more_images')}."

@@ -18,7 +18,7 @@ from milcore.tables.table import Table
 from milcore.words import listing
 
 _IMAGE_COLUMNS = ["bag", "path", "angle"]
-_ONLY_A_ROLE = ("imageview", "imageside", "imagelabel", "region")
+_ONLY_A_ROLE = ("imageview", "imageside", "imagelabel")
 
 
 def file_details(intake: Intake, files: pd.DataFrame, per_image: Sequence[Further]) -> Table:
@@ -79,7 +79,7 @@ def bags_and_images(
             of_bags[name] = list(by_bag.values())
         elif name not in ("view", "side", "region"):
             of_images[name] = cells
-        elif roles[name] != header:
+        elif roles.get(name) != header:
             of_images[name + CARRIED] = cells
     bags = files[BAG_COLUMNS].drop_duplicates("bag", ignore_index=True)
     bags = bags.join(pd.DataFrame(of_bags, bags.index, dtype=str))
@@ -99,11 +99,6 @@ def image_roles(details: Table, columns: Columns, choices: ImportChoices) -> dic
     for role in roles:
         if (name := getattr(choices, role)) is not None:
             roles[role] = name and details.column(name)
-    region = details.find("region")
-    is_outlines = (
-        region and details.filled(region).str.contains(r"\.png$|^\d+ \d+ \d+ \d+|^frame \d+:|^rle ").any()
-    )
-    roles["region"] = region if is_outlines else None
     needs_angle = not columns.angle and choices.angle is None
     roles["angle"] = find_column(details.headers, "angle", details.name) if needs_angle else None
     if (side := roles["side"]) and details.filled(side).any() and not holds_sides(details.filled(side)):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from milcore.cohort.choices import ImportChoices
+from milcore.cohort.choices import NO_COLUMN, ImportChoices
 from milcore.cohort.columns import Intake, column_remarks, needed_pattern, settle_columns
 from milcore.cohort.details import bags_and_images, file_details, identifiers, image_roles
 from milcore.cohort.gathering import gather_tables
@@ -15,6 +15,7 @@ from milcore.cohort.labels import Labels, among, outcomes
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.matching.match import left_out_files, row_files
 from milcore.cohort.model import Cohort, Problem, briefly, refuse_errors
+from milcore.cohort.outlines import FileOutlines, find_outlines, without_outlines
 from milcore.cohort.rows import (
     consistent_files,
     filter_rows,
@@ -25,6 +26,7 @@ from milcore.cohort.rows import (
 )
 from milcore.cohort.wording import dictionary_remarks, kept_entries
 from milcore.doors import setting
+from milcore.imaging import Source
 from milcore.mil.recipe import Recipe
 from milcore.tables.identifiers import dropped_note
 from milcore.tables.table import Table, read_table
@@ -43,6 +45,7 @@ class Import(Intake):
     """
     detail_columns: tuple[str, ...]
     """Those from which `view`, `side` and `image_label` can be chosen."""
+    outlines: FileOutlines
 
     @cached_property
     def paths_by_bag(self) -> list[tuple[str, ...]]:
@@ -60,8 +63,12 @@ def import_cohort(
     folder: ImageFolder,
     choices: ImportChoices | None = None,
     joined: Sequence[Table] | None = None,
+    coco: Source | None = None,
 ) -> Import:
-    """List each faulty row or bag as a problem, and leave it out. `joined` is as for `gather_tables`."""
+    """List each faulty row or bag as a problem, and leave it out. `joined` is as for `gather_tables`.
+
+    `coco` is an uploaded file, in the place of `choices.regions_from`.
+    """
     choices = ImportChoices.of(choices)
     problems = []
     if choices.pattern is None and (pattern := needed_pattern(table, choices)):
@@ -93,6 +100,9 @@ def import_cohort(
     flow = flow.without(listed, unfit, "contradiction", "Records contradict each other")
 
     details = file_details(intake, files, tables.per_image)
+    headers, outlines = tuple(details.headers), find_outlines(intake, files, details, coco)
+    problems += dictionary_remarks(details)
+    details = without_outlines(details, outlines.column)
     names = labels.named(choices.negative_name, choices.positive_name)
     dropped = identifiers(details, files["patient"], columns)
     if unkept := [header for header in dropped if header not in (columns.bag or ())]:
@@ -101,7 +111,8 @@ def import_cohort(
         dropped.append(labels.column)
     bags, images = bags_and_images(fit, details, columns, choices, dropped=dropped)
     dictionary = kept_entries(details, [*bags, *images], image_roles(details, columns, choices))
-    problems += dictionary_remarks(details)
+    if outlines.cells:
+        images["region"] = images["path"].map(outlines.cells).fillna("").astype(str)
     notes = briefly([problem for problem in problems if problem.severity != "error"])
     cohort = Cohort(
         bags, images, folder.root, table.path, names, flow, notes, matches=files, dictionary=dictionary
@@ -110,7 +121,7 @@ def import_cohort(
         cohort = cohort.where(column, values)
     filtered = files["bag"].isin(bags["bag"]) & ~files["bag"].isin(cohort.bags["bag"])
     files = files.assign(wanted=files["wanted"] & ~filtered)
-    return Import(table, columns, folder, choices, problems, cohort, rows, files, tuple(details.headers))
+    return Import(table, columns, folder, choices, problems, cohort, rows, files, headers, outlines)
 
 
 def import_from(path: str | Path, choices: ImportChoices) -> Import:
@@ -131,6 +142,7 @@ def read_cohort(path: str | Path, choices: ImportChoices | None = None, **change
 def cohort_for(path: str | Path, recipe: Recipe, choices: ImportChoices | None = None) -> Cohort:
     """With the outcomes that the recipe names, and its filters as well."""
     named = {"positive": recipe.positive, "negative": recipe.negative}
+    choices = choices if recipe.outlines else ImportChoices.of(choices).changed(region=NO_COLUMN)
     where = {**recipe.where, **ImportChoices.of(choices).where}
     cohort = read_cohort(
         path, choices, where=where, **{side: values for side, values in named.items() if values}

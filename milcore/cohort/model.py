@@ -89,6 +89,7 @@ class Cohort:
     """One row per file, in bag order: `bag`, `path`, `angle`, then the columns that describe images.
 
     Among those are `view`, `side` (`left`, `right` or blank) and `image_label`, where they are known.
+    `region` is there only if it holds outlines, as `imaging.outlines` reads them.
     """
     root: Path
     """The folder to which `path` is relative. A file outside it has an absolute path."""
@@ -125,7 +126,8 @@ class Cohort:
     def with_regions(self, cells: Mapping[str, str]) -> "Cohort":
         """Give some files, by their path, another `region` cell."""
         regions = self.images["path"].map(dict(cells)).fillna(self.regions)
-        return replace(self, images=self.images.assign(region=regions)) if cells else self
+        images = self.images.assign(region=regions)
+        return replace(self, images=images if regions.any() else images.drop(columns="region"))
 
     def keeping(self, images: pd.Series, kind: str = "left-out", reason: str = BY_CHOICE) -> "Cohort":
         """The images for which the mask is true, and the bags that still have one. `flow` says why."""

@@ -7,6 +7,8 @@ import pandas as pd
 from milcore.cohort.choices import NO_COLUMN, ImportChoices
 from milcore.cohort.labels import known_positives, outcomes
 from milcore.cohort.model import Cohort
+from milcore.imaging.outlines import read_cell, with_masks, write_cell
+from milcore.tables.headers import header_key
 from milcore.tables.writing import csv_bytes
 
 TEMPLATE = """\
@@ -21,16 +23,27 @@ P003,benign,P003,Hospital B,,,47
 def cohort_table(cohort: Cohort, start: Path) -> bytes:
     """CSV with one row per file. Its paths are relative to the folder `start` where they lie in it."""
     start = start.resolve()
+
+    def from_start(path: str) -> str:
+        file = cohort.root / path
+        return (file.relative_to(start) if file.is_relative_to(start) else file).as_posix()
+
     # The bags may have a `side` of their own.
     rows = cohort.images.rename(columns={"view": "image_view", "side": "image_side"})
+    if "region" in rows:
+        cells = [write_cell(with_masks(read_cell(cell), from_start)) for cell in rows.pop("region")]
+        rows[_region_header(cohort)] = cells
     rows = rows.merge(cohort.bags, on="bag")
     rows["label"] = rows["label"].map(dict(enumerate(saved_names(cohort.label_names))))
-    files = [cohort.root / path for path in rows.pop("path")]
-    files = [file.relative_to(start) if file.is_relative_to(start) else file for file in files]
-    rows["image"] = [file.as_posix() for file in files]
+    rows["image"] = rows.pop("path").map(from_start)
     rows["angle"] = ["" if pd.isna(angle) else f"{angle:.10g}" for angle in rows["angle"]]
     first = ["patient", "bag", "center", "label", "image", "angle"]
     return csv_bytes(rows[[*first, *(name for name in rows.columns if name not in first)]])
+
+
+def _region_header(cohort: Cohort) -> str:
+    headers = (*cohort.bags, *(name for name in cohort.images if name != "region"))
+    return "image_region" if "region" in map(header_key, headers) else "region"
 
 
 def saved_choices(cohort: Cohort, start: Path) -> ImportChoices:
@@ -42,6 +55,7 @@ def saved_choices(cohort: Cohort, start: Path) -> ImportChoices:
         more_images=(),
         side=None if "side" in cohort.images else NO_COLUMN,
         view=None if "view" in cohort.images else NO_COLUMN,
+        region=_region_header(cohort) if "region" in cohort.images else NO_COLUMN,
         images=start,
         dictionary=cohort.dictionary,
         negative=(negative,) if 0 in present else (),

@@ -12,7 +12,7 @@ A cell has parts, with `;` between them. An empty cell means "not outlined".
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -88,6 +88,19 @@ def write_cell(outlines: Outlines) -> str:
     """Write the cell that `read_cell` reads back, as from `{None: Outline(boxes=(box,))}`."""
     frames = sorted(outlines, key=lambda frame: -1 if frame is None else frame)
     return "; ".join(("" if f is None else f"frame {f + 1}: ") + str(outlines[f]) for f in frames)
+
+
+def masks_in(cell: str) -> list[str]:
+    """List a cell's masks. A faulty cell has none."""
+    try:
+        return [mask for outline in read_cell(cell).values() for mask in outline.masks]
+    except MilcoreError:
+        return []
+
+
+def with_masks(outlines: Outlines, path_of: Callable[[str], str]) -> Outlines:
+    """Give the masks other paths."""
+    return {frame: replace(own, masks=tuple(map(path_of, own.masks))) for frame, own in outlines.items()}
 
 
 def outline_of(outlines: Outlines, frame: int) -> Outline | None:

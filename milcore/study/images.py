@@ -14,12 +14,13 @@ import numpy as np
 from milcore import access, locations
 from milcore.atomic import write_atomically
 from milcore.cohort import simulate
+from milcore.cohort.matching.mask_names import mask_name
 from milcore.errors import MilcoreError, explained
 from milcore.imaging import Frame, Region, Source, digest, prepare, read_frames
 from milcore.imaging.bags import Instance
 from milcore.imaging.fingerprints import fingerprint, same_pictures
 from milcore.imaging.names import match_moved
-from milcore.imaging.outlines import outline_of, read_cell
+from milcore.imaging.outlines import masks_in, outline_of, read_cell
 from milcore.parallel import in_parallel
 from milcore.study import layout
 from milcore.study.folder import Study
@@ -174,20 +175,34 @@ class ImageLibrary:
         return Source.from_path(path) if path else None
 
     def locate(self, path: str) -> Path | None:
-        """Find a file by its name alone."""
+        """Find an image or a mask by its name alone."""
         if self.folder is None:
             return None
-        # On a shared app the study may be anyone's, and its paths must not lead out of the chosen folder.
-        direct = self.folder / path
-        allowed = access.allowed_roots() is None or direct.resolve().is_relative_to(self.folder.resolve())
-        return direct if allowed and direct.is_file() else self._moved.get(path)
+        return self.folder / path if self._may_read(self.folder / path) else self._moved.get(path)
 
     @cached_property
     def _moved(self) -> dict[str, Path]:
         assert self.folder is not None
-        present = (path.as_posix() for path in self.folder.rglob("*") if path.is_file())
-        moved = match_moved(self.study.images["path"].unique(), present)
+        present = {path.as_posix() for path in self.folder.rglob("*") if self._may_read(path)}
+        images = self.study.images["path"].unique()
+        # A mask often has its image's stem, and neither may be taken for the other.
+        moved = match_moved(images, sorted(present))
+        scans = (path for path in present if not mask_name(path.removeprefix(self.folder.as_posix())))
+        moved = match_moved(images, sorted(scans)) | moved
+        present -= {*moved.values(), *((self.folder / path).as_posix() for path in images)}
+        moved |= match_moved(self.masks, sorted(present))
         return {path: Path(found) for path, found in moved.items()}
+
+    @cached_property
+    def masks(self) -> frozenset[str]:
+        """The paths of the study's masks."""
+        return frozenset(mask for cell in set(self.study.images.get("region", ())) for mask in masks_in(cell))
+
+    def _may_read(self, path: Path) -> bool:
+        """On a shared app the study may be anyone's, and its paths must not lead out of the chosen folder."""
+        assert self.folder is not None
+        is_allowed = access.allowed_roots() is None or path.resolve().is_relative_to(self.folder.resolve())
+        return is_allowed and path.is_file()
 
     @cached_property
     def _digests(self) -> frozenset[str]:

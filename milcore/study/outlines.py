@@ -6,13 +6,28 @@ from milcore.errors import MilcoreError
 from milcore.imaging.coco import CocoImage, write_coco
 from milcore.imaging.outlines import outline_of, read_cell
 from milcore.parallel import in_parallel
+from milcore.study.folder import Study
 from milcore.study.images import ImageLibrary
+from milcore.words import counted
 
 
-def study_coco(library: ImageLibrary, validation: str | None = None) -> bytes:
+def has_outlines(study: Study) -> bool:
+    return not study.manifest.model_only and (study.manifest.finds_lesions or "region" in study.images)
+
+
+def absent_masks(library: ImageLibrary) -> str:
+    """Say how many masks a document would lack, if any."""
+    masks = () if library.study.manifest.simulation else library.masks
+    count = sum(library.locate(mask) is None for mask in masks)
+    return f"Left out: {counted(count, 'mask')} not found in the study's folder of scans." if count else ""
+
+
+def study_coco(library: ImageLibrary) -> bytes:
     """Write each scored frame with its outline and the held-out finder's box, where it has them."""
     study = library.study
-    validation = validation or study.manifest.validations[0]
+    if not has_outlines(study):
+        raise MilcoreError(f"'{study.name}' holds no outlines. Train on a cohort that has some.")
+    validation = study.manifest.validations[0]
     several = study.images["path"].duplicated(keep=False) | (study.images["frame"] > 0)
 
     def frames(row: int) -> list[CocoImage]:

@@ -1,5 +1,6 @@
 """Puts a rebuilt study in the place of a shipped one: `python -m milcore.study.shipping BUILT SHIPPED`."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from milcore.atomic import whole_folder
 from milcore.study import layout
 from milcore.study.folder import Study
+from milcore.study.images import ImageLibrary
 
 
 def ship(built: Path, shipped: Path) -> None:
@@ -16,11 +18,22 @@ def ship(built: Path, shipped: Path) -> None:
         new.manifest.model_copy(update={"earlier_ids": old.manifest.ids}).write(built)
     notes = (shipped.parent / "notes" / f"{shipped.name}.md").read_text(encoding="utf-8")
     (built / layout.CARD).write_text(f"{new.card}\n{notes}", encoding="utf-8")
+    _make_paths_relative(new)
     (built / layout.IMAGE_FOLDER).unlink()
     with whole_folder(shipped, replace=True) as draft:
         shutil.copytree(built, draft, dirs_exist_ok=True)
         shutil.copymode(shipped.parent, draft)  # Unlike a user's study, it is there for every account.
     shutil.rmtree(built)
+
+
+def _make_paths_relative(study: Study) -> None:
+    """Rewrite the absolute paths of files outside the table's folder, which would name this machine's."""
+    root, file = ImageLibrary(study).folder, study.folder / layout.IMAGES
+    text = file.read_bytes().decode()
+    outside = {Path(path).parent for path in study.images["path"] if Path(path).is_absolute()}
+    for folder in sorted(outside, reverse=True):
+        text = text.replace(f"{folder.as_posix()}/", f"{Path(os.path.relpath(folder, root)).as_posix()}/")
+    file.write_bytes(text.encode())
 
 
 def _same_images(old: Study, new: Study) -> bool:

@@ -43,6 +43,9 @@ _LETTER = re.compile(r"[^\W\d]")
 _ROLES = {name: role for role, names in SYNONYMS.items() for name in names}
 # Cells hold these words too, so they are no sign of a header row.
 _NAMES = SYNONYMS | {"side": ("imageside", "eye", "side", "laterality"), "view": ("imageview", "view")}
+_NAMES["region"] = ("imageregion", "region", "mask", "masks", "maskpath", "maskfile", "maskfilename",
+                    "masktumorfilename", "segmentation", "outline", "roi", "bbox", "box", "boxes",
+                    "boundingbox", "maskotherfilename")  # fmt: skip
 # `Hospital #` has the key of a centre, but numbers the patient.
 _PLAYS_NO_PART = re.compile(rf"{re.escape(CARRIED)}$|(?i:^hospital ?(#|\((no|number)))")
 

@@ -33,7 +33,7 @@ NO_IMAGE_LABELS = (
 )
 _GRADE_COLUMNS = ("imagegrade", "imagescore", "grade", "score", "severity")
 _GRADE_WORDS = {"none": 0.0, "normal": 0.0, "mild": 1.0, "moderate": 2.0, "severe": 3.0}
-_INTERNAL = ["digest", "fingerprint"]
+_INTERNAL = ["digest", "fingerprint", "region"]
 _HIT, _DICE, _FALSE = "Peak on the outline", "Dice overlap", "Found where none is marked"
 _MEANINGS = {
     _HIT: "How often the point that looks most like a lesion lies inside the outline.",

@@ -14,6 +14,7 @@ from milcore.cohort.audit.inspection import Inspection
 from milcore.cohort.importing import Import
 from milcore.cohort.matching.folder import grouped
 from milcore.cohort.model import Cohort, Problem, refuse_errors
+from milcore.cohort.outlines import FAULTY_OUTLINE
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
 from milcore.imaging.formats import unread_by_name
@@ -63,6 +64,7 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
         if paths:
             cohort = cohort.keeping(~cohort.images["path"].isin(paths), kind, reason)
         dropped = {path: inspection.scans[path].reason or f"{reason}." for path in paths} | dropped
+    cohort = cohort.with_regions(dict.fromkeys(inspection.faulty_outlines, ""))
     unnamed = _unnamed_files(imported)
     unread |= {path: found.reason for path in unnamed if (found := imported.folder.unread_format(path))}
     problems = [
@@ -143,6 +145,8 @@ def _why_not_used(imported: Import, cohort: Cohort, dropped: dict[str, str]) -> 
 
 
 def _why_unnamed(path: str, imported: Import) -> str:
+    if imported.folder.is_mask(path):
+        return "A mask that is not used as an outline."
     if not imported.folder.is_scan(path):
         return (
             "A zip. If it holds scans, unpack it first." if path.lower().endswith(".zip") else "Not a scan."
@@ -166,7 +170,7 @@ def _unnamed_files(imported: Import) -> list[str]:
             # Such files may be why a row found none.
             near += [path for path in folder.files if unread_by_name(path)]
     tables = [imported.cohort.table, *(join.table.absolute() for join in imported.choices.join)]
-    named = {*files["path"], *map(folder.relative, tables)}
+    named = {*files["path"], *imported.outlines.masks, *map(folder.relative, tables)}
     return [
         path
         for path in dict.fromkeys(near)
@@ -187,9 +191,14 @@ def _file_errors(table: str, files: pd.DataFrame, inspection: Inspection) -> Ite
         message = (
             f"{table} leads to {counted(len(masks), 'mask')} in the place of scans: "
             f"{listing(masks, limit=3, width=200)}. A picture of a few flat colours shows no tissue, and may "
-            "give the outcome away. Move masks out of the folder, or name only the scans in the table."
+            "give the outcome away. Name only the scans as images, and the masks in a 'region' column."
         )
         yield Problem("mask", message, leave_out_files=masks)
+    for file in files[files["path"].isin(inspection.faulty_outlines)].itertuples():
+        fault = inspection.faulty_outlines[file.path]
+        yield Problem(
+            FAULTY_OUTLINE, f"{table}, row {file.row}: the outline of '{file.path}' is wrong. {fault}"
+        )
     for bag in files["bag"][unusable.groupby(files["bag"]).transform("all")].unique():
         yield Problem("empty-bag", f"'{bag}' has no readable image. Export its scans again or remove it.")
     yield from _copies(files, inspection)

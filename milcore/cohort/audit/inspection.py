@@ -1,12 +1,13 @@
 """The slow half of an audit: what the bags hold, noted as they are read. It does not depend on labels."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
+from milcore.cohort.importing import Import
 from milcore.imaging import Scan
 from milcore.imaging.bags import Bag, BagWarning, listed_files, read_bag
 from milcore.imaging.bags.from_files import THUMBNAILS
@@ -15,7 +16,7 @@ from milcore.imaging.fingerprints import SIDE
 from milcore.parallel import in_parallel
 
 # The audit has its own words for the other kinds, with a remedy that suits a table.
-_PASSED_ON = ("duplicate", "look-alike")
+_PASSED_ON = ("duplicate", "look-alike", "unscored-outline")
 _THUMBNAIL_MEMORY = 2**28  # bytes, or 16,000 frames; past that they wait in a file that has no name
 
 
@@ -33,6 +34,8 @@ class Inspection:
     """`left` or `right`, for files that are known to be of an eye."""
     pictures: dict[str, dict[int, str]] = field(default_factory=dict)
     """Each file's `Instance.pictures`."""
+    faulty_outlines: dict[str, str] = field(default_factory=dict)
+    """What is wrong with a file's outline."""
     warnings: dict[str, tuple[BagWarning, ...]] = field(default_factory=dict)
     """Those of a bag that are about one of its files, by that file. They go when it is left out."""
 
@@ -65,6 +68,7 @@ class Inspection:
     def _note(self, bag: Bag) -> None:
         self.scans.update((scan.name, scan) for scan in bag.files)
         self.blank.update(note.file for note in bag.notes if note.kind == "blank-file")
+        self.faulty_outlines |= {n.file: n.message for n in bag.notes if n.kind == "faulty-outline"}
         for warning in (warning for warning in bag.warnings if warning.kind in _PASSED_ON):
             path = warning.file or bag.instances[warning.instances[0]].source.name
             self.warnings[path] = (*self.warnings.get(path, ()), warning)
@@ -77,13 +81,25 @@ class Inspection:
                 self.angles[path] = (*self.angles.get(path, ()), instance.own_angle)
 
 
+def inspect_import(imported: Import, on_progress: Callable[[int, int], object] | None = None) -> Inspection:
+    return inspect_files(imported.folder.root, imported.paths_by_bag, on_progress, imported.outlines.cells)
+
+
 def inspect_files(
-    root: Path, bags: Sequence[Sequence[str]], on_progress: Callable[[int, int], object] | None = None
+    root: Path,
+    bags: Sequence[Sequence[str]],
+    on_progress: Callable[[int, int], object] | None = None,
+    outlines: Mapping[str, str] | None = None,
 ) -> Inspection:
-    """Read each bag's paths. `on_progress` is told how many files are done, and of how many."""
+    """Read each bag's paths. `on_progress` is told how many files are done, and of how many.
+
+    `outlines` has the `region` cells, by path.
+    """
+    cells = outlines or {}
 
     def read(paths: Sequence[str]) -> Bag:
-        return read_bag(listed_files(root, ({"path": path} for path in paths)), THUMBNAILS)
+        rows = ({"path": path, "region": cells.get(path, "")} for path in paths)
+        return read_bag(listed_files(root, rows), THUMBNAILS)
 
     inspection, total, done = Inspection(), sum(map(len, bags)), 0
     for bag in inspection.watching(in_parallel(read, bags)):

@@ -15,8 +15,8 @@ from milcore.cohort.matching.folder import (
     folder_names,
     grouped,
     prefixes,
-    stem,
 )
+from milcore.cohort.matching.mask_names import stem
 from milcore.cohort.matching.patterns import Pattern
 from milcore.cohort.matching.sides import initial_in_path, side_in_path, side_of, side_of_bag
 from milcore.tables.cells import fold, identity

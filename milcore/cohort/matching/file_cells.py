@@ -6,7 +6,8 @@ from itertools import filterfalse, islice
 
 import pandas as pd
 
-from milcore.cohort.matching.folder import ImageFolder, stem
+from milcore.cohort.matching.folder import ImageFolder
+from milcore.cohort.matching.mask_names import stem
 from milcore.imaging.formats import IMAGE_SUFFIXES
 from milcore.tables.cells import is_missing
 from milcore.tables.headers import SYNONYMS, candidates, header_key

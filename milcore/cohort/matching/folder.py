@@ -1,26 +1,30 @@
 """The folder of scans, its files looked up by name, folder or DICOM patient id, and what a row asks of it."""
 
 # Unlike pathlib, os.path answers "no" for a name that is too long or may not be read, and it is much quicker.
-# ruff: noqa: PTH112, PTH113, PTH118
+# ruff: noqa: PTH112, PTH113, PTH118, PTH208
 
 import os
 import posixpath
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import TypeVar
 
+from milcore.cohort.matching.mask_names import is_image_folder, is_mask_folder, mask_name, stem
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
-from milcore.imaging.files import read_from_header
+from milcore.imaging.files import read, read_from_header
 from milcore.imaging.formats import IMAGE_SUFFIXES, UnreadFormat, identify, unread_format
 from milcore.imaging.names import is_clutter
 from milcore.tables.cells import identity
 from milcore.words import listing, natural_key
 
 MAX_LISTED_FILES = 1_000_000
+_MASKS_OPENED = 5
 _Key = TypeVar("_Key")
 
 
@@ -52,6 +56,7 @@ class ImageFolder:
         self.confined = confined
         self._prefix = os.path.join(self.root, "")
         self._sides: dict[str, str] = {}
+        self._opened: dict[tuple[str, str], dict[str, bool]] = {}
 
     def relative(self, path: str | Path) -> str:
         """The plainest spelling of a path. One outside the folder stays absolute."""
@@ -78,15 +83,48 @@ class ImageFolder:
         return os.path.normcase(full + os.sep).startswith(os.path.normcase(self._prefix))
 
     def is_scan(self, path: str) -> bool:
-        """Whether the file's name or first bytes promise an image. Only the audit decodes it."""
+        """Whether the file's name or first bytes promise an image that is no mask."""
         if posixpath.splitext(path)[1].lower() in IMAGE_SUFFIXES:
-            return True
+            return not self.is_mask(path)
         if posixpath.basename(path).upper() == "DICOMDIR" or not self.has_file(path):
             return False
         try:
             return identify(Source.from_path(self.root / path)) not in (None, "zip")
         except OSError:
             return True  # the audit says why it cannot be read
+
+    def is_mask(self, path: str) -> bool:
+        """Whether a file is named like a mask, and shows no tissue.
+
+        If the first few that are named in one way agree, the rest are not opened.
+        """
+        if (name := mask_name(path)) is None or not self.allows(path):
+            return False
+        opened = self._opened.setdefault((name.word, name.folder), {})
+        if path not in opened:
+            if len(opened) >= _MASKS_OPENED and len(verdicts := set(opened.values())) == 1:
+                return verdicts.pop()
+            scan = read(Source.from_path(self.root / path), max_frames=1)
+            if not scan.frames:
+                return "mask" in name.word + name.folder
+            opened[path] = scan.is_mask or scan.frames[0].is_blank
+        return opened[path]
+
+    def masks_near(self, images: Iterable[str]) -> list[str]:
+        """List the masks beside the images, and in folders such as `masks` beside or above them."""
+        parents = {self.root / posixpath.dirname(image) for image in images}
+        above = {up for parent in parents for up in parent.parents if up.is_relative_to(self.root)}
+        found: set[str] = set()
+        above |= {parent.parent for parent in parents if is_image_folder(parent.name)}
+        for folder in parents | above:
+            with suppress(OSError):
+                for name in os.listdir(folder) if self.allows(str(folder)) else ():
+                    path = self.relative(folder / name)
+                    if is_mask_folder(name) and self.has_folder(path) and folder / name != self.root:
+                        found.update(self.files_under(path))
+                    elif folder in parents and not is_clutter(name):
+                        found.add(path)
+        return list(filter(self.is_mask, sorted(filter(mask_name, found), key=natural_key)))
 
     def unread_format(self, path: str) -> UnreadFormat | None:
         """Of a file that no row names. A name that promises a readable image is taken at its word."""
@@ -130,7 +168,8 @@ class ImageFolder:
 
     @cached_property
     def folders(self) -> ByName:
-        parents = {path[: cut.start()] for path in self.files for cut in re.finditer("/", path)}
+        files = filterfalse(self.is_mask, self.files)
+        parents = {path[: cut.start()] for path in files for cut in re.finditer("/", path)}
         return ByName(grouped((identity(posixpath.basename(path)), path) for path in sorted(parents)))
 
     @cached_property
@@ -157,13 +196,6 @@ def by_patient(pairs: Iterable[tuple[str | None, str]]) -> dict[str, dict[str, l
         if written:
             index.setdefault(identity(written), {}).setdefault(written, []).append(path)
     return index
-
-
-def stem(path: str) -> str:
-    """The name less an image extension. Other dots stay: DICOM files are often named by a dotted UID."""
-    name = posixpath.basename(path)
-    start, suffix = posixpath.splitext(name)
-    return identity(start if suffix.lower() in IMAGE_SUFFIXES else name)
 
 
 def prefixes(path: str) -> list[str]:

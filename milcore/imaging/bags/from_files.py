@@ -14,9 +14,10 @@ from milcore.imaging.bags.model import Bag, BagFile, BagWarning, Instance, Kind
 from milcore.imaging.files import expand, read, read_frames
 from milcore.imaging.fingerprints import SIDE, thumbnail
 from milcore.imaging.names import angle_from_name, side_from_word
-from milcore.imaging.outlines import read_outline
+from milcore.imaging.outlines import read_cell, read_outline
 from milcore.imaging.preprocessing import Preprocessing, crop_box, prepare
-from milcore.imaging.scan import Frame, Scan, Source
+from milcore.imaging.regions import Region
+from milcore.imaging.scan import Frame, Scan, Source, check_index
 
 MAX_BAG_PIXELS = 100_000_000
 """Of what the model sees of one bag: about 2,000 frames at 224 pixels, in 300 MB."""
@@ -27,6 +28,7 @@ THUMBNAILS = Preprocessing(size=SIDE, crop="none")
 
 Offered = BagFile | Scan
 """A scan stands for a file that is not to be read, and says why."""
+_Read = tuple[Offered, Scan, list[Instance], list[BagWarning]]
 Amend = Callable[[Scan], Scan]
 
 
@@ -43,7 +45,7 @@ def given_files(sources: Iterable[Source]) -> Iterator[Offered]:
 
 
 def listed_files(root: Path, rows: Iterable[Mapping[str, Any]]) -> Iterator[Offered]:
-    """Give the files that a cohort lists for a bag, by `path` and optionally `angle`, `view` and `side`."""
+    """Give the files that a cohort lists for a bag, by `path` and the other columns of its `images`."""
     files = [
         BagFile(
             Source.from_path(root / row["path"], name=row["path"]),
@@ -51,6 +53,7 @@ def listed_files(root: Path, rows: Iterable[Mapping[str, Any]]) -> Iterator[Offe
             row.get("view", ""),
             side_from_word(row.get("side", "")),
             outline=partial(read_outline, row.get("region", ""), root),
+            cell=row.get("region", ""),
         )
         for row in rows
     ]
@@ -65,7 +68,7 @@ def read_bag(
     *,
     amend: Amend = lambda scan: scan,
     keep_blank: bool = False,
-    each: Callable[..., Iterable[tuple[Offered, Scan, list[Instance]]]] = map,
+    each: Callable[..., Iterable[_Read]] = map,
 ) -> Bag:
     """Read files into a bag. A bad file costs only itself: it is left out, and named among the warnings.
 
@@ -76,8 +79,9 @@ def read_bag(
     saved: set[object] = set()
     kept: list[Instance] = []
     scans, notes, pixels = [], [], 0
-    for file, scan, instances in each(partial(_read, preprocessing, amend, skip_blank), files):
+    for file, scan, instances, on_outlines in each(partial(_read, preprocessing, amend, skip_blank), files):
         scans.append(scan)
+        notes += on_outlines
         picture = tuple((instance.digest, f"{instance.angle:.1f}") for instance in instances)
         first, saved_twice = first_with.setdefault(picture, scan), False
         if isinstance(file, BagFile) and file.saved_in is not None:
@@ -102,17 +106,16 @@ def read_bag(
     return Bag(tuple(kept), tuple(scans), tuple(notes))
 
 
-def _read(
-    preprocessing: Preprocessing, amend: Amend, skip_blank: bool, file: Offered
-) -> tuple[Offered, Scan, list[Instance]]:
+def _read(preprocessing: Preprocessing, amend: Amend, skip_blank: bool, file: Offered) -> _Read:
     if isinstance(file, Scan):
-        return file, file, []
+        return file, file, [], []
     skip_blank = skip_blank and file.saved_in is None
     scan = amend(read(file.source, max_frames=preprocessing.max_frames, skip_blank=skip_blank))
     bare, frames = replace(scan, frames=()), scan.frames
     is_clip = scan.is_clip and preprocessing.pools_clips
     own_angles = np.array([frame.angle for frame in frames], dtype=float)
     angles = _angles(own_angles, file)
+    outlines, notes = _outlines(file, scan)
     instances = []
     for places in [range(len(frames))] if is_clip and frames else [[place] for place in range(len(frames))]:
         chosen = [frames[place] for place in places]
@@ -135,7 +138,7 @@ def _read(
                 thumbnails=thumbnails,
                 frames=partial(_frames_again, file.source, bare, indices, amend),
                 crops=tuple(box for _, box in crops),
-                outlines=tuple(map(file.outline, chosen)),
+                outlines=tuple(outlines[place] for place in places),
                 cropped=any(box != frame.whole for frame, box in crops),
                 blank=all(frame.is_blank for frame in chosen),
                 angle=float(angles[places[0]]),
@@ -144,7 +147,29 @@ def _read(
                 side=file.side or scan.side,
             )
         )
-    return file, bare, instances
+    return file, bare, instances, notes
+
+
+def _outlines(file: BagFile, scan: Scan) -> tuple[list[Region | None], list[BagWarning]]:
+    """Read the scored frames' outlines, and check those of the file's other frames."""
+    if not (file.cell and scan.frames):
+        return list(map(file.outline, scan.frames)), []
+    scored = [frame.index for frame in scan.frames]
+    try:
+        others = [index for index in read_cell(file.cell) if index is not None and index not in scored]
+        for index in others:
+            check_index(index, scan.total_frames)
+            file.outline(replace(scan.frames[0], index=index))
+        outlines = list(map(file.outline, scan.frames))
+    except MilcoreError as error:
+        return [None] * len(scored), [BagWarning("faulty-outline", str(error), file=scan.name)]
+    if not others:
+        return outlines, []
+    message = (
+        f"{scan.name}: frame {others[0] + 1} is outlined, but is not among those that the model scores "
+        f"({', '.join(str(index + 1) for index in scored)}). Outline one of these."
+    )
+    return outlines, [BagWarning("unscored-outline", message, file=scan.name)]
 
 
 def _angles(own: np.ndarray, file: BagFile) -> np.ndarray:

@@ -29,6 +29,9 @@ Kind = Literal[
     "not-a-scan",
     "blank-file",
     "duplicate",
+    # Of a file's outline in a table.
+    "faulty-outline",
+    "unscored-outline",
     # Of the bag's instances.
     "blank",
     "mask",
@@ -61,7 +64,7 @@ class BagWarning:
     instances: tuple[int, ...] = ()
     """The places in the bag of those that it is about."""
     file: str = ""
-    """The file that it is about, if that was left out."""
+    """The file that it is about, if that or its outline was left out."""
 
     @property
     def is_note(self) -> bool:
@@ -88,6 +91,8 @@ class BagFile:
     """Which saved case lists it, if any. It counted there, so it counts again even if blank or repeated."""
     outline: Callable[[Frame], Region | None] = field(default=lambda frame: None, compare=False)
     """Gives the outline of one of its frames."""
+    cell: str = ""
+    """The table's cell behind `outline`, if any. A fault in it is a warning, for the audit to judge."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,7 +85,7 @@ def _work(job: Job) -> None:
 
         train_again(Again(open_study(plan.revises), plan.changes), job.studies[0], reporter)
         return
-    cohort = read_cohort(job.table, plan.choices)
+    cohort = read_cohort(job.table, plan.choices, region=plan.choices.region or "")
     cohort = replace(cohort, table=plan.table, flow=plan.flow or cohort.flow)
     if plan.validates:
         from milcore.pipelines.training.external import validate_study

@@ -1,7 +1,7 @@
 """A study and some changes as a cohort, to be trained again on the study's own splits."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +10,7 @@ from milcore.cohort import Cohort, Flow, simulate
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError
 from milcore.imaging.fingerprints import same_pictures
-from milcore.imaging.outlines import read_cell, write_cell
+from milcore.imaging.outlines import read_cell, with_masks, write_cell
 from milcore.mil.splits import Split, saved_splits
 from milcore.progress import OnProgress, Progress
 from milcore.study import ImageLibrary, Study, layout
@@ -102,8 +102,7 @@ def _located(library: ImageLibrary, images: pd.DataFrame) -> tuple[Path, pd.Data
         return (file.relative_to(root) if file.is_relative_to(root) else file).as_posix()
 
     def cell_now(cell: str) -> str:
-        outlines = read_cell(cell).items()
-        return write_cell({f: replace(own, masks=tuple(map(path_now, own.masks))) for f, own in outlines})
+        return write_cell(with_masks(read_cell(cell), path_now))
 
     images = images.assign(path=images["path"].map(path_now))
     if "region" in images and library.study.manifest.finds_lesions:

@@ -54,6 +54,7 @@ class Inventory:
             # A sound file in a format that milcore cannot read often lies beside its exported pictures.
             if not bag or any(f.is_mask or (f.outcome == "error" and not f.unread_format) for f in bag.files):
                 sound = False
+            sound &= not inspection.faulty_outlines
             by_path = {row["path"]: {own.get(key, key): row[key] for key in row} for row in rows}
             for instance in bag.instances:
                 self.frames.add(instance)

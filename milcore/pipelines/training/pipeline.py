@@ -65,6 +65,7 @@ def _train(
     ray: str | None,
     again: Again | None = None,
 ) -> Study:
+    cohort = cohort if recipe.outlines else cohort.with_regions(dict.fromkeys(cohort.images["path"], ""))
     splits = again.splits(cohort) if again else make_splits(cohort.bags, recipe)
     covariates = read_covariates(cohort, recipe)
     is_outlined = has_outlines(cohort, recipe)

@@ -26,6 +26,7 @@ from milcore.errors import MilcoreError
 from milcore.imaging import Boxes
 from milcore.mil.methods import CLINICAL_METHODS, METHODS, method_title
 from milcore.study import ImageLibrary
+from milcore.study.catalogue import is_shipped
 from milcore.study.images import UNVERIFIED, chosen_folder
 from milcore.ui import shell
 from milcore.ui.case import encoding
@@ -296,10 +297,14 @@ def _folder_notice(library: ImageLibrary, bag: str) -> None:
             )
         if found["unverified"]:
             st.caption(UNVERIFIED)
+        if nothing and is_shipped(study.folder):
+            from milcore.ui.studies.images import fetch_button
+
+            fetch_button(study, "case", bag=bag)
         with st.container(horizontal=True):
             choose = st.button(
                 "Choose the folder of scans",
-                type="primary" if nothing else "secondary",
+                type="primary" if nothing and not is_shipped(study.folder) else "secondary",
                 key="case-choose-folder",
             )
             reset = chosen_folder(study) and st.button("Reset the folder", key="case-reset-folder")

@@ -7,7 +7,7 @@ import streamlit as st
 
 from milcore.cohort import Cohort
 from milcore.cohort.audit.checks import Audit, audit
-from milcore.cohort.audit.inspection import Inspection, inspect_files
+from milcore.cohort.audit.inspection import Inspection, inspect_import
 from milcore.cohort.importing import Import
 from milcore.cohort.model import Problem
 from milcore.ui.studies.columns import Matched
@@ -89,7 +89,7 @@ def _filter(draft: Draft, cohort: Cohort) -> dict[str, list[str]]:
 
 
 def _inspection(draft: Draft, imported: Import) -> Inspection | None:
-    files = imported.folder, imported.paths_by_bag
+    files = imported.folder, imported.paths_by_bag, imported.outlines.cells
     if known := draft.recall("inspection", files):
         return known
     st.caption("Opens every file, and looks for damaged ones, contradictions and the same image twice.")
@@ -108,7 +108,7 @@ def _inspect(imported: Import) -> Inspection:
         elif done % 10 == 1:
             bar.progress(done / total, f"Reading file {done:,} of {total:,}")
 
-    return inspect_files(imported.folder.root, imported.paths_by_bag, report)
+    return inspect_import(imported, report)
 
 
 def _counts(cohort: Cohort, left_out: int) -> None:

@@ -18,6 +18,7 @@ from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.files import ChosenFiles
 from milcore.ui.studies.names import choose_pattern
 from milcore.ui.studies.outcomes import choose_outcomes
+from milcore.ui.studies.outlines import choose_outlines, preview_outlines
 from milcore.ui.studies.scans import listed
 from milcore.ui.text import plain
 from milcore.words import counted
@@ -67,7 +68,21 @@ def choose_columns(draft: Draft, chosen: ChosenFiles, *, validates: Study | None
     bare = Matched(chosen, _import(draft, "import", chosen, choices.changed(**outcomes)))
     imported = bare.changed(draft, "import with details", **_details(draft, table, bare.imported))
     _say_how_it_matched(imported, len(table.cells))
-    return Matched(chosen, imported)
+    matched = Matched(chosen, imported)
+    if validates and not validates.manifest.finds_lesions:
+        return Matched(chosen, matched.changed(draft, "import with outlines", region=NO_COLUMN))
+    return _with_outlines(draft, matched)
+
+
+def _with_outlines(draft: Draft, matched: Matched) -> Matched:
+    is_open = bool(matched.imported.outlines.cells or draft.answers.get("outlines"))
+    with st.expander("Outlines of lesions", expanded=is_open):
+        changes, coco = choose_outlines(draft, matched.imported)
+        files = replace(matched.files, coco=coco)
+        imported = matched.changed(draft, "import with outlines", **changes)
+        imported = _import(draft, "import with outlines", files, imported.choices) if coco else imported
+        preview_outlines(draft, imported)
+    return Matched(files, imported)
 
 
 def _gathered(draft: Draft, slot: str, files: ChosenFiles, choices: ImportChoices) -> Tables:
@@ -77,7 +92,7 @@ def _gathered(draft: Draft, slot: str, files: ChosenFiles, choices: ImportChoice
 def _import(draft: Draft, slot: str, files: ChosenFiles, choices: ImportChoices) -> Import:
     def match() -> Import:
         with st.spinner("Matching rows to files"):
-            return import_cohort(files.table, files.folder, choices, joined=files.joined)
+            return import_cohort(files.table, files.folder, choices, files.joined, files.coco)
 
     return draft.remember(slot, (files, choices), match)
 
@@ -167,7 +182,7 @@ def _details(draft: Draft, table: Table, imported: Import) -> dict[str, object]:
 
 
 def _subfolder(draft: Draft, folder: ImageFolder) -> ImageFolder:
-    """Offer a subfolder where files share names, as images and their masks do."""
+    """Offer a subfolder where files share names, as originals and their copies do."""
 
     def with_shared_names() -> list[str]:
         shared = (paths for paths in folder.scans.by_name.values() if len(paths) > 1)

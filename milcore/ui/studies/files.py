@@ -54,6 +54,7 @@ class ChosenFiles:
     joined: tuple[Table, ...]
     choices: ImportChoices
     """Those made so far."""
+    coco: Source | None = None
 
 
 def choose_files(draft: Draft) -> ChosenFiles | None:

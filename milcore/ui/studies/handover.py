@@ -1,5 +1,6 @@
 """Exporting a study for a colleague, and importing one. Both first show what the file holds."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ from milcore.home.housekeeping import reviewed_cases
 from milcore.imaging import Source
 from milcore.study import Study
 from milcore.study.catalogue import as_name
+from milcore.study.outlines import absent_masks, has_outlines, study_coco
 from milcore.ui import shell
 from milcore.ui.internals.uploads import drop_zone, return_memory
 from milcore.ui.text import plain
@@ -58,6 +60,15 @@ def export_dialog(study: Study) -> None:
             "Download", export.zipped, name, "application/zip",
             type="primary", icon=":material/download:", on_click="ignore", key="export-download",
         )  # fmt: skip
+        if not model_only and has_outlines(study):
+            library = shell.image_library(study)
+            st.download_button(
+                "Outlines alone, as COCO JSON", partial(study_coco, library), f"{study.name}-outlines.json",
+                "application/json", type="tertiary", icon=":material/download:", on_click="ignore",
+                help="With the boxes that the model found, and the files' names.",
+            )  # fmt: skip
+            if note := absent_masks(library):
+                st.caption(note)
 
 
 def _forget_file() -> None:

@@ -19,6 +19,7 @@ from milcore.ui.text import plain
 from milcore.words import counted
 
 _BREAST = "breast-ultrasound"
+_PUBLIC_CENTRE = "BrEaST"
 _DOUBTS: dict[Status, str] = {
     "mismatch": "not the image that was scored, and withheld.",
     "unreadable": "unreadable.",
@@ -57,28 +58,45 @@ def confirm_reset(study: Study) -> None:
     )
 
 
-def fetch_button(study: Study, place: str) -> None:
+def fetch_button(study: Study, place: str, *, bag: str | None = None) -> None:
+    """Offer the public images. Beside a `bag`, its page is then drawn again with them."""
     if study.name != _BREAST or not is_shipped(study.folder):
+        return
+    if (
+        bag
+        and chosen_folder(study)
+        and _PUBLIC_CENTRE not in set(study.bags["center"][study.bags["bag"] == bag])
+    ):
         return
     archive = archives.BREAST_USG
     if st.button(
         f"Fetch the public BrEaST images ({archive.megabytes} MB)",
         key=f"fetch-{place}",
         icon=":material/cloud_download:",
-        help="One of the study's two centres, from The Cancer Imaging Archive (Pawłowska et al., CC BY 4.0).",
+        type="primary" if bag else "secondary",
+        help="One of the study's two centres, with the radiologists' outlines, from The Cancer Imaging "
+        "Archive (Pawłowska et al., CC BY 4.0).",
     ):
         with shell.errors_as_messages():
             bar = st.empty()
             folder = archives.fetch(archive, lambda share: bar.progress(share, "Downloading"))
             bar.empty()
             _point(study, folder)
+            if bag:
+                st.toast(
+                    f"The cases of {_PUBLIC_CENTRE} now have their images.", icon=":material/check_circle:"
+                )
+                st.rerun()
 
 
 def _point(study: Study, folder: Path) -> None:
     with st.spinner("Checking each picture"):
         found = use_folder(study, folder)
     shown, total = found["verified"] + found["unverified"], found.total()
-    st.success(f"Found {shown:,} of {counted(total, 'image file')} in {plain(folder.name)}.")
+    library = ImageLibrary(study)
+    masks = sum(library.locate(mask) is not None for mask in library.masks)
+    outlines = f", and {masks:,} of {counted(len(library.masks), 'mask')}" if library.masks else ""
+    st.success(f"Found {shown:,} of {counted(total, 'image file')} in {plain(folder.name)}{outlines}.")
     if warnings := [
         f"- {counted(found[status], 'file')}: {text}" for status, text in _DOUBTS.items() if found[status]
     ]:

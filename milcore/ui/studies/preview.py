@@ -1,16 +1,19 @@
-"""The crop, as the model will see it, and the angles of radial scans."""
+"""The crop and the outlines, as the model will see them, and the angles of radial scans."""
 
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 import pandas as pd
 import streamlit as st
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
 
 from milcore.cohort import Cohort
 from milcore.cohort.audit.inspection import Inspection
 from milcore.errors import MilcoreError
-from milcore.imaging import Frame, Preprocessing, Source, crop_box, prepare, read
+from milcore.imaging import Frame, Preprocessing, Region, Source, crop_box, prepare, read
+from milcore.imaging.outlines import marks_a_lesion, read_outline
+from milcore.imaging.scan import DEFAULT_MAX_FRAMES
 from milcore.mil.recipe import Recipe
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
@@ -18,9 +21,12 @@ from milcore.ui.text import plain
 _SHOWN = 5
 _MOST_FRAMES = 64
 _TILE = (320, 240)
-_OUTLINE = "#E69F00"
+_CROP_COLOUR, _LESION_COLOUR = "#E69F00", "#56B4E9"
 _USUAL_BOX = (0.05, 0.1, 0.95, 1.0)
 _CROPS = {"auto": "Find the scan region", "none": "Whole frame", "box": "Fixed box"}
+
+T = TypeVar("T")
+_Shown = tuple[str, Frame, Region | None]
 
 
 def choose_crop(draft: Draft, cohort: Cohort, inspection: Inspection, recipe: Recipe) -> dict[str, object]:
@@ -54,28 +60,56 @@ def _case(draft: Draft, cohort: Cohort) -> str:
     return draft.pick_or_none("case", "Case", cohort.bags["bag"], "A sample of the cohort", width=280)
 
 
+def show_outlines(draft: Draft, root: Path, cells: dict[str, str]) -> None:
+    """Show a few outlines on their images, so that a wrong pairing is seen before any training."""
+
+    def sample() -> list[_Shown]:
+        tried = _spread(list(cells), 4 * _SHOWN)
+        paths = [path for path in tried if marks_a_lesion(cells[path], root)] or tried
+        return _sample(root, {path: cells[path] for path in _spread(paths, _SHOWN)}, DEFAULT_MAX_FRAMES)
+
+    shown = draft.remember("outlined sample", (root, cells), sample)
+    for column, (path, frame, outline) in zip(st.columns(_SHOWN), shown, strict=False):
+        picture = _outlined(frame, Preprocessing(), outline, with_crop=False)
+        caption = plain(PurePosixPath(path).name) + (" (outline not usable)" if outline is None else "")
+        column.image(picture, caption, width="stretch", output_format="PNG")
+
+
 def _show(draft: Draft, cohort: Cohort, bag: str, recipe: Recipe) -> None:
-    most = recipe.preprocessing.max_frames
-    frames = draft.remember("sample", (cohort, bag, most), lambda: _sample(cohort, bag, most))
-    for column, (path, frame) in zip(st.columns(_SHOWN), frames, strict=False):
-        column.image(_outlined(frame, recipe.preprocessing), width="stretch", output_format="PNG")
-        seen = prepare(frame, recipe.preprocessing)
+    def sample() -> list[_Shown]:
+        """Spread it over a bag, or over the table, which takes in each centre's scanner."""
+        images = cohort.images[cohort.images["bag"] == bag] if bag else cohort.images
+        rows = _spread(images.to_dict("records"), _SHOWN)
+        return _sample(cohort.root, {row["path"]: row.get("region", "") for row in rows}, most)
+
+    preprocessing, most = recipe.preprocessing, recipe.preprocessing.max_frames
+    shown = draft.remember("sample", (cohort, bag, most), sample)
+    for column, (path, frame, outline) in zip(st.columns(_SHOWN), shown, strict=False):
+        column.image(_outlined(frame, preprocessing, outline), width="stretch", output_format="PNG")
+        seen = prepare(frame, preprocessing)
         column.image(seen, plain(PurePosixPath(path).name), width="stretch", output_format="PNG")
-    size = recipe.preprocessing.size
+    size = preprocessing.size
     st.caption(
         f"Above, each file with its crop outlined. Below, the {size} × {size} pixels that reach the model."
     )
 
 
-def _sample(cohort: Cohort, bag: str, max_frames: int) -> list[tuple[str, Frame]]:
-    """Read frames spread evenly over a bag, or over the table, which takes in each centre's scanner."""
-    images = cohort.images[cohort.images["bag"] == bag] if bag else cohort.images
-    paths = images["path"].iloc[[*dict.fromkeys(len(images) * n // _SHOWN for n in range(_SHOWN))]]
-    scans = {
-        path: read(Source.from_path(cohort.root / path), max_frames=max_frames, skip_blank=True)
-        for path in paths
-    }
-    return [(path, frame) for path, scan in scans.items() for frame in scan.frames[: _SHOWN // len(scans)]]
+def _spread(items: list[T], count: int) -> list[T]:
+    return [items[place] for place in dict.fromkeys(len(items) * n // count for n in range(count))]
+
+
+def _sample(root: Path, cells: dict[str, str], max_frames: int) -> list[_Shown]:
+    """Read a few frames of these files, the outlined ones first."""
+    shown: list[_Shown] = []
+    for path, cell in cells.items():
+        own = []
+        for frame in read(Source.from_path(root / path), max_frames=max_frames, skip_blank=True).frames:
+            try:
+                own.append((path, frame, read_outline(cell, root, frame)))
+            except MilcoreError:  # The audit says why.
+                own.append((path, frame, None))
+        shown += sorted(own, key=lambda shown: shown[2] is None)[: _SHOWN // len(cells)]
+    return shown
 
 
 def _box(draft: Draft, usual: tuple[float, ...]) -> tuple[float, float, float, float]:
@@ -89,16 +123,22 @@ def _box(draft: Draft, usual: tuple[float, ...]) -> tuple[float, float, float, f
     return left / 100, top / 100, right / 100, bottom / 100
 
 
-def _outlined(frame: Frame, preprocessing: Preprocessing) -> Image.Image:
-    """Outline the crop on a frame. The rest is blurred, since a banner may spell the patient's name."""
+def _outlined(
+    frame: Frame, preprocessing: Preprocessing, outline: Region | None, *, with_crop: bool = True
+) -> Image.Image:
+    """Draw the crop and the lesion. The rest is blurred, since a banner may spell the patient's name."""
     whole = ImageOps.contain(Image.fromarray(frame.pixels).convert("RGB"), _TILE)
     scale = whole.width / frame.whole.right
     left, top, right, bottom = (round(edge * scale) for edge in crop_box(frame, preprocessing))
     shown = whole.filter(ImageFilter.GaussianBlur(3))
     shown.paste(whole.crop((left, top, right, bottom)), (left, top))
-    ImageDraw.Draw(shown).rectangle(
-        (left, top, max(left, right - 1), max(top, bottom - 1)), None, _OUTLINE, 3
-    )
+    if with_crop:
+        corners = left, top, max(left, right - 1), max(top, bottom - 1)
+        ImageDraw.Draw(shown).rectangle(corners, None, _CROP_COLOUR, 3)
+    if outline:
+        inside = Image.fromarray(outline.over(frame.whole, max(_TILE)) > 0.5).resize(whole.size).convert("L")
+        edge = ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(7)), inside)
+        shown.paste(_LESION_COLOUR, mask=edge)
     return ImageOps.pad(shown, _TILE)
 
 
