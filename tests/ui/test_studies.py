@@ -6,10 +6,11 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from milcore import doors, locations
-from milcore.cohort import archives
+from milcore.cohort import archives, read_cohort
 from milcore.pipelines.jobs.job import Job
 from milcore.study import ImageLibrary, open_study
 from tests.cohort.files import published, write_scans, write_table
+from tests.tiny import write_cohort
 
 
 @pytest.fixture
@@ -103,6 +104,17 @@ def test_a_folder_with_its_table_needs_no_further_choice(install, tiny_cohort):
     assert not labelled(page.button, "Train on").disabled
     page = run(labelled(page.number_input, "Folds").set_value(20))
     assert "12 patients, too few for 20 folds" in said(page.error)
+
+
+def test_masks_beside_the_scans_are_proposed_and_reach_the_job(install, tmp_path, jobs):
+    table = write_cohort(tmp_path / "scans", patients=15, outlines="masks")
+    pd.read_csv(table).drop(columns="region").to_csv(table, index=False)
+    page = run(open_folder(table.parent))
+    assert "36 of 36 files have an outline, from masks" in said(page.caption)
+    train(checked(page), "outlined")
+    assert read_cohort(jobs[0].table, jobs[0].plan().choices).images["region"][0] == "masks/P000_0.png"
+    train(checked(run(labelled(run(page).selectbox, "Outlines").select("(none)"))), "whole")
+    assert "region" not in read_cohort(jobs[1].table, jobs[1].plan().choices).images
 
 
 def test_several_encoders_become_one_job_whose_recipes_differ_in_nothing_else(install, tiny_cohort, jobs):

@@ -13,7 +13,14 @@ from typer.testing import CliRunner
 
 from milcore.cli.cohorts import simulate
 from milcore.cohort import read_cohort
-from milcore.cohort.simulate import Simulation, cohort_table, render, simulation_beside, write_cohort
+from milcore.cohort.simulate import (
+    Simulation,
+    cohort_table,
+    render,
+    simulation_beside,
+    true_outline,
+    write_cohort,
+)
 from milcore.errors import MilcoreError
 
 KINDS = ["ovarian", "cornea"]
@@ -55,6 +62,11 @@ def test_a_written_cohort_reads_back_as_it_was_drawn(kind, tmp_path):
     assert progress == [(done + 1, len(cohort.images)) for done in range(len(cohort.images))]
     path = cohort.root / cohort.images["path"].iloc[-1]
     np.testing.assert_array_equal(np.array(Image.open(path)), render(simulation, path.stem))
+    masks = [np.array(Image.open(cohort.root / cell)) for cell in cohort.images["region"]]
+    np.testing.assert_array_equal(masks[-1], true_outline(simulation, path.stem))
+    healthy = cohort_table(simulation).get("status", pd.Series("", cohort.images.index)) == "healthy"
+    assert not any(mask.any() for mask, is_healthy in zip(masks, healthy, strict=True) if is_healthy)
+    assert any(mask.any() for mask in masks)
 
 
 @pytest.mark.slow
