@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import milcore
+from milcore.analysis.percent import format_risk
 from milcore.study.revisions import revisions_of
 from tests.browser.driving import settle, visit
 from tests.browser.studies import card, enter, press
@@ -34,7 +35,7 @@ def go_on(page, number):
     settle(page)
 
 
-def test_boxes_and_a_corrected_label_train_a_second_study(page, app_url, study):
+def test_boxes_and_a_corrected_label_train_a_second_study(page, app_url, study, tmp_path):
     visit(page, f"{app_url}/?study=walk&case=W001")
     press(page, "Correct")
     enter(page, "Reason", "Histology")
@@ -65,3 +66,12 @@ def test_boxes_and_a_corrected_label_train_a_second_study(page, app_url, study):
     second = milcore.open_study("walk-2")
     assert (second.manifest.outlines.lesions, revisions_of(second)[0].study) == (7, study.manifest.id)
     assert second.splits.equals(study.splits)
+
+    scan = tmp_path / "images" / "W000_0.png"
+    visit(page, f"{app_url}/new_case?study=walk-2")
+    page.locator('input[type="file"]').set_input_files(scan)
+    page.get_by_role("button", name="Correct the box").click()
+    draw_box(page, 62, 46, 44, 38)
+    corrected = milcore.predict(second, [scan], regions={scan.name: (44, 38, 62, 46)})
+    expect(page.locator(".corrected")).to_be_visible()
+    expect(page.locator(".risk")).to_have_text(format_risk(corrected.probabilities[corrected.lead], 0.5))

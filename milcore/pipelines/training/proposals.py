@@ -10,14 +10,14 @@ import numpy as np
 from milcore.errors import MilcoreError
 from milcore.imaging import Box, Frame, Region, crop_box, prepare
 from milcore.imaging.outlines import Outline
-from milcore.mil.finder import GRID, Finder, Found
+from milcore.mil.finder import GRID, Finder, Found, looks
 from milcore.mil.nn.devices import best_device, exclusive_use
 from milcore.mil.nn.encoder import Encoder
 from milcore.mil.nn.model import Backbone
 from milcore.mil.recipe import Recipe
 
-_REMEMBERED = 200
-"""Frames whose patches are kept, at 131 kB each."""
+_REMEMBERED = 100
+"""Frames whose patches are kept, at up to 393 kB each."""
 
 
 class Proposer:
@@ -45,7 +45,8 @@ class Proposer:
             return None
         finder = Finder.fit(np.stack(patches), np.stack(shares), self.recipe.seed)
         own, crop, _ = self._encode(picture, read)
-        return Found.of(finder.look(own[None].astype(np.float32)).probabilities[0], crop).region.box
+        (look,) = looks([finder], own[None])
+        return Found.of(look.probabilities[0], crop).region.box
 
     def _encode(self, picture: str, read: Callable[[str], Frame]) -> tuple[np.ndarray, Box, Box]:
         """Give a frame's patches, its crop and all of it."""
