@@ -11,7 +11,7 @@ from milcore.progress import Progress
 from milcore.version import __version__
 
 if TYPE_CHECKING:
-    from milcore.api.evaluation import evaluate, report
+    from milcore.api.evaluation import evaluate, report, thresholds
     from milcore.api.prediction import Prediction, predict
     from milcore.api.studies import (
         cross_validate,
@@ -42,6 +42,7 @@ __all__ = [
     "predict",
     "report",
     "sweep",
+    "thresholds",
     "train",
     "validate",
 ]

@@ -31,7 +31,7 @@ def cross_fitted(series: Scored, kind: Kind) -> Scored:
     """Recalibrate each fold's risks by a fit to the other folds. A mere score stays as it is."""
     if not series.is_risk:
         return series
-    folds = _folds(series)
+    folds = folds_of(series)
     if len(np.unique(folds)) < 2:
         raise UndefinedError("Recalibration cannot be cross-fitted on one patient.")
     risks, thresholds = series.rows["probability"].to_numpy(copy=True), series.thresholds.copy()
@@ -48,7 +48,7 @@ def cross_fitted(series: Scored, kind: Kind) -> Scored:
     return replace(series, rows=rows, is_recalibrated=True)
 
 
-def _folds(series: Scored) -> np.ndarray:
+def folds_of(series: Scored) -> np.ndarray:
     """The table's own folds if they keep patients whole; otherwise seeded groups of patients."""
     rows = series.rows
     whole = len(rows.drop_duplicates(["patient", "fold"])) == series.sample.patient_count

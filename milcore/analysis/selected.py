@@ -29,6 +29,8 @@ from milcore.mil.methods import METHODS, headline_method, method_title, validati
 from milcore.stats.bootstrap import check_resamples
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES
+from milcore.study.recalibrations import RAW, recalibrations_of
+from milcore.study.thresholds import cohort_thresholds
 from milcore.words import in_words, listing
 
 T = TypeVar("T")
@@ -84,17 +86,21 @@ class Selected:
     @cached_property
     def every(self) -> list[Scored]:
         """`raw`, recalibrated and at its threshold."""
-        return [self.cached(Scored.at, series, self.selection.threshold) for series in self._recalibrated[0]]
+        return [self.cached(Scored.at, series, self.threshold) for series in self._recalibrated[0]]
 
     @cached_property
     def offered(self) -> list[Scored]:
         """Of `every`, the chosen methods and the scores."""
+        return [series for series in self.every if series.method in self._methods]
+
+    @cached_property
+    def _methods(self) -> list[str]:
         chosen = self.selection.methods
         wanted = {*chosen, *(score.title for score in self.scores)}
-        offered = [series for series in self.every if not chosen or series.method in wanted]
+        offered = [series for series in self._recalibrated[0] if not chosen or series.method in wanted]
         if not any(series.is_risk for series in offered):
             raise MilcoreError("The chosen methods have no risks for these cases. Choose others.")
-        return offered
+        return list(grouped(offered, "method"))
 
     @cached_property
     def series(self) -> list[Scored]:
@@ -110,7 +116,7 @@ class Selected:
 
     @cached_property
     def lead(self) -> str:
-        methods = list(grouped(self.offered, "method"))
+        methods = self._methods
         asked = self.score_titles.get(self.selection.lead, self.selection.lead)
         for wanted in (asked, self.dataset.recipe.lead_method):
             if wanted in methods:
@@ -184,6 +190,18 @@ class Selected:
         return self.selection.summary or self.dataset.summary
 
     @cached_property
+    def saved_threshold(self) -> float | None:
+        """The lowest of the lead's thresholds for triage. A cross-fitted recalibration has none."""
+        study = self.dataset.study
+        saved = study and not self.selection.recalibration and cohort_thresholds(study, self.lead)
+        return saved.lowest if saved else None
+
+    @property
+    def threshold(self) -> float | None:
+        """None stands for the thresholds that came with the risks."""
+        return self.saved_threshold if self.selection.threshold is None else self.selection.threshold
+
+    @cached_property
     def act_at(self) -> float:
         """By default the prevalence. Far from it a model may decide nothing, so no fixed one would do."""
         return self.selection.act_at or _nearest(self.cases.rows["label"].mean())
@@ -223,6 +241,9 @@ class Selected:
     def threshold_phrase(self) -> str:
         thresholds = np.unique(np.concatenate([series.thresholds for series in self.risks]))
         study = self.dataset.study
+        if self.selection.threshold is None and self.saved_threshold:
+            lead = method_title(self.lead)
+            return f"{format_threshold(self.saved_threshold)}, the threshold saved for triage by {lead}"
         if self.selection.threshold is None and study and study.manifest.recipe.threshold == "youden":
             where = "in the development data" if study.manifest.trained_on else "on each fold's tuning cases"
             return f"the threshold that maximised Youden's index {where}"
@@ -283,6 +304,10 @@ def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection,
     selection = replace(selection, **kept)
     if NOT_RECORDED in dataset.options["folds"]:
         selection = replace(selection, summary=None)
+    saved = recalibrations_of(dataset.study).usable if dataset.study and selection.scale else ()
+    if selection.scale not in ("", RAW, *(recalibration.title for recalibration in saved)):
+        dropped.append(selection.scale)
+        selection = replace(selection, scale="")
     if selection.act_at:
         selection = replace(selection, act_at=_nearest(selection.act_at))
     beside = dataset.cached(default_scores, dataset) if selection.scores is None else selection.scores

@@ -19,6 +19,7 @@ Layout = Literal["geysels", "rhode", "all"]
 CurveKind = Literal["logistic"] | Smoother
 Parts = Literal["fold", "center", "none"]
 Risk = Annotated[float, Field(gt=0, lt=1)]
+Target = Annotated[float, Field(gt=0, le=1)]
 ByColumn = tuple[tuple[str, str], ...]
 
 
@@ -58,12 +59,21 @@ class Selection:
 
     # How they are measured
     threshold: Risk | None = None
-    """None stands for the thresholds that came with the risks."""
+    """None stands for the lead's saved threshold, or else those that came with the risks."""
     act_at: Risk | None = None
     summary: Summary | None = None
     intervals: Intervals = "bootstrap"
     pooling: PoolingIntervals = "hartung-knapp"
     resamples: int = RESAMPLES
+
+    # Triage. With no target or risk here, the saved thresholds apply, or else the usual targets
+    sensitivity: Target | None = None
+    specificity: Target | None = None
+    rule_out: Risk | None = None
+    rule_in: Risk | None = None
+    prevalence: Risk | None = None
+    scale: str = ""
+    """The saved recalibration that the thresholds are for, or "none"."""
 
     # What single sections show
     layout: Layout | None = None
@@ -136,7 +146,7 @@ _FIELDS: dict[str, tuple[str, TypeAdapter[Any]]] = {
 _LISTS = {"methods", "scores", "validations", "centres", "folds", "splits", "studies"}
 _LISTS |= {"outcomes", "zones", "only"}
 _BY_COLUMN = {"cutoffs", "subgroup", "cuts", "where", "ranges"}
-_PERCENTAGES = {"threshold", "act_at"}
+_PERCENTAGES = {"threshold", "act_at", "sensitivity", "specificity", "rule_out", "rule_in", "prevalence"}
 
 
 def _read(name: str, key: str, query: Mapping[str, Sequence[str]]) -> object:

@@ -12,10 +12,12 @@ from milcore.analysis.evaluation import Summary
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
+from milcore.analysis.triage import Triage, for_saving, triage_of
 from milcore.api import AnyPath
 from milcore.cohort import PredictionChoices
 from milcore.progress import OnProgress, ignore_progress
 from milcore.study import Study
+from milcore.study.thresholds import THRESHOLDS, cohort_thresholds
 from milcore.tables.names import matching, split_option
 
 
@@ -39,7 +41,58 @@ def evaluate(
         choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
     """
     dataset = _dataset(source, choices, label=label, probability=probability, positive=positive)
-    return analysis.evaluate(dataset.predictions, summary=dataset.summary, resamples=resamples)
+    saved = cohort_thresholds(dataset.study, dataset.study.lead) if dataset.study else None
+    predictions = dataset.predictions.assign(threshold=saved.lowest) if saved else dataset.predictions
+    return analysis.evaluate(predictions, summary=dataset.summary, resamples=resamples)
+
+
+def thresholds(
+    source: Study | pd.DataFrame | AnyPath,
+    *,
+    method: str | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    rule_out: float | None = None,
+    rule_in: float | None = None,
+    prevalence: float | None = None,
+    recalibration: str | None = None,
+    save: bool = False,
+    choices: PredictionChoices | Mapping[str, Any] | None = None,
+) -> Triage:
+    """Choose a rule-out and a rule-in threshold, and estimate what they achieve.
+
+    With no target or risk, it judges the saved thresholds, or else asks for 95% sensitivity and 90%
+    specificity. The result has `thresholds`, `achieved`, `by_centre` and `warnings`.
+
+    Args:
+        source: A study, its folder or name, or a predictions table as a file or a data frame.
+        method: By default the lead.
+        sensitivity: The share of cases with the outcome that must not be ruled out, such as 0.95.
+        specificity: The share of the others that must not be ruled in.
+        rule_out: In place of `sensitivity`, the risk below which a case is ruled out.
+        rule_in: In place of `specificity`, the risk from which a case is ruled in.
+        prevalence: Your own, for the predictive values and the zones' shares.
+        recalibration: The saved one that they are for, by its centre; "all"; or "none" for raw risks.
+        save: Keep them for the study's model, in place of any for the same method and recalibration.
+        choices: What reading a table needs, such as `{"positive": "malignant"}`.
+    """
+    selection = Selection(
+        lead=method or "",
+        sensitivity=sensitivity,
+        specificity=specificity,
+        rule_out=rule_out,
+        rule_in=rule_in,
+        prevalence=prevalence,
+        scale=recalibration or "",
+    )
+    selected = Selected(_dataset(source, choices), selection)
+    result = triage_of(selected)
+    if not save or result.saved:
+        return result
+    new = for_saving(selected, result)
+    assert selected.dataset.study is not None
+    THRESHOLDS.save(selected.dataset.study, new)
+    return replace(result, saved=new)
 
 
 def report(
@@ -65,8 +118,9 @@ def report(
     Args:
         source: A study, its folder or name, or a predictions table as a file or a data frame.
         out: The folder. An earlier report in it is replaced.
-        lead: The method that is summarised and compared with. By default Instance+Mean, or the first.
-        threshold: The risk from which a case is called positive. By default each row's own, or 0.5.
+        lead: The method that is summarised and compared with. By default the study's, or a table's first.
+        threshold: The risk from which a case is called positive. By default the saved one, each row's own,
+            or 0.5.
         act_at: The risk at which net benefit is tabulated. By default, the prevalence.
         summary: "pooled", or "fold-mean" to average the measures over folds. By default, the study's.
         resamples: Of the patients, from 1 to 100,000.

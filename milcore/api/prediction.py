@@ -13,6 +13,7 @@ from milcore.imaging import Box, Region, Source
 from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.finder import Found
 from milcore.mil.methods import CLINICAL_METHODS, method_title
+from milcore.stats.triage import Thresholds, Zone
 from milcore.study import Study, open_study
 from milcore.words import in_words
 
@@ -80,6 +81,10 @@ class Prediction:
     """`probabilities` before any recalibration."""
     lead: str = ""
     """The method whose risk to report: the study's lead, or its image method if no value was given."""
+    zones: Mapping[str, Zone] = field(default_factory=dict)
+    """`rule-out`, `refer` or `rule-in`, for each method that has saved thresholds."""
+    thresholds: Mapping[str, Thresholds] = field(default_factory=dict)
+    """Those that gave the `zones`."""
 
 
 def predict(
@@ -136,6 +141,8 @@ def predict(
     warnings += case.clinical.notes if case.clinical else ()
     if saved and (lacking := [method_title(m) for m in case.methods if m not in saved.methods]):
         warnings.append(f"The recalibration has no fit for {in_words(lacking)}, whose risk stays raw.")
+    warnings += filter(None, [case.why_no_zone])
+    thresholds = {method: found for method in case.methods if (found := replace(case, method=method).zones)}
     attention = {method: scores.attention(method) for method in scores.attention_methods}
     looked = list(map(_region, bag.instances, scored.encoded.found(bag)))
     return Prediction(
@@ -152,6 +159,8 @@ def predict(
         recalibration=saved.description if saved else None,
         raw_probabilities={method: case.raw_risk(method).value for method in case.methods},
         lead=case.method,
+        zones={method: own.zone(case.risk(method).value) for method, own in thresholds.items()},
+        thresholds=thresholds,
     )
 
 

@@ -20,7 +20,7 @@ for command in (
     *(installation.app, installation.doctor),
     *(inspect.inspect, cohorts.check, cohorts.simulate),
     *(studies.train, studies.sweep, studies.recipe),
-    *(predict.predict, evaluate.evaluate, evaluate.report),
+    *(predict.predict, evaluate.evaluate, evaluate.thresholds, evaluate.report),
     *(studies.export, studies.outlines, studies.import_),
 ):
     commands.command(command.__name__.removesuffix("_"))(command)

@@ -1,4 +1,4 @@
-"""`milcore evaluate` and `milcore report`, for a study or any predictions table."""
+"""`milcore evaluate`, `milcore thresholds` and `milcore report`, for a study or any predictions table."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -89,13 +89,50 @@ def evaluate(
 
 
 @with_options(PredictionOptions)
+def thresholds(
+    study_or_table: Source,
+    choices: "PredictionChoices",
+    method: Annotated[str | None, typer.Option(help="Default: the study's lead.")] = None,
+    sensitivity: Annotated[float | None, typer.Option(help="To keep in ruling out, such as 0.95.")] = None,
+    specificity: Annotated[float | None, typer.Option(help="To keep in ruling in, such as 0.9.")] = None,
+    rule_out: Annotated[float | None, typer.Option(help="Or the risk below which to rule out.")] = None,
+    rule_in: Annotated[float | None, typer.Option(help="Or the risk from which to rule in.")] = None,
+    prevalence: Annotated[float | None, typer.Option(help="Your own, for the predictive values.")] = None,
+    recalibration: Annotated[
+        str | None,
+        typer.Option(metavar="CENTRE", help="A saved one's centre, 'all', or 'none' for raw risks."),
+    ] = None,
+    save: Annotated[bool, typer.Option("--save", help="Keep them for the study's model.")] = False,
+    as_json: console.AsJson = False,
+    home: console.Home = None,
+) -> None:
+    """Choose rule-out and rule-in thresholds for triage, or judge the saved ones."""
+    from milcore.analysis.sections import triage
+
+    result = milcore.thresholds(
+        study_or_table, method=method, sensitivity=sensitivity, specificity=specificity, rule_out=rule_out,
+        rule_in=rule_in, prevalence=prevalence, recalibration=recalibration, save=save, choices=choices,
+    )  # fmt: skip
+    if as_json:
+        return console.print_json(result.document())
+    console.out.print(f"{result.series.title}: {triage.answer(result)}")
+    for block in (triage.zones_table(result), triage.measures_table(result)):
+        console.out.print(f"\n{block.caption}")
+        for name, cells in block.as_text().set_index(block.frame.columns[0]).iterrows():
+            console.out.print(f"  {name}. " + "; ".join(f"{title}: {cell}" for title, cell in cells.items()))
+    console.out.print()
+    console.out.print(*triage.basis(result), *([] if result.saved else ["Nothing was saved."]), sep="\n")
+    return console.warn(result.warnings)
+
+
+@with_options(PredictionOptions)
 def report(
     study_or_table: Source,
     choices: "PredictionChoices",
     folder: Annotated[Path, typer.Option("--out", help="A folder. An earlier report in it is replaced.")],
     lead: Annotated[
         str | None,
-        typer.Option(help="The method to summarise and compare with. Default: Instance+Mean, or the first."),
+        typer.Option(help="The method to summarise and compare with. Default: the study's lead."),
     ] = None,
     threshold: Annotated[
         float | None, typer.Option(help="The risk from which a case is called positive, from 0 to 1.")

@@ -113,10 +113,12 @@ def _region_in_words(region: "RegionPrediction") -> str:
 
 
 def _case_document(prediction: "milcore.Prediction") -> dict[str, object]:
-    methods = {
+    methods: dict[str, dict[str, object]] = {
         method: {"probability": risk, "fold_probabilities": prediction.fold_probabilities[method]}
         for method, risk in prediction.probabilities.items()
     }
+    for method, zone in prediction.zones.items():
+        methods[method] |= {"zone": zone, "thresholds": asdict(prediction.thresholds[method])}
     images = [asdict(image) for image in prediction.images]
     document: dict[str, object] = {"methods": methods, "images": images, "warnings": prediction.warnings}
     document["lead"] = prediction.lead
@@ -130,15 +132,25 @@ def _case_document(prediction: "milcore.Prediction") -> dict[str, object]:
 
 
 def _cohort_document(study: "milcore.Study") -> dict[str, object]:
+    from milcore.study.thresholds import cohort_thresholds
+
+    saved = {method: cohort_thresholds(study, method) for method in study.all_methods}
+
+    def entry(method: str, risk: float) -> dict[str, object]:
+        thresholds = saved[method]
+        return {"probability": risk, **({"zone": thresholds.zone(risk)} if thresholds else {})}
+
     bags = [
-        {"id": bag, "methods": {row.method: {"probability": row.probability} for row in rows.itertuples()}}
+        {"id": bag, "methods": {row.method: entry(row.method, row.probability) for row in rows.itertuples()}}
         for bag, rows in study.predictions.groupby("id", sort=False)
     ]
     return {"study": str(study.folder), "bags": bags, "warnings": study.manifest.warnings}
 
 
 def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> None:
+    from milcore.analysis.percent import format_rule
     from milcore.mil.methods import method_title
+    from milcore.stats.triage import ZONE_TITLES
 
     risks = Table("Method", f"Risk of {study.manifest.label_names[1]}", "Fold models", box=box.SIMPLE_HEAD)
     for method in sorted(prediction.probabilities, key=lambda method: method != prediction.lead):
@@ -155,6 +167,9 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
         shares = [f"{share:.1%}" for share in (image.probability, *(image.attention[h] for h in heads))]
         images.add_row(image.name, *shares, *([_region_in_words(image.region)] if image.region else []))
     out.print(risks)
+    for method, zone in prediction.zones.items():
+        rule = format_rule(prediction.thresholds[method])
+        out.print(f"{ZONE_TITLES[zone]}, by {method_title(method)}. Its saved thresholds {rule}.")
     if prediction.recalibration:
         out.print(f"These risks are recalibrated. {prediction.recalibration}")
         out.print("For raw risks, add --recalibration none.")

@@ -21,6 +21,7 @@ from milcore.words import listing
 FORMAT = 2
 INDEX = "milcore-export.json"
 RECALIBRATIONS = "recalibrations.json"
+THRESHOLDS_FILE = "thresholds.json"
 REVIEWS = "reviews.json"
 OUTLINES = "outlines.json"
 STUDY = "study/"
@@ -74,6 +75,7 @@ KINDS = (
         personal=True,
     ),
     ExportKind("Recalibrations", "Saved adjustments of the risks, for new cases", re.escape(RECALIBRATIONS)),
+    ExportKind("Thresholds", "Those saved for triage", re.escape(THRESHOLDS_FILE)),
     ExportKind("Outlines", "The boxes that were drawn on its images", re.escape(OUTLINES), personal=True),
     ExportKind(
         "Reviews",

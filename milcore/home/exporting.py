@@ -7,6 +7,7 @@ import re
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
@@ -28,6 +29,7 @@ from milcore.home.exchange import (
     RECALIBRATIONS,
     REVIEWS,
     STUDY,
+    THRESHOLDS_FILE,
     Contents,
     Index,
     kind_of,
@@ -38,6 +40,7 @@ from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.encoders import WEIGHTS_FILE, supplied_weights
 from milcore.mil.recipe import Recipe
+from milcore.stats.triage import Thresholds
 from milcore.study import ImageLibrary, Study, layout
 from milcore.study.recalibrations import (
     SavedRecalibration,
@@ -45,6 +48,7 @@ from milcore.study.recalibrations import (
     find_recalibration,
     recalibrations_of,
 )
+from milcore.study.thresholds import THRESHOLDS, SavedThresholds
 from milcore.tables.names import matching
 
 WITHHELD = "Some warnings named patients or files, and were left out. Ask whoever trained the model."
@@ -105,6 +109,8 @@ def prepare_export(
         written[OUTLINES] = outlines
     if recalibrations:
         written[RECALIBRATIONS] = dump_recalibrations(recalibrations)
+    if thresholds := _thresholds(study, recalibrations, model_only=model_only):
+        written[THRESHOLDS_FILE] = THRESHOLDS.dump(thresholds)
     members = [Source.from_bytes(name, data) for name, data in written.items()]
     for path in sorted(study.folder.rglob("*")):
         name = STUDY + path.relative_to(study.folder).as_posix()
@@ -155,6 +161,39 @@ def named_recalibrations(
         return [] if model_only or study.manifest.model_only else list(recalibrations_of(study).usable)
     found = (find_recalibration(study, name) for name in names)
     return list({saved.centre: saved for saved in found}.values())
+
+
+def _thresholds(
+    study: Study, recalibrations: Sequence[SavedRecalibration], *, model_only: bool
+) -> list[SavedThresholds]:
+    """List those for raw risks, and for the recalibrations that go along."""
+    found = THRESHOLDS.listed(study)
+    if found.problems:
+        raise MilcoreError(found.problems[0])
+    return [
+        _rounded(saved) if model_only else saved
+        for saved in found.usable
+        if saved.recalibration in (None, *(own.fingerprint(saved.method) for own in recalibrations))
+    ]
+
+
+def _rounded(saved: SavedThresholds) -> SavedThresholds:
+    """Round a threshold that the cases chose, since it is one patient's exact risk.
+
+    The lower goes down and the higher up, so that no case is ruled out or in that was not before.
+    """
+    old, targets = saved.thresholds, saved.targets
+    out_way, in_way = (ROUND_CEILING, ROUND_FLOOR) if old.cross else (ROUND_FLOOR, ROUND_CEILING)
+    rule_out = _coarse(old.rule_out, out_way) if old.rule_out and targets.sensitivity else old.rule_out
+    rule_in = _coarse(old.rule_in, in_way) if old.rule_in and targets.specificity else old.rule_in
+    return replace(saved, thresholds=Thresholds(rule_out, rule_in))
+
+
+def _coarse(risk: float, rounding: str) -> float:
+    """Keep a tenth of a per cent, or the first digit of a risk that is nearer than that to 0 or 1."""
+    exact = Decimal(str(risk))
+    step = Decimal(10) ** min(-3, min(exact, 1 - exact).adjusted())
+    return float(exact.quantize(step, rounding))
 
 
 def _is_personal(recalibration: SavedRecalibration) -> bool:

@@ -1,6 +1,6 @@
 """Renaming and deleting, what depends on a study or a folder of scans, and what they take on disk.
 
-Reviews and recalibrations are filed by a study's id, so no name matters to them.
+Reviews, recalibrations and thresholds are filed by a study's id, so no name matters to them.
 """
 
 import json
@@ -21,6 +21,7 @@ from milcore.pipelines.jobs.job import Job, JobPlan, check_free, list_jobs
 from milcore.study import ImageLibrary, Study
 from milcore.study.catalogue import forget_study, is_in_home, is_shipped, remember_study, sound_studies
 from milcore.study.recalibrations import recalibrations_of
+from milcore.study.thresholds import THRESHOLDS
 from milcore.words import counted
 
 CACHE = "cache"
@@ -31,7 +32,10 @@ _PARTS = {
     "encoders": ("Encoders", "Weights that you supplied, or that came with a study"),
     "jobs": ("Jobs", "The table and the log of each job that is listed"),
 }
-_THE_REST = ("Reviews and the rest", "Reviews, outlines, reader studies, recalibrations and links")
+_THE_REST = (
+    "Reviews and the rest",
+    "Reviews, outlines, reader studies, recalibrations, thresholds and links",
+)
 
 
 def rename_study(folder: Path, name: str) -> Path:
@@ -151,6 +155,9 @@ def without_study(study: Study) -> list[str]:
         lines += [
             f"New case can no longer use its recalibration '{saved.title}'."
             for saved in recalibrations_of(study).usable
+        ]
+        lines += [
+            f"Its thresholds for {saved.title} no longer apply." for saved in THRESHOLDS.listed(study).usable
         ]
         lines += [
             f"The validation '{other.name}' stays, but can no longer be set beside it."

@@ -21,20 +21,16 @@ from milcore.cases.review.exchange import import_reviews
 from milcore.cases.review.outlines import add_outlines, read_outlines
 from milcore.errors import MilcoreError, explained
 from milcore.home import exchange, exporting
-from milcore.home.exchange import AGAIN, ENCODER, OUTLINES, RECALIBRATIONS, REVIEWS, STUDY, Contents, Index
+from milcore.home.exchange import AGAIN, ENCODER, OUTLINES, REVIEWS, STUDY, Contents, Index
 from milcore.imaging import Source, unpack
 from milcore.pipelines.jobs.job import check_free
 from milcore.study import Study, layout, list_studies
 from milcore.study.catalogue import LONGEST_NAME, as_name, is_shipped
 from milcore.study.manifest import damaged
-from milcore.study.recalibrations import (
-    SavedRecalibration,
-    forget_recalibration,
-    load_recalibrations,
-    recalibrations_of,
-    save_recalibration,
-)
+from milcore.study.recalibrations import RECALIBRATIONS
 from milcore.study.revisions import earlier_predictions
+from milcore.study.store import Store, T
+from milcore.study.thresholds import THRESHOLDS
 from milcore.tables.identifiers import dropped_note
 from milcore.words import counted
 
@@ -70,14 +66,15 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
         raise MilcoreError(f"{refused[0].name}: {refused[0].reason}")
     try:
         study = _checked(index, unpacked)
-        saved = unpacked / RECALIBRATIONS
-        recalibrations = load_recalibrations(saved.read_bytes(), RECALIBRATIONS) if saved.exists() else []
         drawn = unpacked / OUTLINES
         outlines = read_outlines(drawn.read_bytes(), picture_set(study)) if drawn.exists() else []
         _adopt_encoder(study, unpacked / ENCODER)
         dropped = _drop_identifiers(study)
         # The study arrives last, in one step. A second import completes one that was killed.
-        with _recalibrations_added(study, recalibrations) as notes:
+        with (
+            _added(study, RECALIBRATIONS, unpacked / exchange.RECALIBRATIONS, "recalibration") as notes,
+            _added(study, THRESHOLDS, unpacked / exchange.THRESHOLDS_FILE, "set of thresholds") as more,
+        ):
             if (unpacked / REVIEWS).exists():
                 import_reviews(study, (unpacked / REVIEWS).read_bytes())
             if outlines and (kept := add_outlines(outlines)):
@@ -88,7 +85,7 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
     except MilcoreError as error:
         reason = str(error).replace(str(unpacked), source.name)
         raise MilcoreError(f"{source.name} was not imported. {reason}") from None
-    return Imported(Study(folder), (*dropped, *notes))
+    return Imported(Study(folder), (*dropped, *notes, *more))
 
 
 def _adopt_encoder(study: Study, received: Path) -> None:
@@ -115,18 +112,18 @@ def _drop_identifiers(study: Study) -> list[str]:
 
 
 @contextmanager
-def _recalibrations_added(study: Study, received: list[SavedRecalibration]) -> Iterator[list[str]]:
-    """Save those that replace none, unless the block fails. It is given a note on each of the others."""
-    present, notes = recalibrations_of(study), []
+def _added(study: Study, store: Store[T], file: Path, noun: str) -> Iterator[list[str]]:
+    """Save those in a file that replace none, unless the block fails. It gets a note on each other one."""
+    present, notes = store.listed(study), []
     with ExitStack() as undo:
-        for saved in received:
+        for saved in store.load(file.read_bytes(), file.name) if file.exists() else ():
             if present.problems:
                 raise MilcoreError(present.problems[0])
-            if saved.centre not in {own.centre for own in present.usable}:
-                undo.callback(forget_recalibration, study, saved)
-                save_recalibration(study, saved)
+            if saved.key not in {own.key for own in present.usable}:
+                undo.callback(store.forget, study, saved)
+                store.save(study, saved)
             elif saved not in present.usable:
-                notes.append(f"You have another recalibration for '{saved.title}', and it was kept.")
+                notes.append(f"You have another {noun} for '{saved.title}', and it was kept.")
         yield notes
         undo.pop_all()
 

@@ -8,6 +8,7 @@ from milcore.stats.triage import Targets, Thresholds
 from milcore.study.folder import Study
 from milcore.study.recalibrations import SavedRecalibration, recalibrations_of
 from milcore.study.store import Store
+from milcore.words import in_words
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class SavedThresholds:
     @property
     def title(self) -> str:
         return method_title(self.method) + (", recalibrated" if self.recalibration else "")
+
+    @property
+    def description(self) -> str:
+        asked = {"sensitivity": self.targets.sensitivity, "specificity": self.targets.specificity}
+        kept = in_words([f"{100 * target:g}% {name}" for name, target in asked.items() if target])
+        how = f"Chosen for {kept} on" if kept else "Given as risks, and tried on"
+        cases = f"{self.n:,} cases with {self.events:,} events from {self.source}"
+        return f"{how} {cases}, and saved on {self.saved}."
 
     @property
     def is_sound(self) -> bool:

@@ -1,11 +1,14 @@
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from milcore.stats.triage import Targets
 from milcore.study import open_study
 from milcore.study.recalibrations import find_recalibration, forget_recalibration, recalibrations_of
+from milcore.study.thresholds import THRESHOLDS, thresholds_for
 from tests.browser.driving import choose, settle, visit
 
 pytestmark = pytest.mark.browser
@@ -137,6 +140,21 @@ def test_a_recalibration_is_saved_only_from_the_models_that_will_use_it(app_url,
         assert recalibrations_of(study).usable == before
     finally:
         forget_recalibration(study, saved)
+
+    visit(page, f"{app_url}/utility?study={STUDY}&utility=Triage&rule_out=10&specificity=90")
+    page.get_by_label("Specificity (%)").fill("95")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile("specificity=95"))
+    settle(page)
+    page.get_by_role("button", name="Save the thresholds").click()
+    expect(page.get_by_text("These thresholds are saved.")).to_be_visible()
+    saved = thresholds_for(study, study.lead)
+    try:
+        assert saved.targets == Targets(specificity=0.95, rule_out=0.1)
+        visit(page, f"{app_url}/?study={STUDY}&zone=refer")
+        expect(page.locator(".call")).to_contain_text("Refer at a risk from 10% to below")
+    finally:
+        THRESHOLDS.forget(study, saved)
 
 
 def test_a_selection_is_shown_whole_and_a_dropped_part_is_said(app_url, page):

@@ -66,8 +66,10 @@ def _curves(
     return grid.figure()
 
 
-def distribution_figure(series: Sequence[Scored], label_names: tuple[str, str]) -> go.Figure:
-    """Histograms back to back, each as a share of its own outcome, with the threshold if there is one."""
+def distribution_figure(
+    series: Sequence[Scored], label_names: tuple[str, str], *, thresholds: Sequence[float] | None = None
+) -> go.Figure:
+    """Histograms back to back, each as a share of its own outcome, with `thresholds` or else its own."""
     x = (SHARE_AXIS if len(series) < 3 else NARROW_SHARE_AXIS) | {"title": "Predicted risk", "tickangle": 0}
     y = {"title": "Share of outcome", "showticklabels": False, "showgrid": False}
     titles = [method_title(one.method) for one in series]
@@ -85,8 +87,9 @@ def distribution_figure(series: Sequence[Scored], label_names: tuple[str, str]) 
             ]
             histogram = bars(bins, shares, OUTCOME_COLOURS[outcome], 0.044)
             grid.add(panel, histogram | hover(texts), legend=label_names[outcome])
-        if np.ptp(one.thresholds) == 0:
-            grid.rule(panel, float(one.thresholds[0]))
+        own = one.thresholds[:1] if np.ptp(one.thresholds) == 0 else ()
+        for threshold in own if thresholds is None else thresholds:
+            grid.rule(panel, float(threshold))
     return grid.figure()
 
 

@@ -20,6 +20,7 @@ from milcore.analysis.sections import (
     participants,
     performance,
     revision,
+    triage,
     utility,
     watch,
 )
@@ -43,6 +44,7 @@ SECTIONS: tuple[Callable[[Selected], Section], ...] = (
     calibration.bends,
     calibration.recalibration,
     utility.clinical_utility,
+    triage.chosen_triage,
     added_value.added_value,
     added_value.by_subgroup,
     added_value.clinical_variables,

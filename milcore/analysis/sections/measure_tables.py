@@ -22,7 +22,7 @@ def measure_tables(
     about: dict[str, object] = {"summary": selected.summary, "intervals": selection.intervals}
     if set(measures) & set(CALL_MEASURES):
         caption += f" A case is called positive at or above {selected.threshold_phrase}."
-        about["threshold"] = selection.threshold or "as stored"
+        about["threshold"] = selected.threshold or "as stored"
     if set(measures) & set(CURVE_ERRORS):
         about["smoother"] = selection.smoother
     notes = [interval_sentence(selected, measures), *footnotes(results)]

@@ -110,13 +110,14 @@ def summary_over_folds(value: str) -> None:
 def threshold(selected: Selected) -> None:
     chosen = selected.selection.threshold
     own = np.unique(np.concatenate([series.thresholds for series in selected.raw if series.is_risk]))
-    if has_own := own.tolist() != [DEFAULT_THRESHOLD]:
-        label = (
-            "Each fold's own threshold"
-            if len(own) > 1
-            else f"The stored threshold, {format_threshold(own[0])}"
-        )
-        hint = "The operating point that came with these predictions. A study tunes it without the test fold."
+    label = (
+        "Each fold's own threshold" if len(own) > 1 else f"The stored threshold, {format_threshold(own[0])}"
+    )
+    hint = "The operating point that came with these predictions. A study tunes it without the test fold."
+    if saved := selected.saved_threshold:
+        label = f"The saved threshold, {format_threshold(saved)}"
+        hint = "If it was chosen on these cases, Triage, under Clinical utility, has the fair estimates."
+    if has_own := bool(saved) or own.tolist() != [DEFAULT_THRESHOLD]:
         binding = bind(
             "select-own", chosen is None, lambda on: selection.change(threshold=None if on else 0.5)
         )

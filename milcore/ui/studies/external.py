@@ -17,7 +17,11 @@ from milcore.analysis.figures.calibration import risk_groups_figure
 from milcore.analysis.figures.grid import GREY
 from milcore.analysis.measures import MEASURES, Quantity, format_number
 from milcore.analysis.recalibration import RELIABLE_EVENTS, fit_for_saving, judge_recalibration
+from milcore.analysis.sections.triage import triage
+from milcore.analysis.selected import Selected
+from milcore.analysis.selection import Selection
 from milcore.analysis.series import Scored, grouped
+from milcore.analysis.triage import has_thresholds
 from milcore.analysis.verdict import BASIS
 from milcore.errors import MilcoreError
 from milcore.home.housekeeping import source_of
@@ -26,7 +30,7 @@ from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES, Kind
 from milcore.study import Study, list_studies
 from milcore.ui import shell
-from milcore.ui.analysis import display
+from milcore.ui.analysis import display, page
 from milcore.ui.choices import choose
 from milcore.ui.recalibrations import KIND_HELP, offer_saving
 from milcore.ui.studies import tabs
@@ -57,9 +61,9 @@ def beside_the_original(name: str) -> None:
         methods = list(here.methods)
         default = methods.index(study.lead)
         method = st.selectbox("Method", methods, default, format_func=method_title, width=240)
-        for page, title in (("calibration", "Calibration in full"), ("cases", "Open cases")):
+        for target, title in (("calibration", "Calibration in full"), ("cases", "Open cases")):
             if st.button(title):
-                shell.open_page(page, study)
+                shell.open_page(target, study)
 
     st.subheader("Discrimination and calibration")
     _results({_ORIGINAL: original, _HERE: here} if original else {_HERE: here}, method, study)
@@ -77,6 +81,9 @@ def beside_the_original(name: str) -> None:
         )
     else:
         st.info("The study that was trained is not here. Import it to see its results beside these.")
+    selected = Selected(shell.predictions_of(study), Selection(lead=method, scores=()))
+    if has_thresholds(selected):
+        page.show(selected, triage, headed=True)
     st.subheader("Unfamiliar images")
     _unfamiliar(study, here)
     st.subheader("Recalibrate for this hospital")
