@@ -1,6 +1,7 @@
 """The model card that every study carries, written from its own settings and results."""
 
 import re
+from collections.abc import Sequence
 
 from milcore.analysis import evaluate
 from milcore.analysis.measures import format_estimate
@@ -11,6 +12,7 @@ from milcore.study.folder import Study
 from milcore.study.manifest import Manifest
 from milcore.words import counted, in_words
 
+_USES = "The methods Clinical and Combined use "
 _MEASURES = {"auroc": "AUROC", "slope": "Calibration slope"}
 
 
@@ -26,11 +28,20 @@ def model_card(study: Study) -> str:
     return f"# {_plain(study.name)}\n\n{body}\n"
 
 
+def current_card(study: Study, variables: Sequence[Variable] = ()) -> str:
+    """Return the stored card with its variables, or with these, as the dictionary now words them."""
+    variables = variables or (study.clinical.variables if study.clinical else ())
+    titles = _plain(in_words([variable.entry.title for variable in variables]))
+    lines = "".join(f"{_variable_line(variable)}\n" for variable in variables)
+    card = re.sub(rf"(?<={_USES}).*?(?=\. (\*\*It was|For research))", lambda _: titles, study.card)
+    return re.sub(r"(?m)(^- .*\. (Number|Categories|Ordered categories): .*\n)+", lambda _: lines, card)
+
+
 def _use(study: Study) -> str:
     negative, positive = map(_plain, study.manifest.label_names)
     text = f"Gives the risk that a case is {positive}, not {negative}, from its images."
-    if models := study.manifest.clinical:
-        text += f" The methods Clinical and Combined use {_plain(in_words(list(models.names)))}."
+    if models := study.clinical:
+        text += f" {_USES}{_plain(in_words(models.titles))}."
     if study.manifest.trained_on_simulation:
         text += " **It was trained on simulated images, and gives no valid risk for a real scan.**"
     return f"{text} For research use only: this is not a medical device."
@@ -66,7 +77,7 @@ def _model(study: Study) -> str:
         )
     if manifest.trained_on:
         text += f" The models are those of study {manifest.trained_on}, applied unchanged to this cohort."
-    return f"{text}\n\n{_variables(manifest.clinical)}" if manifest.clinical else text
+    return f"{text}\n\n{_variables(study.clinical)}" if study.clinical else text
 
 
 def outlines_in_words(manifest: Manifest) -> str:
@@ -80,12 +91,12 @@ def _variables(models: ClinicalModels) -> str:
     return (
         "Clinical is a ridge logistic regression on these variables, and Combined adds the held-out logit of "
         f"{method_title(models.image_method)}. The training average stands in for a missing value.\n\n"
-        + "\n".join(map(variable_line, models.variables))
+        + "\n".join(map(_variable_line, models.variables))
     )
 
 
-def variable_line(variable: Variable) -> str:
-    return f"- {_plain(variable.name)}. {_plain(variable.understood_as)}"
+def _variable_line(variable: Variable) -> str:
+    return f"- {_plain(variable.entry.title)}. {_plain(variable.understood_as)}"
 
 
 def _results(study: Study) -> str:

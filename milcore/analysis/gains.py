@@ -145,8 +145,10 @@ class AddedValue:
 
     def document(self) -> dict[str, object]:
         """Return the keys that `evaluate --json` prints."""
+        title, key = (self.score.title, self.score.key) if self.score else ("", "")
         sides, gains = (
-            {row.title: asdict(row)["measures"] for row in rows} for rows in (self.sides, self.gains)
+            {row.title.replace(title, key): asdict(row)["measures"] for row in rows}
+            for rows in (self.sides, self.gains)
         )
         return {
             "validation": self.validation,

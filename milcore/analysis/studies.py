@@ -223,7 +223,7 @@ def _cautions(scored: dict[Study, list[Scored]], cohorts: dict[Study, str]) -> I
                 "These studies split the patients into different folds, so part of any gap is the luck of "
                 "the split. A sweep keeps the folds the same."
             )
-    concerned = collected((warning, study.name) for study in scored for warning in study.manifest.warnings)
+    concerned = collected((warning, study.name) for study in scored for warning in study.warnings)
     yield from (f"{', '.join(names)}: {warning}" for warning, names in concerned.items())
 
 

@@ -11,6 +11,7 @@ from milcore.analysis.percent import format_beside, format_threshold
 from milcore.cases import names
 from milcore.cases.regions import FrameRegions
 from milcore.cases.review.history import SAME_RISK
+from milcore.cohort.model import image_label_source
 from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS
 from milcore.mil.scores import BagScores
@@ -123,7 +124,7 @@ class Case:
     @cached_property
     def clinical(self) -> ClinicalCase | None:
         """None in a study without clinical variables."""
-        if (models := self.study.manifest.clinical) is None:
+        if (models := self.study.clinical) is None:
             return None
         scores = self.scores if self.knows(models.image_method) else self.all_scores
         risks = scores.fold_probabilities(models.image_method)
@@ -272,10 +273,10 @@ def cohort_case(
     tuned = dict(zip(shown["method"], shown["threshold"], strict=True)) if "threshold" in shown else {}
     columns = {name: value for name, value in record.drop(layout.BAG_COLUMNS).items() if value}
     facts = [f"Patient {record['patient']}" if record["patient"] != bag else "", record["center"]]
-    facts += [f"{name}: {columns[name]}" for name in columns_in_brief(study, columns)]
+    facts += columns_in_brief(study, columns)
     instances = [StoredInstance.from_row(image) for image in images.to_dict("records")]
     clips = {place: instance.indices for place, instance in enumerate(instances) if instance.is_clip}
-    own = images.drop(columns=[*layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS, "region"], errors="ignore")
+    own = study.image_details.iloc[rows].drop(columns="bag")
     said = [dict(image) for _, image in own.iterrows()]
     labels = names.labels(images["name"].tolist(), [image.get("view", "") for image in said], clips)
     return Case(
@@ -284,7 +285,7 @@ def cohort_case(
         method=method or study.lead,
         image_names=tuple(images["name"]),
         labels=labels,
-        details=names.details(said, labels),
+        details=names.details(said, labels, study.dictionary, first=image_label_source(study.images)),
         clips=clips,
         angles=images["angle"].to_numpy(),
         embeddings=study.embeddings[rows],
@@ -299,7 +300,7 @@ def cohort_case(
         description=" · ".join(filter(None, facts)),
         columns=columns,
         held_out=(validation, shown["fold"].iloc[0]),
-        warnings=manifest.warnings,
+        warnings=study.warnings,
         regions={
             place: dict(zip(instance.indices, map(FrameRegions.of, found), strict=True))
             for place, instance in enumerate(instances)
@@ -309,9 +310,9 @@ def cohort_case(
 
 
 def columns_in_brief(study: Study, columns: Mapping[str, str]) -> list[str]:
-    """As many as fit one line: the existing scores and clinical variables, or without those the first."""
+    """Word as many as fit one line: the existing scores and clinical variables, or else the first."""
     recipe = study.manifest.recipe
     wanted = [*recipe.comparators, *(recipe.covariates or columns)]
-    given = [name for name in dict.fromkeys(wanted) if name in columns]
-    widths = np.cumsum([len(name) + len(columns[name]) + 5 for name in given])
-    return [name for name, width in zip(given, widths, strict=True) if width <= _DESCRIPTION_WIDTH]
+    facts = [study.dictionary[name].fact(columns[name]) for name in dict.fromkeys(wanted) if name in columns]
+    widths = np.cumsum([len(fact) + 3 for fact in facts])
+    return [fact for fact, width in zip(facts, widths, strict=True) if width <= _DESCRIPTION_WIDTH]

@@ -122,7 +122,7 @@ def clinical_waterfall(case: Case) -> list[Step]:
     level, combined = clinical.bias("clinical"), clinical.logit("combined")
     steps = [Step("Average patient", level, level, format_risk(float(expit(level))))]
     for value, change in zip(clinical.values, clinical.contributions("clinical").tolist(), strict=True):
-        steps.append(Step(f"{value.variable.name}: {value.shown}", level, level + change))
+        steps.append(Step(value.fact, level, level + change))
         level += change
     steps.append(Step("Clinical risk", level, level, case.raw_risk("clinical").text))
     if case.method != "clinical" and case.knows("combined"):

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+from milcore.tables.dictionary import Dictionary
+
 _LONGEST = 12
-_TITLES = {"image_label": "True label", "view": "View", "side": "Side"}
 _VIEW = re.compile(r"[A-Za-z]{1,2}\d{1,2}")
 
 
@@ -30,17 +31,25 @@ def is_view(label: str) -> bool:
     return bool(_VIEW.fullmatch(label))
 
 
-def details(columns: Sequence[Mapping[str, str]], labels: Mapping[int, str]) -> dict[int, dict[str, str]]:
-    """By place, each image's values under the same titles, the one for the filmstrip first: its true label,
+def details(
+    columns: Sequence[Mapping[str, str]],
+    labels: Mapping[int, str],
+    dictionary: Dictionary,
+    *,
+    first: str = "image_label",
+) -> dict[int, dict[str, str]]:
+    """By place, each image's values under the same titles, the one for the filmstrip first: its own label,
     or else its view. A column is left out if it is blank, or is the images' names already."""
     said = [
         name
         for name in columns[0]
         if any(image[name] not in ("", labels.get(place)) for place, image in enumerate(columns))
     ]
-    said.sort(key=lambda name: (name != "image_label", name != "view", name == "side"))
+    said.sort(key=lambda name: (name != first, name != "view", name == "side"))
+    entries = {name: dictionary[name] for name in said}
     return {
-        place: {_TITLES.get(name, name): image[name] for name in said} for place, image in enumerate(columns)
+        place: {entry.title: entry.value(image[name]) for name, entry in entries.items()}
+        for place, image in enumerate(columns)
     }
 
 

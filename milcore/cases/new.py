@@ -23,6 +23,7 @@ from milcore.pipelines.inference import saved
 from milcore.pipelines.inference.corrections import with_boxes
 from milcore.pipelines.inference.new_case import ScoredCase, keeping, score_case, unfamiliar
 from milcore.pipelines.inference.scorer import Scorer
+from milcore.tables.dictionary import Dictionary
 from milcore.version import __version__
 
 
@@ -47,7 +48,9 @@ class NewCase:
             method=study.manifest.recipe.image_method,
             image_names=bag.names,
             labels=labels,
-            details=names.details([{"side": image.side or ""} for image in bag.instances], labels),
+            details=names.details(
+                [{"side": image.side or ""} for image in bag.instances], labels, Dictionary()
+            ),
             clips=clips,
             angles=bag.angles,
             embeddings=study.feature_space.embed(encoded.reference_features),

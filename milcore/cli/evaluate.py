@@ -75,7 +75,10 @@ def evaluate(
         more = {"results": [], "comparators": [], "added_value": gains}
         for series, result in results.items():
             key = "results" if series.method in dataset.options["methods"] else "comparators"
-            more[key].append(asdict(result) | {"calibration": judge_calibration(series).sentence})
+            more[key].append(
+                asdict(result)
+                | {"method": selected.key(series.method), "calibration": judge_calibration(series).sentence}
+            )
         first, study = selected.leads(selected.risks)[0], dataset.study
         if regions := study and lesion_measures(first, study, resamples=resamples, level=level, seed=seed):
             document["regions"] = asdict(regions)

@@ -176,7 +176,8 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
     if prediction.values:
         values = Table("Variable", "Value", "Odds against the average patient's", box=box.SIMPLE_HEAD)
         for value in prediction.values:
-            values.add_row(value.name, value.value, f"× {math.exp(value.contributions['clinical']):.2f}")
+            entry, odds = study.dictionary[value.name], math.exp(value.contributions["clinical"])
+            values.add_row(entry.title, entry.value(value.value), f"× {odds:.2f}")
         out.print(values)
     out.print(images, "Image probabilities and attention are not diagnoses. For research use only.")
     warn(prediction.warnings)

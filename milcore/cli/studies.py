@@ -161,7 +161,7 @@ def announce(study: "milcore.Study") -> None:
     for note in study.manifest.left_out:
         console.err.print(f"Left out {note}")
     console.out.print(Markdown(results_section(study.card)), soft_wrap=False)
-    console.warn(study.manifest.warnings)
+    console.warn(study.warnings)
     console.out.print(f"Saved {study.folder}. Run `milcore app` and choose '{study.name}' to review it.")
 
 

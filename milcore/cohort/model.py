@@ -108,7 +108,7 @@ class Cohort:
     @property
     def image_details(self) -> pd.DataFrame:
         """`images` with only `bag` and the table's own columns."""
-        return self.images.drop(columns=["path", "angle", "region"], errors="ignore")
+        return without_copy(self.images.drop(columns=["path", "angle", "region"], errors="ignore"))
 
     def where(self, column: str, values: Iterable[str]) -> "Cohort":
         """Keep the bags whose `column` holds one of `values`, however they are spelled."""
@@ -175,6 +175,16 @@ def holding(cells: pd.Series, values: Sequence[str], table: str) -> tuple[pd.Ser
         )
     kept = " or ".join(cells[chosen].unique())
     return chosen, "Not among those selected" if name in ("patient", "bag") else f"'{name}' is not {kept}"
+
+
+def image_label_source(images: pd.DataFrame) -> str:
+    """Name the table's own column, such as `severity`, of which `image_label` is a copy, or else that."""
+    others = images.columns.drop("image_label") if "image_label" in images else ()
+    return next((name for name in others if images[name].equals(images["image_label"])), "image_label")
+
+
+def without_copy(images: pd.DataFrame) -> pd.DataFrame:
+    return images if image_label_source(images) == "image_label" else images.drop(columns="image_label")
 
 
 @dataclass(frozen=True)

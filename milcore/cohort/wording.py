@@ -22,6 +22,8 @@ def kept_entries(details: Table, columns: Iterable[str], roles: Mapping[str, str
     names = [name for name in columns if name not in (*BAG_COLUMNS, "path", "angle")]
     stated, entries = details.dictionary, {}
     for name in names:
+        if roles.get(name) in {*names} - {name}:  # That column is kept too, and has the entry.
+            continue
         header = roles.get(name) or (name if name in details.headers else name.removesuffix(CARRIED))
         entry = stated.entries.get(header) or details.given.entries.get(name, Entry())
         if roles.get(name) and header_key(header) not in _SAYS_NOTHING:

@@ -61,6 +61,7 @@ KINDS = (
     ExportKind(
         "Recipe and model card", "Every setting, and the results", _in_study(layout.MANIFEST, layout.CARD)
     ),
+    ExportKind("Data dictionary", "What the columns and values are called", _in_study(layout.DICTIONARY)),
     ExportKind("Aggregate results", "Counts, means and calibration, of groups of cases", _in_study(SUMMARY)),
     ExportKind(
         "Cohort",

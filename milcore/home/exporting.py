@@ -15,7 +15,7 @@ import pandas as pd
 
 from milcore import locations
 from milcore.analysis.aggregates import SUMMARY, StudySummary, summarise
-from milcore.analysis.card import variable_line
+from milcore.analysis.card import current_card
 from milcore.atomic import draft_in
 from milcore.cases.outlining import picture_set
 from milcore.cases.review.exchange import export_reviews
@@ -102,6 +102,11 @@ def prepare_export(
     study.check()
     files = _model_files(study) if model_only else without_identifiers(study)
     files[layout.MANIFEST] = json.dumps(naming_weights(json.loads(files[layout.MANIFEST])), indent=2).encode()
+    dictionary = study.dictionary.only(study.manifest.recipe.columns) if model_only else study.dictionary
+    if dictionary.entries or (study.folder / layout.DICTIONARY).is_file():
+        files[layout.DICTIONARY] = dictionary.as_bytes()
+    if study.card:
+        files.setdefault(layout.CARD, current_card(study).encode())
     written = {STUDY + name: data for name, data in files.items()}
     if reviews:
         written[REVIEWS] = export_reviews(study)
@@ -244,15 +249,15 @@ def _model_files(study: Study) -> dict[str, bytes]:
     used = [column for column in summary.columns if matching(column.variable.name, manifest.recipe.columns)]
     identifies = _detector(study)
     warnings = [warning for warning in manifest.warnings if not identifies(warning)]
+    clinical = study.clinical
+    variables = tuple(_without_rare_levels(v, study, summary) for v in clinical.variables) if clinical else ()
     # The card's own lines are escaped for Markdown, and its owner may have added others.
-    card = [line for line in study.card.splitlines() if not identifies(line.replace("\\", ""))]
+    lines = current_card(study, variables).splitlines()
+    card = [line for line in lines if not identifies(line.replace("\\", ""))]
     if len(warnings) < len(manifest.warnings):
         warnings.append(WITHHELD)
         card += ["", WITHHELD]
-    if clinical := manifest.clinical:
-        variables = tuple(_without_rare_levels(variable, study, summary) for variable in clinical.variables)
-        lines = dict(zip(map(variable_line, clinical.variables), map(variable_line, variables), strict=True))
-        card = [lines.get(line, line) for line in card]
+    if clinical:
         # The means of a model that left out a small centre would tell that centre's.
         folds = tuple(clinical.for_new_cases)
         clinical = ClinicalModels(variables=variables, image_method=clinical.image_method, folds=folds)

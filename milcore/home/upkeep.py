@@ -18,6 +18,7 @@ _OWN_ENTRIES = {
     "scans": (f"*-{_HEX * 8}",),
     "cache": ("features-*.sqlite*",),
     "encoders": (f"{_HEX * 64}.safetensors",),
+    "dictionaries": (f"{_HEX * 8}*.json",),
     "recalibrations": (f"{_HEX * 8}*.json",),
     "thresholds": (f"{_HEX * 8}*.json",),
     "links": (f"*/{_HEX * 16}.txt",),

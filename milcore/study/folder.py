@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from safetensors import SafetensorError, safe_open
 
+from milcore.cohort.model import without_copy
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.finder import FINDER, Finder, Found
@@ -106,7 +107,7 @@ class Study:
     def image_details(self) -> pd.DataFrame:
         """`images` with only `bag` and the cohort's own columns."""
         own = [*layout.IMAGE_COLUMNS[1:], *layout.ADDED_IMAGE_COLUMNS, "region"]
-        return self.images.drop(columns=own, errors="ignore")
+        return without_copy(self.images.drop(columns=own, errors="ignore"))
 
     @cached_property
     def dictionary(self) -> Dictionary:
@@ -117,7 +118,14 @@ class Study:
             columns = [*names, *(name for name in self.manifest.recipe.columns if not matching(name, names))]
         else:
             columns = [name for name in (*self.bags, *self.image_details) if name not in layout.BAG_COLUMNS]
-        return dictionary_of(self.folder, self.manifest, columns).updated(self._given.of(columns))
+        saved = dictionary_of(self.folder, self.manifest, columns)
+        return saved.replaced(saved.changes(self._given, self.cells))
+
+    def cells(self, column: str) -> list[str]:
+        """Give those of a column of the dictionary. A model alone has none."""
+        if self.manifest.model_only:
+            return []
+        return (self.bags if column in self.bags else self.images)[column].tolist()
 
     @cached_property
     def clinical(self) -> ClinicalModels | None:
@@ -126,13 +134,13 @@ class Study:
             return None
         # An earlier milcore stored 0 and 1 as no and yes, though they may stand for female and male.
         coded = {
-            variable.name: Entry(values={"no": "0", "yes": "1"})
+            variable.name: self.dictionary[variable.name].updated(Entry(values={"no": "0", "yes": "1"}))
             for variable in models.variables
             if variable.levels == ("no", "yes")
-            and not (self.manifest.model_only or self.dictionary[variable.name].values)
-            and {"0", "1"} <= {*self.bags[variable.name]}
+            and not self.dictionary[variable.name].values
+            and {"0", "1"} <= {*self.cells(variable.name)}
         }
-        dictionary = self.dictionary.updated(Dictionary(entries=coded))
+        dictionary = self.dictionary.replaced(coded)
         variables = tuple(variable.worded(dictionary) for variable in models.variables)
         return models.model_copy(update={"variables": variables})
 

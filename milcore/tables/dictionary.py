@@ -7,7 +7,7 @@ own names.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -139,9 +139,6 @@ class Dictionary(BaseModel, frozen=True, extra="forbid"):
     def titles(self, columns: Iterable[str]) -> dict[str, str]:
         return {column: self[column].title for column in columns}
 
-    def facts(self, cells: Mapping[str, str]) -> list[str]:
-        return [self[column].fact(cell) for column, cell in cells.items()]
-
     def in_words(self, names: Iterable[str]) -> str:
         """List columns by their titles, though they are named as in a recipe."""
         return in_words([self[matching(name, self.columns) or name].title for name in names])
@@ -178,12 +175,14 @@ class Dictionary(BaseModel, frozen=True, extra="forbid"):
         kept = tuple(matching(name, self.columns) or name for name in names)
         return Dictionary(entries={n: self.entries[n] for n in kept if n in self.entries}, columns=kept)
 
-    def updated(self, other: "Dictionary") -> "Dictionary":
-        """Lay another's entries over these."""
-        own = self.entries
-        return self.replaced(
-            {name: own.get(name, Entry()).updated(new) for name, new in other.entries.items()}
-        )
+    def changes(self, given: "Dictionary", cells: Callable[[str], Iterable[str]]) -> dict[str, Entry]:
+        """Lay another's entries over those of its columns. Cells that are names already get no others."""
+        return {
+            name: self.entries.get(name, Entry()).updated(
+                entry.model_copy(update={"values": {}}) if entry.has_named(cells(name)) else entry
+            )
+            for name, entry in given.of(self.columns).entries.items()
+        }
 
     def replaced(self, entries: dict[str, Entry]) -> "Dictionary":
         return Dictionary(entries=self.entries | entries, columns=self.columns)

@@ -71,13 +71,10 @@ class Table:
 
     @cached_property
     def dictionary(self) -> Dictionary:
-        """Cells that are names already, as a statistics file's are once it is read, are not named again."""
-        own = {name: Entry(label=entry.label) for name, entry in self.labels.items() if entry.label}
-        given = {
-            name: entry.model_copy(update={"values": {}}) if entry.has_named(self.texts(name)) else entry
-            for name, entry in self.given.of(self.headers).entries.items()
-        }
-        return Dictionary(entries=own, columns=tuple(self.headers)).updated(Dictionary(entries=given))
+        """A statistics file's values are names by the time that it is read, so only its labels count."""
+        labels = {name: Entry(label=entry.label) for name, entry in self.labels.items() if entry.label}
+        own = Dictionary(entries=labels, columns=tuple(self.headers))
+        return own.replaced(own.changes(self.given, self.texts))
 
     def texts(self, column: str) -> list[str]:
         """The column's cells, with a blank for each that stands for "no value"."""

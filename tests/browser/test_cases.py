@@ -281,7 +281,7 @@ def test_a_clip_is_one_named_tile_that_plays_and_the_combined_risk_is_explained(
     expect(page.locator(".lead-method")).to_have_text("Combined")
     expect(page.locator(".risk")).to_have_text(case.risk().text)
     totals = [f"Clinical risk: {case.risk('clinical').text}", f"Combined risk: {case.risk().text}"]
-    expect(page.locator(".waterfall th")).to_contain_text(["age: 50", totals[0], "images", totals[1]])
+    expect(page.locator(".waterfall th")).to_contain_text(["Age: 50", totals[0], "images", totals[1]])
     page.get_by_role("button", name="All 2 columns").click()
     expect(page.locator(".columns")).to_contain_text("East")
 

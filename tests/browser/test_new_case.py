@@ -196,9 +196,9 @@ def test_a_real_upload_s_risk_changes_with_its_age(page, app_url, home, tiny_set
     drop(page, file)
     expect(page.locator(".lead-method")).to_have_text("Instance+Mean")
     remarks, shown = page.locator(".st-key-new-case-values"), set()
-    expect(remarks).to_contain_text("the missing age")
+    expect(remarks).to_contain_text("the missing Age")
     for age in ("32", "64", "120"):
-        page.get_by_role("textbox", name="age").fill(age)
+        page.get_by_role("textbox", name="Age").fill(age)
         page.keyboard.press("Enter")
         risks = milcore.predict(study, [file], values={"age": age}).probabilities
         for method in ("clinical", "combined"):
@@ -207,11 +207,11 @@ def test_a_real_upload_s_risk_changes_with_its_age(page, app_url, home, tiny_set
         shown.add(page.locator(".risk").inner_text())
     assert len(shown) > 1
     expect(remarks).to_contain_text(study.manifest.clinical.variables[0].read("120").note)
-    expect(page.locator(".risk-card")).to_contain_text("out of range: age")
+    expect(page.locator(".risk-card")).to_contain_text("out of range: Age")
 
     def download_after_typing(age, button):
         settle(page)
-        page.get_by_role("textbox", name="age").fill(age)
+        page.get_by_role("textbox", name="Age").fill(age)
         with page.expect_download() as download:
             page.locator(f".st-key-{button} button:visible").click()
         return download.value.path(), milcore.predict(study, [file], values={"age": age}).probabilities
@@ -223,7 +223,7 @@ def test_a_real_upload_s_risk_changes_with_its_age(page, app_url, home, tiny_set
     assert record["risks"]["combined"] == pytest.approx(risks["combined"], abs=1e-4)
     path, risks = download_after_typing("61", "case-report")
     report = path.read_text(encoding="utf-8")
-    assert "age: 61" in report
+    assert "Age: 61" in report
     assert f'"risk">{escape(format_risk(risks["combined"], 0.5))}<' in report
 
     risk_of(page, "gated").click()

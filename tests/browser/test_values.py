@@ -14,10 +14,10 @@ pytestmark = [pytest.mark.browser, pytest.mark.network]
 def test_a_new_cases_values_and_a_scores_direction(page, app_url, tmp_path):
     visit(page, f"{app_url}/new_case?study=simulated-ovarian")
     press(page, "Try a sample case")
-    enter(page, "age", "999")
+    enter(page, "Age", "999")
     enter(page, "diameter", "4.5 cm")
     notes = page.locator(".st-key-new-case-notes")
-    expect(notes).to_contain_text("'999' is taken to mean that age is missing")
+    expect(notes).to_contain_text("'999' is taken to mean that Age is missing")
     expect(notes).to_contain_text("'4.5 cm' is read as 45")
     enter(page, "diameter", "1,100")
     expect(page.get_by_text("may be 1100 or 1.1")).to_be_visible()

@@ -11,6 +11,7 @@ from milcore.cases.explanation import clinical_waterfall, neutral_image_risk, wh
 from milcore.cases.markup import case_report
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
 from milcore.study import ImageLibrary, open_study
+from milcore.tables.dictionary import Dictionary
 from tests.cases.clips import VIEWS, clip_study
 
 
@@ -41,17 +42,19 @@ def test_each_name_belongs_to_one_image(files, views, clips, expected):
     assert names.labels(files, views, clips) == expected
 
 
-def test_the_true_label_leads_an_images_details_and_blank_columns_are_left_out():
+def test_its_own_label_leads_an_images_details_and_blank_columns_are_left_out():
     first = {"side": "left", "probe": "", "depth": "4", "view": "L1", "image_label": ""}
-    details = names.details([first, first | {"view": "R1", "image_label": "benign"}], {0: "L1", 1: "R1"})
-    assert list(details[1].items()) == [("True label", "benign"), ("depth", "4"), ("Side", "left")]
+    details = names.details(
+        [first, first | {"view": "R1", "image_label": "benign"}], {0: "L1", 1: "R1"}, Dictionary()
+    )
+    assert list(details[1].items()) == [("Image label", "benign"), ("Depth", "4"), ("Side", "left")]
     assert list(details[0]) == list(details[1])
 
 
 def test_a_clip_is_one_image_with_a_name_its_columns_and_true_proportions(study):
     case = cohort_case(study, "C5")
     assert [case.title(image) for image in range(case.size)] == list(VIEWS)
-    assert case.details == {place: {"grade": str(place)} for place in range(3)}
+    assert case.details == {place: {"Grade": str(place)} for place in range(3)}
     assert [len(frames) for frames in case.clips.values()] == [3] * 3
     assert "Image" not in markup.reasons(case)
     url = cohort_thumbnail(ImageLibrary(study), 0, size=320).url
@@ -90,9 +93,9 @@ def test_unticking_moves_the_combined_risk_and_not_the_clinical(study):
 
 def test_the_variables_lead_and_a_missing_one_is_said(study):
     case = cohort_case(study, "C5", method="clinical")
-    assert case.description.endswith("age: 50") and "ward" in case.columns
+    assert case.description.endswith("Age: 50") and "ward" in case.columns
     assert "Missing" not in markup.risk_card(case, None)
     report = case_report(unknown := replace(case, columns={}), lambda image: Thumbnail(), None)
-    assert "Missing or out of range: age." in report and "Clinical variables." in report
-    assert "stands in for the missing age." in report
+    assert "Missing or out of range: Age." in report and "Clinical variables." in report
+    assert "stands in for the missing Age." in report
     assert unknown.risk().value != case.risk().value

@@ -53,7 +53,7 @@ def test_many_columns_fold_away(tiny_study):
     study = Study(tiny_study.folder)
     study.bags = study.bags.join(pd.DataFrame({f"column {n}": "value" for n in range(130)}, study.bags.index))
     case = cohort_case(study, "P003")
-    assert len(case.columns) == 131 and case.description.startswith("North · age: 43 · column 0: value")
+    assert len(case.columns) == 131 and case.description.startswith("North · Age: 43 · Column 0: value")
     assert len(case.description) < 120
 
 

@@ -122,7 +122,7 @@ def test_several_encoders_become_one_job_whose_recipes_differ_in_nothing_else(in
     encoders = labelled(page.multiselect, "Encoders")
     page = run(encoders.select(next(title for title in encoders.options if "ResNet-18" in title)))
     assert "optimistic" in said(page.caption)
-    train(run(labelled(page.multiselect, "Existing scores").select("age")), "trial")
+    train(run(labelled(page.multiselect, "Existing scores").select("Age")), "trial")
     recipes = jobs[0].plan().recipes
     assert list(recipes) == ["trial-dinov2-small", "trial-resnet18-a1_in1k"]
     first, second = recipes.values()
@@ -132,8 +132,8 @@ def test_several_encoders_become_one_job_whose_recipes_differ_in_nothing_else(in
 
 def test_lower_is_worse_turns_a_score_round_and_keeps_a_typed_cut_off(install, tiny_cohort, jobs):
     page = checked(run(open_folder(tiny_cohort.parent)))
-    page = run(labelled(page.multiselect, "Existing scores").select("age"))
-    page = run(labelled(page.multiselect, "Scores in which lower").select("age"))
+    page = run(labelled(page.multiselect, "Existing scores").select("Age"))
+    page = run(labelled(page.multiselect, "Scores in which lower").select("Age"))
     train(page, "median")
     page = run(labelled(checked(run(page)).text_area, "Other settings").set_value("cutoffs.Age=50"))
     assert "50" in said(caption for caption in page.caption if "cut-off that was given" in said([caption]))

@@ -1,5 +1,6 @@
 """Does the model add anything to what the clinician already knows: her variables, or an existing score?"""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -265,4 +266,5 @@ def _contrasts(
         yield f"{name}, for each doubling of 1 + its value", first * np.log(2)
     else:
         step = 10 ** np.floor(np.log10((variable.high - variable.low) / 2))
-        yield f"{name}, for each {step:g} {entry.unit}".strip(), first * step
+        unit = re.sub(r"^(year|month|week|day)s$", r"\1", entry.unit) if step == 1 else entry.unit
+        yield f"{name}, for each {step:g} {unit}".strip(), first * step

@@ -118,12 +118,12 @@ def read_score(
 ) -> Score:
     """Read a column of the bags as a score. One in the outcome's own words, such as an opinion, will do."""
     column = column_named(cases, name, order=order)
+    column.worded(dictionary := dictionary or Dictionary()).coding.check_predictor()
     if len(column.groups()) < 2:
         raise MilcoreError(f"The column '{column.coding.name}' cannot tell cases apart. Choose another.")
     if column.coding.kind == "category":
         column = _ordered(column, label_names)
-    column = column.worded(dictionary or Dictionary())
-    column.coding.check_predictor()
+    column = column.worded(dictionary)
     stated = cutoffs.get(matching(column.coding.name, cutoffs) or "", "").strip()
     is_level = column.coding.kind != "number" and column.coding.read(stated).number > 0
     is_lower = DIRECTIONS.get(stated.casefold()) == -1 or (stated.startswith(("<", "≤")) and not is_level)

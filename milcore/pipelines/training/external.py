@@ -68,6 +68,7 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
         "trained_on": source.id,
     }
     parts = (*recipe.heads, *([FINDER] if source.finds_lesions else []))
+    inherited = study.dictionary.only(recipe.columns).of([*bags, *cohort.images])
     return StudyContents(
         manifest=source.model_copy(update=changes),
         bags=bags,
@@ -82,9 +83,7 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
         },
         findings={EXTERNAL: inventory.frames.judged(np.concatenate(grids))} if grids else {},
         image_folder=cohort.root,
-        dictionary=study.dictionary.only(recipe.columns)
-        .of(bags)
-        .updated(cohort.dictionary.of([*bags, *cohort.images])),
+        dictionary=inherited.replaced(inherited.changes(cohort.dictionary, lambda _: ())),
         training_digests=study.training_digests,
     )
 

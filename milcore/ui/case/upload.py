@@ -195,7 +195,7 @@ def edit_files(upload: Upload) -> None:
 def with_values(case: Case, upload: Upload) -> Case:
     """The clinical values in the form. Any that were typed for another study's variables are kept for it."""
     manifest = case.study.manifest
-    if (models := manifest.clinical) is None:
+    if (models := case.study.clinical) is None:
         return case
     with st.container(horizontal=True, vertical_alignment="bottom", key="new-case-values"):
         with st.container(width="content"):

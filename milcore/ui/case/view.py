@@ -62,7 +62,9 @@ def offer_columns(case: Case) -> None:
     """Offer the cohort's columns that the heading has no room for."""
     if len(columns_in_brief(case.study, case.columns)) < len(case.columns):
         with st.popover(f"All {len(case.columns)} columns", type="tertiary"):
-            st.html(markup.render("columns", columns=case.columns), width=420)
+            entries = ((case.study.dictionary[name], cell) for name, cell in case.columns.items())
+            named = {entry.title: entry.value(cell) for entry, cell in entries}
+            st.html(markup.render("columns", columns=named), width=420)
 
 
 def show_case(

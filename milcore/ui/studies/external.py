@@ -54,7 +54,7 @@ def beside_the_original(name: str) -> None:
         f"The locked models of {plain(source.name) if source else 'a study'} on a cohort of other patients.",
         simulated=study.manifest.simulation is not None,
     )
-    show_warnings(study.manifest.warnings)
+    show_warnings(study.warnings)
     with st.spinner("Computing the intervals"):
         here, original = _summary(study), _summary(source) if source else None
     with st.container(horizontal=True, vertical_alignment="bottom"):

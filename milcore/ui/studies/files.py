@@ -1,6 +1,7 @@
 """The first step: the scans, the spreadsheet with its sheet and encoding, a second table and a dictionary."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import streamlit as st
@@ -10,13 +11,15 @@ from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.saving import TEMPLATE
 from milcore.cohort.simulate import simulation_beside
 from milcore.imaging import Source
-from milcore.tables.dictionary import Dictionary
+from milcore.tables.dictionary import Dictionary, Entry
 from milcore.tables.dictionary_files import is_named_dictionary, read_dictionary
 from milcore.tables.grids import MAX_TABLE_BYTES
+from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import SeveralSheetsError, Table, read_table
 from milcore.tables.workbooks import TABLE_SUFFIXES
 from milcore.ui.internals.uploads import drop_zone
 from milcore.ui.shell import errors_as_messages
+from milcore.ui.studies.dictionary import Save, draft_dialog
 from milcore.ui.studies.draft import Draft
 from milcore.ui.studies.scans import choose_scans, listed
 from milcore.ui.text import plain
@@ -73,7 +76,7 @@ def choose_files(draft: Draft) -> ChosenFiles | None:
                 draft.answers.get("dictionary") or any(map(is_named_dictionary, _tables_in(folder)))
             )
             with st.expander("Data dictionary", expanded=is_open), errors_as_messages():
-                dictionary = _dictionary(draft, folder, table)
+                dictionary = _dictionary(draft, folder, [table, *(second or ())])
     if folder is None or table is None or second is None or dictionary is None:
         st.caption(
             "Give the scans and a spreadsheet with each patient's outcome to go on. Nothing leaves the "
@@ -124,23 +127,37 @@ def _second_table(draft: Draft, folder: ImageFolder | None, first: Table) -> dic
     return {table: Join(table.path, on or None)}
 
 
-def _dictionary(draft: Draft, folder: ImageFolder | None, table: Table) -> Dictionary:
+def _dictionary(draft: Draft, folder: ImageFolder | None, tables: Sequence[Table]) -> Dictionary:
     st.caption(
         "Labels, units and names for coded values: REDCap's data dictionary, or a table with a row for each "
-        "column under the headings *name* and *label*. You can also type them after training."
+        "column under the headings *name* and *label*."
     )
-    offered = _tables_in(folder, besides=table)
+    offered = _tables_in(folder, besides=tables[0])
     proposal = next(filter(is_named_dictionary, offered), "")
-    if not (
-        chosen := _file(draft, "dictionary", "Data dictionary", folder, {"": "(none)"} | offered, proposal)
-    ):
-        return Dictionary()
-    path, source, version = chosen
-    data = None if source.path else source.data
-    dictionary = draft.remember("dictionary", (path, version), lambda: read_dictionary(path, data))
-    found = len(dictionary.found_among(table.headers))
-    st.caption(f":material/check_circle: It describes {counted(found, 'column')} of {plain(table.name)}.")
-    return dictionary
+    headers, given = [header for table in tables for header in table.headers], Dictionary()
+    if chosen := _file(draft, "dictionary", "Data dictionary", folder, {"": "(none)"} | offered, proposal):
+        path, source, version = chosen
+        data = None if source.path else source.data
+        given = draft.remember("dictionary", (path, version), lambda: read_dictionary(path, data))
+        found = counted(len(given.found_among(headers)), "column")
+        st.caption(f":material/check_circle: It describes {found} of the spreadsheet.")
+    # Edits are for these columns alone.
+    edits: dict[str, Entry] = draft.answers.get(question := f"labels of {headers}", {})
+    if edits:
+        found_as = given.found_among(headers)
+        given = Dictionary(entries={found_as.get(n, n): entry for n, entry in given.entries.items()} | edits)
+    if st.button("Edit labels", f"{draft.name}-labels", icon=":material/edit:"):
+        _edit_labels(tables, given, lambda changed: draft.answers.update({question: edits | changed}))
+    return given
+
+
+def _edit_labels(tables: Sequence[Table], given: Dictionary, save: Save) -> None:
+    cells, entries = {}, {}
+    for table in tables:
+        personal = identifying_columns(table.cells)
+        cells |= {header: table.texts(header) for header in table.headers if header not in personal}
+        entries |= replace(table, given=given).dictionary.entries
+    draft_dialog(Dictionary(entries=entries, columns=tuple(cells)), cells.__getitem__, save)
 
 
 def _tables_in(folder: ImageFolder | None, besides: Table | None = None) -> dict[str, str]:

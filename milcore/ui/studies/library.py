@@ -8,6 +8,7 @@ from typing import Literal
 import streamlit as st
 
 from milcore.analysis.aggregates import cohort_size
+from milcore.analysis.card import current_card
 from milcore.errors import MilcoreError
 from milcore.home.housekeeping import copy_of, delete_study, rename_study, without_study
 from milcore.study import ImageLibrary, Study, list_studies
@@ -16,7 +17,7 @@ from milcore.study.images import chosen_folder
 from milcore.study.revisions import revisions_of
 from milcore.ui import shell
 from milcore.ui.confirm import confirm
-from milcore.ui.studies import again, handover, images, outlining, starting, tabs
+from milcore.ui.studies import again, dictionary, handover, images, outlining, starting, tabs
 from milcore.ui.studies.files import SIMULATED_BADGE
 from milcore.ui.text import plain, show_error
 from milcore.words import counted
@@ -93,6 +94,7 @@ def _actions(study: Study, *, has_images: bool) -> dict[str, Callable[[], None]]
         actions[outlining.TITLE] = partial(outlining.open_walk, study)
     if revisions_of(study):
         actions["Before and after"] = partial(shell.open_page, "compare", study)
+    actions[dictionary.TITLE] = partial(dictionary.study_dialog, study)
     actions["Export"] = partial(handover.export_dialog, study)
     if not is_shipped(study.folder):
         actions["Rename"] = partial(_rename_dialog, study.name, study.folder)
@@ -123,7 +125,7 @@ def _summary(study: Study) -> str:
 @st.dialog("Model card", width="large")
 def _model_card(study: Study) -> None:
     # The card may come from someone else. An image in it would make the browser call their server.
-    text = study.card.replace("![", "!\u2060[")
+    text = current_card(study).replace("![", "!\u2060[")
     st.markdown(text or "This study has no model card.")
 
 
