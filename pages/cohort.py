@@ -5,13 +5,14 @@ from functools import partial
 import streamlit as st
 
 from milcore.analysis.blocks import Download
-from milcore.analysis.sections.cohort import cohort, shortcuts
+from milcore.analysis.sections.cohort import cohort
 from milcore.analysis.sections.localisation import (
     NO_IMAGE_LABELS,
     finding_the_lesion,
     outputs_of,
     positive_images,
 )
+from milcore.analysis.sections.shortcuts import shortcuts
 from milcore.ui.analysis import display, misses, page
 
 selected = page.open_page(

@@ -31,7 +31,7 @@ def check(
     save: Annotated[Path | None, typer.Option(help="Write the sound rows as a table to train on.")] = None,
     as_json: console.AsJson = False,
 ) -> None:
-    """Audit a cohort: missing or unreadable files, contradictions, duplicate images and too few events.
+    """Audit a cohort: missing or unreadable files, contradictions, duplicates, few events and shortcuts.
 
     Exits with 1 if it finds an error.
     """

@@ -66,7 +66,14 @@ KINDS = (
     ExportKind(
         "Cohort",
         "Patients' study ids, outcomes and other columns, and the names of their files",
-        _in_study(layout.BAGS, layout.IMAGES, layout.SPLITS, layout.TRAINING_DIGESTS, layout.REVISIONS),
+        _in_study(
+            layout.BAGS,
+            layout.IMAGES,
+            layout.TRAITS,
+            layout.SPLITS,
+            layout.TRAINING_DIGESTS,
+            layout.REVISIONS,
+        ),
         personal=True,
     ),
     ExportKind(

@@ -58,3 +58,12 @@ def _within(by_level: np.ndarray, reach: int) -> np.ndarray:
 def _grid(pixels: np.ndarray) -> np.ndarray:
     rows, columns = pixels.shape[:2]
     return pixels[:: max(rows // GRID, 1), :: max(columns // GRID, 1)]
+
+
+def has_colour(pixels: np.ndarray) -> bool:
+    """Tell whether more than a speck is coloured, by more than compression colours a grey picture."""
+    if pixels.ndim == 2:
+        return False
+    step = max(min(pixels.shape[:2]) // 48, 1)
+    red, green, blue = np.moveaxis(pixels[::step, ::step].astype(np.int16), -1, 0)
+    return bool((abs(red - green) + abs(green - blue) > 16).mean() > 0.005)

@@ -11,7 +11,7 @@ from typing import Literal
 
 from milcore.errors import MilcoreError
 from milcore.imaging import archives, limits
-from milcore.imaging.blank import is_mask
+from milcore.imaging.blank import has_colour, is_mask
 from milcore.imaging.formats import IMAGE_SUFFIXES, eye_role, identify, unread_format
 from milcore.imaging.names import is_clutter
 from milcore.imaging.pictures import play_picture, read_picture
@@ -37,9 +37,12 @@ def read(source: Source, *, max_frames: int = DEFAULT_MAX_FRAMES, skip_blank: bo
     if scan.outcome == "image" and not scan.frames:
         subject = "The image is" if scan.total_frames == 1 else f"All {scan.total_frames:,} frames are"
         return replace(scan, outcome="skip", reason=f"{subject} blank: one flat colour, with no scan.")
-    if scan.frames and all(is_mask(frame.pixels) for frame in scan.frames):
-        return replace(scan, is_mask=True)
-    return scan
+    if not scan.frames:
+        return scan
+    pictures = [frame.pixels for frame in scan.frames]
+    height, width = pictures[0].shape[:2]
+    colour = any(map(has_colour, pictures))
+    return replace(scan, is_mask=all(map(is_mask, pictures)), width=width, height=height, has_colour=colour)
 
 
 def read_frames(source: Source, indices: Iterable[int]) -> list[Frame]:

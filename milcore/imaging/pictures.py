@@ -1,6 +1,7 @@
 """PNG, JPEG, TIFF, BMP, GIF and WebP, as a viewer shows them."""
 
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
@@ -17,6 +18,7 @@ from milcore.imaging.scan import (
     Source,
     check_index,
     plausible_aspect,
+    plausible_date,
     plausible_rate,
 )
 
@@ -28,13 +30,24 @@ QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations
 def read_picture(source: Source, sampling: FrameSampling) -> Scan:
     with source.open() as stream:
         picture, total = open_picture(stream)
+        scanner, date = _camera(picture)
         indices = sampling.indices(total)
         scan = sampling.take(source.name, indices, total, partial(_pages, picture, kept=len(indices)))
     # A TIFF's pages are views of their own. The other formats hold several frames only as an animation.
     is_clip = total > 1 and picture.format != "TIFF"
     milliseconds = picture.info.get("duration") if is_clip else None
     rate = plausible_rate(1000 / milliseconds) if milliseconds else None
-    return replace(scan, is_clip=is_clip, frame_rate=rate)
+    return replace(scan, is_clip=is_clip, frame_rate=rate, scanner=scanner, date=date)
+
+
+def _camera(picture: Image.Image) -> tuple[str | None, str | None]:
+    """Read the model of the device and the day from EXIF. Damaged tags do not cost the picture."""
+    with suppress(Exception):
+        if "exif" in picture.info:
+            tags = picture.getexif()
+            taken = tags.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+            return tags.get(ExifTags.Base.Model, "").strip("\0 ")[:64] or None, plausible_date(taken)
+    return None, None
 
 
 def play_picture(source: Source, start: int) -> Generator[Frame, None, None]:

@@ -1,6 +1,7 @@
 """What every reader takes and gives: a source, a sampling of its frames, and the scan."""
 
 import io
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -115,6 +116,12 @@ class Scan:
     blank_frames: int = 0  # among those that were decoded
     is_mask: bool = False  # every frame taken is painted shapes, with no tissue
     unread_format: str | None = None  # the name of a scan's format that milcore cannot read
+    # The audit asks whether these give the outcome away.
+    width: int = 0
+    height: int = 0
+    has_colour: bool = False
+    scanner: str | None = None  # its model's name
+    date: str | None = field(default=None, repr=False)  # as 20260306; never stored or shown
 
     @classmethod
     def skipped(cls, name: str, reason: str) -> Self:
@@ -129,6 +136,12 @@ def plausible_aspect(height: float, width: float) -> float:
     """Compute a pixel's height over its width: 1 if it is square to within rounding, or absurd."""
     ratio = float(height) / float(width) if float(width) > 0 else 1.0
     return ratio if 1 / MAX_ASPECT <= ratio <= MAX_ASPECT and abs(ratio - 1) > 0.01 else 1.0
+
+
+def plausible_date(text: str | None) -> str | None:
+    """Read the day that opens a DICOM or EXIF time. Anonymisers leave the likes of 19000101."""
+    day = re.sub(r"\D", "", text or "")[:8]
+    return day if re.fullmatch(r"(19[89]|20\d)\d{5}", day) else None
 
 
 def plausible_rate(rate: float) -> float | None:

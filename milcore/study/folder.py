@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from safetensors import SafetensorError, safe_open
 
+from milcore.cohort.audit import traits
 from milcore.cohort.model import without_copy
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.models import ClinicalModels
@@ -169,6 +170,18 @@ class Study:
             ]
             for file, table in tables.items()
         }
+
+    @cached_property
+    def traits(self) -> pd.DataFrame:
+        """A row per bag, with what might give its outcome away. An older study knows what its tables tell."""
+        if not self._cohort_file(layout.TRAITS).exists():
+            return traits.bag_traits(self.bags, self.images, {})
+        table = self.table(layout.TRAITS, traits.COLUMNS)
+        if table["bag"].tolist() != self.bags["bag"].tolist():
+            raise damaged(self.folder / layout.TRAITS, "its bags are not the study's")
+        return table.assign(
+            **{name: pd.to_numeric(table[name], "coerce").astype(float) for name in traits.NUMBERS}
+        )
 
     @cached_property
     def splits(self) -> pd.DataFrame:

@@ -29,6 +29,7 @@ class StudyContents:
     manifest: Manifest
     bags: pd.DataFrame
     images: pd.DataFrame
+    traits: pd.DataFrame
     splits: pd.DataFrame
     predictions: pd.DataFrame
     outputs: Mapping[tuple[str, HeadName], HeadOutput]
@@ -74,6 +75,7 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
     tables = {
         layout.BAGS: contents.bags.rename(columns={column: f"{column} (table)" for column in taken}),
         layout.IMAGES: contents.images.rename(columns={"threshold": "threshold (table)"}),
+        layout.TRAITS: contents.traits,
         layout.SPLITS: contents.splits,
         layout.PREDICTIONS: contents.predictions,
     }

@@ -20,6 +20,7 @@ from milcore.analysis.sections import (
     participants,
     performance,
     revision,
+    shortcuts,
     triage,
     utility,
     watch,
@@ -31,7 +32,7 @@ from milcore.progress import OnProgress, Progress, ignore_progress
 SECTIONS: tuple[Callable[[Selected], Section], ...] = (
     participants.participants,
     cohort.cohort,
-    cohort.shortcuts,
+    shortcuts.shortcuts,
     performance.overview,
     performance.main_results,
     performance.curves,

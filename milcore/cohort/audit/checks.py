@@ -11,6 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from milcore.cohort.audit.inspection import Inspection
+from milcore.cohort.audit.shortcuts import Shortcut, check_shortcuts
+from milcore.cohort.audit.traits import bag_traits
 from milcore.cohort.importing import Import
 from milcore.cohort.matching.folder import grouped
 from milcore.cohort.model import Cohort, Problem, refuse_errors
@@ -34,6 +36,8 @@ class Audit:
     """Errors first."""
     left_out: pd.DataFrame
     """`path` and `reason` of each file in the folder that is not in the cohort."""
+    shortcuts: tuple[Shortcut, ...]
+    """Those that were found. Each is among the problems too."""
 
 
 def pass_gate(cohort: Cohort, inspection: Inspection) -> None:
@@ -67,6 +71,7 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
     cohort = cohort.with_regions(dict.fromkeys(inspection.faulty_outlines, ""))
     unnamed = _unnamed_files(imported)
     unread |= {path: found.reason for path in unnamed if (found := imported.folder.unread_format(path))}
+    shortcuts = _shortcuts(cohort, inspection)
     problems = [
         *imported.problems,
         *_unread_formats(unread),
@@ -74,12 +79,21 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
         *_file_warnings(imported, files, inspection),
         *_events(cohort, folds),
         *_angles(cohort, inspection),
+        *(shortcut.problem(cohort.label_names[1]) for shortcut in shortcuts),
     ]
     problems.sort(key=lambda problem: ("error", "warning", "note").index(problem.severity))
     reasons = _why_not_used(imported, cohort, dropped)
     reasons |= {path: unread.get(path) or _why_unnamed(path, imported) for path in unnamed}
     left_out = pd.DataFrame({"path": list(reasons), "reason": list(reasons.values())}, dtype=str)
-    return Audit(cohort, tuple(problems), left_out)
+    return Audit(cohort, tuple(problems), left_out, shortcuts)
+
+
+def _shortcuts(cohort: Cohort, inspection: Inspection) -> tuple[Shortcut, ...]:
+    if cohort.bags["label"].nunique() < 2:
+        return ()
+    counts = [inspection.instances[path] or 1 for path in cohort.images["path"].tolist()]
+    traits = bag_traits(cohort.bags, cohort.images.loc[cohort.images.index.repeat(counts)], inspection.scans)
+    return tuple(shortcut for shortcut in check_shortcuts(cohort.bags, traits) if shortcut.link.clear)
 
 
 def _files_of(cohort: Cohort) -> pd.DataFrame:
@@ -112,7 +126,7 @@ def _events(cohort: Cohort, folds: int) -> Iterator[Problem]:
     if len(outcomes) > 1 and (outcomes == 1).any():
         message = (
             f"Only one outcome occurs at {listing(outcomes.index[outcomes == 1])}, so discrimination cannot "
-            "be measured there, and a model may learn the centre instead of the disease."
+            "be measured there."
         )
         yield Problem("one-outcome-centre", message, "warning")
 

@@ -1,5 +1,6 @@
 """The slow half of an audit: what the bags hold, noted as they are read. It does not depend on labels."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +39,8 @@ class Inspection:
     """What is wrong with a file's outline."""
     warnings: dict[str, tuple[BagWarning, ...]] = field(default_factory=dict)
     """Those of a bag that are about one of its files, by that file. They go when it is left out."""
+    instances: Counter[str] = field(default_factory=Counter)
+    """How many each file gives."""
 
     @property
     def unusable(self) -> set[str]:
@@ -74,6 +77,7 @@ class Inspection:
             self.warnings[path] = (*self.warnings.get(path, ()), warning)
         for instance in bag.instances:
             path = instance.source.name
+            self.instances[path] += 1
             self.pictures.setdefault(path, {}).update(instance.pictures)
             if eye := instance.eye:
                 self.eyes[path] = eye

@@ -16,7 +16,7 @@ from milcore.imaging import limits
 from milcore.imaging.dicom import facts
 from milcore.imaging.dicom.pixel_data import CUT_SHORT, PixelData, embedded_video, open_pixel_data
 from milcore.imaging.pictures import stretch, to_uint8
-from milcore.imaging.scan import Frame, FrameSampling, Scan, Source, check_index
+from milcore.imaging.scan import Frame, FrameSampling, Scan, Source, check_index, plausible_date
 from milcore.imaging.video import play_video, read_video
 
 # These have pixels, but are no picture of the patient.
@@ -39,6 +39,9 @@ def read_dicom(source: Source, sampling: FrameSampling) -> Scan:
         modality=modality if modality and re.fullmatch(r"[A-Z]{2,10}", modality) else None,
         patient_id=facts.text(header, "PatientID"),
         side=facts.side(header),
+        scanner=(facts.text(header, "ManufacturerModelName") or facts.text(header, "Manufacturer") or "")[:64]
+        or None,
+        date=plausible_date(facts.text(header, "StudyDate") or facts.text(header, "ContentDate")),
         frame_rate=(facts.frame_rate(header) or scan.frame_rate) if scan.is_clip else None,
     )
 

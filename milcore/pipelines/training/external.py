@@ -73,6 +73,7 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
         manifest=source.model_copy(update=changes),
         bags=bags,
         images=inventory.images,
+        traits=inventory.traits,
         splits=pd.DataFrame({"validation": EXTERNAL, "fold": "", "bag": cohort.bags["bag"], "role": "test"}),
         predictions=pd.concat(tables, ignore_index=True),
         outputs={(EXTERNAL, head): output for head, output in outputs.items()},

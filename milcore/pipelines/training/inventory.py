@@ -15,6 +15,7 @@ import pandas as pd
 from milcore.cohort import Cohort
 from milcore.cohort.audit.checks import pass_gate
 from milcore.cohort.audit.inspection import Inspection
+from milcore.cohort.audit.traits import bag_traits
 from milcore.cohort.simulate import simulation_beside
 from milcore.imaging import Preprocessing
 from milcore.imaging.bags import Bag, listed_files, read_bag
@@ -35,6 +36,7 @@ class Inventory:
         """Sound files that add nothing to their bag, with the reason."""
         self.frames = FrameRecord()
         self._rows: list[dict[str, Any]] = []
+        self._inspection = Inspection()
 
     def read(self, stage: str, on_progress: OnProgress) -> Iterator[Bag]:
         """The bags in order, decoded a little ahead of their use, so that no file is opened twice.
@@ -45,7 +47,7 @@ class Inventory:
         listed = self.cohort.images.to_dict("records")
         own = {name: f"{name} (table)" for name in RESERVED_IMAGE_COLUMNS}
         groups = [list(rows) for _, rows in groupby(listed, itemgetter("bag"))]
-        inspection, sound, done = Inspection(), True, 0
+        inspection, sound, done = self._inspection, True, 0
         on_progress(Progress(stage, 0, len(listed)))
         bags = inspection.watching(in_parallel(self._read_bag, groups))
         for bag, rows in zip(bags, groups, strict=True):
@@ -72,6 +74,10 @@ class Inventory:
         table = pd.DataFrame(self._rows)
         table = table.fillna({name: "" for name in table.columns if name != "angle"})
         return table[list(dict.fromkeys([*IMAGE_COLUMNS, *table.columns]))]
+
+    @property
+    def traits(self) -> pd.DataFrame:
+        return bag_traits(self.cohort.bags, self.images, self._inspection.scans)
 
     @property
     def sizes(self) -> np.ndarray:

@@ -143,6 +143,7 @@ def _train(
         manifest=manifest,
         bags=cohort.bags,
         images=inventory.images,
+        traits=inventory.traits,
         splits=splits_table(cohort.bags, splits),
         predictions=results.predictions,
         outputs=results.outputs,

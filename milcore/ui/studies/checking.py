@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from milcore.analysis.sections.shortcuts import shortcut_figure
 from milcore.cohort import Cohort
 from milcore.cohort.audit.checks import Audit, audit
 from milcore.cohort.audit.inspection import Inspection, inspect_import
+from milcore.cohort.audit.shortcuts import Shortcut
 from milcore.cohort.importing import Import
 from milcore.cohort.model import Problem
 from milcore.ui.studies.columns import Matched
@@ -92,7 +94,9 @@ def _inspection(draft: Draft, imported: Import) -> Inspection | None:
     files = imported.folder, imported.paths_by_bag, imported.outlines.cells
     if known := draft.recall("inspection", files):
         return known
-    st.caption("Opens every file, and looks for damaged ones, contradictions and the same image twice.")
+    st.caption(
+        "Opens every file, and looks for damaged ones, contradictions, the same image twice and shortcuts."
+    )
     if st.button("Check the cohort", type="primary", icon=":material/fact_check:"):
         draft.remember("inspection", files, lambda: _inspect(imported))
         st.rerun()
@@ -125,11 +129,20 @@ def _counts(cohort: Cohort, left_out: int) -> None:
             st.metric(title, f"{count:,}", border=True, width="content")
 
 
+def _shortcut(shortcut: Shortcut, positive: str, number: int) -> None:
+    words, picture = st.columns(2, vertical_alignment="center")
+    (words.warning if shortcut.warns else words.info)(plain(shortcut.problem(positive).message))
+    figure = shortcut_figure(shortcut, positive, f"shortcut-{number}")
+    picture.plotly_chart(figure.plot, key=figure.name, config={"displayModeBar": False}, alt=figure.caption)
+
+
 def _findings(result: Audit, settled: list[Problem]) -> None:
     by_kind = defaultdict(list)
-    for problem in result.problems:
+    for problem in (problem for problem in result.problems if problem.kind != "shortcut"):
         by_kind[problem.severity, problem.kind].append(problem.message)
-    if all(severity == "note" for severity, _ in by_kind) and not settled:
+    if all(severity == "note" for severity, _ in by_kind) and not (
+        settled or any(s.warns for s in result.shortcuts)
+    ):
         st.success("No problems found.", icon=":material/check_circle:")
     if settled:
         patients = list(dict.fromkeys(patient for problem in settled for patient in problem.leave_out))
@@ -142,7 +155,9 @@ def _findings(result: Audit, settled: list[Problem]) -> None:
             st.caption(text)
         else:
             (st.error if severity == "error" else st.warning)(text)
-    if len(result.problems) > len(by_kind):
+    for number, shortcut in enumerate(result.shortcuts):
+        _shortcut(shortcut, result.cohort.label_names[1], number)
+    if len(result.problems) > len(by_kind) + len(result.shortcuts):
         with st.expander(f"All {len(result.problems):,} findings"):
             st.dataframe([{"Severity": p.severity, "Finding": p.message} for p in result.problems])
     if len(result.left_out):

@@ -4,14 +4,13 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 from sklearn.metrics import roc_auc_score
 
 from milcore.analysis.comparison import compare
-from milcore.analysis.prediction_set import BAG_SIZE, open_dataset
-from milcore.analysis.sections.cohort import check_shortcuts, counts_table
+from milcore.analysis.prediction_set import open_dataset
+from milcore.analysis.sections.cohort import counts_table
 from milcore.analysis.sections.groups import break_down, centres, read_breakdown
 from milcore.analysis.sections.localisation import localise
 from milcore.analysis.sections.utility import clinical_utility
@@ -109,35 +108,6 @@ def test_counts_tell_patients_from_cases():
         table["label"].sum(),
     ]
     assert counts.loc["North", "Cases"] == 20
-
-
-@pytest.mark.slow
-def test_shortcuts_are_found_only_where_they_exist():
-    table = simulated_table(600)
-    sizes = np.random.default_rng(0).integers(3, 9, 600)
-
-    def found(**columns):
-        checks = check_shortcuts(series_of(table.assign(**columns))[0])
-        return checks.query("Reading == 'A shortcut'")["Guessing the outcome from"].tolist()
-
-    assert found(**{BAG_SIZE: sizes}) == []
-    assert "Fewer images" in found(**{BAG_SIZE: sizes - 2 * table["label"]})
-    assert found(center=np.where(table["probability"] > 0.5, "Oncology", "General")) == ["Centre"]
-    # With a centre for every patient, a rate that included the case itself would be perfect.
-    assert found(center=table["patient"]) == []
-
-
-def test_bag_size_is_a_shortcut_in_bus_uclm(shared):
-    images = pd.read_csv(shared / "data/breast-ultrasound/cohort.csv")
-    bags = images.groupby(["patient", "center", "label"]).size().reset_index(name=BAG_SIZE)
-    checks = check_shortcuts(series_of(bags.assign(probability=0.5))[0]).set_index(
-        "Guessing the outcome from"
-    )
-    uclm, check = bags[bags["center"] == "BUS-UCLM"], checks.loc["Fewer images, in BUS-UCLM"]
-    expected = roc_auc_score(uclm["label"] == "malignant", -uclm[BAG_SIZE])
-    assert check["AUROC"].estimate.estimate == pytest.approx(expected)
-    assert check["Reading"] == "A shortcut"
-    assert checks.loc["Centre", "Reading"] == "No clear shortcut"
 
 
 @pytest.mark.slow
