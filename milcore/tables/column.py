@@ -77,7 +77,7 @@ class Coding(BaseModel):
     """As the cells give it."""
     grouping: Grouping = ""
     missing_codes: tuple[float, ...] = ()
-    wording: Entry | None = Field(None, exclude=True, repr=False)
+    wording: Entry | None = Field(default=None, exclude=True, repr=False)
 
     @property
     def entry(self) -> Entry:

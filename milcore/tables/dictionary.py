@@ -123,7 +123,7 @@ class Dictionary(BaseModel, frozen=True, extra="forbid"):
     format: Literal[1] = 1
     entries: dict[str, Entry] = {}
     """What was stated, by column."""
-    columns: tuple[str, ...] = Field((), exclude=True)
+    columns: tuple[str, ...] = Field(default=(), exclude=True)
     """Those that are shown together, no two of which may get one title."""
 
     def __hash__(self) -> int:

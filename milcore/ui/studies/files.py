@@ -152,7 +152,7 @@ def _dictionary(draft: Draft, folder: ImageFolder | None, tables: Sequence[Table
 
 
 def _edit_labels(tables: Sequence[Table], given: Dictionary, save: Save) -> None:
-    cells, entries = {}, {}
+    cells, entries = dict[str, list[str]](), dict[str, Entry]()
     for table in tables:
         personal = identifying_columns(table.cells)
         cells |= {header: table.texts(header) for header in table.headers if header not in personal}
