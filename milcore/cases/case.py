@@ -184,7 +184,7 @@ class Case:
     def uncorrected_risk(self) -> Risk | None:
         """The lead method's with the model's own boxes, if the user's count."""
         scores = self.uncorrected
-        return scores and replace(self, all_scores=scores, left_out=frozenset()).risk()
+        return replace(self, all_scores=scores, left_out=frozenset()).risk() if scores else None
 
     @property
     def has_weights(self) -> bool:

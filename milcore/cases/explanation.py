@@ -88,7 +88,7 @@ def lesion_in_words(case: Case) -> str:
 
 
 def _moves(step: Step) -> str:
-    if abs(step.end - step.start) < NEGLIGIBLE_STEP:
+    if format_risk(expit(step.end)) == format_risk(expit(step.start)):
         return "leaves the risk at"
     return f"{'raises' if step.end > step.start else 'lowers'} the risk to"
 

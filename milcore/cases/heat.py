@@ -9,6 +9,8 @@ from milcore.imaging import Box, Frame, Region
 from milcore.imaging.surround import find_tissue
 
 NEGLIGIBLE_SHARE = 0.05
+_LEAST_TISSUE = 0.25
+"""Of a cell that counts as inside the scan. A cornea is hardly thicker than a cell."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class HeatMap:
     @classmethod
     def over(cls, frame: Frame, crop: Box, values: np.ndarray) -> Self:
         """Say how much of the map lies outside the scan, or leave that part out if it is negligible."""
-        is_outside = Region.of_mask(find_tissue(frame)).over(crop, len(values)) < 0.5
+        is_outside = Region.of_mask(find_tissue(frame)).over(crop, len(values)) < _LEAST_TISSUE
         outside, total = np.abs(values[is_outside]).sum(), np.abs(values).sum()
         if outside <= NEGLIGIBLE_SHARE * total:
             return cls(np.where(is_outside, 0, values))

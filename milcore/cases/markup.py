@@ -15,6 +15,7 @@ from milcore.cases.case import Case
 from milcore.cases.context import Peers
 from milcore.cases.regions import FrameRegions
 from milcore.cases.thumbnails import Thumbnail, data_url
+from milcore.imaging import Region
 from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, validation_title
 from milcore.stats.triage import ZONE_TITLES
 from milcore.version import __version__
@@ -80,10 +81,12 @@ def lesion_reasons(case: Case) -> str:
     )
 
 
-def with_regions(picture: Thumbnail, regions: FrameRegions | None) -> Thumbnail:
+def with_regions(
+    picture: Thumbnail, regions: FrameRegions | None, outline: Region | None = None
+) -> Thumbnail:
     if not (picture.url and regions):
         return picture
-    drawing = _TEMPLATES.get_template("overlay.svg").render(picture=picture, regions=regions)
+    drawing = _TEMPLATES.get_template("overlay.svg").render(picture=picture, regions=regions, outline=outline)
     return replace(picture, url=data_url("svg+xml", drawing.encode()))
 
 

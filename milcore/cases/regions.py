@@ -12,8 +12,6 @@ from milcore.mil.finder import Found
 class FrameRegions:
     looked: Region | None = None
     """Where the model looked. Empty if it found no lesion."""
-    outline: Region | None = None
-    """The cohort's. Empty if it marks no lesion."""
     boxes: Sequence[Box] | None = None
     """The user's, which can be edited."""
     proposed: Box | None = None
@@ -26,6 +24,10 @@ class FrameRegions:
         return cls(found.region, boxes=boxes or None, proposed=found.region.box)
 
     @property
+    def is_found(self) -> bool:
+        return self.looked is not None and not self.looked.is_empty
+
+    @property
     def has_lesion(self) -> bool:
         """Whether the model found one, or the user pointed to one."""
-        return bool(self.boxes or (self.looked and not self.looked.is_empty))
+        return self.is_found or bool(self.boxes)

@@ -161,6 +161,7 @@ def test_a_reader_plays_a_clip_unmarked_and_no_one_else_can_fetch_it(page, app_u
     assert not [frame for frame in reader.frames if b'"scores"' in frame or b".mp4" in frame]
     sent = b"".join(reader.frames)
     assert study.manifest.finds_lesions and b'"regions": {}' in sent and b'"regions": {"' not in sent
+    assert b'"outlines": {}' in sent and b'"outlines": {"' not in sent and b'"outlined": false' in sent
     expect(page.locator(".regions")).to_be_hidden()
 
     reader.lock(study.manifest.label_names[0].capitalize(), "Sure")

@@ -47,6 +47,6 @@ def _title(study: Study, bag: str, row: int) -> str:
 @lru_cache(maxsize=4 * _MOST_SHOWN)
 def _picture(library: ImageLibrary, row: int, place: int, validation: str, status: str) -> Thumbnail:
     """Made again when the file's `status` changes."""
-    looked = FrameRegions.of(library.study.found(row, validation)[place]).looked
+    regions = FrameRegions.of(library.study.found(row, validation)[place])
     picture = cohort_thumbnail(library, row, size=320, place=place)
-    return with_regions(picture, FrameRegions(looked, library.outlines(row)[place]))
+    return with_regions(picture, regions, library.outlines(row)[place])

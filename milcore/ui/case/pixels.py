@@ -5,16 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
 import streamlit as st
 
+from milcore.cases.case import Case, cohort_case
 from milcore.cases.heat import HeatMap
 from milcore.cases.markup import PICTURE_SIZE
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail, poster, thumbnail
 from milcore.errors import MilcoreError
-from milcore.imaging import Frame, Preprocessing, Region, Source
+from milcore.imaging import Frame, Preprocessing, Source
 from milcore.imaging.bags import Bag
-from milcore.mil.scores import BagScores
 from milcore.study import ImageLibrary
 from milcore.ui.viewer import Clip, Picture, Viewer
 
@@ -34,8 +33,6 @@ class Images(Protocol):
     def picture(self, image: int) -> Picture: ...
     def printed(self, image: int) -> Thumbnail: ...
     def clip(self, image: int) -> Clip | None: ...
-    def outlines(self, image: int) -> dict[int, Region | None]:
-        """The cohort's, by each scored frame's place in the file."""
 
 
 @dataclass(frozen=True)
@@ -69,10 +66,6 @@ class CohortImages:
             is_allowed=lambda: library.status(row) in ("verified", "unverified"),
         )
 
-    def outlines(self, image: int) -> dict[int, Region | None]:
-        row = self.start + image
-        return dict(zip(self.library.instance(row).indices, self.library.outlines(row), strict=True))
-
 
 @dataclass(frozen=True)
 class UploadedImages:
@@ -95,9 +88,6 @@ class UploadedImages:
         instance = self.bag.instances[image]
         return Clip(instance.source, instance.scan.total_frames, instance.scan.frame_rate)
 
-    def outlines(self, image: int) -> dict[int, Region | None]:
-        return {}
-
 
 @dataclass
 class Pixels:
@@ -106,11 +96,11 @@ class Pixels:
     id: str
     images: Images
     present: bool = True
+    outlined: bool = False
     left_out: frozenset[int] = frozenset()
     encoded: "Encoded | None" = None
     heat: dict[int, HeatMap] = field(default_factory=dict)
     _clips: dict[int, Clip | None] = field(default_factory=dict)
-    _outlines: dict[int, dict[int, Region]] = field(default_factory=dict)
 
     @property
     def viewer(self) -> Viewer:
@@ -124,12 +114,6 @@ class Pixels:
         if image not in self._clips:
             self._clips[image] = self.images.clip(image)
         return self._clips[image]
-
-    def outlines(self, image: int) -> dict[int, Region]:
-        if self.present and image not in self._outlines:
-            read = self.images.outlines(image)
-            self._outlines[image] = {frame: outline for frame, outline in read.items() if outline}
-        return self._outlines.get(image, {})
 
     def close(self) -> None:
         """Let go of the images now. Streamlit holds on to this object, through callbacks, for a while yet."""
@@ -149,9 +133,11 @@ def cohort_pixels(library: ImageLibrary, bag: str) -> Pixels:
     return held
 
 
-def most_suspicious_first(scores: BagScores) -> list[int]:
-    """The order in which a case's images travel. The first is the one that opens."""
-    return np.argsort(-scores.image_probabilities(), kind="stable").tolist()
+def most_suspicious_first(case: Case) -> list[int]:
+    """Order a case's images as they travel, those with no lesion found last. The first one opens."""
+    scores = case.all_scores.image_probabilities()
+    found = {image for image, frames in case.regions.items() if any(f.is_found for f in frames.values())}
+    return sorted(range(case.size), key=lambda image: (image not in found, -scores[image]))
 
 
 def read_ahead(library: ImageLibrary, bag: str, validation: str) -> None:
@@ -160,7 +146,7 @@ def read_ahead(library: ImageLibrary, bag: str, validation: str) -> None:
         task.cancel()
     pixels = _pixels(library, bag)
     if pixels.present:
-        first, *rest = most_suspicious_first(library.study.scores(bag, validation))[:_READ_AHEAD]
+        first, *rest = most_suspicious_first(cohort_case(library.study, bag, validation))[:_READ_AHEAD]
         pixels.viewer.send_ahead(
             first, pixels.images.picture(first), after=st.session_state["case-pixels"].id
         )
@@ -174,6 +160,7 @@ def _pixels(library: ImageLibrary, bag: str) -> Pixels:
         CohortImages(library, rows.start),
         present=bool(study.manifest.simulation)
         or any(library.locate(path) for path in study.images["path"].iloc[rows]),
+        outlined=any(map(library.cell, range(rows.start, rows.stop))),
     )
 
 
@@ -187,4 +174,9 @@ def _frames(library: ImageLibrary, row: int) -> list[Frame]:
 def _picture(library: ImageLibrary, row: int) -> Picture:
     """A failure is not cached, so a file that is put right shows at once."""
     picture = Picture.of(poster(_frames(library, row)), library.study.manifest.recipe.preprocessing)
-    return replace(picture, note="Unverified") if library.status(row) == "unverified" else picture
+    outlines = zip(library.instance(row).indices, library.outlines(row), strict=True)
+    return replace(
+        picture,
+        note="Unverified" if library.status(row) == "unverified" else "",
+        outlines={frame: outline.path for frame, outline in outlines if outline},
+    )

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from milcore.cases.case import Case, columns_in_brief
 from milcore.cases.context import Peers, peers, similar_cases
 from milcore.cases.explanation import which_counted
 from milcore.cases.markup import case_report
-from milcore.cases.regions import FrameRegions
 from milcore.cases.review import reviews
 from milcore.cases.review.history import Call
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
@@ -83,7 +81,7 @@ def show_case(
     """Draw the quick parts first, then the slow ones in their places. `ticked` lacks unticked images."""
     viewer = pixels.viewer
     case = ticked if ticked.knows(ticked.method) else ticked.without(())
-    order = most_suspicious_first(case.all_scores)
+    order = most_suspicious_first(case)
     with st.container(horizontal=True, gap="medium", key="case-columns"):
         images = st.container(gap="xsmall")
         side = st.container(width=_SIDE_WIDTH, key="case-side", gap="xsmall")
@@ -94,6 +92,7 @@ def show_case(
             explorable=True,
             first=order[0],
             has_pixels=pixels.present,
+            outlined=pixels.outlined,
             left_out=sorted(pixels.left_out),
             on_left_out=pixels.leave_out,
             on_step=on_step,
@@ -114,7 +113,7 @@ def show_case(
         _warnings(case)
     card.html(f'<div class="case">{markup.risk_card(case, similar_risks)}</div>')
     if on_draw and case.uncorrected:
-        card.button(
+        verdict.button(
             "Go back to the model's box", icon=":material/undo:", type="tertiary", on_click=on_draw,
             args=(pixels.id, [{}] * case.size),
         )  # fmt: skip
@@ -200,18 +199,10 @@ def _tiles(case: Case, pixels: Pixels) -> list[Tile]:
             angle=None if np.isnan(angle) else float(angle),
             flagged=image in flagged,
             unfamiliar=image in case.unfamiliar,
-            regions=_regions(case, pixels, image),
+            regions=case.regions.get(image, {}),
         )
         for image, (name, angle) in enumerate(zip(case.image_names, case.angles, strict=True))
     ]
-
-
-def _regions(case: Case, pixels: Pixels, image: int) -> dict[int, FrameRegions]:
-    found = case.regions.get(image, {})
-    return dict(found) | {
-        frame: replace(found.get(frame, FrameRegions()), outline=outline)
-        for frame, outline in pixels.outlines(image).items()
-    }
 
 
 def _image_scores(case: Case) -> ImageScores:

@@ -58,6 +58,7 @@ class Viewer:
         first: int = 0,
         explorable: bool = False,
         has_pixels: bool = True,
+        outlined: bool = False,
         left_out: Collection[int] = (),
         on_left_out: Callable[[list[int]], None] | None = None,
         on_step: Callable[[int], None] | None = None,
@@ -67,6 +68,7 @@ class Viewer:
         height: int | None = None,
     ) -> None:
         """`explorable` adds unticking, the model's view and heat maps. No `height` fills the window.
+        `outlined` says that the pictures will bring outlines.
 
         `on_draw` adds drawing, and gets the `case` that was drawn on with each of its images' boxes. With
         `on_done` the viewer is for outlining alone: it opens ready to draw, and offers "no lesion here".
@@ -78,6 +80,7 @@ class Viewer:
             "first": first,
             "height": height,
             "hasPixels": has_pixels,
+            "outlined": outlined,
             "steps": on_step is not None,
         }
         if scores:
@@ -143,6 +146,7 @@ class Viewer:
             "spacing": picture.column_spacing_mm,
             "aspect": picture.aspect,
             "frame": picture.frame,
+            "outlines": picture.outlines,
             "problem": picture.problem,
             "note": picture.note,
         }
@@ -177,7 +181,6 @@ def _tile(tile: Tile) -> dict[str, object]:
 def _regions(regions: FrameRegions) -> dict[str, object]:
     return {
         "looked": regions.looked and regions.looked.path,
-        "outline": regions.outline and regions.outline.path,
         "boxes": regions.boxes and np.array(regions.boxes).tolist(),
         "proposed": regions.proposed and np.array(regions.proposed).tolist(),
     }

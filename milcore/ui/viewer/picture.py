@@ -1,5 +1,6 @@
 """An image, packed for the browser without loss."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -24,6 +25,8 @@ class Picture:
     """A pixel's height over its width, in the whole frame."""
     frame: int = 0
     """Its place in its file. The player of a clip starts there."""
+    outlines: Mapping[int, str] = field(default_factory=dict)
+    """The cohort's, as a `Region.path` for each outlined frame. Masks take as long to read as pictures."""
     problem: str = ""
     """Why there are no pixels."""
     note: str = ""

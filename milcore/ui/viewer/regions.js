@@ -154,16 +154,16 @@ function drawingHint({ place, proposed, boxes }) {
   return boxes.length ? "Drag a box or its edges to adjust it. Enter when done." : "Marked as having no lesion.";
 }
 
-function findingInWords(regions, boxes) {
-  if (!regions) return "";
+function findingInWords(looked, outline, boxes) {
   if (boxes?.length) return "The model keeps to your box.";
-  const sentences = [regions.looked === "" && "No lesion found in this image.", regions.outline === "" && "The cohort marks none here."];
+  const sentences = [looked === "" && "No lesion found in this image.", outline === "" && "The cohort marks none here."];
   return sentences.filter(Boolean).join(" ");
 }
 
 // A clip's tile says that no lesion was found only if that is so in all its scored frames.
-function drawTileRegions(tile, { area }, regions, frame, boxes) {
-  drawRegions(tile.querySelector(".overlay"), area, { ...regions[frame], boxes: boxes[frame]?.map(boxPath).join("") });
+function drawTileRegions(tile, { frame, outlines } = {}, area, regions, boxes) {
+  const paths = { looked: regions[frame]?.looked, outline: outlines?.[frame], boxes: boxes[frame]?.map(boxPath).join("") };
+  drawRegions(tile.querySelector(".overlay"), area, paths);
   const frames = Object.keys(regions);
   tile.querySelector(".none-found").hidden = !frames.length || frames.some((at) => regions[at].looked !== "" || boxes[at]);
 }

@@ -282,8 +282,8 @@ class Viewer {
       tile.querySelector(".tick").checked = !this.leftOut.has(index);
       drawLabels(tile, data, index);
       drawThumbnail(tile, this.view(pictures.get(index)));
-      const frame = pictures.get(index)?.frame;
-      drawTileRegions(tile, this.view(pictures.get(index)), data.tiles[index].regions, frame, this.drawing.all[index]);
+      const picture = pictures.get(index);
+      drawTileRegions(tile, picture, this.view(picture).area, data.tiles[index].regions, this.drawing.all[index]);
       drawMeters(tile, this.probabilities, weights, index);
     });
     const { picture } = this;
@@ -334,7 +334,7 @@ class Viewer {
   drawRegions() {
     const { data, current, picture, player, drawing, stage } = this;
     const [{ area }, frame] = [this.view(picture), player.clip ? player.shown : picture?.frame];
-    const regions = data.tiles[current].regions[frame];
+    const [regions, outline] = [data.tiles[current].regions[frame], picture?.outlines[frame]];
     const isStill = !player.clip || (!player.playing && player.wanted === frame);
     drawing.open(regions && area && isStill ? { image: current, frame, area: picture.crop ?? area, proposed: regions.proposed } : null);
     const isDrawing = stage.tool === "draw";
@@ -342,33 +342,33 @@ class Viewer {
     const selected = isDrawing && (drawing.selected ?? proposed);
     drawRegions(drawing.overlay, area, {
       looked: !proposed && regions?.looked,
-      outline: regions?.outline,
+      outline,
       boxes: boxes?.map(boxPath).join(""),
       proposed: proposed && boxPath(proposed),
       handles: selected && cornersPath(selected),
     });
-    this.drawRegionBar(regions, boxes, proposed);
+    this.drawRegionBar({ looked: regions?.looked, outline, boxes, proposed });
   }
 
-  drawRegionBar(regions, boxes, proposed) {
+  drawRegionBar({ looked, outline, boxes, proposed }) {
     const { data, drawing, on } = this;
     const everyFrame = data.tiles.flatMap((tile) => Object.values(tile.regions));
     const some = (kind) => everyFrame.some((frame) => frame[kind] !== null);
     const isDrawing = this.stage.tool === "draw";
-    this.find(".regions").hidden = !everyFrame.length || !data.hasPixels;
+    this.find(".regions").hidden = !(everyFrame.length || data.outlined) || !data.hasPixels;
     const keys = {
-      looked: proposed ? "Proposed box" : some("looked") && "Where the model looked",
-      outline: some("outline") ? "The cohort's outline" : (boxes?.length || some("boxes")) && "Your box",
+      looked: proposed ? "Proposed box" : some("looked") && (some("boxes") ? "What the model found" : "Where the model looked"),
+      outline: data.outlined ? "The cohort's outline" : (boxes?.length || some("boxes")) && "Your box",
     };
     for (const [kind, text] of Object.entries(keys)) Object.assign(this.find(`.of-${kind}`), { textContent: text, hidden: !text });
-    const finding = on.grid || !this.picture?.whole ? "" : isDrawing ? drawingHint(drawing) : findingInWords(regions, boxes);
+    const finding = on.grid || !this.picture?.whole ? "" : isDrawing ? drawingHint(drawing) : findingInWords(looked, outline, boxes);
     setText(this.find(".finding"), finding);
     this.find(".finding").title = finding;
     const button = (action) => this.find(`[data-action=${action}]`);
     setText(button("regions"), on.regions ? "Hide outlines" : "Show outlines");
     setText(button("finish"), proposed ? "Accept the box" : "Done");
     button("regions").ariaPressed = null;
-    button("regions").hidden = isDrawing;
+    button("regions").hidden = button("draw").hidden = isDrawing;
     button("undo").disabled = !drawing.history.length;
     button("remove").disabled = !drawing.selected;
     button("finish").disabled = this.usualTool === "draw" && !drawing.canFinish;
