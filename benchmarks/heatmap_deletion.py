@@ -48,7 +48,7 @@ def falls(scorer: Scorer, library: ImageLibrary, bag: str, random: np.random.Gen
     maps = (heat, random_map(heat, random))
     variants = np.stack([prepared, *(delete(prepared, each, share) for each in maps for share in SHARES)])
     encoded = scorer.encode(variants, np.full(len(variants), angle), folds=case.folds)
-    logits = scorer.score(encoded).heads[head].image_logits.mean(0)
+    logits = scorer.score(encoded).heads[head].image_logits.mean(0)[:, 0]
     return (logits[0] - logits[1:]).reshape(len(maps), len(SHARES))
 
 

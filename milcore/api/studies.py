@@ -147,7 +147,7 @@ def cross_validate(
     Args:
         features: (instances, width).
         bag: The name of each instance's bag.
-        labels: 0 or 1 for each bag, in the sorted order of the bags' names.
+        labels: 0 or 1, or one of the `classes` setting, for each bag, in the sorted order of the bags' names.
         patients: Each bag's patient, in that order. By default every bag is a patient of its own.
         centers: Each bag's centre, in that order, to leave one out at a time.
         recipe: A built-in recipe's name, or a YAML file.

@@ -119,7 +119,7 @@ class Case:
         smaller = self.all_scores.keeping(self.kept)
         if self.rescored is None:
             return smaller
-        return BagScores(self.all_scores.methods, {**self.rescored.heads, **smaller.heads})
+        return replace(self.all_scores, heads={**self.rescored.heads, **smaller.heads})
 
     @cached_property
     def clinical(self) -> ClinicalCase | None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from milcore.cases.case import Case
 from milcore.cases.explanation import about_equal, unevenness
@@ -74,7 +73,7 @@ def first_case(worklist: Worklist) -> str:
     on their own. No image's label plays a part."""
     study, cases = worklist.study, worklist.cases
     sample = study.scores(cases.index[0], worklist.validation)
-    alone = expit(study.output(worklist.validation, sample.image_head).image_logits.astype(float)).mean(0)
+    alone = study.image_probabilities(worklist.validation)
     attending = METHODS[sample.attention_methods[0]].head if sample.attention_methods else sample.image_head
     attention = np.exp(study.output(worklist.validation, attending).log_weights.astype(float)).mean(0)
     # An eye that lacks a meridian is no example.

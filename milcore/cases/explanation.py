@@ -1,7 +1,7 @@
 """How the lead method gets from a case's images to its risk."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -9,7 +9,8 @@ from scipy.special import expit, logit
 from milcore.analysis.percent import format_risk
 from milcore.cases.case import Case
 from milcore.mil.methods import METHODS, method_title
-from milcore.mil.poolings import InstanceMax
+from milcore.mil.poolings import InstanceMax, class_risks
+from milcore.mil.scores import BagScores
 from milcore.stats.sample import clipped_logit
 from milcore.words import counted, in_words
 
@@ -104,15 +105,24 @@ def _lesion_risks(case: Case, method: str) -> list[float]:
     """Give the risk from the bias alone, then with the lesions' part, then with everything."""
     scores, pooling = case.scores, METHODS[method].pooling
     output = scores.heads[METHODS[method].head]
-    if output.lesion_logits is None or (parts := scores.lesion_contributions(method)) is None:
+    if output.lesion_logits is None or output.lesion_contributions is None:
         return []
-    if not pooling.per_instance:
-        bias = scores.bias(method)
-        return [expit(bias), expit(bias + parts.sum()), scores.probability(method)]
-    bias_alone, with_lesion = expit(output.bias.astype(float)), expit(output.bias + output.lesion_logits)
+    nothing, sizes = np.zeros_like(output.bias), np.array([scores.size])
+    bias_alone = replace(output, image_logits=output.bias, contributions=nothing)
+    logits = output.bias + output.lesion_logits
     if takes_highest(method):  # Of the image that sets the risk, whichever has the most suspicious lesion.
-        with_lesion = np.take_along_axis(with_lesion, output.image_logits.argmax(1)[:, None], axis=1)
-    return [bias_alone.mean(), with_lesion.mean(dtype=float), scores.probability(method)]
+        highest = _most_suspicious(scores)[:, None, None]
+        logits = np.take_along_axis(logits, highest, axis=1).repeat(scores.size, axis=1)
+    with_lesion = replace(output, image_logits=logits, contributions=output.lesion_contributions)
+    return [
+        float(scores.outcome.risk(pooling.risks(part, sizes))[0])
+        for part in (bias_alone, with_lesion, output)
+    ]
+
+
+def _most_suspicious(scores: BagScores) -> np.ndarray:
+    """For each fold model, the image with the highest probability."""
+    return scores.outcome.risk(class_risks(scores.heads[scores.image_head].image_logits)).argmax(1)
 
 
 def clinical_waterfall(case: Case) -> list[Step]:
@@ -163,7 +173,7 @@ def votes(case: Case) -> list[Vote]:
     scores = case.scores
     probabilities, shares = scores.image_probabilities(), np.full(scores.size, 1 / scores.size)
     if takes_highest(case.method):
-        highest = scores.heads[scores.image_head].image_logits.argmax(1)
+        highest = _most_suspicious(scores)
         shares = np.bincount(highest, minlength=scores.size) / len(highest)
     order = np.argsort(-probabilities, kind="stable")
     return [Vote(case.title(case.kept[image]), probabilities[image], shares[image]) for image in order]

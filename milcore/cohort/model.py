@@ -10,6 +10,7 @@ from typing import Literal
 import pandas as pd
 
 from milcore.errors import MilcoreError
+from milcore.outcome import Outcome
 from milcore.tables.cells import fold
 from milcore.tables.column import read_column
 from milcore.tables.dictionary import Dictionary
@@ -109,6 +110,13 @@ class Cohort:
     def image_details(self) -> pd.DataFrame:
         """`images` with only `bag` and the table's own columns."""
         return without_copy(self.images.drop(columns=["path", "angle", "region"], errors="ignore"))
+
+    classes: Outcome | None = None
+    """Set if there are more than two. `bags` then has their column, and `label_names` are its sides."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.classes or Outcome.of(self.label_names)
 
     def where(self, column: str, values: Iterable[str]) -> "Cohort":
         """Keep the bags whose `column` holds one of `values`, however they are spelled."""

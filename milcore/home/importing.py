@@ -222,7 +222,7 @@ def _check_results(study: Study) -> None:
         study.findings(validation)
         try:
             arrays = study.output(validation, head).arrays()
-        except TypeError:
+        except (TypeError, KeyError):
             raise damaged(path, f"it lacks the values of {head}") from None
         for name, array in arrays.items():
             # Only the frames of clips are padded with NaN.

@@ -5,12 +5,12 @@ pages can ask a pooling what it does without waiting for it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import softmax
 
 Tensor = Any
 Bags = Any  # an `nn.Batch`, for its `sum`, `max` and `spread` over the instances of each bag
@@ -21,21 +21,23 @@ _SMALLEST_RISK = 1e-4
 
 @dataclass(frozen=True)
 class HeadOutput:
-    """One head's values for some instances. Each array is (fold models, instances).
+    """One head's values for some instances. Each array is (fold models, instances, classes - 1).
 
-    A held-out case has one fold model; a new case has all of them.
+    A held-out case has one fold model; a new case has all of them. A logit is a class's log-odds against the
+    first class.
     """
 
     image_logits: np.ndarray
     """The head's classifier on each instance alone."""
     log_weights: np.ndarray
-    """The log of each instance's pooling weight within its bag."""
+    """The log of each instance's pooling weight within its bag. With no third axis: classes share it."""
     contributions: np.ndarray
     """With the bias, a bag's contributions sum to its logit."""
     bias: np.ndarray
     """The same for all instances of a bag."""
     frame_logits: np.ndarray | None = None
-    """Where there are clips: the classifier on each scored frame, along a third axis padded with NaN."""
+    """Where there are clips: the classifier on each scored frame, along a further axis before the last,
+    padded with NaN."""
     lesion_logits: np.ndarray | None = None
     """Where a finder has looked: the lesion's part of `image_logits`. The rest is the bias and the whole
     image's part."""
@@ -51,8 +53,18 @@ class HeadOutput:
 
     def by_frame(self, slots: int = 1) -> np.ndarray:
         """`frame_logits` with at least so many slots. A still is its own single frame."""
-        logits = self.image_logits[..., None] if self.frame_logits is None else self.frame_logits
-        return np.pad(logits, [(0, 0), (0, 0), (0, max(slots - logits.shape[2], 0))], constant_values=np.nan)
+        logits = self.image_logits[:, :, None] if self.frame_logits is None else self.frame_logits
+        padding = [(0, 0), (0, 0), (0, max(slots - logits.shape[2], 0)), (0, 0)]
+        return np.pad(logits, padding, constant_values=np.nan)
+
+    @classmethod
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> "HeadOutput":
+        """Before study format 4 there were two classes, and no axis for them."""
+        if arrays["bias"].ndim == 2:
+            arrays = {
+                name: array if name == "log_weights" else array[..., None] for name, array in arrays.items()
+            }
+        return cls(**arrays)
 
     @staticmethod
     def join(outputs: Sequence["HeadOutput"], *, axis: int) -> "HeadOutput":
@@ -83,7 +95,7 @@ class Pooling(ABC):
     """Whether each sₖ is a single weight. A smaller bag can then be pooled from stored outputs."""
 
     def scores(self, attention: Tensor, logits: Tensor) -> Tensor:
-        """(N,): the weights before their softmax, from the attention network and each instance's logit."""
+        """(N,): the weights before their softmax, from the attention network and each instance's logits."""
         return attention
 
     @abstractmethod
@@ -91,16 +103,16 @@ class Pooling(ABC):
         """Each sₖ: (N, 1) or (N, width)."""
 
     def fold_risks(self, output: HeadOutput, sizes: np.ndarray) -> np.ndarray:
-        """(fold models, bags), for bags of the given sizes laid end to end."""
-        return expit(_bag_logits(output, sizes))
+        """(fold models, bags, classes), for bags of the given sizes laid end to end."""
+        return class_risks(_bag_logits(output, sizes))
 
     def risks(self, output: HeadOutput, sizes: np.ndarray) -> np.ndarray:
-        """(bags,). The fold models' logits are averaged, so that contributions still add up."""
-        return expit(_bag_logits(output, sizes).mean(0))
+        """(bags, classes). The fold models' logits are averaged, so that contributions still add up."""
+        return class_risks(_bag_logits(output, sizes).mean(0))
 
     def average(self, fold_risks: np.ndarray) -> np.ndarray:
         """Average, as `risks` does, fold risks that have since been recalibrated."""
-        return expit(logit(fold_risks.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)).mean(0))
+        return softmax(np.log(fold_risks.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)).mean(0), axis=-1)
 
 
 class WeightedMean(Pooling):
@@ -154,7 +166,7 @@ class UncertaintyWeightedAttention(GatedAttention):
     in_words = "gated attention down-weighted by each image's entropy"
 
     def scores(self, attention: Tensor, logits: Tensor) -> Tensor:
-        return attention - binary_entropy(logits).log1p()
+        return attention - entropy(logits).log1p()
 
 
 class InstancePooling(WeightedMean):
@@ -165,10 +177,10 @@ class InstancePooling(WeightedMean):
 
     @abstractmethod
     def combine(self, probabilities: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """(fold models, instances) to (fold models, bags)."""
+        """(fold models, instances, classes) to (fold models, bags, classes)."""
 
     def fold_risks(self, output: HeadOutput, sizes: np.ndarray) -> np.ndarray:
-        return self.combine(expit(output.image_logits.astype(float)), sizes)
+        return self.combine(class_risks(output.image_logits), sizes)
 
     def risks(self, output: HeadOutput, sizes: np.ndarray) -> np.ndarray:
         return self.average(self.fold_risks(output, sizes))
@@ -183,22 +195,37 @@ class InstanceMean(InstancePooling):
     in_words = "the mean of the images' probabilities"
 
     def combine(self, probabilities: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(probabilities, _starts(sizes), axis=1) / sizes
+        return np.add.reduceat(probabilities, _starts(sizes), axis=1) / sizes[:, None]
 
 
 class InstanceMax(InstancePooling):
-    """The highest of the instances' probabilities."""
+    """The highest of the instances' probabilities. With more than two classes, each one's, renormalised."""
 
     in_words = "the maximum of the images' probabilities"
 
     def combine(self, probabilities: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        return np.maximum.reduceat(probabilities, _starts(sizes), axis=1)
+        highest = np.maximum.reduceat(probabilities, _starts(sizes), axis=1)
+        if highest.shape[-1] == 2:  # The paper's rule: one positive image makes the bag positive.
+            highest[..., 0] = 1 - highest[..., 1]
+        return highest / highest.sum(-1, keepdims=True)
 
 
-def binary_entropy(logits: Tensor) -> Tensor:
-    """The entropy in nats. Written in the logit, it stays finite where the probability rounds to 0 or 1."""
-    size = logits.abs()
-    return (-size).exp().log1p() + size * (-size).sigmoid()
+def class_risks(logits: np.ndarray) -> np.ndarray:
+    """(..., classes - 1) to (..., classes)."""
+    return softmax(np.insert(logits.astype(float), 0, 0, axis=-1), axis=-1)
+
+
+def log_total(logits: Tensor) -> Tensor:
+    """(..., classes - 1) to (...): the log of the softmax's denominator, in which the first class adds 1."""
+    others = logits.logsumexp(-1)
+    return others.logaddexp(others.new_zeros(()))
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """The entropy in nats. Written in the logits, it stays finite where a probability rounds to 0 or 1."""
+    total = log_total(logits)
+    surprise = total[..., None] - logits
+    return total * (-total).exp() + (surprise * (-surprise).exp()).sum(-1)
 
 
 def _bag_logits(output: HeadOutput, sizes: np.ndarray) -> np.ndarray:

@@ -88,6 +88,7 @@ class Recipe(_Settings):
 
     positive: str | None = None
     negative: str | None = None
+    classes: Listed[str] = ()
     where: dict[str, Listed[str]] = {}
     covariates: Listed[str] = ()
     comparators: Listed[str] = ()
@@ -186,6 +187,10 @@ class Recipe(_Settings):
                 f"own: choose at least 3 with {setting('folds', 3)}"
             )
         return self
+
+    @property
+    def class_count(self) -> int:
+        return max(len(self.classes), 2)
 
     @property
     def all_methods(self) -> tuple[str, ...]:

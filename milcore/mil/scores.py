@@ -4,14 +4,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, log_softmax
+from scipy.special import log_softmax
 
 from milcore.mil.methods import ATTENTION_HEADS, HEADS, METHODS, HeadName
-from milcore.mil.poolings import HeadOutput
+from milcore.mil.poolings import HeadOutput, class_risks
+from milcore.outcome import TWO_CLASSES, Outcome
 
 
 def probabilities(method: str, output: HeadOutput, sizes: np.ndarray) -> np.ndarray:
-    """(bags,), for bags of the given sizes laid end to end."""
+    """(bags, classes), for bags of the given sizes laid end to end."""
     return METHODS[method].pooling.risks(output, sizes)
 
 
@@ -24,10 +25,17 @@ def image_head(heads: Iterable[HeadName]) -> HeadName:
 
 @dataclass(frozen=True)
 class BagScores:
-    """One bag under every method of a study."""
+    """One bag under every method of a study. A probability is that of the positive side of the view."""
 
     methods: tuple[str, ...]
     heads: Mapping[HeadName, HeadOutput]
+    outcome: Outcome = TWO_CLASSES
+    pair: tuple[int, int] | None = None
+    """The class that the contributions explain, and the one that it is set against. By default the view's."""
+
+    @property
+    def contrast(self) -> np.ndarray:
+        return self.outcome.contrast(self.pair)
 
     @property
     def size(self) -> int:
@@ -43,33 +51,40 @@ class BagScores:
         return image_head(self.heads)
 
     def image_probabilities(self) -> np.ndarray:
-        return expit(self.heads[self.image_head].image_logits.astype(float)).mean(0)
+        return self.outcome.risk(class_risks(self.heads[self.image_head].image_logits)).mean(0)
 
     def frame_probabilities(self, image: int) -> np.ndarray:
         """Of a clip's scored frames, in their order, by the classifier behind `image_probabilities`."""
-        risks = expit(self.heads[self.image_head].by_frame()[:, image].astype(float)).mean(0)
+        risks = self.outcome.risk(class_risks(self.heads[self.image_head].by_frame()[:, image])).mean(0)
         return risks[~np.isnan(risks)]
 
     def probability(self, method: str) -> float:
-        return float(probabilities(method, self._output(method), np.array([self.size]))[0])
+        return float(self.outcome.risk(self.class_probabilities(method)))
+
+    def class_probabilities(self, method: str) -> np.ndarray:
+        return probabilities(method, self._output(method), np.array([self.size]))[0]
 
     def fold_probabilities(self, method: str) -> np.ndarray:
+        return self.outcome.risk(self.fold_class_probabilities(method))
+
+    def fold_class_probabilities(self, method: str) -> np.ndarray:
+        """(fold models, classes)"""
         return METHODS[method].pooling.fold_risks(self._output(method), np.array([self.size]))[:, 0]
 
     def attention(self, method: str) -> np.ndarray:
         return np.exp(self._output(method).log_weights.astype(float)).mean(0)
 
     def contributions(self, method: str) -> np.ndarray:
-        """For a MIL head: these and `bias` sum to the logit of `probability`."""
-        return self._output(method).contributions.astype(float).mean(0)
+        """For a MIL head: these and `bias` sum to the log-odds of the `pair`."""
+        return self._output(method).contributions.astype(float).mean(0) @ self.contrast
 
     def lesion_contributions(self, method: str) -> np.ndarray | None:
         """The lesions' part of `contributions`, if the study has a finder. The rest is the whole images'."""
         part = self._output(method).lesion_contributions
-        return None if part is None else part.astype(float).mean(0)
+        return None if part is None else part.astype(float).mean(0) @ self.contrast
 
     def bias(self, method: str) -> float:
-        return float(self._output(method).bias[:, 0].astype(float).mean())
+        return float(self._output(method).bias[:, 0].astype(float).mean(0) @ self.contrast)
 
     def keeping(self, images: np.ndarray) -> "BagScores":
         """The scores of a smaller bag, given by a mask or indices.
@@ -81,12 +96,14 @@ class BagScores:
             if HEADS[name].repools:
                 kept = output.select(images)
                 log_weights = log_softmax(kept.log_weights.astype(float), axis=1)
-                contributions = np.exp(log_weights) * (kept.image_logits.astype(float) - kept.bias)
-                lesions = None if kept.lesion_logits is None else np.exp(log_weights) * kept.lesion_logits
+                weights = np.exp(log_weights)[..., None]
+                contributions = weights * (kept.image_logits.astype(float) - kept.bias)
+                lesions = None if kept.lesion_logits is None else weights * kept.lesion_logits
                 heads[name] = replace(
                     kept, log_weights=log_weights, contributions=contributions, lesion_contributions=lesions
                 )
-        return BagScores(tuple(name for name in self.methods if METHODS[name].head in heads), heads)
+        methods = tuple(name for name in self.methods if METHODS[name].head in heads)
+        return replace(self, methods=methods, heads=heads)
 
     def _output(self, method: str) -> HeadOutput:
         return self.heads[METHODS[method].head]

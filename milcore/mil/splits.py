@@ -11,7 +11,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
-from milcore.words import counted
+from milcore.outcome import CLASS
+from milcore.words import counted, listing
 
 OTHER_CENTRES = "Other centres"
 SMALL_CENTRE = 0.05
@@ -95,13 +96,14 @@ def saved_splits(bags: pd.DataFrame, table: pd.DataFrame) -> list[Split]:
 
 
 def _kfold(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
-    fewest = min(bags["patient"][bags["label"] == label].nunique() for label in (0, 1))
+    strata = _strata(bags)
+    fewest = min(bags["patient"][strata == label].nunique() for label in range(max(strata.max() + 1, 2)))
     if fewest < recipe.folds:
         raise MilcoreError(
             f"The rarer outcome has {counted(fewest, 'patient')}, too few for {recipe.folds} folds. "
             f"Add patients, or use fewer folds with {setting('folds', 'N')}."
         )
-    assigned = patient_folds(bags["label"].to_numpy(), bags["patient"].to_numpy(), recipe.folds, seed)
+    assigned = patient_folds(strata, bags["patient"].to_numpy(), recipe.folds, seed)
     for fold in range(recipe.folds):
         test = assigned == fold
         tuning = (assigned == (fold + 1) % recipe.folds) & recipe.holds_out_tuning
@@ -117,10 +119,13 @@ def _loco(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:
         _check_outcomes(bags, Split("loco", centre, rest, rest[:0], np.flatnonzero(test)))
         tuning = np.zeros(len(rest), dtype=bool)
         if recipe.holds_out_tuning:
-            others = bags.iloc[rest]
-            labels, patients = others["label"].to_numpy(), others["patient"].to_numpy()
+            labels, patients = _strata(bags)[rest], bags["patient"].to_numpy()[rest]
             tuning = patient_folds(labels, patients, recipe.folds, seed) == 0
         yield Split("loco", centre, rest[~tuning], rest[tuning], np.flatnonzero(test))
+
+
+def _strata(bags: pd.DataFrame) -> np.ndarray:
+    return pd.factorize(bags[CLASS], sort=True)[0] if CLASS in bags else bags["label"].to_numpy()
 
 
 def _check_outcomes(bags: pd.DataFrame, split: Split) -> None:
@@ -132,3 +137,9 @@ def _check_outcomes(bags: pd.DataFrame, split: Split) -> None:
                 f"With '{split.fold}' as the {split.validation} test fold, the {role} patients do not have "
                 f"both outcomes. Add patients, or use {hint}."
             )
+    if CLASS in bags and (absent := sorted({*bags[CLASS]} - {*bags[CLASS].iloc[split.train]})):
+        other = f", or use {setting('validation', 'kfold')}" if split.validation == "loco" else ""
+        raise MilcoreError(
+            f"With '{split.fold}' as the {split.validation} test fold, no training patient has "
+            f"{listing(absent)}. Group that class with another{other}."
+        )

@@ -19,7 +19,9 @@ from milcore.errors import MilcoreError
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.finder import FINDER, Finder, Found
 from milcore.mil.methods import HeadName
-from milcore.mil.scores import BagScores, HeadOutput
+from milcore.mil.poolings import class_risks
+from milcore.mil.scores import BagScores, HeadOutput, image_head
+from milcore.outcome import CLASS
 from milcore.study import layout
 from milcore.study.dictionaries import dictionary_of
 from milcore.study.findings import Findings
@@ -159,7 +161,7 @@ class Study:
     @cached_property
     def identifiers(self) -> dict[str, list[str]]:
         """By file, the identifying columns that an earlier milcore stored. They are left out on reading."""
-        own = {*layout.BAG_COLUMNS, *layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS, "region"}
+        own = {*layout.BAG_COLUMNS, *layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS, "region", CLASS}
         tables = {layout.BAGS: self._stored_bags, layout.IMAGES: self._stored_images}
         patients = self._stored_bags["patient"]
         return {
@@ -194,10 +196,13 @@ class Study:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """Held-out risks, a row per bag (`id`), validation and method, with the cohort's other columns."""
-        table = self.table(layout.PREDICTIONS, layout.PREDICTION_COLUMNS)
+        table = self.table(
+            layout.PREDICTIONS, [*layout.PREDICTION_COLUMNS, *self.manifest.outcome.risk_columns]
+        )
         risks = len(self.bags) * len(self.manifest.validations) * len(self.methods)
         self._expect_rows(layout.PREDICTIONS, table["method"].isin(self.methods).sum(), risks)
         table = table.join(self.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]), on="id")
+        table = self.manifest.outcome.viewed(table)
         table.attrs["label_names"] = self.manifest.label_names
         return table
 
@@ -265,7 +270,12 @@ class Study:
 
     def output(self, validation: str, head: HeadName) -> HeadOutput:
         """Give a head's held-out values for every row of `images`."""
-        return HeadOutput(**self._arrays(validation, head))
+        return HeadOutput.from_stored(self._arrays(validation, head))
+
+    def image_probabilities(self, validation: str) -> np.ndarray:
+        """Give the held-out probability of each row of `images`, as on a case's tiles."""
+        logits = self.output(validation, image_head(self.manifest.recipe.heads)).image_logits
+        return self.manifest.outcome.risk(class_risks(logits)).mean(0)
 
     @cached_property
     def frame_owners(self) -> np.ndarray:
@@ -301,8 +311,8 @@ class Study:
     def scores(self, bag: str, validation: str | None = None) -> BagScores:
         """Give a cohort case as scored by the models that never trained on it."""
         validation = validation or self.manifest.validations[0]
-        heads = self.manifest.recipe.heads
-        return BagScores(self.methods, {h: self.output(validation, h).select(self.rows(bag)) for h in heads})
+        outputs = {h: self.output(validation, h).select(self.rows(bag)) for h in self.manifest.recipe.heads}
+        return BagScores(self.methods, outputs, self.manifest.outcome)
 
     def checkpoint(self, fold: str, head: HeadName, *, prefix: str = "") -> dict[str, np.ndarray]:
         arrays = _tensors(path := self.weights_path(fold, head), prefix)
@@ -349,6 +359,8 @@ class Study:
         """Read one of its tables afresh."""
         path = self._cohort_file(name)
         numbers = {column: kind for column, kind in _NUMBERS.items() if column in [*required, "threshold"]}
+        if name == layout.PREDICTIONS and (columns := self.manifest.outcome.risk_columns):
+            numbers |= {"label": str} | dict.fromkeys(columns, float)
         types = defaultdict(lambda: str, numbers)
         try:
             if not (data := path.read_bytes()).endswith(b"\n"):

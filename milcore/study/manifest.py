@@ -12,6 +12,7 @@ from milcore.cohort.simulate import Simulation
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.recipe import Recipe
+from milcore.outcome import Outcome
 from milcore.study import layout
 
 FORMAT = 4
@@ -71,6 +72,8 @@ class Manifest(BaseModel, frozen=True):
     recipe: Recipe
     label_names: tuple[str, str]
     """Negative, positive."""
+    classes: Outcome | None = None
+    """Set if there are more than two. `label_names` are then the sides of its view."""
     encoder: EncoderIdentity
     outlines: Outlining | None = None
     lesion_width: NonNegativeInt = 0
@@ -107,6 +110,10 @@ class Manifest(BaseModel, frozen=True):
     def ids(self) -> tuple[str, ...]:
         """Under which its reviews, reader studies and recalibrations may have been stored."""
         return tuple(dict.fromkeys([self.id, *self.earlier_ids]))
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.classes or Outcome.of(self.label_names)
 
     @property
     def finds_lesions(self) -> bool:

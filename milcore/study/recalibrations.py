@@ -98,7 +98,7 @@ class SavedRecalibration:
             return float(self.apply(method, [risk])[0]), folds
         if method not in METHODS:  # The clinical models average their logits.
             return float(expit(clipped_logit(folds).mean())), folds
-        return float(METHODS[method].pooling.average(folds)), folds
+        return float(METHODS[method].pooling.average(np.column_stack([1 - folds, folds]))[1]), folds
 
 
 @dataclass(frozen=True)

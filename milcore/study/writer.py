@@ -71,7 +71,9 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
     if contents.dictionary.entries:
         (folder / layout.DICTIONARY).write_bytes(contents.dictionary.as_bytes())
     # The cohort's own columns must not shadow those that `Study.predictions` joins them to.
-    taken = {*layout.PREDICTION_COLUMNS, "threshold"} - set(layout.BAG_COLUMNS)
+    taken = {*layout.PREDICTION_COLUMNS, "threshold", *contents.manifest.outcome.risk_columns} - set(
+        layout.BAG_COLUMNS
+    )
     tables = {
         layout.BAGS: contents.bags.rename(columns={column: f"{column} (table)" for column in taken}),
         layout.IMAGES: contents.images.rename(columns={"threshold": "threshold (table)"}),

@@ -80,7 +80,7 @@ def test_a_recalibration_mends_each_fold_before_averaging(tiny_study):
         apply = staticmethod(np.square)
 
     logits = logit(np.array([[0.2], [0.8]]))
-    output = HeadOutput(logits, np.zeros((2, 1)), logits, np.zeros((2, 1)))
+    output = HeadOutput(logits[..., None], np.zeros((2, 1)), logits[..., None], np.zeros((2, 1, 1)))
     scores = BagScores(
         ("instance-mean", "gated", "abmil"), dict.fromkeys(("instance", "gated", "abmil"), output)
     )

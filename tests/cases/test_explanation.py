@@ -17,7 +17,8 @@ def case_with(study, method, probabilities, weights=None):
     logits = logit(np.atleast_2d(probabilities))
     size = logits.shape[1]
     weights = np.broadcast_to(1 / size if weights is None else weights, logits.shape)
-    output = HeadOutput(logits, np.log(weights), weights * (logits + 1), np.full_like(logits, -1))
+    logits = logits[..., None]
+    output = HeadOutput(logits, np.log(weights), weights[..., None] * (logits + 1), np.full_like(logits, -1))
     case = cohort_case(study, "P003", method=method)
     scores = BagScores(study.methods, dict.fromkeys(case.scores.heads, output))
     return replace(case, image_names=("scan.png",) * size, all_scores=scores)

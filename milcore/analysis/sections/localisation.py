@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from milcore.analysis.blocks import Answer, Note, Section, TableBlock
 from milcore.analysis.measures import Quantity
@@ -238,7 +237,7 @@ def _scores(study: Study, validation: str) -> dict[str, tuple[np.ndarray, bool]]
     head = image_head(study.manifest.recipe.heads)
     name = "Image probability" if HEADS[head].per_instance else f"Image probability, {method_title(head)}"
     attention = attention_weights(study, validation)
-    return {name: (image_probabilities(study, validation), True)} | {
+    return {name: (study.image_probabilities(validation), True)} | {
         f"Attention, {method_title(head)}": (weights, False) for head, weights in attention.items()
     }
 
@@ -275,12 +274,6 @@ def _mean(cases: pd.DataFrame, column: str, resamples: int, level: float = LEVEL
     return percentile_interval(float(sample.risks.mean()), means, level=level)
 
 
-def image_probabilities(study: Study, validation: str) -> np.ndarray:
-    """For each row of `study.images`, as on the case's tiles."""
-    logits = study.output(validation, image_head(study.manifest.recipe.heads)).image_logits
-    return expit(logits.astype(float)).mean(0)
-
-
 def attention_weights(study: Study, validation: str) -> dict[str, np.ndarray]:
     """By attention method, for each row of `study.images`. A case's weights sum to 1."""
     heads = (head for head in study.manifest.recipe.heads if HEADS[head].attends)
@@ -300,10 +293,12 @@ def image_outputs(study: Study, validation: str, cases: Collection[str] | None =
     tested = study.splits[(study.splits["validation"] == validation) & (study.splits["role"] == "test")]
     bags = study.bags.set_index("bag").assign(validation=validation, fold=tested.set_index("bag")["fold"])
     about = bags.loc[own["bag"], ["patient", "center", "label", "validation", "fold"]].reset_index(names="id")
-    outputs = {"image_probability": image_probabilities(study, validation)}
+    outputs = {"image_probability": study.image_probabilities(validation)}
     for head, weights in attention_weights(study, validation).items():
         outputs[f"attention_{head}"] = weights
-        outputs[f"contribution_{head}"] = study.output(validation, head).contributions.astype(float).mean(0)
+        outputs[f"contribution_{head}"] = (
+            study.output(validation, head).contributions.mean(0) @ study.manifest.outcome.contrast()
+        )
     own = own.drop(columns="bag").rename(columns={name: f"{name} (table)" for name in (*about, *outputs)})
     table = about.join(own).assign(**outputs)
     return table if cases is None else table[table["id"].isin(cases)].reset_index(drop=True)

@@ -43,19 +43,21 @@ class AngleEncoding(nn.Module):
 
 @dataclass(frozen=True)
 class Pooled:
+    """C is the number of classes less one: each logit is against the first class."""
+
     logits: Tensor
-    """(bags,): the bias plus the bag's contributions."""
+    """(bags, C): the bias plus the bag's contributions."""
     image_logits: Tensor
-    """(N,): the classifier on each image alone."""
+    """(N, C): the classifier on each image alone."""
     log_weights: Tensor
     """(N,): the log of each image's pooling weight; uniform where the head has no attention."""
     contributions: Tensor
-    """(N,)"""
+    """(N, C)"""
     bias: Tensor
     batch: Batch
     """What was pooled: a row for each instance."""
     frame_logits: Tensor | None = None
-    """(N, slots), padded with NaN: the classifier on each frame alone, where there are clips."""
+    """(N, slots, C), padded with NaN: the classifier on each frame alone, where there are clips."""
     lesion_logits: Tensor | None = None
     lesion_contributions: Tensor | None = None
 
@@ -112,7 +114,7 @@ class Head(nn.Module):
         self.attention = None
         if self.pooling.attends:
             self.attention = AttentionNetwork(widths[-1], recipe.attention_width, gated=self.pooling.gated)
-        self.classifier = nn.Linear(widths[-1], 1)
+        self.classifier = nn.Linear(widths[-1], recipe.class_count - 1)
 
     def forward(self, batch: Batch) -> Pooled:
         frames = batch.holding((batch.instances - self.centre).div_(self.scale))
@@ -121,41 +123,41 @@ class Head(nn.Module):
             pooled = self._with_lesion_parts(pooled)
         if frames.owner is None or self.training:
             return pooled
-        logits = self.classifier(self._embed(frames))[:, 0]
+        logits = self.classifier(self._embed(frames))
         by_instance = logits.split(frames.owner.unique_consecutive(return_counts=True)[1].tolist())
         return replace(pooled, frame_logits=pad_sequence(list(by_instance), True, torch.nan))
 
     def pool(self, batch: Batch) -> Pooled:
         """`forward` on a row for each instance, standardised already."""
         features = self._embed(batch)
-        direction, bias = self.classifier.weight[0], self.classifier.bias[0]
+        direction, bias = self.classifier.weight.T, self.classifier.bias
         evidence = features @ direction
-        attention = torch.zeros_like(evidence) if self.attention is None else self.attention(features)
+        attention = torch.zeros_like(evidence[:, 0]) if self.attention is None else self.attention(features)
         if self.presence_power is not None and batch.log_presence is not None:
             attention = attention + self.presence_power * batch.log_presence
         log_weights = batch.log_softmax(self.pooling.scores(attention, evidence + bias))
         shares = self.pooling.shares(features, log_weights.exp(), batch)
         # A single weight can multiply the evidence instead of every feature.
-        contributions = shares[:, 0] * evidence if self.pooling.repools else (shares * features) @ direction
+        contributions = shares * evidence if self.pooling.repools else (shares * features) @ direction
         logits = batch.sum(contributions) + bias
         return Pooled(logits, evidence + bias, log_weights, contributions, bias, batch)
 
     def loss(self, pooled: Pooled, labels: Tensor) -> Tensor:
         """Cross-entropy per bag, (bags,). The image classifier gives each instance its bag's label."""
-        entropy, batch = functional.binary_cross_entropy_with_logits, pooled.batch
+        batch = pooled.batch
         if self.pooling.per_instance:
-            return batch.mean(entropy(pooled.image_logits, batch.spread(labels), reduction="none"))
-        return entropy(pooled.logits, labels, reduction="none")
+            return batch.mean(_cross_entropy(pooled.image_logits, batch.spread(labels)))
+        return _cross_entropy(pooled.logits, labels)
 
     def patch_logits(self, patches: Tensor) -> Tensor:
-        """(..., lesions) to (...): an image's lesion part is the finder's weighted mean of these."""
+        """(..., lesions) to (..., C): an image's lesion part is the finder's weighted mean of these."""
         own = slice(-self.lesions, None)
-        return (patches - self.centre[own]) / self.scale[own] @ self.classifier.weight[0, own]
+        return (patches - self.centre[own]) / self.scale[own] @ self.classifier.weight[:, own].T
 
     def _with_lesion_parts(self, pooled: Pooled) -> Pooled:
         features, direction = (
             pooled.batch.instances[:, -self.lesions :],
-            self.classifier.weight[0, -self.lesions :],
+            self.classifier.weight[:, -self.lesions :].T,
         )
         shares = self.pooling.shares(features, pooled.log_weights.exp(), pooled.batch)
         return replace(
@@ -165,6 +167,10 @@ class Head(nn.Module):
     def _embed(self, batch: Batch) -> Tensor:
         features = self.layers(batch.instances)
         return features if self.angle_encoding is None else self.angle_encoding(features, batch.angles)
+
+
+def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    return functional.cross_entropy(functional.pad(logits, (1, 0)), labels, reduction="none")
 
 
 def stored_head(name: HeadName, width: int, recipe: Recipe, *, lesions: int) -> Head:

@@ -33,14 +33,17 @@ def heat_map(
     folds: Sequence[str],
     angle: float = np.nan,
     given: np.ndarray | None = None,
+    pair: tuple[int, int] | None = None,
 ) -> np.ndarray:
     """A square grid over one prepared image (S, S, 3), for its logit under `head`, averaged over `folds`.
 
-    `given` is the frame's row of `Encoded.given`.
+    `given` is the frame's row of `Encoded.given`, and `pair` is as for `BagScores`.
     """
     if scorer.finders:
         encoded = scorer.encode([prepared], folds=folds)
-        return lesion_maps(scorer, replace(encoded, given=None if given is None else given[None]), head)[0]
+        return lesion_maps(
+            scorer, replace(encoded, given=None if given is None else given[None]), head, pair
+        )[0]
     image = Batch.of(as_images(prepared[None]), torch.tensor([1]), torch.tensor([angle]))
     # Folds that share their features share one pass through the encoder.
     groups = [folds] if scorer.recipe.caches_features else [[fold] for fold in folds]
@@ -49,16 +52,19 @@ def heat_map(
         with scorer.backbone(group[0], head) as backbone, torch.enable_grad():
             with backbone.encoder.tapped() as taps:
                 features = backbone(image.to(backbone.mean.device)).to(torch.device("cpu"))
-            logit = torch.cat([scorer.heads[fold, head](features).image_logits for fold in group]).sum()
+            logits = torch.cat([scorer.heads[fold, head](features).image_logits for fold in group])
+            logit = (logits * torch.from_numpy(scorer.study.manifest.outcome.contrast(pair))).sum()
             heat += _attribute(backbone.encoder, taps, logit) / len(folds)
     return gaussian_blur(heat[None], [5, 5], [1.0, 1.0])[0].numpy()
 
 
-def lesion_maps(scorer: Scorer, encoded: Encoded, head: HeadName) -> np.ndarray:
+def lesion_maps(
+    scorer: Scorer, encoded: Encoded, head: HeadName, pair: tuple[int, int] | None = None
+) -> np.ndarray:
     """(frames, side, side). A still's map sums to its `lesion_logits`, and a clip's maps do on average."""
-    frames = torch.from_numpy(encoded.patches)
+    frames, contrast = torch.from_numpy(encoded.patches), scorer.study.manifest.outcome.contrast(pair)
     parts = [
-        look.weights * np.stack([scorer.heads[f, head].patch_logits(frame).numpy() for frame in frames])
+        look.weights * [scorer.heads[f, head].patch_logits(frame).numpy() @ contrast for frame in frames]
         for f, look in encoded.looks.items()
     ]
     return np.mean(parts, axis=0).reshape(-1, finder.GRID, finder.GRID)

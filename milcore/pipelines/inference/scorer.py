@@ -170,7 +170,7 @@ class Scorer:
         for head in self.recipe.heads:
             outputs = [self.heads[fold, head](kept.batch(fold, head)).output() for fold in kept.folds]
             heads[head] = HeadOutput.join(outputs, axis=0)
-        return BagScores(self.study.methods, heads)
+        return BagScores(self.study.methods, heads, self.study.manifest.outcome)
 
     def _owner(self, fold: str, head: HeadName) -> tuple[str, ...]:
         """Fits of one owner share a backbone. An untouched encoder differs only by a fold's z-scores."""

@@ -49,9 +49,14 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
     risks = {m: probabilities(m, outputs[METHODS[m].head], inventory.sizes) for m in study.methods}
     if models := source.clinical:
         images = METHODS[models.image_method]
-        risks |= models.probabilities(bags, images.pooling.fold_risks(outputs[images.head], inventory.sizes))
+        by_fold = images.pooling.fold_risks(outputs[images.head], inventory.sizes)
+        risks |= {
+            m: np.column_stack([1 - p, p]) for m, p in models.probabilities(bags, by_fold[..., 1]).items()
+        }
     tables = [
-        prediction_rows(bags, EXTERNAL, method, own).assign(threshold=source.thresholds[method])
+        prediction_rows(bags, EXTERNAL, method, own, source.outcome).assign(
+            threshold=source.thresholds[method]
+        )
         for method, own in risks.items()
     ]
     record = inventory.record

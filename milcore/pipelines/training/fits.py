@@ -68,9 +68,9 @@ class Fit:
         own = {name: array for name, array in arrays.items() if name.startswith(f"{role}/")}
         return HeadOutput(**{name.partition("/")[2]: array for name, array in own.items()})
 
-    def risks(self, method: str, sizes: np.ndarray) -> np.ndarray:
-        """Give each bag its risk from a model that never saw it, or NaN. Ridge has inner models for that."""
-        risks = np.full(len(sizes), np.nan)
+    def risks(self, method: str, sizes: np.ndarray, classes: int) -> np.ndarray:
+        """Give each bag its risks from a model that never saw it, or NaN. Ridge has inner models for that."""
+        risks = np.full((len(sizes), classes), np.nan)
         risks[self.split.train] = load_file(self.outputs_file).get(f"inner/{method}", np.nan)
         for role, bags in self.split.held_out.items():
             risks[bags] = probabilities(method, self.output(role), sizes[bags])

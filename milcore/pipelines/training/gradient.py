@@ -46,7 +46,7 @@ def fit_by_gradient(
         for bags, stored in data.batches(batches(data, order.permutation(split.train), recipe), device):
             batch = augment(stored, recipe.augmentation)
             labels = torch.from_numpy(data.labels[bags]).to(device)
-            loss = (weights[labels] * model.head.loss(model(batch), labels.float())).mean()
+            loss = (weights[labels] * model.head.loss(model(batch), labels)).mean()
             optimiser.zero_grad()
             scaler.scale(loss).backward()
             scaler.step(optimiser)
@@ -124,9 +124,11 @@ def _merit(model: BagModel, data: TrainingSet, tuning: np.ndarray, recipe: Recip
     method = next(name for name in recipe.methods if METHODS[name].head == model.head.name)
     labels = data.labels[tuning]
     risks = probabilities(method, apply(model, data, tuning, recipe), data.sizes[tuning])
-    precision = average_precision_score(labels, risks) if recipe.early_stopping == "auprc" else 0.0
+    # Each class but the first against the rest, of those that the fold has.
+    precisions = [average_precision_score(labels == k, risks[:, k]) for k in np.unique(labels[labels > 0])]
+    precision = float(np.mean(precisions)) if recipe.early_stopping == "auprc" else 0.0
     # Two rankings of equal AUPRC add up different fractions, and so differ in the last bit.
-    return round(precision, 12), -log_loss(labels, risks)
+    return round(precision, 12), -log_loss(labels, risks, labels=range(risks.shape[1]))
 
 
 def augment(batch: Batch, settings: Augmentation) -> Batch:

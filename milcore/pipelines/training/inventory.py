@@ -19,6 +19,7 @@ from milcore.cohort.audit.traits import bag_traits
 from milcore.cohort.simulate import simulation_beside
 from milcore.imaging import Preprocessing
 from milcore.imaging.bags import Bag, listed_files, read_bag
+from milcore.outcome import CLASS
 from milcore.parallel import in_parallel
 from milcore.pipelines.training.lesions import FrameRecord
 from milcore.pipelines.training.training_set import TrainingSet
@@ -88,7 +89,7 @@ class Inventory:
         """Put the frames' features or pixels in their bags."""
         bags = self.cohort.bags
         counts = np.array([len(codes.split()) for codes in self.images["fingerprint"]])
-        labels, patients = bags["label"].to_numpy(np.int64), bags["patient"].to_numpy()
+        labels, patients = self.cohort.outcome.codes(bags), bags["patient"].to_numpy()
         return TrainingSet(frames, self.images["angle"].to_numpy(float), self.sizes, labels, patients, counts)
 
     @property
@@ -105,7 +106,7 @@ class Inventory:
     @property
     def data_hash(self) -> str:
         """A hash of all that training depends on. Moving or renaming files does not change it."""
-        bags = self.cohort.bags[["bag", "patient", "center", "label"]]
+        bags = self.cohort.bags.filter(["bag", "patient", "center", "label", CLASS])
         tables = (bags, self.images[["bag", "angle", "digest"]])
         text = "".join(table.to_csv(index=False, lineterminator="\n") for table in tables)
         return hashlib.sha256(text.encode()).hexdigest()

@@ -110,7 +110,7 @@ def _train(
     run_fits(fits, lesions.data, recipe, on_progress, ray)
 
     on_progress(Progress("Saving the study", 0, 1))
-    results = gather(fits, cohort.bags, data, recipe)
+    results = gather(fits, cohort.bags, data, recipe, cohort.outcome)
     kept = [split for split in splits if split.validation == splits[0].validation]
     if data.holds_pixels:
         data = replace(data, source=workspace.array("features", _features(fits[0], backbone, data)))
@@ -126,6 +126,7 @@ def _train(
         build=short_hash(build),
         recipe=recipe,
         label_names=cohort.label_names,
+        classes=cohort.classes,
         encoder=encoder,
         outlines=outlines,
         lesion_width=lesions.data.lesion_width,

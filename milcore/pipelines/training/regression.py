@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq, minimize, minimize_scalar
-from scipy.special import expit, logit, softmax, xlogy
+from scipy.special import softmax
 from torch import Tensor
 
 from milcore.mil.splits import patient_folds
@@ -38,16 +38,16 @@ class Shrinkage:
     """
 
     logits: np.ndarray
-    """Held out: `sizes` of them for each bag, whose risk is the mean of their probabilities."""
+    """Held out, (rows, classes - 1): `sizes` rows for each bag, whose risk is their mean probability."""
     sizes: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
 
     @cached_property
-    def pivot(self) -> float:
-        """The logit that stays where it is."""
-        prevalence = (self.weights @ self.labels + 0.5) / (self.weights.sum() + 1)
-        return float(logit(prevalence))
+    def pivot(self) -> np.ndarray:
+        """The logits that stay where they are."""
+        counts = np.bincount(self.labels, self.weights, minlength=self.logits.shape[1] + 1) + 0.5
+        return np.log(counts[1:] / counts[0])
 
     @property
     def cost(self) -> float:
@@ -79,17 +79,20 @@ class Shrinkage:
 
     def _cost(self, log_factor: float) -> float:
         shrunk = self.pivot + np.exp(log_factor) * (self.logits - self.pivot)
-        risks = np.add.reduceat(expit(shrunk), np.cumsum(self.sizes) - self.sizes) / self.sizes
-        risks = risks.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)
-        entropy = -xlogy(self.labels, risks) - xlogy(1 - self.labels, 1 - risks)
-        return float(self.weights @ entropy) + log_factor**2 / 2
+        own = np.exp((self._targets * shrunk).sum(1) - _log_total(shrunk, axis=1))
+        risks = np.add.reduceat(own, np.cumsum(self.sizes) - self.sizes) / self.sizes
+        return float(self.weights @ -np.log(risks.clip(_SMALLEST_RISK))) + log_factor**2 / 2
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        return np.eye(self.logits.shape[1] + 1)[np.repeat(self.labels, self.sizes), 1:]
 
 
 @dataclass(frozen=True)
 class Candidate:
     prior_variance: float
     models: np.ndarray
-    """Coefficients and then the intercept, in a row for each of `InnerFolds.subsets`."""
+    """(`InnerFolds.subsets`, classes - 1, axes + 1), in the `InnerFolds.basis`. The intercept is last."""
     shrinkage: Shrinkage
     strength: float = 0
     """For attention: how much a unit of an instance's evidence adds to its score."""
@@ -116,8 +119,22 @@ class InnerFolds:
     @classmethod
     def of(cls, labels: np.ndarray, patients: np.ndarray, weights: np.ndarray, seed: int) -> Self:
         inner = patient_folds(labels, patients, _FOLDS, seed)
-        usable = [inner != fold for fold in np.unique(inner) if len(set(labels[inner != fold])) == 2]
+        usable = [inner != fold for fold in np.unique(inner) if set(labels[inner != fold]) == set(labels)]
         return cls(labels, weights, np.stack([*usable, np.ones(len(labels), dtype=bool)]))
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """(bags, classes - 1): 1 for each bag's own class, unless that is the first."""
+        return np.eye(self.labels.max() + 1)[self.labels, 1:]
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        """A symmetric map from the coefficients that are fitted to the logits' own. For two classes it is 1.
+
+        A plain penalty on the fitted ones treats all classes alike, whichever is first.
+        """
+        logits = self.labels.max()
+        return (np.eye(logits) + (np.sqrt(logits + 1) - 1) / logits) / np.sqrt(2)
 
     @property
     def judged(self) -> np.ndarray:
@@ -125,7 +142,7 @@ class InnerFolds:
         return np.asarray(~self.subsets.all(0))
 
     def held_out(self, values: np.ndarray, sizes: np.ndarray | int = 1) -> np.ndarray:
-        """(models, rows) to (rows,), for `sizes` rows a bag: each from the model that never saw its bag."""
+        """(models, rows, ...) to (rows, ...), each from the model that never saw its bag of `sizes` rows."""
         return values[np.repeat(self.subsets.argmin(0), sizes), np.arange(values.shape[1])]
 
     def shrinkage(self, logits: np.ndarray, sizes: np.ndarray | int = 1) -> Shrinkage:
@@ -146,9 +163,9 @@ def followed(path: Iterable[Candidate]) -> list[Candidate]:
 class Regressions:
     """The inner models. Each minimises Σ weight × cross-entropy + |coefficients|² / (2 × prior variance).
 
-    That is scikit-learn's model, with the prior variance as its C. Two things make this one faster: a pass
-    over the rows serves every model, and each coefficient is scaled by its curvature, without which L-BFGS
-    needs hundreds of steps on principal axes of very unequal variance.
+    That is scikit-learn's model, with the prior variance as its C, or as twice its C for over two classes.
+    Two things make this one faster: a pass over the rows serves every model, and each coefficient is scaled
+    by its curvature, without which L-BFGS needs hundreds of steps on axes of very unequal variance.
     """
 
     def __init__(self, points: np.ndarray, sizes: np.ndarray, folds: InnerFolds) -> None:
@@ -156,7 +173,7 @@ class Regressions:
         self._folds, self._sizes = folds, sizes
         self._design = np.column_stack([points, np.ones(len(points))])
         self._squares = np.square(self._design, dtype=np.float32)
-        self._labels = np.repeat(folds.labels, sizes)
+        self._targets = np.repeat(folds.targets, sizes, axis=0).T
         self._weights = np.repeat(folds.subsets * folds.weights / sizes, sizes, axis=1)
 
     def fit(self) -> Candidate:
@@ -167,28 +184,49 @@ class Regressions:
         return self._judged(path[shares.argmax()].prior_variance, models)
 
     def _path(self) -> Iterator[Candidate]:
-        models = np.zeros((len(self._weights), self._design.shape[1]))
+        models = np.zeros((len(self._weights), len(self._targets), self._design.shape[1]))
         for variance in PRIOR_VARIANCES:
             models = self._solve(variance, start=models)
             yield self._judged(variance, models)
 
     def _judged(self, variance: float, models: np.ndarray) -> Candidate:
-        return Candidate(variance, models, self._folds.shrinkage(models @ self._design.T, self._sizes))
+        return Candidate(variance, models, self._folds.shrinkage(self._logits(models).mT, self._sizes))
+
+    def _logits(self, models: np.ndarray) -> np.ndarray:
+        """(models, classes - 1, rows)"""
+        return _times(self._folds.basis @ models, self._design.T)
 
     def _solve(self, prior_variance: float, start: np.ndarray) -> np.ndarray:
-        precision = np.append(np.full(start.shape[1] - 1, 1 / prior_variance), 0)
-        risks = expit(start @ self._design.T)
-        scale = ((self._weights * risks * (1 - risks)).astype(np.float32) @ self._squares + precision) ** -0.5
+        basis, weights = self._folds.basis, self._weights[:, None]
+        precision = np.append(np.full(start.shape[2] - 1, 1 / prior_variance), 0)
+        logits = self._logits(start)
+        risks = np.exp(logits - _log_total(logits, axis=1)[:, None])
+        spread = weights * (basis**2 @ risks - (basis @ risks) ** 2).clip(0)
+        scale = (_times(spread.astype(np.float32), self._squares) + precision) ** -0.5
 
         def loss_and_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = scaled.reshape(scale.shape) * scale
-            logits = coefficients @ self._design.T
-            entropy = np.logaddexp(0, logits) - self._labels * logits
+            logits = self._logits(coefficients)
+            total = _log_total(logits, axis=1)
+            entropy = total - (self._targets * logits).sum(1)
             loss = (self._weights * entropy).sum() + (precision * coefficients**2).sum() / 2
-            residuals = self._weights * (expit(logits) - self._labels)
-            return loss, ((residuals @ self._design + precision * coefficients) * scale).ravel()
+            residuals = weights * (np.exp(logits - total[:, None]) - self._targets)
+            return loss, (
+                (basis @ _times(residuals, self._design) + precision * coefficients) * scale
+            ).ravel()
 
         return minimise(loss_and_gradient, (start / scale).ravel(), _TOLERANCE).reshape(scale.shape) * scale
+
+
+def _times(stacked: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Multiply a stack of matrices by one, in a single pass over that."""
+    return (stacked.reshape(-1, len(matrix)) @ matrix).reshape(*stacked.shape[:-1], -1)
+
+
+def _log_total(logits: np.ndarray, axis: int) -> np.ndarray:
+    """The log of the softmax's denominator, in which the first class adds 1."""
+    top = logits.max(axis, keepdims=True, initial=0)
+    return (top + np.log(np.exp(-top) + np.exp(logits - top).sum(axis, keepdims=True))).squeeze(axis)
 
 
 def minimise(

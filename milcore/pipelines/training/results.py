@@ -8,16 +8,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
+from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.fitting import fit_fold
 from milcore.mil.clinical.models import ClinicalModels, terms_of
 from milcore.mil.methods import METHODS, HeadName
+from milcore.mil.poolings import class_risks
 from milcore.mil.recipe import Recipe
 from milcore.mil.scores import HeadOutput
 from milcore.mil.splits import Split, make_splits
+from milcore.outcome import CLASS, TWO_CLASSES, Outcome
 from milcore.pipelines.training.fits import Fit, plan_fits, run_fits
 from milcore.pipelines.training.training_set import TrainingSet
 from milcore.progress import OnProgress
@@ -26,7 +28,7 @@ from milcore.stats.sample import Sample
 from milcore.study.layout import PREDICTION_COLUMNS
 
 SplitRisks = tuple[Split, np.ndarray]
-"""A split, with its model's risk for each bag of the cohort."""
+"""A split, with its model's risks for the cohort: (bags, classes)."""
 
 
 @dataclass(frozen=True)
@@ -37,33 +39,47 @@ class Results:
     clinical: ClinicalModels | None
 
 
-def gather(fits: list[Fit], bags: pd.DataFrame, data: TrainingSet, recipe: Recipe) -> Results:
+def gather(
+    fits: list[Fit], bags: pd.DataFrame, data: TrainingSet, recipe: Recipe, outcome: Outcome
+) -> Results:
     groups: dict[tuple[str, HeadName], list[Fit]] = defaultdict(list)
     scored: dict[tuple[str, str], list[SplitRisks]] = defaultdict(list)
     for fit in fits:
         groups[fit.split.validation, fit.head].append(fit)
         for method in (name for name in recipe.methods if METHODS[name].head == fit.head):
-            scored[fit.split.validation, method].append((fit.split, fit.risks(method, data.sizes)))
+            scored[fit.split.validation, method].append(
+                (fit.split, fit.risks(method, data.sizes, recipe.class_count))
+            )
     outputs = {key: _in_cohort_order(group, data) for key, group in groups.items()}
     clinical = _add_clinical(scored, bags, recipe) if recipe.covariates else None
 
     tables = []
     thresholds: dict[str, float] = {}
     for (validation, method), folds in scored.items():
-        table = prediction_rows(bags, validation, method, np.zeros(len(bags)))
+        held_out = np.empty_like(folds[0][1])
+        for split, risks in folds:
+            held_out[split.test] = risks[split.test]
+        table = prediction_rows(bags, validation, method, held_out, outcome)
         for split, risks in folds:
             table.loc[split.test, "fold"] = split.fold
-            table.loc[split.test, "probability"] = risks[split.test]
             if recipe.threshold == "youden":
-                table.loc[split.test, "threshold"] = _threshold([(split, risks)], data, recipe)
+                table.loc[split.test, "threshold"] = _threshold([(split, risks)], bags, recipe, outcome)
         tables.append(table)
-        thresholds.setdefault(method, _threshold(folds, data, recipe))
+        thresholds.setdefault(method, _threshold(folds, bags, recipe, outcome))
     return Results(outputs, pd.concat(tables, ignore_index=True), thresholds, clinical)
 
 
-def prediction_rows(bags: pd.DataFrame, validation: str, method: str, risks: np.ndarray) -> pd.DataFrame:
-    table = bags.assign(id=bags["bag"], validation=validation, fold="", method=method, probability=risks)
-    return table[PREDICTION_COLUMNS].reset_index(drop=True)
+def prediction_rows(
+    bags: pd.DataFrame, validation: str, method: str, risks: np.ndarray, outcome: Outcome
+) -> pd.DataFrame:
+    """Make the rows of `predictions.csv`, from risks (bags, classes)."""
+    table = bags.assign(
+        id=bags["bag"], validation=validation, fold="", method=method, probability=outcome.risk(risks)
+    )
+    table = table[PREDICTION_COLUMNS].reset_index(drop=True)
+    if outcome.has_many:
+        table["label"], table[outcome.risk_columns] = bags[CLASS].to_numpy(), risks
+    return table
 
 
 def _in_cohort_order(fits: list[Fit], data: TrainingSet) -> HeadOutput:
@@ -77,20 +93,21 @@ def _add_clinical(
     """Fit the two models on every split, and add their risks to the image methods'."""
     variables = understand(bags, recipe.covariates, order=recipe.order, categorical=recipe.categorical)
     image_method, folds = recipe.image_method, []
-    for split, image_risks in [fold for key in scored if key[1] == image_method for fold in scored[key]]:
+    for split, by_class in [fold for key in scored if key[1] == image_method for fold in scored[key]]:
+        image_risks = by_class[:, 1]
         folds.append(fit_fold(variables, bags, split, image_risks, recipe.seed))
         terms = terms_of(variables, bags, image_risks)
         for method, model in folds[-1].by_method.items():
-            scored[split.validation, method].append((split, expit(model.logits(terms))))
+            scored[split.validation, method].append((split, class_risks(model.logits(terms)[:, None])))
     return ClinicalModels(variables=variables, image_method=image_method, folds=tuple(folds))
 
 
-def _threshold(folds: list[SplitRisks], data: TrainingSet, recipe: Recipe) -> float:
+def _threshold(folds: list[SplitRisks], bags: pd.DataFrame, recipe: Recipe, outcome: Outcome) -> float:
     """Choose it on the folds' pooled tuning predictions. No test fold has a say in its own threshold."""
     if recipe.threshold != "youden":
         return recipe.threshold
-    labels = np.concatenate([data.labels[split.tuning] for split, _ in folds])
-    risks = np.concatenate([own[split.tuning] for split, own in folds])
+    labels = np.concatenate([bags["label"].iloc[split.tuning] for split, _ in folds])
+    risks = np.concatenate([outcome.risk(own[split.tuning]) for split, own in folds])
     return youden_threshold(Sample.of(labels, risks))
 
 
@@ -102,13 +119,18 @@ def cross_validate_features(
         raise MilcoreError(
             f"features must be finite numbers with a row for each of the {len(bag)} entries of bag."
         )
-    if not bags["label"].isin([0, 1]).all():
-        raise MilcoreError("labels must be 0 or 1.")
+    outcome = Outcome.of(recipe.classes) if recipe.class_count > 2 else TWO_CLASSES
+    allowed = list(outcome.classes) if outcome.has_many else [0, 1]
+    if outcome.has_many:
+        bags = bags.assign(**{CLASS: bags["label"].astype(str)})
+    if not bags.get(CLASS, bags["label"]).isin(allowed).all():
+        raise MilcoreError(f"labels must be 0 or 1, or be named by {setting('classes', 'A,B,C')}.")
+    bags = outcome.viewed(bags)
     bags = bags.astype({"label": np.int64})
     ordered, angles = features[np.argsort(bag, kind="stable")].astype(np.float32), np.full(len(bag), np.nan)
-    labels, patients = bags["label"].to_numpy(np.int64), bags["patient"].to_numpy()
+    labels, patients = outcome.codes(bags), bags["patient"].to_numpy()
     data = TrainingSet(ordered, angles, np.bincount(bag), labels, patients)
     with TemporaryDirectory() as folder:
         fits = plan_fits(make_splits(bags, recipe), recipe, Path(folder), keep_weights=False)
         run_fits(fits, data, recipe, on_progress, ray=None)
-        return gather(fits, bags, data, recipe).predictions
+        return gather(fits, bags, data, recipe, outcome).predictions

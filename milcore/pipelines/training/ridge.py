@@ -29,7 +29,7 @@ _AXES = 384
 class RidgeFit:
     head: Head
     held_out: dict[str, np.ndarray]
-    """By method, each training bag's risk from the inner model that never saw it; NaN if there is none."""
+    """By method, each training bag's risks from the inner model that never saw it; NaN if there is none."""
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,12 @@ class RidgeFitter:
     def _heads(self, name: HeadName, best: Candidate) -> list[Head]:
         """Make a head on the axes for each inner model, with its logits shrunk."""
         heads, shrinkage = [], best.shrinkage
-        for place, model in enumerate(torch.from_numpy(best.models * shrinkage.factor)):
-            heads.append(head := Head(name, len(model) - 1, self.recipe, lesions=self.data.lesion_width))
-            head.classifier.weight.copy_(model[:-1])
-            head.classifier.bias.copy_(model[-1:] + (1 - shrinkage.factor) * shrinkage.pivot)
+        for place, model in enumerate(torch.from_numpy(self.folds.basis @ best.models * shrinkage.factor)):
+            heads.append(head := Head(name, model.shape[1] - 1, self.recipe, lesions=self.data.lesion_width))
+            head.classifier.weight.copy_(model[:, :-1])
+            head.classifier.bias.copy_(
+                model[:, -1] + (1 - shrinkage.factor) * torch.from_numpy(shrinkage.pivot)
+            )
             if head.attention is not None:
                 head.attention.load_state_dict(best.attention[place])
             if head.presence_power is not None:
@@ -111,7 +113,8 @@ class RidgeFitter:
         output = HeadOutput.join([head.pool(space.batch).output() for head in heads], axis=0)
         methods = [name for name in self.recipe.methods if METHODS[name].head == heads[0].name]
         risks = {name: METHODS[name].pooling.fold_risks(output, space.sizes) for name in methods}
-        return {name: np.where(self.folds.judged, self.folds.held_out(risks[name]), np.nan) for name in risks}
+        judged = self.folds.judged[:, None]
+        return {name: np.where(judged, self.folds.held_out(risks[name]), np.nan) for name in risks}
 
     @torch.no_grad()
     def _expand(self, small: Head, space: _Space) -> Head:
@@ -126,5 +129,6 @@ class RidgeFitter:
 
 
 def class_weights(labels: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """The weight of a negative and of a positive bag: inverse to their frequency, if the recipe asks."""
-    return len(labels) / (2 * np.bincount(labels)) if recipe.class_weights else np.ones(2)
+    """The weight of a bag of each class: inverse to its frequency, if the recipe asks."""
+    counts = np.bincount(labels)
+    return len(labels) / (len(counts) * counts) if recipe.class_weights else np.ones(len(counts))

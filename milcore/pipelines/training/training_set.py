@@ -26,6 +26,7 @@ class TrainingSet:
     sizes: np.ndarray
     """(bags,), as are `labels` and `patients`."""
     labels: np.ndarray
+    """Each bag's class, from 0."""
     patients: np.ndarray
     frame_counts: np.ndarray | None = None
     """(instances,), if any has more than one frame."""

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from milcore.mil.methods import METHODS
 from milcore.mil.nn.batch import Batch
 from milcore.mil.nn.head import AngleEncoding, Head, meridian
-from milcore.mil.poolings import binary_entropy
+from milcore.mil.poolings import entropy
 from milcore.mil.recipe import Recipe
 from milcore.mil.scores import BagScores
 
@@ -92,23 +92,29 @@ def test_each_dimension_of_the_maximum_is_credited_to_the_image_that_holds_it():
 
 
 def test_entropy_and_its_gradient_stay_finite_at_certainty():
-    logits = torch.tensor([-1e4, 0.0, 1e4], requires_grad=True)
-    entropy = binary_entropy(logits)
-    entropy.sum().backward()
-    assert entropy.tolist() == pytest.approx([0, math.log(2), 0])
+    logits = torch.tensor([[-1e4], [0.0], [1e4]], requires_grad=True)
+    found = entropy(logits)
+    found.sum().backward()
+    assert found.tolist() == pytest.approx([0, math.log(2), 0])
     assert logits.grad.isfinite().all()
 
 
-@given(st.sampled_from(MIL_HEADS), bag_sizes, seeds)
-def test_contributions_sum_to_the_classifier_on_the_pooled_embedding(name, sizes, seed):
-    head, batch = random_case(name, sizes, seed, Recipe())
+def test_the_entropy_is_over_all_classes():
+    logits = torch.tensor([[0.0, 0.0], [1.0, -2.0]])
+    expected = torch.distributions.Categorical(logits=torch.nn.functional.pad(logits, (1, 0))).entropy()
+    torch.testing.assert_close(entropy(logits), expected)
+
+
+@given(st.sampled_from(MIL_HEADS), bag_sizes, seeds, st.sampled_from(["", "a,b,c,d"]))
+def test_contributions_sum_to_the_classifier_on_the_pooled_embedding(name, sizes, seed, classes):
+    head, batch = random_case(name, sizes, seed, Recipe(classes=classes))
     pooled = head(batch)
     for bag in range(len(sizes)):
         mine = batch.bag == bag
         features, weights = batch.instances[mine], pooled.log_weights[mine].exp()
         embedding = features.amax(0) if name == "mil-max" else weights @ features
-        total = pooled.contributions[mine].sum() + pooled.bias
-        assert total.item() == pytest.approx(head.classifier(embedding).item(), abs=1e-5)
+        total = pooled.contributions[mine].sum(0) + pooled.bias
+        assert total.tolist() == pytest.approx(head.classifier(embedding).tolist(), abs=1e-5)
         assert weights.sum().item() == pytest.approx(1, abs=1e-6)
 
 

@@ -56,7 +56,9 @@ def test_the_papers_equation_holds_the_start_as_one_of_its_units(data, name):
     """With no room to learn, a score is a multiple of the image's own logit, of 1 or more."""
     pooled = held_out(RidgeFitter(data, TRAIN, Recipe(attention_width=1, epochs=1)), name)
     batch = pooled.batch
-    scores, logits = (v - batch.spread(batch.mean(v)) for v in (pooled.log_weights, pooled.image_logits))
+    scores, logits = (
+        v - batch.spread(batch.mean(v)) for v in (pooled.log_weights, pooled.image_logits[:, 0])
+    )
     assert np.corrcoef(scores, logits)[0, 1] > 0.9999
     assert scores.std() > 0.99 * logits.std()
 
@@ -116,22 +118,27 @@ def test_the_inner_risks_of_training_bags_are_held_out():
     fitted = RidgeFitter(wide, TRAIN, Recipe()).fit("mil-mean")
     with torch.no_grad():
         assert roc_auc_score(wide.labels, fitted.head(wide.batch(TRAIN)).logits) > 0.9
-    assert roc_auc_score(wide.labels, fitted.held_out["mil-mean"]) < 0.65
+    assert roc_auc_score(wide.labels, fitted.held_out["mil-mean"][:, 1]) < 0.65
 
 
 def shrinkage_of(count, overconfidence, seed):
     random = np.random.default_rng(seed)
     truth = random.normal(0, 1.5, count)
     labels = (random.random(count) < expit(truth)).astype(int)
-    return Shrinkage(overconfidence * truth, np.ones(count, int), labels, np.ones(count))
+    return Shrinkage(overconfidence * truth[:, None], np.ones(count, int), labels, np.ones(count))
 
 
 def test_a_large_cohort_recovers_a_known_overconfidence():
     assert shrinkage_of(20_000, 2.5, seed=0).factor == pytest.approx(0.4, abs=0.02)
 
 
+def test_risks_are_sharpened_only_on_clear_evidence():
+    assert shrinkage_of(5000, 0.75, seed=0).factor == pytest.approx(1 / 0.75, abs=0.1)
+    assert sum(shrinkage_of(150, 1, seed).factor > 1 for seed in range(100)) <= 5
+
+
 @given(st.integers(10, 300), st.floats(-3, 3), st.integers(0, 1000))
-def test_shrinking_never_stretches_or_inverts_and_keeps_the_prevalence_in_place(count, overconfidence, seed):
+def test_shrinking_never_inverts_and_keeps_the_prevalence_in_place(count, overconfidence, seed):
     found = shrinkage_of(count, overconfidence, seed)
-    assert 0 < found.factor <= 1
+    assert 0 < found.factor <= (1 if abs(overconfidence) > 1.5 else 2.02)
     assert found.pivot == pytest.approx(logit((found.labels.sum() + 0.5) / (count + 1)))

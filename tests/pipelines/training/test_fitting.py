@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import milcore
+from milcore.mil.poolings import class_risks
 from milcore.mil.recipe import Recipe
 from milcore.pipelines.training import gradient, regression, ridge
 from milcore.pipelines.training.subspace import image_rows, principal_axes
@@ -19,12 +20,12 @@ QUICK = {"folds": 3, "epochs": 40}
 ADAMW = {"optimiser": "adamw", "learning_rate": 0.02, "hidden": [8], "epochs": 6, "folds": 3}
 
 
-def witness_bags(bags=150, *, seed=0, shift=4):
+def witness_bags(bags=150, *, seed=0, shift=4, classes=2):
     """A positive bag holds exactly one instance that differs from the rest: its first."""
     random = np.random.default_rng(seed)
-    sizes, labels = random.integers(1, 9, bags), np.arange(bags) % 2
+    sizes, labels = random.integers(1, 9, bags), np.arange(bags) % classes
     features = random.normal(size=(sizes.sum(), 10)).astype(np.float32)
-    features[np.cumsum(sizes) - sizes, 0] += shift * labels
+    features[np.cumsum(sizes) - sizes, (labels - 1).clip(0)] += shift * (labels > 0)
     return TrainingSet(features, np.full(sizes.sum(), np.nan), sizes, labels, np.arange(bags))
 
 
@@ -49,6 +50,19 @@ def test_every_method_learns_and_attention_beats_the_mean_where_one_image_tells(
     assert min(found["abmil"], found["gated"], found["gated-uncertainty"]) > found["mil-mean"] + 0.03
 
 
+@pytest.mark.parametrize("settings", [QUICK, ADAMW | {"early_stopping": "auprc", "epochs": 25}])
+def test_every_method_learns_three_classes_with_risks_that_sum_to_one(settings):
+    data, names = witness_bags(classes=3), ["normal", "viral", "bacterial"]
+    found = cross_validate(data, settings | {"classes": names}, np.array(names)[data.labels])
+    assert found["method"].nunique() == 7
+    for _, rows in found.groupby("method"):
+        risks = rows[[f"probability_{name}" for name in names]].to_numpy()
+        np.testing.assert_allclose(risks.sum(1), 1)
+        np.testing.assert_allclose(rows["probability"], 1 - risks[:, 0])
+        assert roc_auc_score(rows["label"].map(names.index), risks, multi_class="ovr") > 0.72
+        assert rows.groupby(["fold", "label"]).size().isin([16, 17]).all()
+
+
 def test_with_no_signal_every_method_is_at_chance():
     # Wide features let a leak show: any model that saw its test bags would fit their noise.
     random = np.random.default_rng(1)
@@ -71,22 +85,23 @@ def test_a_test_fold_has_no_say_in_its_own_models(settings):
     assert not after[before["fold"] == "2"].equals(before[before["fold"] == "2"])
 
 
-def test_the_ridge_head_is_scikit_learns_regression_on_the_full_features(monkeypatch):
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_ridge_head_is_scikit_learns_regression_on_the_full_features(monkeypatch, classes):
     monkeypatch.setattr(regression, "PRIOR_VARIANCES", np.array([2.0]))
     monkeypatch.setattr(regression.Shrinkage, "factor", 1.0)
-    data = witness_bags()
+    data = witness_bags(classes=classes)
     everyone = np.arange(len(data.sizes))
-    head = ridge.RidgeFitter(data, everyone, Recipe()).fit("instance").head
+    head = ridge.RidgeFitter(data, everyone, Recipe(classes=list(range(classes)))).fit("instance").head
 
     weights = np.repeat(1 / data.sizes, data.sizes)
     centred = data.source - np.average(data.source, axis=0, weights=weights)
     standard = centred / np.sqrt(np.average(centred**2, axis=0, weights=weights))
-    reference = LogisticRegression(C=2 / 10, tol=1e-9).fit(
+    reference = LogisticRegression(C=(2 if classes == 2 else 1) / 10, tol=1e-9).fit(
         standard, np.repeat(data.labels, data.sizes), weights
     )
     with torch.no_grad():
         logits = head(data.batch(everyone)).image_logits.numpy()
-    np.testing.assert_allclose(logits, reference.decision_function(standard), atol=2e-3)
+    np.testing.assert_allclose(class_risks(logits), reference.predict_proba(standard), atol=5e-4)
 
 
 def test_class_weights_raise_the_risks_of_a_rare_outcome():
@@ -136,7 +151,7 @@ def test_equal_auprcs_leave_the_choice_of_epoch_to_the_log_loss(monkeypatch):
     """The events rank 1, 3 and 9, or 1, 4 and 6. Either way the average precision is two thirds."""
     risks, merits = np.linspace(0.9, 0.1, 12), []
     monkeypatch.setattr(gradient, "apply", lambda *_: None)
-    monkeypatch.setattr(gradient, "probabilities", lambda *_: risks)
+    monkeypatch.setattr(gradient, "probabilities", lambda *_: np.column_stack([1 - risks, risks]))
     model, recipe = (
         SimpleNamespace(head=SimpleNamespace(name="gated")),
         Recipe(early_stopping="auprc", **ADAMW),
