@@ -36,7 +36,7 @@ if known:
         if chosen != NEW:
             closed = known[chosen].closed is not None
             st.badge("Closed" if closed else "Open", color="gray" if closed else "green")
-            st.caption(running.describe(known[chosen]))
+            st.caption(running.describe(known[chosen], study.dictionary))
             running.offer_archiving(known[chosen])
             st.button(
                 "New", icon=":material/add:", on_click=st.session_state.update, args=({choice_key: NEW},)

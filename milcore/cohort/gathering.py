@@ -85,6 +85,7 @@ def _read_columns(table: Table, spared: Sequence[str | None], problems: list[Pro
         except MilcoreError:  # such as free text, which is only carried along
             pass
         else:
+            column = column.worded(table.dictionary) if header in table.dictionary.entries else column
             codes = column.coding.missing_codes
             yield from (f"{header}={code:g}" for code in codes)
             if codes or any(column.coding.read(cell).status == "unreadable" for cell in set(cells)):

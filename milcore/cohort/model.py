@@ -57,8 +57,7 @@ class Flow:
         def reason(step: Exclusion) -> str:
             if step.kind != "filter" or not (found := re.fullmatch("'(.+)' is not (.+)", step.reason)):
                 return step.reason
-            entry = dictionary[found[1]]
-            return f"{entry.label} is not {' or '.join(map(entry.value, found[2].split(' or ')))}"
+            return " is not ".join(dictionary.condition(found[1], found[2].split(" or ")))
 
         return replace(self, exclusions=tuple(replace(step, reason=reason(step)) for step in self.exclusions))
 

@@ -34,10 +34,15 @@ def kept_entries(details: Table, columns: Iterable[str], roles: Mapping[str, str
 
 
 def dictionary_remarks(details: Table) -> Iterator[Problem]:
-    """Refuse the dictionary of another table, and tell of a role that would be lost to a slip."""
+    """Say what the dictionary describes, or refuse it. Tell of a role that would be lost to a slip."""
     given = details.given
     given.check_describes([*details.headers, *_OF_IMAGES], details.name)
     found = given.found_among(details.headers)
+    if found:
+        titles = listing(details.dictionary.titles(found.values()).values(), limit=30)
+        yield Problem("dictionary", f"The data dictionary describes {titles}.", "note")
+    if later := details.dictionary.with_role("afterwards"):
+        yield Problem("dictionary", f"Known only afterwards, and so no predictor: {listing(later)}.", "note")
     if lost := [name for name in given.with_role("afterwards") if name not in found]:
         message = (
             f"The data dictionary says that {listing(lost)} is known only afterwards, but {details.name} has "

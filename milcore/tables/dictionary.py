@@ -25,7 +25,9 @@ FORMAT = 1
 LONGEST_TEXT = 120
 Role = Literal["", "afterwards", "identifier"]
 """A column that is known only afterwards may predict nothing. An identifier is not kept in a study."""
-Text = Annotated[str, AfterValidator(lambda text: shortened(" ".join(text.split()), LONGEST_TEXT))]
+Text = Annotated[
+    str, AfterValidator(lambda text: shortened(re.sub(r"[\s\x00-\x1f]+", " ", text).strip(), LONGEST_TEXT))
+]
 
 _OWN_LABELS = {"center": "Centre", "image_label": "Image label"}
 _USUAL_SPELLINGS = {
@@ -138,6 +140,11 @@ class Dictionary(BaseModel, frozen=True, extra="forbid"):
 
     def titles(self, columns: Iterable[str]) -> dict[str, str]:
         return {column: self[column].title for column in columns}
+
+    def condition(self, name: str, cells: Iterable[str]) -> tuple[str, str]:
+        """Word a filter's column, which may be named as in a recipe, and the values that it keeps."""
+        entry = self[matching(name, self.columns) or name]
+        return entry.label, " or ".join(map(entry.measured, cells))
 
     def in_words(self, names: Iterable[str]) -> str:
         """List columns by their titles, though they are named as in a recipe."""

@@ -60,10 +60,9 @@ def read_dictionary(
     grids = read_grids(path.name, data, encoding)
     rows = [row for grid in grids for row in _rows(path.name, grid)]
     if not rows:
-        first = next((cells for grid in grids for _, cells in grid.rows if any(cells)), ["nothing"])
         raise MilcoreError(
-            f"{path.name} is no data dictionary: it opens with {listing(filter(None, first))}. Give it a row "
-            "for each column of the cohort, under the headings 'name' and 'label' or 'description'."
+            f"{path.name} is no data dictionary, or describes nothing. Give it a row for "
+            "each column of the cohort, under the headings 'name' and 'label' or 'description'."
         )
     if len(rows) > MOST_ENTRIES:
         raise MilcoreError(f"{path.name} has over {MOST_ENTRIES:,} rows. Keep those of the cohort's columns.")

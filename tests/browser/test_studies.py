@@ -70,7 +70,7 @@ def train_on_one_centre(page, url, tiny_settings, folder):
     expect(page.get_by_role("alert").filter(has_text="broken.png' cannot be read")).to_be_visible()
     assert "Jane Doe" not in page.content()
     pick(page, "Leave out these patients", "14")
-    pick(page, "Only some cases", "center")
+    pick(page, "Only some cases", "Centre")
     pick(page, "Keep", "North")
     page.get_by_text("Fixed box").click()
     settle(page)

@@ -113,7 +113,7 @@ def test_a_written_dictionary_reads_back():
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("d.csv", "patient,age\nP1,40\n", "d.csv is no data dictionary: it opens with 'patient' and 'age'"),
+        ("d.csv", "patient,age\nP1,40\n", "d.csv is no data dictionary"),
         ("d.csv", "name,role\nstage,aftrwards\n", "d.csv, row 2: the role 'aftrwards' is unknown"),
         ("d.csv", "name,label\na,Age\na,Ascites\n", "row 3: 'a' is labelled 'Ascites' here, and 'Age' above"),
         ("d.json", '{"format": 9}', "newer milcore"),

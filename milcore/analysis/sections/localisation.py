@@ -192,7 +192,7 @@ def localise(series: Scored, study: Study, *, resamples: int = RESAMPLES) -> pd.
     rows.append(("Chance", Quantity.of(0.5), Quantity.of(chance), Quantity.of(0.5)))
     grades, count = images["grade"], counted(mixed["bag"].nunique(), "case")
     if grades.nunique() > 2:
-        source = "" if column == IMAGE_LABEL else f" in '{column}'"
+        source = "" if column == IMAGE_LABEL else f" in '{study.dictionary[column].label}'"
         span = f"from {grades.min():g} to {grades.max():g}{source}, higher taken as worse"
         about = f"{count} whose images differ in grade; {len(grades):,} images are graded {span}"
         measure, hit = "Concordance", "has the highest grade"

@@ -11,6 +11,7 @@ from milcore.cases.readers.reader_study import ReaderStudy
 from milcore.errors import MilcoreError
 from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, method_title, validation_title
 from milcore.study import ImageLibrary, Study
+from milcore.tables.dictionary import Dictionary
 from milcore.ui import shell
 from milcore.ui.choices import choose, choose_several
 from milcore.ui.text import plain
@@ -108,10 +109,12 @@ def _sampling(study: Study, cases: pd.DataFrame, form: str, *, seed: int) -> Sam
     if scheme == "enriched":
         label = f"Of these, {plain(study.manifest.label_names[1])}"
         positives = st.number_input(label, 1, size - 1, size // 2, **_kept(f"{form}-positives-of-{size}"))
-    return Sampling(size=size, scheme=scheme, positives=positives, where=_filter(cases, form), seed=seed)
+    return Sampling(
+        size=size, scheme=scheme, positives=positives, where=_filter(cases, study.dictionary, form), seed=seed
+    )
 
 
-def _filter(cases: pd.DataFrame, form: str) -> dict[str, tuple[str, ...]]:
+def _filter(cases: pd.DataFrame, dictionary: Dictionary, form: str) -> dict[str, tuple[str, ...]]:
     columns = [
         name
         for name in cases.columns.drop(["bag", "patient", "label"])
@@ -119,12 +122,11 @@ def _filter(cases: pd.DataFrame, form: str) -> dict[str, tuple[str, ...]]:
     ]
     if not columns:
         return {}
-    titles = {"": "All cases"} | {name: "Centre" if name == "center" else name for name in columns}
+    titles = {"": "All cases"} | dictionary.titles(columns)
     if not (column := choose("Only some cases", titles, "", key=f"{form}-column")):
         return {}
-    values = choose_several(
-        f"Where {plain(titles[column])} is", sorted(cases[column].unique()), key=f"{form}-where-{column}"
-    )
+    names = {cell: dictionary[column].value(cell) for cell in sorted(cases[column].unique())}
+    values = choose_several(f"Where {plain(titles[column])} is", names, key=f"{form}-where-{column}")
     return {column: values} if values else {}
 
 

@@ -10,6 +10,7 @@ from milcore.cases.readers.organising import Reader
 from milcore.cases.readers.reader_study import ReaderStudy, events_of, has_same_model
 from milcore.mil.methods import method_title, validation_title
 from milcore.study import Study
+from milcore.tables.dictionary import Dictionary
 from milcore.ui import shell, visitors
 from milcore.ui.confirm import confirm
 from milcore.ui.review.planning import SCHEMES
@@ -20,12 +21,12 @@ from milcore.words import in_words
 REFRESH_SECONDS = 10
 
 
-def describe(reader_study: ReaderStudy) -> str:
+def describe(reader_study: ReaderStudy, dictionary: Dictionary) -> str:
     protocol, sampling = reader_study.protocol, reader_study.protocol.sampling
     parts = [
         f"{sampling.size:,} cases",
         f"{SCHEMES[sampling.scheme].lower()}, seed {sampling.seed}",
-        *(f"{column}: {', '.join(values)}" for column, values in sampling.where.items()),
+        *(": ".join(dictionary.condition(*kept)) for kept in sampling.where.items()),
         f"{method_title(protocol.method)}, {validation_title(protocol.validation).lower()}",
     ]
     return plain(" · ".join(parts))

@@ -41,7 +41,8 @@ def choose_outcomes(
         st.warning(f"{plain(column)} holds {len(counts):,} different values, so it is hardly the outcome.")
         return None
     with row:
-        positive, negative = _sides(draft, column, sorted(counts, key=natural_key), validates)
+        named = {value: table.dictionary[column].value(value) for value in sorted(counts, key=natural_key)}
+        positive, negative = _sides(draft, column, named, validates)
     _say_what_is_grouped(column, counts, positive, negative)
     if not (positive and negative):
         st.info("Choose which outcome counts as positive, and which as negative.")
@@ -62,8 +63,9 @@ def choose_outcomes(
 
 
 def _sides(
-    draft: Draft, column: str, values: list[str], validates: Study | None
+    draft: Draft, column: str, named: dict[str, str], validates: Study | None
 ) -> tuple[list[str], list[str]]:
+    values = list(named)
     usual_positive, usual_negative = known_positives(values) or [], []
     titles = ["Positive outcome", "Negative outcome"]
     if validates:
@@ -74,10 +76,10 @@ def _sides(
         titles = [f"Positive outcome: {plain(high)}", f"Negative outcome: {plain(low)}"]
         column = f"{column} for {validates.manifest.id}"
     positive = draft.pick_several(
-        f"positive of {column}", titles[0], values, usual_positive, help="The model gives the risk of this."
+        f"positive of {column}", titles[0], named, usual_positive, help="The model gives the risk of this."
     )
-    rest = [value for value in values if value not in positive]
-    proposal = [value for value in usual_negative if value in rest] or (rest if positive else [])
+    rest = {value: name for value, name in named.items() if value not in positive}
+    proposal = [value for value in usual_negative if value in rest] or (list(rest) if positive else [])
     hint = "Rows with neither are left out."
     negative = draft.pick_several(f"negative of {column}", titles[1], rest, proposal, help=hint)
     return positive, negative
