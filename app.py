@@ -12,6 +12,7 @@ PAGES = {
     "Review": [
         ("cases", "Cases", "image_search"),
         ("new_case", "New case", "add_photo_alternate"),
+        ("register", "Register", "monitoring"),
         ("reader_study", "Reader study", "groups"),
     ],
     "Can the risks be trusted?": [

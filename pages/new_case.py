@@ -5,9 +5,12 @@ from functools import partial
 import streamlit as st
 
 from milcore.analysis.selection import Selection
+from milcore.cases.register.store import Register
 from milcore.errors import MilcoreError
 from milcore.ui import shell
 from milcore.ui.case import navigation, upload, view
+from milcore.ui.register.keeping import Keeping
+from milcore.ui.register.shared import blinding_control
 from milcore.ui.text import plain
 from milcore.words import in_words
 
@@ -33,8 +36,9 @@ def invitation() -> None:
         upload.drop_zone()
         st.caption(
             "Drop DICOM, PNG, JPEG, TIFF, BMP, MP4 or AVI files here, or a case that you saved. They are "
-            "held in memory for this browser tab alone, and are kept nowhere unless you save the case."
+            "held in memory for this browser tab alone, and kept nowhere unless you save or register them."
         )
+        blinding_control(Register(study))
     with about:
         fewest, most = study.manifest.trained_bag_sizes
         negative, positive = map(plain, study.manifest.label_names)
@@ -76,12 +80,19 @@ def result(files: upload.Upload) -> None:
         # The error may end in a list, which stays one.
         st.error("\n- ".join(map(plain, str(error).split("\n- "))), icon=":material/error:")
         return
-    tools, _ = view.heading(new.case.name, new.case.description, simulated=bool(files.note))
+    keeping = Keeping(new, files)
+    lead = keeping.lead if keeping.hides_risk else new.case.description
+    tools, _ = view.heading(new.case.name, lead, simulated=bool(files.note))
     case = upload.with_method(upload.with_values(new.without(pixels.left_out), files), files.method)
     cohort = None if study.manifest.model_only else navigation.worklist_of(study, Selection(lead=case.method))
     with tools:
         case = upload.with_recalibration(case, files)
         actions(files)
+    if keeping.hides_risk:
+        keeping.in_place_of_the_risk(case)
+        return
+    with tools:
+        keeping.beside_the_risk(case)
         upload.offer_saving(files, case, cohort)
     view.show_case(
         case, pixels, cohort, tools=tools, hint=HINT, on_method=files.choose_method,

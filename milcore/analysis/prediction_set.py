@@ -44,11 +44,7 @@ class PredictionSet:
 
     @classmethod
     def from_study(cls, study: Study, *, choices: PredictionChoices | None = None) -> "PredictionSet":
-        """Of `choices`, only the dictionary applies to a study."""
-        if choices and choices.dictionary:
-            given = read_dictionary(choices.dictionary, encoding=choices.encoding)
-            given.check_describes(study.dictionary.columns, study.name)
-            study = Study(study.folder, study.name, given=given)
+        study = worded(study, choices)
         sizes = study.predictions["id"].map(study.bag_sizes).astype(str)
         return cls(
             study.name, study.predictions.assign(**{BAG_SIZE: sizes}), study.manifest.label_names, (), study
@@ -139,7 +135,9 @@ class PredictionSet:
     @cached_property
     def dictionary(self) -> Dictionary:
         """How its columns and their values are worded."""
-        return self.model.dictionary if self.model else self.stated.of(self.predictions.columns)
+        if self.study:
+            return self.study.dictionary
+        return (self.model.dictionary if self.model else self.stated).of(self.predictions.columns)
 
     @cached_property
     def cases(self) -> pd.DataFrame:
@@ -168,6 +166,15 @@ class PredictionSet:
         if self.register:
             return self.register.simulated
         return self.study is not None and self.study.manifest.simulation is not None
+
+
+def worded(study: Study, choices: PredictionChoices | None) -> Study:
+    """Apply the dictionary, which is the only one of the `choices` that concerns a study."""
+    if not (choices and choices.dictionary):
+        return study
+    given = read_dictionary(choices.dictionary, encoding=choices.encoding)
+    given.check_describes(study.dictionary.columns, study.name)
+    return Study(study.folder, study.name, given=given)
 
 
 def open_dataset(study_or_table: str | Path, *, choices: PredictionChoices | None = None) -> PredictionSet:

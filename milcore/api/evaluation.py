@@ -9,14 +9,16 @@ import pandas as pd
 
 from milcore import analysis
 from milcore.analysis.evaluation import Summary
-from milcore.analysis.prediction_set import PredictionSet, open_dataset
+from milcore.analysis.prediction_set import PredictionSet, open_dataset, worded
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.analysis.triage import Triage, for_saving, triage_of
 from milcore.api import AnyPath
+from milcore.cases.register.dataset import prospective
+from milcore.cases.register.store import Register
 from milcore.cohort import PredictionChoices
 from milcore.progress import OnProgress, ignore_progress
-from milcore.study import Study
+from milcore.study import Study, open_study
 from milcore.study.thresholds import THRESHOLDS, cohort_thresholds
 from milcore.tables.names import matching, split_option
 
@@ -25,6 +27,7 @@ def evaluate(
     source: Study | pd.DataFrame | AnyPath,
     *,
     resamples: int = 2000,
+    register: bool = False,
     label: str | None = None,
     probability: str | Sequence[str] = (),
     positive: str | None = None,
@@ -35,12 +38,15 @@ def evaluate(
     Args:
         source: A study, its folder or name, or a predictions table as a file or a data frame.
         resamples: Of the patients, from 1 to 100,000.
+        register: Take the study's register in place of its cohort, as a prospective validation.
         label: A table's column of true outcomes, where its name leaves that unclear.
         probability: Its column of risks, or several for several methods.
         positive: The outcome that its risks are for.
         choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
     """
-    dataset = _dataset(source, choices, label=label, probability=probability, positive=positive)
+    dataset = dataset_of(
+        source, choices, register=register, label=label, probability=probability, positive=positive
+    )
     saved = cohort_thresholds(dataset.study, dataset.study.lead) if dataset.study else None
     predictions = dataset.predictions.assign(threshold=saved.lowest) if saved else dataset.predictions
     return analysis.evaluate(predictions, summary=dataset.summary, resamples=resamples)
@@ -85,7 +91,7 @@ def thresholds(
         prevalence=prevalence,
         scale=recalibration or "",
     )
-    selected = Selected(_dataset(source, choices), selection)
+    selected = Selected(dataset_of(source, choices), selection)
     result = triage_of(selected)
     if not save or result.saved:
         return result
@@ -107,6 +113,7 @@ def report(
     subgroups: Mapping[str, Sequence[float]] | None = None,
     comparators: Mapping[str, str | None] | None = None,
     dictionary: AnyPath | None = None,
+    register: bool = False,
     label: str | None = None,
     probability: str | Sequence[str] = (),
     positive: str | None = None,
@@ -129,14 +136,21 @@ def report(
         comparators: Columns of existing scores with their cut-offs, as in `{"birads": "4a", "adnex": None}`.
             Where lower is worse, give `"<=70"` or `"lower"`. By default, those that a study's recipe names.
         dictionary: A data dictionary's file, whose labels go before a study's own in this report.
+        register: Take the study's register in place of its cohort, as a prospective validation.
         label: A table's column of true outcomes, where its name leaves that unclear.
         probability: Its column of risks, or several for several methods.
         positive: The outcome that its risks are for.
         choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
         on_progress: Called with a `Progress` as the work goes on.
     """
-    dataset = _dataset(
-        source, choices, dictionary=dictionary, label=label, probability=probability, positive=positive
+    dataset = dataset_of(
+        source,
+        choices,
+        register=register,
+        dictionary=dictionary,
+        label=label,
+        probability=probability,
+        positive=positive,
     )
     # Matplotlib and Word take long to import, and only a report needs them.
     from milcore.analysis.report.files import check_folder, report_files, write_files
@@ -177,14 +191,18 @@ def with_columns(
     return selection
 
 
-def _dataset(
+def dataset_of(
     source: Study | pd.DataFrame | AnyPath,
     choices: PredictionChoices | Mapping[str, Any] | None,
+    *,
+    register: bool = False,
     **given: Any,
 ) -> PredictionSet:
     choices = replace(PredictionChoices.of(choices), **{key: value for key, value in given.items() if value})
     if isinstance(source, pd.DataFrame):
         return PredictionSet.from_frame(source, choices=choices)
+    if register:
+        return PredictionSet.from_register(prospective(Register(worded(open_study(source), choices))))
     if isinstance(source, Study):
         return PredictionSet.from_study(source, choices=choices)
     return open_dataset(Path(source), choices=choices)

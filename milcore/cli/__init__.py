@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from milcore import doors
-from milcore.cli import cohorts, evaluate, inspect, installation, predict, studies
+from milcore.cli import cohorts, evaluate, inspect, installation, predict, register, studies
 from milcore.cli.console import err, tolerate_code_pages
 from milcore.errors import MilcoreError
 from milcore.version import __version__
@@ -24,6 +24,7 @@ for command in (
     *(studies.export, studies.outlines, studies.import_),
 ):
     commands.command(command.__name__.removesuffix("_"))(command)
+commands.add_typer(register.commands, name="register")
 
 
 def _print_version(wanted: bool) -> None:

@@ -23,6 +23,9 @@ Resamples = Annotated[int, typer.Option(min=1, help="Bootstrap resamples of the 
 Summary = Annotated[
     Literal["pooled", "fold-mean"] | None, typer.Option(help="How folds combine. Default: as trained.")
 ]
+OfRegister = Annotated[
+    bool, typer.Option("--register", help="Take the study's register in place of its cohort.")
+]
 Comparators = Annotated[
     list[str] | None,
     typer.Option(
@@ -50,19 +53,20 @@ def evaluate(
     level: Annotated[float, typer.Option(help="The confidence level, as a fraction.")] = 0.95,
     seed: Annotated[int, typer.Option(min=0, help="Of the bootstrap.")] = 0,
     comparator: Comparators = None,
+    register: OfRegister = False,
     as_json: console.AsJson = False,
     home: console.Home = None,
 ) -> None:
     """Measure discrimination and calibration, with intervals."""
     from milcore.analysis.evaluation import ALL_MEASURES
-    from milcore.analysis.prediction_set import open_dataset
     from milcore.analysis.sections.added_value import added_value, comparisons
     from milcore.analysis.sections.localisation import finding_the_lesion, lesion_measures
     from milcore.analysis.selected import Selected
     from milcore.analysis.selection import Selection
     from milcore.analysis.verdict import judge_calibration
+    from milcore.api.evaluation import dataset_of
 
-    dataset, scores = open_dataset(study_or_table, choices=choices), tuple(comparator or ()) or None
+    dataset, scores = dataset_of(study_or_table, choices, register=register), tuple(comparator or ()) or None
     sampling: dict[str, Any] = {"summary": summary, "intervals": intervals, "resamples": resamples}
     selected = Selected(dataset, Selection(all_methods=True, scores=scores, threshold=threshold, **sampling))
     settings = sampling | {"summary": selected.summary, "level": level, "seed": seed}
@@ -154,6 +158,7 @@ def report(
     comparator: Comparators = None,
     summary: Summary = None,
     resamples: Resamples = 2000,
+    register: OfRegister = False,
     home: console.Home = None,
 ) -> None:
     """Write a printable report, with vector figures, tables and a methods text."""
@@ -161,7 +166,7 @@ def report(
     with console.progress_bars() as show:
         page = milcore.report(
             study_or_table, folder, lead=lead, threshold=threshold, act_at=act_at, summary=summary,
-            resamples=resamples, choices=choices, subgroups=subgroups,
+            resamples=resamples, choices=choices, subgroups=subgroups, register=register,
             comparators=dict.fromkeys(comparator) if comparator else None, on_progress=show,
         )  # fmt: skip
     console.out.print(f"Saved {page}, with its figures and tables beside it.")

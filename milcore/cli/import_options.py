@@ -62,6 +62,17 @@ class PredictionOptions(_TableOptions):
 
 
 @dataclass
+class OutcomeOptions(_TableOptions):
+    patient: Annotated[_Text, _column("The study code.")] = None
+    bag: Annotated[_Texts, _column("Tells a patient's eyes or visits apart. Repeatable.")] = None
+
+    def choices(self) -> "ImportChoices":
+        from milcore.cohort import ImportChoices
+
+        return ImportChoices(**vars(self))
+
+
+@dataclass
 class CohortOptions(_TableOptions):
     images: Annotated[Path | None, _source("The folder of scans, if not the table's.", "FOLDER")] = None
     pattern: Annotated[_Text, _source("How files are named: '{patient}_{eye}_*'.", "TEXT")] = None
@@ -102,7 +113,9 @@ class CohortOptions(_TableOptions):
         return ImportChoices(**given)
 
 
-def with_options(kind: type[CohortOptions | PredictionOptions]) -> Callable[[_Command], _Command]:
+def with_options(
+    kind: type[CohortOptions | OutcomeOptions | PredictionOptions],
+) -> Callable[[_Command], _Command]:
     """Put these options in the place of a command's parameter `choices`, and pass it what they choose."""
     options = inspect.signature(kind).parameters
 

@@ -12,6 +12,7 @@ from milcore import locations
 from milcore.atomic import remove_folder
 from milcore.cases.outlining import picture_set
 from milcore.cases.readers.reader_study import reader_studies
+from milcore.cases.register.store import Register
 from milcore.cases.review.database import fetch
 from milcore.cases.review.outlines import drawn_outlines
 from milcore.cases.review.reviews import OF_STUDY
@@ -30,11 +31,12 @@ _PARTS = {
     "scans": ("Uploaded scans", "Zips, unpacked and unchanged"),
     CACHE: ("Cache", "Image features, which make a second training quick"),
     "encoders": ("Encoders", "Weights that you supplied, or that came with a study"),
+    "register": ("Registered images", "Those that you chose to keep with a register's entries"),
     "jobs": ("Jobs", "The table and the log of each job that is listed"),
 }
 _THE_REST = (
     "Reviews and the rest",
-    "Reviews, outlines, reader studies, recalibrations, thresholds and links",
+    "Reviews, outlines, reader studies, registers, recalibrations, thresholds and links",
 )
 
 
@@ -108,7 +110,9 @@ def jobs_reading(scans: Path) -> list[Job]:
 
 
 def jobs_needing(folder: Path) -> list[Job]:
-    return _unfinished_jobs(lambda plan: folder in (plan.validates, plan.revises))
+    return _unfinished_jobs(
+        lambda plan: folder in (plan.registers and plan.registers.study, plan.validates, plan.revises)
+    )
 
 
 def copy_of(study: Study) -> Study | None:
@@ -150,6 +154,12 @@ def without_study(study: Study) -> list[str]:
         lines.append(
             f"The outlines drawn on {counted(outlined, 'image')} stay in the home folder, for any study of "
             "the same images."
+        )
+    register = Register(study)
+    if (entries := register.counts().total) and not any(Register(o).keys == register.keys for o in others):
+        lines.append(
+            f"Its register of {counted(entries, 'case')} can no longer be opened. The entries and any images "
+            "stay in the home folder, and return if the study does."
         )
     if not study.manifest.trained_on and source_of(study, others) is None:
         lines += [

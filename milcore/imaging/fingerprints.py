@@ -7,6 +7,7 @@ from PIL import Image
 
 SIDE = 128
 _BAND = slice(24, 40)
+_BITS = (_BAND.stop - _BAND.start) ** 2
 _MOST_DIFFERENT = 0.125
 _COSINES = 2 * np.cos(np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) * np.pi / SIDE)
 
@@ -34,6 +35,21 @@ def fingerprint(pixels: np.ndarray) -> str:
     small = pixels if pixels.shape == (SIDE, SIDE) else thumbnail(pixels)
     # Rounding keeps the sign of a frequency that the picture lacks from being left to chance.
     return np.packbits(frequencies(small, _BAND).round() > 0).tobytes().hex()
+
+
+def first_copy(these: Sequence[str], groups: Sequence[str]) -> int | None:
+    """Find the first group that holds one of these frames. A group is its fingerprints, end to end.
+
+    Hardly any sign is set in a picture without texture, which would match every other such one.
+    """
+    codes = [bytes.fromhex(group) for group in groups]
+    known = np.frombuffer(b"".join(codes), np.uint64).reshape(-1, _BITS // 64)
+    ends = np.cumsum([8 * len(code) // _BITS for code in codes])
+    for own in (np.frombuffer(bytes.fromhex(code), np.uint64) for code in these):
+        copies = np.flatnonzero(np.bitwise_count(known ^ own).sum(axis=1) <= _MOST_DIFFERENT * _BITS)
+        if len(copies) and np.bitwise_count(own).sum() > 3 * _MOST_DIFFERENT * _BITS:
+            return int(ends.searchsorted(copies[0], side="right"))
+    return None
 
 
 def same_pictures(these: Sequence[str], those: Sequence[str]) -> bool:

@@ -46,6 +46,11 @@ _NAMES = SYNONYMS | {"side": ("imageside", "eye", "side", "laterality"), "view":
 _NAMES["region"] = ("imageregion", "region", "mask", "masks", "maskpath", "maskfile", "maskfilename",
                     "masktumorfilename", "segmentation", "outline", "roi", "bbox", "box", "boxes",
                     "boundingbox", "maskotherfilename")  # fmt: skip
+_NAMES |= {
+    "date": ("date", "scandate", "dateofscan", "examdate", "examinationdate", "dateofexamination",
+             "studydate", "datum"),
+    "call": ("call", "clinicianscall", "cliniciancall"),
+}  # fmt: skip
 # `Hospital #` has the key of a centre, but numbers the patient.
 _PLAYS_NO_PART = re.compile(rf"{re.escape(CARRIED)}$|(?i:^hospital ?(#|\((no|number)))")
 

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.browser
 TITLES = {
     "": "Case ",
     "new_case": "New case",
+    "register": "Register",
     "reader_study": "Reader study",
     "calibration": "Calibration",
     "performance": "Performance",

@@ -8,10 +8,12 @@ from milcore.analysis.percent import format_risk
 from milcore.cases.readers import organising
 from milcore.cases.readers.participant import Answer, Participant, ReaderTask
 from milcore.cases.readers.reader_study import has_same_model, reader_studies, responses
+from milcore.cases.register.store import Register
 from milcore.cases.review import reviews
 from milcore.cases.review.exchange import export_reviews, import_reviews
 from milcore.cases.review.history import describe
 from milcore.study import ImageLibrary
+from tests.cases.register.filling import entry, pictures
 from tests.release.fixtures import since
 
 each_study = pytest.mark.parametrize("name", ["frozen", "simulated-ovarian"])
@@ -87,3 +89,10 @@ def test_reviews_that_the_release_exported_are_imported_once(root, another_home)
     another_home()
     assert [import_reviews(study, (root / "reviews.json").read_bytes()) for _ in range(2)] == [2, 0]
     assert reviews.review(study, "P003") == saved
+
+
+def test_the_upgraded_database_takes_a_register(root):
+    register = Register(study := milcore.open_study("frozen"))
+    register.record_outcomes({register.add(entry(study, "N1"), pictures(1)): "malignant"})
+    assert milcore.register_show(study).cases[["id", "label"]].to_numpy().tolist() == [["N1", 1]]
+    assert reviews.reviews(study)

@@ -6,9 +6,9 @@ Step n takes a database from version n − 1 to version n. To change the schema,
 Migration = tuple[str, ...]
 
 
-def _append_only(*tables: str) -> Migration:
+def _append_only(*tables: str, kept_if: str = "1") -> Migration:
     return tuple(
-        f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table} "
+        f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table} WHEN {kept_if} "
         f"BEGIN SELECT RAISE(ABORT, 'rows of {table} are never changed'); END"
         for table in tables
         for verb in ("UPDATE", "DELETE")
@@ -144,4 +144,73 @@ _REVISING = (
     *_append_only("corrections", "outlines"),
 )
 
-MIGRATIONS: tuple[Migration, ...] = (_CASE_REVIEWS, _READER_STUDIES, _JUDGED_CALLS, _TIDYING, _REVISING)
+_SIGNED = "author TEXT NOT NULL, at TEXT NOT NULL"
+_OF_ENTRY = "REFERENCES register_entries ON DELETE CASCADE"
+_STILL_THERE = "EXISTS (SELECT 1 FROM register_entries WHERE id = OLD.entry)"
+_REGISTER = (
+    f"""CREATE TABLE register_entries (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        register TEXT NOT NULL,  -- a study's id, after 'simulated:' for its simulated year
+        code TEXT NOT NULL,
+        code_key TEXT NOT NULL,  -- the same however the code is typed
+        patient TEXT NOT NULL,
+        date TEXT NOT NULL,
+        center TEXT NOT NULL,
+        call TEXT NOT NULL,
+        blinding TEXT NOT NULL,
+        method TEXT NOT NULL,
+        zone TEXT NOT NULL,
+        build TEXT NOT NULL,
+        recalibration TEXT NOT NULL,
+        images INTEGER NOT NULL,
+        unfamiliar INTEGER NOT NULL,
+        simulated INTEGER NOT NULL,
+        {_SIGNED},
+        columns TEXT NOT NULL,  -- JSON, as are the rest
+        risks TEXT NOT NULL,
+        thresholds TEXT NOT NULL,
+        warnings TEXT NOT NULL
+    )""",
+    "CREATE INDEX register_entries_by_date ON register_entries (register, date, id, code_key, simulated)",
+    f"""CREATE TABLE register_pictures (
+        entry INTEGER PRIMARY KEY {_OF_ENTRY}, digests TEXT NOT NULL, fingerprints TEXT NOT NULL
+    )""",
+    "CREATE INDEX register_pictures_by_digests ON register_pictures (digests)",
+    f"""CREATE TABLE register_outcomes (
+        id INTEGER PRIMARY KEY,
+        entry INTEGER NOT NULL {_OF_ENTRY},
+        outcome TEXT NOT NULL,  -- a class's name; empty when taken back
+        reason TEXT NOT NULL,
+        {_SIGNED}
+    )""",
+    "CREATE INDEX register_outcomes_by_entry ON register_outcomes (entry, id, outcome)",
+    f"""CREATE TABLE register_withdrawals (
+        id INTEGER PRIMARY KEY,
+        entry INTEGER NOT NULL UNIQUE {_OF_ENTRY},
+        reason TEXT NOT NULL,
+        successor INTEGER,  -- the entry that supersedes it
+        {_SIGNED}
+    )""",
+    f"""CREATE TABLE register_blindings (
+        id INTEGER PRIMARY KEY, register TEXT NOT NULL, blinding TEXT NOT NULL, {_SIGNED}
+    )""",
+    """CREATE VIEW register_states AS SELECT
+        kept.*,
+        coalesce((SELECT outcome FROM register_outcomes WHERE entry = kept.id ORDER BY id DESC), '')
+            AS outcome,
+        coalesce(gone.reason, '') AS withdrawn,
+        gone.successor
+    FROM register_entries AS kept LEFT JOIN register_withdrawals AS gone ON gone.entry = kept.id""",
+    *_append_only("register_blindings"),
+    *_append_only("register_entries", kept_if="OLD.register NOT LIKE 'simulated:%'"),
+    *_append_only("register_pictures", "register_outcomes", "register_withdrawals", kept_if=_STILL_THERE),
+)
+
+MIGRATIONS: tuple[Migration, ...] = (
+    _CASE_REVIEWS,
+    _READER_STUDIES,
+    _JUDGED_CALLS,
+    _TIDYING,
+    _REVISING,
+    _REGISTER,
+)

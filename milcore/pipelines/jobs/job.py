@@ -4,12 +4,13 @@ Nothing is kept in the app's memory, and no process id is stored: an id may be a
 """
 
 import json
+import secrets
 import subprocess
 import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Thread
 from typing import Any, Literal
@@ -19,7 +20,7 @@ from pydantic import BaseModel
 
 from milcore import locations
 from milcore.atomic import remove_folder, replace_files, write_atomically
-from milcore.cohort import Cohort
+from milcore.cohort import Cohort, read_cohort
 from milcore.cohort.choices import ImportChoices
 from milcore.cohort.model import Flow
 from milcore.cohort.saving import cohort_table, saved_choices, saved_names
@@ -35,6 +36,17 @@ _START_UP_SECONDS = 120
 State = Literal["starting", "running", "finished", "cancelled", "failed"]
 
 
+class Batch(BaseModel):
+    """Cases for a study's register."""
+
+    study: Path
+    is_demo: bool = False
+    """Whether they are the simulated year, in place of a clean table."""
+    recalibration: str | None = None
+    keep_images: bool = False
+    author: str = ""
+
+
 class JobPlan(BaseModel):
     """What a job is to do with the clean table that lies beside it."""
 
@@ -46,6 +58,7 @@ class JobPlan(BaseModel):
     revises: Path | None = None
     """The study that is trained again with the `changes`, in place of a clean table."""
     changes: Changes = Changes()
+    registers: Batch | None = None
     choices: ImportChoices
     """How the clean table is read, with the folder of its scans."""
     flow: Flow | None = None
@@ -91,6 +104,8 @@ class Job:
     @property
     def studies(self) -> list[Path]:
         """The folders that it makes."""
+        if self.batch:
+            return []
         names = []
         with suppress(MilcoreError):
             names = list(self.plan().recipes)
@@ -101,6 +116,12 @@ class Job:
         with suppress(MilcoreError):
             return self.plan().validates is not None
         return False
+
+    @property
+    def batch(self) -> Batch | None:
+        with suppress(MilcoreError):
+            return self.plan().registers
+        return None
 
     @property
     def saved_studies(self) -> list[Path]:
@@ -127,6 +148,11 @@ class Job:
             document = json.loads((self.folder / "job.json").read_bytes())
             return JobPlan.model_validate(_upgraded(document, self.name))
 
+    def cohort(self) -> Cohort:
+        plan = self.plan()
+        cohort = read_cohort(self.table, plan.choices, region=plan.choices.region or "")
+        return replace(cohort, table=plan.table, flow=plan.flow or cohort.flow)
+
     def report(self, status: Status) -> None:
         write_atomically(self.folder / "status.json", status.model_dump_json().encode())
 
@@ -141,7 +167,7 @@ class Job:
             status = Status(state="running")
         if alive or not status.active:
             return status
-        if self.saved_studies == self.studies:
+        if self.studies and self.saved_studies == self.studies:
             return Status(state="finished")
         message = "It was interrupted, perhaps by a restart, a full disk or a lack of memory."
         return Status(state="cancelled") if self.cancel_requested else Status(state="failed", message=message)
@@ -165,7 +191,8 @@ class Job:
         if sys.platform == "win32":
             detached = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
         # -P keeps the working folder off the import path.
-        command = [sys.executable, "-P", "-m", "milcore.pipelines.jobs.worker", str(self.folder)]
+        package = "cases.register" if self.batch else "pipelines.jobs"
+        command = [sys.executable, "-P", "-m", f"milcore.{package}.worker", str(self.folder)]
         with self.log.open("ab") as log:
             process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **detached)
         Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
@@ -199,6 +226,16 @@ def revision_job(name: str, study: Study, changes: Changes) -> Job:
     recipes, folder = {name: study.manifest.recipe}, study.folder
     plan = JobPlan(recipes=recipes, revises=folder, changes=changes, choices=choices, table=folder)
     replace_files(job.folder, [], {"job.json": plan.model_dump_json(indent=2).encode()})
+    return job
+
+
+def register_job(batch: Batch, cohort: Cohort | None) -> Job:
+    """Make a job that will score the cohort, or else the simulated year, into a register."""
+    job = Job(_jobs_home() / f"register-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
+    choices = saved_choices(cohort, cohort.root).changed(outcomes="none") if cohort else ImportChoices()
+    plan = JobPlan(recipes={}, registers=batch, choices=choices, table=cohort.table if cohort else job.folder)
+    table = {job.table.name: cohort_table(cohort, cohort.root)} if cohort else {}
+    replace_files(job.folder, [], {"job.json": plan.model_dump_json(indent=2).encode(), **table})
     return job
 
 

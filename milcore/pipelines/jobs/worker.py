@@ -7,13 +7,12 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Thread
 
 from milcore import doors
-from milcore.cohort import Cohort, read_cohort
+from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
 from milcore.pipelines.jobs.job import Job, Status
 from milcore.progress import Progress
@@ -47,11 +46,15 @@ class Reporter:
         self.report(Status(state="running", part=self.part, seconds_left=left, **vars(progress)))
 
 
-def run(job: Job) -> None:
+Work = Callable[[Job, Reporter], str | None]
+"""Does a job, and may return what its user must hear."""
+
+
+def run(job: Job, work: Work | None = None) -> None:
     with job.lock().acquire(timeout=5):
         _report(job, Status(state="running"))
         try:
-            _work(job)
+            said = (work or _work)(job, Reporter(partial(_report, job)))
         except MilcoreError as error:
             _report(job, Status(state="failed", message=str(error)))
         except Exception as error:
@@ -59,7 +62,7 @@ def run(job: Job) -> None:
             message = f"It stopped unexpectedly ({type(error).__name__}). The details are in {job.log}."
             _report(job, Status(state="failed", message=message))
         else:
-            _report(job, Status(state="finished"))
+            _report(job, Status(state="finished", message=said or ""))
 
 
 def _report(job: Job, status: Status) -> None:
@@ -76,17 +79,15 @@ def _stop_when_asked(job: Job) -> None:
     os._exit(1)
 
 
-def _work(job: Job) -> None:
+def _work(job: Job, reporter: Reporter) -> None:
     plan = job.plan()
-    reporter = Reporter(partial(_report, job))
     if plan.revises:
         from milcore.pipelines.training.again import Again
         from milcore.pipelines.training.pipeline import train_again
 
         train_again(Again(open_study(plan.revises), plan.changes), job.studies[0], reporter)
         return
-    cohort = read_cohort(job.table, plan.choices, region=plan.choices.region or "")
-    cohort = replace(cohort, table=plan.table, flow=plan.flow or cohort.flow)
+    cohort = job.cohort()
     if plan.validates:
         from milcore.pipelines.training.external import validate_study
 
@@ -122,13 +123,13 @@ def _yield_to_the_app() -> None:
             Path("/proc/self/autogroup").write_text(str(_NICENESS))
 
 
-def main(folder: str) -> None:
+def main(folder: str, work: Work | None = None) -> None:
     doors.enter("app")
     gc.set_threshold(50_000)  # As for the commands: it spares a second of importing torch.
     job = Job(Path(folder))
     _yield_to_the_app()
     Thread(target=_stop_when_asked, args=(job,), daemon=True).start()
-    run(job)
+    run(job, work)
 
 
 if __name__ == "__main__":

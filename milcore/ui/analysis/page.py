@@ -26,6 +26,7 @@ def open_page(title: str, lead: str, *, with_risks: bool = True) -> Selected:
         with top.container(gap=None):
             shell.heading(title, lead, simulated=dataset is not None and dataset.simulated)
         with top:
+            source.register_choice()
             source.upload_button()
     chosen, dropped = applicable(selection.held(), dataset)
     if chosen != selection.held():

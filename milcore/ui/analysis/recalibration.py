@@ -14,6 +14,12 @@ def offer_for_new_cases(selected: Selected) -> None:
     dataset, chosen, raw = selected.dataset, selected.selection, judged(selected)
     with st.container(border=True), shell.errors_as_messages():
         st.subheader("Use it for new cases")
+        if dataset.register:
+            st.info(
+                "A register is recalibrated forward in time, after a signal. See Watch on the Register page."
+            )
+            recalibrations.list_saved(dataset.register.study)
+            return
         study, name = dataset.study or shell.current_study(), ", ".join(chosen.centres)
         if dataset.study is None or study.manifest.trained_on:
             name = st.text_input("The hospital's name", name, max_chars=60, width=400)

@@ -1,19 +1,24 @@
 """Where the predictions come from: the chosen study, or a table held in this browser session's memory."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
 
 from milcore.analysis.prediction_set import PredictionSet
+from milcore.cases.register.store import Register
 from milcore.cohort import PredictionChoices
 from milcore.doors import CHOICES
 from milcore.errors import MilcoreError
 from milcore.imaging import Source
+from milcore.study import Study
 from milcore.tables.table import SeveralSheetsError, read_table
 from milcore.ui import selection, shell
+from milcore.ui.choices import choose
 from milcore.ui.internals import uploads
+from milcore.ui.register.shared import dataset_of
 from milcore.ui.text import plain
 
 UPLOAD = "_predictions_upload"
@@ -103,7 +108,35 @@ def current_dataset() -> PredictionSet:
             "these are the study's results. Upload it again under **Your own table**.",
             icon=":material/warning:",
         )
-    return shell.predictions_of(shell.current_study())
+    study = shell.current_study()
+    if (asked := selection.held().register) in _registers(study):
+        return dataset_of(Register(study, is_demo=asked == "simulated"))
+    if asked:
+        selection.change(register="")
+        st.info(
+            f"That register of {plain(study.name)} has no outcomes, so these are the study's own results."
+        )
+    return shell.predictions_of(study)
+
+
+def _registers(study: Study) -> dict[str, str]:
+    """List those with an outcome to analyse. A damaged database must not hide the study's results."""
+    titles = {}
+    with suppress(MilcoreError):
+        for name, title in (("own", "The register"), ("simulated", "The simulated year")):
+            counts = Register(study, is_demo=name == "simulated").counts()
+            titles |= {name: title} if counts.standing > counts.pending else {}
+    return titles
+
+
+def register_choice() -> None:
+    with suppress(MilcoreError):
+        if not selection.held().uploaded and (titles := _registers(shell.current_study())):
+            choose(
+                "Cases from", {"": "The study's cohort"} | titles, selection.held().register, width=190,
+                key="select-register", on_change=lambda name: selection.change(register=name),
+                label_visibility="collapsed",
+            )  # fmt: skip
 
 
 def upload_button() -> None:

@@ -12,7 +12,7 @@ from milcore.cases.review.history import Call, Change, Review, Verdict, describe
 from milcore.errors import MilcoreError
 from milcore.study import Study
 from milcore.ui.choices import choose, choose_several
-from milcore.ui.review.widgets import local_time, offline_notice
+from milcore.ui.review.widgets import AUTHOR_KEY, local_time, offline_notice
 from milcore.ui.text import plain
 
 VERDICTS: dict[Verdict | None, str] = {
@@ -20,7 +20,6 @@ VERDICTS: dict[Verdict | None, str] = {
     "disagree": ":material/thumb_down: Disagree",
 }
 FAILURE_KEY = "review-failure"
-AUTHOR_KEY = "review-author"
 _JUST_SET = "review-note-just-set"
 
 

@@ -4,6 +4,8 @@ from datetime import datetime
 
 import streamlit as st
 
+AUTHOR_KEY = "review-author"
+
 
 def offline_notice(key: str, what: str) -> None:
     """Draw an error that frame.css hides while the server can be reached."""

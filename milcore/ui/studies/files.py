@@ -109,10 +109,15 @@ def _spreadsheet(draft: Draft, folder: ImageFolder | None) -> Table | None:
         st.download_button(
             "Template", TEMPLATE, "cohort.csv", icon=":material/download:", on_click="ignore", type="tertiary"
         )
+    return choose_table(draft, "table", "Spreadsheet", folder)
+
+
+def choose_table(draft: Draft, question: str, label: str, folder: ImageFolder | None) -> Table | None:
+    """Take a table that is uploaded or lies among the scans."""
     offered = _tables_in(folder)
     likely = [path for path in offered if not is_named_dictionary(path)]
-    chosen = _file(draft, "table", "Spreadsheet", folder, offered, likely[0] if len(likely) == 1 else "")
-    return _read(draft, "table", *chosen) if chosen else None
+    chosen = _file(draft, question, label, folder, offered, likely[0] if len(likely) == 1 else "")
+    return _read(draft, question, *chosen) if chosen else None
 
 
 def _second_table(draft: Draft, folder: ImageFolder | None, first: Table) -> dict[Table, Join]:

@@ -11,18 +11,20 @@ from milcore.ui import shell
 from milcore.ui.confirm import confirm
 from milcore.ui.studies.again import AWAITED
 from milcore.ui.studies.library import main_button
-from milcore.ui.text import plain, show_error
+from milcore.ui.text import plain, show_error, show_warnings
 from milcore.words import counted, in_words
 
 
-def job_cards() -> None:
-    statuses = {job: job.status() for job in list_jobs()}
+def job_cards(jobs: list[Job] | None = None) -> None:
+    """Draw these jobs, or else all."""
+    statuses = {job: job.status() for job in (list_jobs() if jobs is None else jobs)}
     if active := [job for job, status in statuses.items() if status.active]:
         st.fragment(_running_cards, run_every=1)(active)
     for job, status in statuses.items():
         if not status.active:
             with st.container(border=True), shell.errors_as_messages():
-                (_finished if status.state == "finished" else _stopped)(job, status)
+                finished = _registered if job.batch else _finished
+                (finished if status.state == "finished" else _stopped)(job, status)
 
 
 def _running_cards(jobs: list[Job]) -> None:
@@ -40,13 +42,28 @@ def _running_cards(jobs: list[Job]) -> None:
 
 def _running(job: Job, status: Status) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**{'Validating' if job.validates else 'Training'} {plain(job.name)}**", width="stretch")
+        work = "Scoring" if job.batch else "Validating" if job.validates else "Training"
+        st.markdown(f"**{work} {plain(_subject(job))}**", width="stretch")
         st.button("Cancel", key=f"cancel-{job.name}", on_click=job.cancel, disabled=job.cancel_requested)
     share = status.done / status.total if status.total else 0
     stage = f"{status.stage}: {share:.0%}" if status.total else status.stage
     parts = [status.part, stage, _time_left(status.seconds_left)]
     st.progress(min(share, 1), "Stopping" if job.cancel_requested else " · ".join(filter(None, parts)))
     st.caption("You can close the browser: it goes on while the computer is awake.")
+
+
+def _subject(job: Job) -> str:
+    if batch := job.batch:
+        return f"{'a simulated year' if batch.is_demo else 'a batch'} for {batch.study.name}"
+    return job.name
+
+
+def _registered(job: Job, status: Status) -> None:
+    summary, *remarks = status.message.split("\n")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**Scored {plain(_subject(job))}.** {plain(summary)}", width="stretch")
+        st.button("Dismiss", key=f"discard-{job.name}", on_click=job.discard)
+    show_warnings(remarks)
 
 
 def _time_left(seconds: float | None) -> str:
@@ -77,11 +94,11 @@ def _finished(job: Job, status: Status) -> None:
 
 
 def _stopped(job: Job, status: Status) -> None:
-    work = "Validation" if job.validates else "Training"
+    work = "Scoring" if job.batch else "Validation" if job.validates else "Training"
     verb = "was cancelled" if status.state == "cancelled" else "stopped"
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**{work} of {plain(job.name)} {verb}**", width="stretch")
-        resume = st.button("Resume", key=f"resume-{job.name}", help="Finished fits are kept.")
+        st.markdown(f"**{work} of {plain(_subject(job))} {verb}**", width="stretch")
+        resume = st.button("Resume", key=f"resume-{job.name}", help="What is finished is kept.")
         discard = st.button("Discard", key=f"discard-{job.name}")
     if status.message:
         show_error(status.message)

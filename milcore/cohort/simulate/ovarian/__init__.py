@@ -3,7 +3,7 @@
 import numpy as np
 
 from milcore.cohort.simulate.ovarian.anatomy import scene
-from milcore.cohort.simulate.ovarian.patients import patient
+from milcore.cohort.simulate.ovarian.patients import Patient, patient
 from milcore.cohort.simulate.ovarian.scanner import b_mode, beams, display
 from milcore.cohort.simulate.painting import stream
 from milcore.tables.dictionary import Dictionary, Entry
@@ -42,7 +42,11 @@ def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
 
 def draw(seed: int, number: int, position: int) -> tuple[np.ndarray, np.ndarray]:
     """Draw an image, and its tumour's mask."""
-    case = patient(seed, number)
+    return draw_view(patient(seed, number), seed, number, position)
+
+
+def draw_view(case: Patient, seed: int, number: int, position: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `draw`, for a patient who may have been moved to another scanner."""
     rng = stream(seed, number, position)
     grid = beams(case.centre.scanner, case.views[position].depth)
     tissue = scene(rng, grid, case.lesion, case.views[position])

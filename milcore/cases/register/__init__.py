@@ -1,0 +1,1 @@
+"""The prospective register: cases scored before their outcomes are known, kept in the review database."""

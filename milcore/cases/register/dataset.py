@@ -1,0 +1,89 @@
+"""From a register's entries to what the analysis takes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.prediction_set import BAG_SIZE
+from milcore.analysis.prospective import CALL, PROSPECTIVE, Prospective
+from milcore.cases.register.entry import Stored
+from milcore.cases.register.store import Register
+from milcore.errors import MilcoreError
+from milcore.study import Study
+from milcore.tables.headers import CARRIED
+from milcore.words import listing
+
+_FIELDS = ("patient", "center", "date", "method", "zone", "unfamiliar", "build", "recalibration", "blinding")
+ByMethod = dict[str, float]
+
+
+def two_way(entry: Stored, study: Study) -> tuple[int, ByMethod, ByMethod]:
+    """Turn classes into a label (-1 while pending), and each method's raw and shown risk of label 1."""
+    names = study.manifest.label_names
+    try:
+        raw, shown = (
+            {m: risks[stage][names[1]] for m, risks in entry.risks.items()} for stage in ("raw", "shown")
+        )
+        return names.index(entry.outcome) if entry.outcome else -1, raw, shown
+    except (KeyError, ValueError) as error:
+        raise MilcoreError(
+            f"'{entry.code}' was registered under other outcomes than this study's, {listing(names)}. "
+            "Open the register from the study that scored it."
+        ) from error
+
+
+def prospective(register: Register) -> Prospective:
+    study, everything = register.study, register.entries()
+    entries = [entry for entry in everything if not entry.withdrawn]
+    views = [two_way(entry, study) for entry in entries]
+    cases = pd.DataFrame(
+        [[entry.code, *(getattr(entry, name) for name in _FIELDS)] for entry in entries],
+        columns=["id", *_FIELDS],
+    )
+    cases["label"] = np.array([label for label, *_ in views], dtype=int)
+    leads = [shown.get(entry.method) for entry, (*_, shown) in zip(entries, views, strict=True)]
+    cases["probability"] = np.array(leads, dtype=float)
+    places = cases.index[cases["label"] >= 0]
+    raw, shown = (pd.DataFrame([views[place][stage] for place in places], places) for stage in (1, 2))
+    predictions = _predictions(cases.loc[places], [entries[place] for place in places], shown, study)
+    superseded = sum(entry.successor is not None for entry in everything)
+    return Prospective(
+        register.name, study, cases, predictions, raw,
+        withdrawn=len(everything) - len(entries) - superseded, superseded=superseded,
+        simulated=register.is_demo or any(entry.simulated for entry in entries), is_demo=register.is_demo,
+    )  # fmt: skip
+
+
+def _predictions(
+    cases: pd.DataFrame, entries: Sequence[Stored], risks: pd.DataFrame, study: Study
+) -> pd.DataFrame:
+    if cases.empty:
+        return pd.DataFrame()
+    own = pd.DataFrame([_columns(entry) for entry in entries], cases.index, dtype=str).fillna("")
+    clinical = study.manifest.clinical
+    own = own.assign(**{name: "" for name in (clinical.names if clinical else ()) if name not in own})
+    thresholds = pd.DataFrame([entry.thresholds["positive"] for entry in entries], cases.index)
+    rows = cases[["id", "patient", "center", "label"]].assign(validation=PROSPECTIVE, fold="")
+    tables = [rows.assign(method=m, probability=risks[m], threshold=thresholds[m]) for m in risks]
+    table = pd.concat(tables).dropna(subset="probability")
+    table = table.join(own.rename(columns={name: name + CARRIED for name in table})).reset_index(drop=True)
+    table.attrs["label_names"] = study.manifest.label_names
+    return table
+
+
+def _columns(entry: Stored) -> Mapping[str, str]:
+    return {**entry.columns, **({CALL: entry.call} if entry.call else {}), BAG_SIZE: str(entry.images)}
+
+
+def entries_table(register: Register) -> pd.DataFrame:
+    """List every entry for a download, withdrawn ones too, with each method's risk as it was shown."""
+    rows = []
+    for entry in register.entries():
+        *_, shown = two_way(entry, register.study)
+        row = {"entry": entry.id, "id": entry.code, **{name: getattr(entry, name) for name in _FIELDS}}
+        row |= {"label": entry.outcome, "call": entry.call, "withdrawn": entry.withdrawn}
+        row |= {"registered": entry.at, **({"data": "simulated"} if entry.simulated else {})}
+        row |= {f"probability_{method}": risk for method, risk in shown.items()}
+        rows.append(row | {name: value for name, value in entry.columns.items() if name not in row})
+    return pd.DataFrame(rows)

@@ -1,0 +1,129 @@
+"""What the register keeps of a case."""
+
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from datetime import date
+from typing import Any, Literal, Self
+
+from milcore.cases.case import Case
+from milcore.errors import MilcoreError
+from milcore.imaging.bags import Instance
+
+Blinding = Literal["open", "call", "silent"]
+"""When a new case's risk shows: at once, after the clinician's call, or not while its outcome is pending."""
+LONGEST_CODE = 100
+_AS_JSON = ("columns", "risks", "thresholds", "warnings")
+
+
+class RefusedError(MilcoreError):
+    """One case may not enter the register. Others still may."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    code: str
+    """The study code of the case."""
+    patient: str
+    date: str
+    """Of the scan, as 2026-03-06."""
+    center: str = ""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The clinical values, and whatever else a table said of the case."""
+    call: str = ""
+    """The class that the clinician expected, by name."""
+    method: str
+    """Whose risk came first."""
+    risks: Mapping[str, Mapping[str, Mapping[str, float]]]
+    """By method, then `raw` or `shown`, then by the name of each class."""
+    zone: str = ""
+    thresholds: Mapping[str, Any] = field(default_factory=dict)
+    """`positive` by method, and under `triage` those behind the zone."""
+    build: str
+    recalibration: str = ""
+    """Its description."""
+    images: int
+    unfamiliar: int = 0
+    """How many of the images."""
+    warnings: Sequence[str] = ()
+    simulated: bool = False
+    author: str = ""
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.code.strip()) <= LONGEST_CODE:
+            raise RefusedError(f"Give the case a study code of up to {LONGEST_CODE} characters, and no name.")
+
+    @classmethod
+    def of(cls, case: Case, *, code: str, day: date, patient: str = "", **known: Any) -> Self:
+        """Freeze a case as it is shown."""
+        names, lead = case.study.manifest.label_names, case.risk()
+        shown = {method: case.risk(method) for method in case.methods}
+
+        def by_class(risk: float) -> dict[str, float]:
+            return dict(zip(names, (1 - risk, risk), strict=True))
+
+        return cls(
+            code=code.strip(),
+            patient=(patient or code).strip(),
+            date=day.isoformat(),
+            columns=dict(case.columns),
+            method=case.method,
+            risks={
+                method: {"raw": by_class(case.raw_risk(method).value), "shown": by_class(risk.value)}
+                for method, risk in shown.items()
+            },
+            zone=lead.zone or "",
+            thresholds={
+                "positive": {method: risk.threshold for method, risk in shown.items()},
+                "triage": asdict(lead.zones) if lead.zones else None,
+            },
+            build=case.study.manifest.build,
+            recalibration=case.recalibration.description if case.recalibration else "",
+            images=len(case.kept),
+            unfamiliar=len(case.unfamiliar - case.left_out),
+            warnings=case.warnings,
+            **known,
+        )
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return vars(self) | {name: json.dumps(getattr(self, name)) for name in _AS_JSON}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stored(Entry):
+    """An entry with what became of it. If it is `hidden`, it has no `risks` and no `zone`."""
+
+    id: int
+    at: str
+    blinding: Blinding
+    outcome: str
+    """The class, by name. Empty while pending."""
+    withdrawn: str
+    """The reason. Empty while it stands."""
+    successor: int | None
+    hidden: bool
+
+    @classmethod
+    def read(cls, row: sqlite3.Row) -> Self:
+        values = {name: row[name] for name in _STORED}
+        values |= {name: json.loads(row[name]) for name in _AS_JSON}
+        return cls(**values | ({"risks": {}, "zone": ""} if row["hidden"] else {}))
+
+
+_STORED = [known.name for known in fields(Stored)]
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """What a case's images are known by, whether or not they are kept."""
+
+    digests: tuple[str, ...]
+    fingerprints: tuple[str, ...]
+
+    @classmethod
+    def of(cls, instances: Sequence[Instance]) -> Self:
+        pictures = [instance for instance in instances if not instance.blank]
+        fingerprints = (code for instance in pictures for code in instance.fingerprints)
+        return cls(tuple(sorted(instance.digest for instance in pictures)), tuple(fingerprints))

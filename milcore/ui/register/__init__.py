@@ -1,0 +1,1 @@
+"""The register in the app: keeping a new case, the lists, batches and the watch."""

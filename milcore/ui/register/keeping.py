@@ -1,0 +1,115 @@
+"""On New case: keeping the case in the register, before or after its risk shows."""
+
+from datetime import date
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from milcore.analysis.percent import format_risk
+from milcore.cases.case import Case
+from milcore.cases.register.dataset import two_way
+from milcore.cases.register.entry import LONGEST_CODE, Entry, Pictures, Stored
+from milcore.cases.register.store import DuplicateError, Register
+from milcore.errors import MilcoreError
+from milcore.ui.case.upload import Upload
+from milcore.ui.register.shared import author
+from milcore.ui.text import plain, show_error, show_warnings
+from milcore.words import counted
+
+if TYPE_CHECKING:
+    from milcore.cases.new import NewCase
+
+_CLASH = "register-clash"
+_NO_CALL = "No call"
+
+
+class Keeping:
+    """A case knows its entry by its pictures, so that it is found again after a reload."""
+
+    def __init__(self, new: "NewCase", upload: Upload) -> None:
+        self.new, self.upload = new, upload
+        self.register = Register(new.scorer.study, is_demo=bool(upload.note))
+        self.pictures = Pictures.of(new.scored.bag.instances)
+        self.blinding, self.kept = self.register.blinding(), self.register.holding(self.pictures)
+
+    @property
+    def hides_risk(self) -> bool:
+        return self.blinding == "silent" or (self.blinding == "call" and not self.kept)
+
+    @property
+    def lead(self) -> str:
+        """In place of the case's description, which for a saved case tells its risk."""
+        then = (
+            "This is a silent trial: it is not shown"
+            if self.blinding == "silent"
+            else "It shows after your call"
+        )
+        return f"{counted(self.new.case.size, 'image')} gave a risk. {then}."
+
+    def in_place_of_the_risk(self, case: Case) -> None:
+        show_warnings(w.message for w in self.new.scored.warnings if not w.is_note and w.kind != "saved-case")
+        with st.container(border=True, width=560):
+            self._form(case)
+
+    def beside_the_risk(self, case: Case) -> None:
+        label, icon = ("In the register", "check") if self.kept else ("Keep in the register", "library_add")
+        with st.popover(label, icon=f":material/{icon}:"), st.container(width=400):
+            self._form(case)
+
+    def _form(self, case: Case) -> None:
+        if kept := self.kept:
+            st.success(plain(self._described(kept)), icon=":material/check_circle:")
+        elif self.register.is_demo:
+            st.caption("The sample is simulated, so it is kept apart from your own entries.")
+        identity = f"register-{hash(self.pictures)}-{kept.id if kept else ''}"
+        clash = kept.id if kept else st.session_state.get(_CLASH, {}).get(identity)
+        with st.expander("Supersede this entry") if kept else st.container(), st.form(identity, border=False):
+            with st.container(horizontal=True):
+                code = st.text_input(
+                    "Study code", kept.code if kept else "", max_chars=LONGEST_CODE, placeholder="No name"
+                )
+                day = date.fromisoformat(kept.date) if kept else date.today()
+                day = st.date_input(
+                    "Date of the scan", day, max_value=max(day, date.today()), format="YYYY-MM-DD"
+                )
+            centre = st.text_input(
+                "Centre", kept.center if kept else "", max_chars=60, placeholder="Optional"
+            )
+            call = self._call(case) if self.hides_risk and not kept else ""
+            keeps_images = st.checkbox("Keep the images too", help="As a saved case, in the home folder.")
+            reason = st.text_input("Why it supersedes the earlier entry", max_chars=200) if clash else ""
+            with st.container(horizontal=True):
+                keep = not kept and st.form_submit_button("Keep it", type="primary")
+                supersede = clash and st.form_submit_button("Supersede")
+        if failure := st.session_state.pop(f"{identity}-failure", ""):
+            show_error(failure)
+        if not (keep or supersede):
+            return
+        try:
+            if call is None:
+                raise MilcoreError("Make your call first.")
+            patient = kept.patient if kept and kept.code == code.strip() else ""
+            known = {"center": centre.strip(), "call": call, "simulated": self.register.is_demo}
+            entry = Entry.of(case, code=code, patient=patient, day=day, author=author(), **known)
+            images = self.upload.zipped(case, None) if keeps_images else None
+            earlier = clash if supersede else None
+            self.register.add(entry, self.pictures, images=images, supersedes=earlier, reason=reason)
+        except MilcoreError as error:
+            st.session_state[f"{identity}-failure"] = str(error)
+            if isinstance(error, DuplicateError):
+                st.session_state[_CLASH] = {identity: error.entry}
+        st.rerun()
+
+    def _call(self, case: Case) -> str | None:
+        """Return a class, "" for none, or None while one is owed."""
+        names = case.study.manifest.label_names
+        titles = {plain(name): name for name in names} | ({_NO_CALL: ""} if self.blinding == "silent" else {})
+        chosen = st.radio("Your own call", list(titles), index=None, horizontal=True)
+        return titles[chosen] if chosen else "" if self.blinding == "silent" else None
+
+    def _described(self, kept: Stored) -> str:
+        text = f"Kept in the register as {kept.code}, dated {kept.date}"
+        if self.hides_risk or kept.hidden:
+            return f"{text}."
+        risk = two_way(kept, self.register.study)[2][kept.method]
+        return f"{text}, with a risk of {format_risk(risk)}. Changes on this page do not alter that."
