@@ -43,8 +43,7 @@ def test_boxes_and_a_corrected_label_train_a_second_study(page, app_url, study, 
     expect(page.get_by_text("Corrected to malignant: Histology")).to_be_visible()
 
     visit(page, f"{app_url}/studies?study=walk")
-    card(page, "walk").get_by_role("button", name="More").click()
-    page.get_by_role("menuitem", name="Show the model where to look").click()
+    press(page, "Show the model where to look", within=card(page, "walk"))
     for number in (2, 3, 4):
         draw_box(page, 10, 8, 36, 34)
         expect_boxes(page, (10, 8, 36, 34))

@@ -15,6 +15,8 @@ from milcore.ui.review.record import AUTHOR_KEY
 from milcore.ui.review.widgets import local_time
 from milcore.ui.text import plain
 
+_INITIALS = "correction-initials"
+
 
 def correct_button(study: Study, bag: str) -> None:
     """An external validation has none, since it cannot be trained again."""
@@ -36,14 +38,12 @@ def correct_button(study: Study, bag: str) -> None:
 
 @st.dialog("Correct this case", width="medium", on_dismiss="rerun")
 def _dialog(study: Study, bag: str) -> None:
-    # These bring the import of cohorts along, which browsing should not wait for.
-    from milcore.cases.outlining import why_unused
+    # They bring the import of cohorts along, which browsing should not wait for.
     from milcore.ui.studies import again, outlining
 
     with shell.errors_as_messages():
         _form(study, bag)
-    can_outline = again.has_images(study) and not why_unused(study.manifest.recipe)
-    if can_outline and st.button("Outline its images", type="tertiary", icon=outlining.ICON):
+    if not outlining.why_not(study) and st.button("Outline its images", type="tertiary", icon=outlining.ICON):
         outlining.open_walk(study, bag)
     with shell.errors_as_messages():
         _list(study)
@@ -66,12 +66,19 @@ def _form(study: Study, bag: str) -> None:
                 "Reason", max_chars=corrections.LONGEST_REASON, width="stretch",
                 placeholder="Such as: histology report re-read. No patient names.",
             )  # fmt: skip
-            author = st.text_input("Initials", st.session_state.get(AUTHOR_KEY, ""), max_chars=60, width=110)
+            author = st.text_input("Initials", _author(), max_chars=60, width=110)
         pressed = st.form_submit_button("Add to the list")
-    if pressed and label is None:
+    if not pressed:
+        return
+    st.session_state[_INITIALS] = author
+    if label is None:
         corrections.leave_out(study, bag, reason, author=author)
-    elif pressed and label is not None:
+    else:
         corrections.relabel(study, bag, label, reason, author=author)
+
+
+def _author() -> str:
+    return st.session_state.get(_INITIALS) or st.session_state.get(AUTHOR_KEY, "")
 
 
 def _list(study: Study) -> None:
@@ -87,7 +94,7 @@ def _list(study: Study) -> None:
             said = f"**{plain(bag)}** · {plain(own.summary)}: {plain(own.reason)}"
             st.markdown(f"{said}  \n:small[:gray[{signature}]]", width="stretch")
             if st.button("Undo", f"undo-{own.key}", type="tertiary"):
-                corrections.undo(study, bag, author=st.session_state.get(AUTHOR_KEY, ""))
+                corrections.undo(study, bag, author=_author())
                 st.rerun(scope="fragment")
     st.download_button(
         "Every correction (CSV)", lambda: csv_bytes(correction_table(study)), f"{study.name}-corrections.csv",

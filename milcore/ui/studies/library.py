@@ -67,6 +67,7 @@ def _card(study: Study) -> None:
             st.markdown(" &nbsp; ".join([f"**{plain(study.name)}**", *filter(badges.get, badges)]))
             st.markdown(summary)
             st.caption(f"{origin} · recipe {plain(manifest.recipe.name)} · {plain(manifest.encoder.name)}")
+            outlining.invite(study)
         with st.container(horizontal=True, width="content"):
             main_button(study, key=f"study-{study.name}")
             if not manifest.trained_on:

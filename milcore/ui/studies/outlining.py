@@ -36,9 +36,27 @@ _MOST_EXAMPLES = 40
 _HEIGHT = 560
 
 
+def why_not(study: Study) -> str:
+    """Say why a study's images cannot be outlined. Empty if they can."""
+    if not again.can_train_again(study):
+        return f"'{study.name}' cannot be trained again, so it has no use for outlines."
+    if not again.has_images(study):
+        return "The study's images are not on this computer. Give their folder under More, Images."
+    return why_unused(study.manifest.recipe)
+
+
+def invite(study: Study) -> None:
+    """Offer the walk on the card of a study that has yet to learn where to look."""
+    if study.manifest.finds_lesions or why_not(study):
+        return
+    if st.button(f":primary[{TITLE}]", f"outline-{study.name}", type="tertiary", icon=ICON):
+        open_walk(study)
+
+
 def open_walk(study: Study, bag: str | None = None) -> None:
     """Go to a study's walk. With a `bag`, it opens on that case's images."""
-    _begin(study.name, Walk.through(again.images_of(study), bag))
+    if not why_not(study):
+        _begin(study.name, Walk.through(again.images_of(study), bag))
     st.switch_page("pages/studies.py", query_params={tabs.OUTLINING_KEY: study.name})
 
 
@@ -104,19 +122,15 @@ def _walk(name: str, study: Study | None) -> Walk | None:
     if study is None and held_for == name == _FORM:
         return walk
     if study is None:
-        problem = f"There is no study '{name}'."
-        if name == _FORM:
-            problem = "The form was emptied. Give it the same scans again, and it will find your outlines."
-    elif not again.can_train_again(study):
-        problem = f"'{name}' cannot be trained again, so it has no use for outlines."
-    elif not again.has_images(study):
-        problem = "The study's images are not on this computer. Give their folder under More, Images."
-    elif not (problem := why_unused(study.manifest.recipe)):
-        if held_for != name or walk.source.pictures != again.images_of(study).pictures:
-            _begin(name, Walk.through(again.images_of(study)))
-        return st.session_state[_WALK][1]
-    st.info(plain(problem))
-    return None
+        emptied = "The form is empty again. Give it the same scans, and it will find your outlines."
+        st.info(emptied if name == _FORM else plain(f"There is no study '{name}'."))
+        return None
+    if reason := why_not(study):
+        st.info(plain(reason))
+        return None
+    if held_for != name or walk.source.pictures != again.images_of(study).pictures:
+        _begin(name, Walk.through(again.images_of(study)))
+    return st.session_state[_WALK][1]
 
 
 def _steps(walk: Walk) -> None:
