@@ -7,6 +7,7 @@ import streamlit as st
 from milcore.analysis.report.files import PAGE, WORD, report_files, zipped
 from milcore.analysis.report.methods_text import methods_sections
 from milcore.progress import Progress
+from milcore.study.thresholds import THRESHOLDS
 from milcore.ui import shell
 from milcore.ui.analysis import controls, page
 from milcore.ui.text import plain
@@ -39,7 +40,8 @@ def show(progress: Progress) -> None:
     progress_bar.progress(progress.done / progress.total, text)
 
 
-identity = selected.dataset, selected.selection
+thresholds = selected.dataset.study and THRESHOLDS.listed(selected.dataset.study)
+identity = selected.dataset, selected.selection, thresholds
 made_for, files = st.session_state.get(MADE, (None, None))
 if made_for != identity:
     if actions.button("Make the report", type="primary", icon=":material/description:"):

@@ -146,8 +146,8 @@ def test_a_recalibration_is_saved_only_from_the_models_that_will_use_it(app_url,
     page.keyboard.press("Enter")
     expect(page).to_have_url(re.compile("specificity=95"))
     settle(page)
-    page.get_by_role("button", name="Save the thresholds").click()
-    expect(page.get_by_text("These thresholds are saved.")).to_be_visible()
+    page.get_by_role("button", name="Save them").click()
+    expect(page.get_by_role("heading", name="Saved thresholds")).to_be_visible()
     saved = thresholds_for(study, study.lead)
     try:
         assert saved.targets == Targets(specificity=0.95, rule_out=0.1)

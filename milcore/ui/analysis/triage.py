@@ -24,6 +24,7 @@ _WAYS = {
     "Rule out": {"sensitivity": ("With sensitivity", 0.95), "rule_out": ("Below a risk", 0.1)},
     "Rule in": {"specificity": ("With specificity", 0.9), "rule_in": ("From a risk", 0.5)},
 }
+_USE = "Saved thresholds show on every case, go into the report and travel with the model."
 _EFFECT = "Cases and New case show other zones, and verdicts on the earlier calls are only quoted."
 
 
@@ -98,21 +99,20 @@ def scale(selected: Selected) -> None:
 
 
 def offer_saving(selected: Selected) -> None:
+    """Draw the button that saves the thresholds on show, or what stands in its way."""
     if (study := selected.dataset.study) is None:
         return
-    with st.container(border=True), shell.errors_as_messages():
-        st.subheader("Use them for every case")
-        try:
-            result = triage.triage_of(selected)
-            new = None if result.saved else triage.for_saving(selected, result)
-        except UndefinedError as error:
-            st.info(plain(error))
-        else:
-            if new:
-                _offer(study, new, triage.saved_for(selected))
-            else:
-                st.success("These thresholds are saved.", icon=":material/check_circle:")
-        _list_saved(study)
+    try:
+        result = triage.triage_of(selected)
+        new = None if result.saved else triage.for_saving(selected, result)
+    except UndefinedError as error:
+        st.button("Save them", disabled=True, icon=":material/save:", help=plain(error))
+        return
+    if new:
+        with shell.errors_as_messages():
+            _offer(study, new, triage.saved_for(selected))
+    else:
+        st.button("Saved", disabled=True, icon=":material/check:", help=_USE)
 
 
 def _offer(study: Study, new: SavedThresholds, earlier: SavedThresholds | None) -> None:
@@ -120,22 +120,28 @@ def _offer(study: Study, new: SavedThresholds, earlier: SavedThresholds | None) 
         THRESHOLDS.save(study, new)
         _ask_for_nothing()
 
-    st.caption("Once saved, they show on every case, go into the report and travel with the model.")
-    label = f"{'Replace' if earlier else 'Save'} the thresholds for {new.title}"
-    if not st.button(label, type="primary", icon=":material/save:", wrap=True, key="triage-save"):
+    if not st.button("Save them", "triage-save", _USE, type="primary", icon=":material/save:"):
         return
     if earlier is None:
         save()
         st.rerun()
     consequences = [f"These are lost: {format_rule(earlier.thresholds)}. {earlier.description}", _EFFECT]
     confirm(
-        f"{label}?", verb="Replace", action=save, done="Replaced the thresholds.", consequences=consequences
+        f"Replace the thresholds for {new.title}?",
+        verb="Replace",
+        action=save,
+        done="Replaced the thresholds.",
+        consequences=consequences,
     )
 
 
-def _list_saved(study: Study) -> None:
+def list_saved(selected: Selected) -> None:
+    if (study := selected.dataset.study) is None:
+        return
     found = THRESHOLDS.listed(study)
     show_warnings(found.problems)
+    if found.usable or found.outdated:
+        st.subheader("Saved thresholds")
     for saved in (*found.usable, *found.outdated):
         rule = format_rule(saved.thresholds)
         unused = (

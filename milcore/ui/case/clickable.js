@@ -6,12 +6,16 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   // A redraw between the press and the release replaces the pressed element, and the browser then sends no
   // click to it. So the mouse is followed by its choice, and only the keyboard by its click.
-  root.onpointerdown = (event) => (root.pressed = event.button === 0 && choiceAt(event.target));
+  root.onpointerdown = (event) => {
+    root.pressed = event.button === 0 && choiceAt(event.target);
+  };
   root.onpointerup = ({ clientX, clientY }) => {
     if (root.pressed === choiceAt(document.elementFromPoint(clientX, clientY))) choose(root.pressed);
     root.pressed = null;
   };
-  root.onclick = (event) => event.detail === 0 && choose(choiceAt(event.target));
+  root.onclick = (event) => {
+    if (event.detail === 0) choose(choiceAt(event.target));
+  };
 
   if (root.shown === data.html) return;
   const focused = [...root.querySelectorAll("button")].indexOf(document.activeElement);
