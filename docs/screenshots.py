@@ -96,7 +96,7 @@ def results(page: Page, url: str) -> None:
 
     visit(page, f"{url}/report?study={STUDY}")
     press(page, "Make the report")
-    download = page.get_by_role("button", name="Download for Word")
+    download = page.get_by_role("button", name="Download the manuscript")
     expect(download).to_be_visible()
     save(page, "report", top=heading(page, "Report"), bottom=page.get_by_text("TRIPOD+AI 6a").first)
 

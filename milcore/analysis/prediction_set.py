@@ -1,5 +1,6 @@
 """What is being analysed: a study's held-out predictions, or anyone's predictions table."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -15,6 +16,7 @@ from milcore.cohort import Flow, PredictionChoices, predictions_from_frame, read
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
 from milcore.study import Study, open_study
+from milcore.study.authors import form_ids
 from milcore.tables.dictionary import Dictionary
 from milcore.tables.dictionary_files import read_dictionary
 from milcore.tables.workbooks import TABLE_SUFFIXES
@@ -118,6 +120,14 @@ class PredictionSet:
     def model(self) -> Study | None:
         """The study whose models gave the risks. Unlike `study`, it need not hold the cases."""
         return self.register.study if self.register else self.study
+
+    @cached_property
+    def ids(self) -> tuple[str, ...]:
+        """Under which its authors' answers are filed. A table is known by its outcomes and risks."""
+        if self.model:
+            return tuple(f"{key}register" if self.register else key for key in form_ids(self.model))
+        risks = self.predictions[["id", "label", "probability"]].to_csv(index=False, lineterminator="\n")
+        return (hashlib.sha256(risks.encode()).hexdigest()[:16],)
 
     @property
     def flow(self) -> Flow | None:

@@ -249,6 +249,12 @@ class Selected:
             return f"the threshold that maximised Youden's index {where}"
         return format_threshold(thresholds[0]) if len(thresholds) == 1 else "each risk's stored threshold"
 
+    @property
+    def at_threshold(self) -> str:
+        """The opening of a sentence on sensitivity and specificity."""
+        phrase = self.threshold_phrase
+        return f"At a threshold of {phrase}" if phrase.endswith("%") else f"At {phrase}"
+
     def pooled(self, subject: str) -> str:
         """Say of a subject that it pools the folds, wherever other figures are means over them."""
         if self.summary == self.dataset.summary == "pooled":

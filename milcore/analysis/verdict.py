@@ -19,8 +19,9 @@ INTERCEPT_LIMITS = (-0.35, 0.35)
 EVIDENCE = ("slope", "intercept_in_the_large", "auroc")
 BASIS = (
     "The verdict follows from the slope and the intercept in the large of the pooled risks, with Wald's 95% "
-    "intervals, the intercept's from its sandwich error. The AUROC beside them has DeLong's."
+    "intervals, the intercept's from its sandwich error."
 )
+AUROC_BASIS = "The AUROC has DeLong's interval."
 
 State = Literal["agrees", "miscalibrated", "unclear"]
 

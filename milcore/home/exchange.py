@@ -24,6 +24,7 @@ RECALIBRATIONS = "recalibrations.json"
 THRESHOLDS_FILE = "thresholds.json"
 REVIEWS = "reviews.json"
 OUTLINES = "outlines.json"
+AUTHORS = "authors.json"
 STUDY = "study/"
 ENCODER = "encoder.safetensors"
 NAMING_COLUMNS = (STUDY + layout.MANIFEST, STUDY + SUMMARY)
@@ -91,6 +92,7 @@ KINDS = (
         re.escape(REVIEWS),
         personal=True,
     ),
+    ExportKind("Authors' form", "Their answers for the manuscript", re.escape(AUTHORS), personal=True),
     ExportKind("Encoder", "Its weights, which came from a file", re.escape(ENCODER)),
 )
 

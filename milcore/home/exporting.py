@@ -23,6 +23,7 @@ from milcore.cases.review.outlines import export_outlines
 from milcore.cohort.model import BY_CHOICE
 from milcore.errors import MilcoreError, explained
 from milcore.home.exchange import (
+    AUTHORS,
     ENCODER,
     INDEX,
     OUTLINES,
@@ -42,6 +43,7 @@ from milcore.mil.encoders import WEIGHTS_FILE, supplied_weights
 from milcore.mil.recipe import Recipe
 from milcore.stats.triage import Thresholds
 from milcore.study import ImageLibrary, Study, layout
+from milcore.study.authors import form_ids, read_form
 from milcore.study.recalibrations import (
     SavedRecalibration,
     dump_recalibrations,
@@ -112,6 +114,8 @@ def prepare_export(
         written[REVIEWS] = export_reviews(study)
     if not model_only and (outlines := export_outlines(picture_set(study))):
         written[OUTLINES] = outlines
+    if not model_only and (form := read_form(form_ids(study))).answers:
+        written[AUTHORS] = form.as_bytes()
     if recalibrations:
         written[RECALIBRATIONS] = dump_recalibrations(recalibrations)
     if thresholds := _thresholds(study, recalibrations, model_only=model_only):

@@ -21,10 +21,11 @@ from milcore.cases.review.exchange import import_reviews
 from milcore.cases.review.outlines import add_outlines, read_outlines
 from milcore.errors import MilcoreError, explained
 from milcore.home import exchange, exporting
-from milcore.home.exchange import AGAIN, ENCODER, OUTLINES, REVIEWS, STUDY, Contents, Index
+from milcore.home.exchange import AGAIN, AUTHORS, ENCODER, OUTLINES, REVIEWS, STUDY, Contents, Index
 from milcore.imaging import Source, unpack
 from milcore.pipelines.jobs.job import check_free
 from milcore.study import Study, layout, list_studies
+from milcore.study.authors import AuthorsForm, form_ids, read_form, save_answers
 from milcore.study.catalogue import LONGEST_NAME, as_name, is_shipped
 from milcore.study.manifest import damaged
 from milcore.study.recalibrations import RECALIBRATIONS
@@ -68,6 +69,7 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
         study = _checked(index, unpacked)
         drawn = unpacked / OUTLINES
         outlines = read_outlines(drawn.read_bytes(), picture_set(study)) if drawn.exists() else []
+        answers, own_answers = _new_answers(study, unpacked / AUTHORS)
         _adopt_encoder(study, unpacked / ENCODER)
         dropped = _drop_identifiers(study)
         # The study arrives last, in one step. A second import completes one that was killed.
@@ -79,13 +81,26 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
                 import_reviews(study, (unpacked / REVIEWS).read_bytes())
             if outlines and (kept := add_outlines(outlines)):
                 notes.append(f"You had drawn on {counted(kept, 'image')} too, and your outlines were kept.")
+            if answers:
+                save_answers(form_ids(study), answers)
             if folder.exists():
                 folder.rmdir()
             study.folder.rename(folder)
     except MilcoreError as error:
         reason = str(error).replace(str(unpacked), source.name)
         raise MilcoreError(f"{source.name} was not imported. {reason}") from None
-    return Imported(Study(folder), (*dropped, *notes, *more))
+    return Imported(Study(folder), (*dropped, *notes, *more, *own_answers))
+
+
+def _new_answers(study: Study, received: Path) -> tuple[dict[str, str], list[str]]:
+    """Return the authors' answers that replace none, and a note if any other differs."""
+    if not received.exists():
+        return {}, []
+    theirs = AuthorsForm.from_bytes(received.read_bytes(), AUTHORS).answers
+    ours = read_form(form_ids(study)).answers
+    differs = any(ours.get(key, text) != text for key, text in theirs.items())
+    note = "You have other answers in the authors' form, and they were kept."
+    return {key: text for key, text in theirs.items() if key not in ours}, [note] if differs else []
 
 
 def _adopt_encoder(study: Study, received: Path) -> None:

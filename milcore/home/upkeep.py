@@ -22,6 +22,7 @@ _OWN_ENTRIES = {
     "recalibrations": (f"{_HEX * 8}*.json",),
     "thresholds": (f"{_HEX * 8}*.json",),
     "register": ("[0-9]*.zip",),
+    "manuscripts": (f"{_HEX * 8}*.json",),
     "links": (f"*/{_HEX * 16}.txt",),
 }
 # Drafts that have no lock: those of single files, and all that earlier releases made.

@@ -17,12 +17,14 @@ from milcore.analysis.recalibration import fit_for_saving
 from milcore.cases.review.reviews import reviews, write_note
 from milcore.errors import MilcoreError
 from milcore.home import importing
-from milcore.home.exchange import INDEX, read_index
+from milcore.home.exchange import AUTHORS, INDEX, read_index
 from milcore.home.exporting import prepare_export
+from milcore.home.housekeeping import rename_study
 from milcore.home.importing import import_study
 from milcore.imaging import Source
 from milcore.mil.clinical.variable import Variable
 from milcore.study import ImageLibrary, Study, list_studies
+from milcore.study.authors import form_ids, read_form, save_answers
 from milcore.study.recalibrations import recalibrations_of, save_recalibration
 from tests.cohort.files import zipped
 from tests.running import milcore_command, milcore_json
@@ -144,6 +146,18 @@ def test_a_whole_study_travels_with_its_reviews_and_replaces_nothing(study, move
     assert [each.kind for each in recalibrations_of(received).usable] == ["isotonic"]
     code, _, refused = milcore_command(capsys, "import", file)
     assert (code, "already a study named 'ours'" in refused) == (1, True)
+
+
+def test_the_authors_answers_follow_a_rename_travel_whole_and_replace_none(study, move_to):
+    save_answers(form_ids(study), {"dates": "From 2019 to 2023.", "ethics": "Approved (S1)."})
+    study = Study(rename_study(study.folder, "renamed"))
+    assert AUTHORS not in members(prepare_export(study, model_only=True).zipped())
+    file = Source.from_bytes("ours.zip", prepare_export(study).zipped())
+    move_to("recipient")
+    save_answers(form_ids(study), {"ethics": "Waived."})
+    imported = import_study(file)
+    assert read_form(form_ids(imported.study)).answers == {"dates": "From 2019 to 2023.", "ethics": "Waived."}
+    assert imported.notes == ("You have other answers in the authors' form, and they were kept.",)
 
 
 def test_a_model_only_file_takes_nothing_that_is_about_single_patients(study, tmp_path):

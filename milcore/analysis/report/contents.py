@@ -1,12 +1,11 @@
-"""What a report holds, before it takes any file format, and which items of TRIPOD+AI that covers."""
+"""What a report holds, before it takes any file format. It is the supplement to the manuscript."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-
-import pandas as pd
+from typing import ClassVar, Protocol, TypeVar
 
 from milcore.analysis.blocks import Block, FigureBlock, Section, TableBlock, figure_of
 from milcore.analysis.report.methods_text import methods_sections
@@ -26,7 +25,6 @@ from milcore.analysis.sections import (
     watch,
 )
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import collected
 from milcore.progress import OnProgress, Progress, ignore_progress
 
 SECTIONS: tuple[Callable[[Selected], Section], ...] = (
@@ -68,36 +66,13 @@ _IN_SUMMARY = (
     added_value.added_value,
 )
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f\ufffe\uffff]")
-# TRIPOD+AI (Collins et al., BMJ 2024, doi:10.1136/bmj-2023-078378).
-CHECKLIST = (
-    "1 2 3a 3b 3c 4 5a 5b 6a 6b 6c 7 8a 8b 8c 9a 9b 9c 10 11 12a 12b 12c 12d 12e 12f 12g 13 14 15 16 17 "
-    "18a 18b 18c 18d 18e 18f 19 20a 20b 20c 21 22 23a 23b 24 25 26 27a 27b 27c"
-)
-# For each item that a report can speak to: its topic, and what only the authors can say.
-ITEMS = {
-    "6a": ("Setting and centres", "The level of care, and where the centres are"),
-    "7": ("Data preparation", "Quality checks, and whether they differed between groups"),
-    "9b": ("Predictors", "How and when each was measured, and by whom"),
-    "10": ("Sample size", "How the study's size was arrived at"),
-    "11": ("Missing data", "Why values were missing"),
-    "12a": ("Use and partition of the data", ""),
-    "12b": ("Handling of predictors", ""),
-    "12c": ("Model, tuning and internal validation", "Why this model; any settings tried before"),
-    "12d": ("Heterogeneity across centres", ""),
-    "12e": ("Measures and plots", "Why these measures"),
-    "12f": ("Model updating", ""),
-    "12g": ("How predictions were calculated", ""),
-    "13": ("Class imbalance", "If weights were used, why"),
-    "14": ("Fairness", "Why these subgroups; any other approach taken"),
-    "15": ("Output and thresholds", "Why this threshold"),
-    "20a": ("Flow of participants", "Those screened before the table was made"),
-    "20b": ("Characteristics, with missing data", "Dates, and any treatment received"),
-    "21": ("Participants and events in each analysis", "Those used in training and tuning"),
-    "22": ("The models", "Where the weights of the image model can be had"),
-    "23a": ("Performance, with intervals", "Any key subgroup that is not shown"),
-    "23b": ("Performance across centres", ""),
-    "24": ("Results of model updating", "The updated model itself"),
-}
+
+
+class _Numbered(Protocol):
+    kind: ClassVar[str]
+
+
+Shown = TypeVar("Shown", bound=_Numbered)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,21 +84,17 @@ class Report:
     summary: Section
     methods: Sequence[Section]
     results: Sequence[Section]
+    by_question: Mapping[Callable[[Selected], Section], Section] = field(default_factory=dict)
+    """Each of `SECTIONS`, with or without blocks."""
 
     @property
     def blocks(self) -> list[Block]:
         return [block for section in self.results for block in section.blocks]
 
     @cached_property
-    def labels(self) -> dict[Block, str]:
-        """Such as "Table 3", the same in every format."""
-        counts: Counter[str] = Counter()
-        labels: dict[Block, str] = {}
-        for block in self.blocks:
-            if isinstance(block, TableBlock | FigureBlock):
-                counts[block.kind] += 1
-                labels[block] = f"{block.kind} {counts[block.kind]}"
-        return labels
+    def labels(self) -> dict[TableBlock | FigureBlock, str]:
+        """Such as "Table S3", the same in every format."""
+        return number_blocks((b for b in self.blocks if isinstance(b, TableBlock | FigureBlock)), "S")
 
     def caption(self, block: TableBlock | FigureBlock) -> str:
         figure = figure_of(block, self.blocks) if isinstance(block, TableBlock) else None
@@ -136,15 +107,14 @@ def assemble(selected: Selected, on_progress: OnProgress = ignore_progress) -> R
         on_progress(Progress("Measuring", done, len(SECTIONS)))
         sections[answer] = answer(selected)
     on_progress(Progress("Measuring", len(SECTIONS), len(SECTIONS)))
-    methods = methods_sections(selected)
-    results = [section for section in sections.values() if section.blocks]
     return Report(
         dataset.name,
         "Simulated data" if dataset.simulated else "",
         [*dataset.cautions(recalibrated=selected.selection.recalibration is not None), *selected.notices],
         Section("Summary", [answer for key in _IN_SUMMARY for answer in sections[key].answers[:1]]),
-        methods,
-        [*results, Section("Reporting checklist", [checklist_table(methods, results)])],
+        methods_sections(selected),
+        [section for section in sections.values() if section.blocks],
+        sections,
     )
 
 
@@ -153,19 +123,11 @@ def printable(text: object) -> str:
     return _CONTROL_CHARACTERS.sub(" ", str(text))
 
 
-def checklist_table(methods: Sequence[Section], results: Sequence[Section]) -> TableBlock:
-    titled = [(f"Methods: {part.title}", part) for part in methods] + [(part.title, part) for part in results]
-    places = collected((item, title) for title, section in titled for item in section.items)
-    rows = [
-        (item, topic, "; ".join(places[item]), wanting)
-        for item, (topic, wanting) in ITEMS.items()
-        if item in places
-    ]
-    others = ", ".join(item for item in CHECKLIST.split() if item not in places)
-    return TableBlock(
-        "tripod-ai",
-        "The items of the TRIPOD+AI checklist (Collins et al., BMJ 2024) that this report covers, wholly or "
-        "in part.",
-        pd.DataFrame(rows, columns=["Item", "Topic", "Where", "For the authors to add"]),
-        (f"Not covered, and left to the authors where they apply: items {others}.",),
-    )
+def number_blocks(blocks: Iterable[Shown], prefix: str = "") -> dict[Shown, str]:
+    """Label tables and figures in their order, such as "Table 3"."""
+    counts: Counter[str] = Counter()
+    labels = {}
+    for block in blocks:
+        counts[block.kind] += 1
+        labels[block] = f"{block.kind} {prefix}{counts[block.kind]}"
+    return labels

@@ -6,6 +6,8 @@ This covers what the figures use: lines, bands, markers with whiskers, bars and 
 import html
 import textwrap
 import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
@@ -32,7 +34,7 @@ WIDTH = 800
 """In Plotly's pixels. At `POINTS` each, a figure is 180 mm wide: a journal's two columns."""
 _LETTER_WIDTH = 6.4
 _LONGEST_LABEL = 44
-_DOTS_PER_INCH = 200
+DOTS_PER_INCH = 200
 _INK = "#1a2733"
 # Each letter comes from the first installed font that has it.
 _FONTS = ("Arial", "Liberation Sans", "DejaVu Sans", "Noto Sans CJK JP", "Microsoft YaHei", "Hiragino Sans")
@@ -65,29 +67,40 @@ _DRAWING = threading.Lock()
 _SYMBOLS = {"circle": "o", "square": "s", "diamond": "D", "triangle-left": "<", "triangle-right": ">"}
 
 
-def picture_files(block: FigureBlock, *, stamp: str = "") -> dict[str, bytes]:
-    """By file extension. `stamp` is written into the figure, to stay with it wherever it is pasted."""
-    fonts = [font for font in _FONTS if font in get_font_names()]
-    # The salt keeps the ids of one page's figures apart.
-    settings: dict[Any, Any] = _STYLE | {"font.family": [*fonts, "sans-serif"], "svg.hashsalt": block.name}
+def picture_files(block: FigureBlock, *, stamp: str = "", kinds: Iterable[str] = ()) -> dict[str, bytes]:
+    """Draw a figure in the formats `kinds`, by default in all, and return each by its file extension."""
     files = {}
-    with _DRAWING, matplotlib.rc_context(settings):
+    with house_style(salt=block.name):
         figure = redraw(block.plot, WIDTH // 2 - 10 if block.half else WIDTH)
-        if stamp:
-            figure.text(1, 0, stamp, ha="right", va="top", color="#a33a12", weight="bold")
+        add_stamp(figure, stamp)
         extent = figure.get_tightbbox().padded(0.03)
-        for extension, metadata in _METADATA.items():
+        for extension in kinds or _METADATA:
             file = BytesIO()
             figure.savefig(
                 file,
                 format=extension,
                 bbox_inches=extent,
-                metadata=metadata,
+                metadata=_METADATA[extension],
                 facecolor="white",
-                dpi=_DOTS_PER_INCH,
+                dpi=DOTS_PER_INCH,
             )
             files[extension] = file.getvalue()
     return files
+
+
+@contextmanager
+def house_style(salt: str = "") -> Iterator[None]:
+    """Set Matplotlib up for one figure. The `salt` keeps the ids of one page's figures apart."""
+    fonts = [font for font in _FONTS if font in get_font_names()]
+    settings: dict[Any, Any] = _STYLE | {"font.family": [*fonts, "sans-serif"], "svg.hashsalt": salt}
+    with _DRAWING, matplotlib.rc_context(settings):
+        yield
+
+
+def add_stamp(figure: Figure, stamp: str) -> None:
+    """Write a label into the figure, to stay with it wherever it is pasted."""
+    if stamp:
+        figure.text(1, 0, stamp, ha="right", va="top", color="#a33a12", weight="bold")
 
 
 def redraw(plot: go.Figure, width: int = WIDTH) -> Figure:

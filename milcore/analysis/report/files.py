@@ -14,10 +14,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from milcore.analysis.blocks import Block, Download, FigureBlock, Section, TableBlock
+from milcore.analysis.report.checklist import checklist
 from milcore.analysis.report.contents import Report, assemble
 from milcore.analysis.report.drawing import picture_files
+from milcore.analysis.report.examples import Picture
+from milcore.analysis.report.manuscript import Manuscript, compose
 from milcore.analysis.report.typesetting import latex_table, workbook
-from milcore.analysis.report.word import word_file
+from milcore.analysis.report.word import manuscript_file, word_file
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.atomic import replace_files, sweep
@@ -29,6 +32,7 @@ from milcore.version import __version__
 
 PAGE = "report.html"
 WORD = "report.docx"
+MANUSCRIPT = "manuscript.docx"
 CONTENTS = "report-files.txt"
 _JSON_FORMAT = 1
 _TEMPLATES = Environment(
@@ -43,6 +47,8 @@ _TEMPLATES = Environment(
 def report_files(selected: Selected, on_progress: OnProgress = ignore_progress) -> dict[str, bytes]:
     """Make every file, by its relative path."""
     report = assemble(selected, on_progress)
+    manuscript = compose(selected, report)
+    report = replace(report, results=[*report.results, checklist(manuscript, report)])
     figures, drawn = [block for block in report.blocks if isinstance(block, FigureBlock)], {}
     for done, figure in enumerate(figures, 1):
         drawn[figure.name] = picture_files(figure, stamp=report.stamp)
@@ -51,11 +57,28 @@ def report_files(selected: Selected, on_progress: OnProgress = ignore_progress) 
     return {
         PAGE: html_page(report, {name: files["svg"] for name, files in drawn.items()}).encode(),
         WORD: word_file(report, {name: files.pop("png") for name, files in drawn.items()}),
+        **_manuscript_files(manuscript),
         "report.json": json_file(report, selected.selection),
         "methods.txt": "\n".join(paragraphs).encode(),
         **{f"figures/{name}.{kind}": data for name, files in drawn.items() for kind, data in files.items()},
         **_table_files(report, selected),
     }
+
+
+def _manuscript_files(manuscript: Manuscript) -> dict[str, bytes]:
+    """Make the Word file, and each of its figures alone, as journals ask."""
+    drawn = {
+        figure: {"png": figure.png}
+        if isinstance(figure, Picture)
+        else picture_files(figure, stamp=manuscript.supplement.stamp, kinds=("png", "pdf"))
+        for figure in manuscript.displays
+        if not isinstance(figure, TableBlock)
+    }
+    files = {MANUSCRIPT: manuscript_file(manuscript, {figure.name: drawn[figure]["png"] for figure in drawn})}
+    for number, formats in enumerate(drawn.values(), 1):
+        kind = "pdf" if "pdf" in formats else "png"
+        files[f"figures/manuscript-figure-{number}.{kind}"] = formats[kind]
+    return files
 
 
 def _table_files(report: Report, selected: Selected) -> dict[str, bytes]:

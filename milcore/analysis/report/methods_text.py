@@ -233,7 +233,7 @@ def _comparing(results: Sequence[AddedValue]) -> str:
         sentences.append("For cross-validated risks, its standard error was multiplied by √2.")
     sentences.append(
         "Gains in AUROC, Brier score and net benefit were estimated by a paired bootstrap of the patients, "
-        "and not tested (Pepe et al., 2013)."
+        "and not tested, as Pepe et al. advise."
     )
     sentences += dict.fromkeys(result.score.note for result in results if result.score)
     return " ".join(sentences)

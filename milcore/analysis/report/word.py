@@ -1,26 +1,30 @@
-"""The report as a Word file: text that can be edited, real tables, and the figures as pictures."""
+"""The manuscript and its supplement as Word files: text that can be edited, real tables, and pictures."""
 
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import docx
 from docx.document import Document
+from docx.enum.text import WD_COLOR_INDEX
 from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
 from docx.shared import Mm, Pt, RGBColor
 from docx.table import _Row
 
 from milcore.analysis.blocks import Download, FigureBlock, Section, TableBlock
+from milcore.analysis.measures import Quantity
 from milcore.analysis.report.contents import Report, printable
+from milcore.analysis.report.manuscript import Display, Gap, Manuscript
 
 _PAGE_WIDTH, _PAGE_HEIGHT, _MARGIN = Mm(210), Mm(297), Mm(15)
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAGE_WIDTH - 2 * _MARGIN, Mm(225)
+_MOST_COLUMNS_IN_ONE_LINE = 4
 _FOOTER = "For research use only. Not a medical device."
 
 
 def word_file(report: Report, pictures: Mapping[str, bytes]) -> bytes:
     """`pictures` holds each figure's PNG, by its name."""
-    footer = f"{report.stamp}. {_FOOTER}" if report.stamp else _FOOTER
-    document = _blank(printable(f"Report: {report.name}"), footer)
+    document = _blank(f"Supplement: {report.name}", report.stamp)
     for caution in report.cautions:
         document.add_paragraph().add_run(printable(caution)).italic = True
     _add_section(document, report.summary, report, pictures)
@@ -31,21 +35,52 @@ def word_file(report: Report, pictures: Mapping[str, bytes]) -> bytes:
         paragraph.add_run(printable(part.blocks[0]))
     for section in report.results:
         _add_section(document, section, report, pictures)
+    return _saved(document)
+
+
+def manuscript_file(manuscript: Manuscript, pictures: Mapping[str, bytes]) -> bytes:
+    """Each table and figure follows the part that first cites it."""
+    document, waiting = _blank(manuscript.title, manuscript.supplement.stamp), list(manuscript.displays)
+    for part in manuscript.parts:
+        if part.level:
+            document.add_heading(part.title, part.level)
+        for pieces in map(manuscript.written, part.paragraphs):
+            paragraph = document.add_paragraph()
+            paragraph.paragraph_format.space_before = Pt(4)
+            for place, piece in enumerate(pieces):
+                paragraph.add_run(" " if place else "")
+                run = paragraph.add_run("\n".join(map(printable, str(piece).splitlines())))
+                run.font.highlight_color = WD_COLOR_INDEX.YELLOW if isinstance(piece, Gap) else None
+        for display in [display for display in waiting if display in part.cited]:
+            _add_display(document, display, manuscript.labels[display], display.caption, pictures)
+            waiting.remove(display)
+    document.add_heading("References")
+    for number, work in enumerate(manuscript.references, 1):
+        document.add_paragraph(f"{number}. {work}").paragraph_format.space_after = Pt(3)
+    return _saved(document)
+
+
+def _saved(document: Document) -> bytes:
     file = BytesIO()
     document.save(file)
     return file.getvalue()
 
 
-def _blank(title: str, footer: str) -> Document:
-    document = docx.Document()
+def _blank(title: str, stamp: str) -> Document:
+    document, title = docx.Document(), printable(title)
     properties = document.core_properties
     properties.title, properties.author, properties.comments = title[:255], "", ""
     page = document.sections[0]
     page.page_width, page.page_height = _PAGE_WIDTH, _PAGE_HEIGHT
     page.left_margin = page.right_margin = page.top_margin = _MARGIN
-    page.footer.paragraphs[0].text = footer
+    footer = page.footer.paragraphs[0]
+    footer.text = f"{stamp}. {_FOOTER} Page " if stamp else f"{_FOOTER} Page "
+    footer._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): "PAGE"}))
     styles = document.styles
-    styles["Normal"].font.name, styles["Normal"].font.size = "Calibri", Pt(10.5)
+    styles["Normal"].font.name, styles["Normal"].font.size = "Arial", Pt(10)
+    for name, size in (("Title", 17), ("Heading 1", 13), ("Heading 2", 11)):
+        styles[name].font.color.rgb, styles[name].font.size = RGBColor(0, 0, 0), Pt(size)
+    styles["Footer"].font.size = Pt(8)
     styles["Caption"].font.color.rgb, styles["Caption"].font.bold = RGBColor(0, 0, 0), False
     styles["Caption"].paragraph_format.space_before = Pt(10)
     styles["Caption"].paragraph_format.space_after = Pt(4)
@@ -60,23 +95,25 @@ def _blank(title: str, footer: str) -> Document:
 def _add_section(document: Document, section: Section, report: Report, pictures: Mapping[str, bytes]) -> None:
     document.add_heading(section.title)
     for block in section.blocks:
-        if isinstance(block, FigureBlock):
-            _add_picture(document, pictures[block.name])
-            _add_caption(document, block, report)
-        elif isinstance(block, TableBlock):
-            _add_caption(document, block, report)
-            _add_table(document, block)
+        if isinstance(block, TableBlock | FigureBlock):
+            _add_display(document, block, report.labels[block], report.caption(block), pictures)
         elif not isinstance(block, Download):
             document.add_paragraph(printable(block)).paragraph_format.space_before = Pt(8)
-        for note in getattr(block, "notes", ()):
-            document.add_paragraph(printable(note), "Note")
 
 
-def _add_caption(document: Document, block: TableBlock | FigureBlock, report: Report) -> None:
+def _add_display(
+    document: Document, display: Display, label: str, caption: str, pictures: Mapping[str, bytes]
+) -> None:
+    if not isinstance(display, TableBlock):
+        _add_picture(document, pictures[display.name])
     paragraph = document.add_paragraph(style="Caption")
-    paragraph.add_run(f"{report.labels[block]}. ").bold = True
-    paragraph.add_run(printable(report.caption(block)))
-    paragraph.paragraph_format.keep_with_next = isinstance(block, TableBlock)
+    paragraph.add_run(f"{label}. ").bold = True
+    paragraph.add_run(printable(caption))
+    if isinstance(display, TableBlock):
+        paragraph.paragraph_format.keep_with_next = True
+        _add_table(document, display)
+    for note in display.notes:
+        document.add_paragraph(printable(note), "Note")
 
 
 def _add_picture(document: Document, png: bytes) -> None:
@@ -88,11 +125,14 @@ def _add_picture(document: Document, png: bytes) -> None:
 
 def _add_table(document: Document, block: TableBlock) -> None:
     frame, headings = block.under_headings()
-    texts = [[_text(cell) for cell in row] for row in frame.itertuples(index=False)]
-    table = document.add_table(rows=0, cols=frame.shape[1], style="Light List")
+    is_wide = frame.shape[1] > _MOST_COLUMNS_IN_ONE_LINE
+    texts = [[_text(cell, stacked=is_wide) for cell in row] for row in frame.itertuples(index=False)]
+    table = document.add_table(rows=0, cols=frame.shape[1], style="Light Shading")
+    # A journal's table has no stripes.
+    table._tbl.tblPr.find(qn("w:tblLook")).attrib.update({qn("w:noHBand"): "1", qn("w:val"): "0620"})
     # Word would make the columns equal, and squeeze a sentence beside a count.
     shares = [
-        min(max(*map(len, cells), *map(len, str(name).split())), 36) + 4
+        min(max(map(len, [*"\n".join(cells).splitlines(), *str(name).split(), ""])), 36) + 5
         for name, *cells in zip(frame.columns, *texts, strict=True)
     ]
     for column, share in zip(table.columns, shares, strict=True):
@@ -117,5 +157,8 @@ def _add_table(document: Document, block: TableBlock) -> None:
         add_row(cells)
 
 
-def _text(cell: object) -> str:
+def _text(cell: object, *, stacked: bool) -> str:
+    """If `stacked`, an interval stands under its estimate."""
+    if stacked and isinstance(cell, Quantity):
+        return str(cell).replace(" (", " \n(")
     return f"{cell:,}" if isinstance(cell, int) else printable(cell)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock, numbered
+from milcore.analysis.equation import equation_table
 from milcore.analysis.figures.forest import estimates_figure
 from milcore.analysis.gains import (
     AddedValue,
@@ -226,6 +227,7 @@ def clinical_variables(selected: Selected) -> Section:
     blocks = [
         TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
         TableBlock("odds-ratios", caption, odds_ratios(models, selected.dataset.cases), [_ODDS_NOTE]),
+        equation_table(models, selected.dataset.label_names[1]),
     ]
     return Section("The clinical variables", blocks, ("22",))
 

@@ -22,7 +22,7 @@ from milcore.analysis.selected import Selected
 from milcore.analysis.selection import CurveKind, Parts
 from milcore.analysis.series import Scored, collected, grouped
 from milcore.analysis.tables import footnotes, paper_table
-from milcore.analysis.verdict import BASIS, judge_calibration
+from milcore.analysis.verdict import AUROC_BASIS, BASIS, judge_calibration
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.measures import CURVE_ERRORS
 from milcore.stats.recalibration import KIND_TITLES
@@ -48,7 +48,7 @@ def calibration(selected: Selected) -> Section:
     figure = _figure(selected, "calibration", caption, plots, list(map(validation_title, validations)), focus)
     names = [method_title(series.method) for series in risks]
     table = _verdict_table(
-        selected, "verdicts", "Whether each method's calibration can be trusted.", risks, names
+        selected, "verdicts", "Calibration: the verdict, and the measures behind it.", risks, names
     )
     return Section(
         "Calibration", [*blocks, figure, table], ("23a", "24") if selection.recalibration else ("23a",)
@@ -117,7 +117,8 @@ def _verdict_table(
     frame = paper_table(results).assign(Method=titles)
     frame.insert(frame.columns.get_loc("Method") + 1, "Verdict", np.array(verdicts, dtype=object))
     frame = frame.rename(columns={"Method": selected.pooled("") or "Method"})
-    return TableBlock(name, caption, frame, [BASIS, *footnotes(results)], colours=[s.colour for s in series])
+    notes = [BASIS, AUROC_BASIS, *footnotes(results)]
+    return TableBlock(name, caption, frame, notes, colours=[s.colour for s in series])
 
 
 def _answer(selected: Selected, series: Scored) -> Answer:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from milcore.analysis.blocks import Block, FigureBlock, Section, TableBlock
-from milcore.analysis.figures.grid import GREY, PanelGrid, line
+from milcore.analysis.blocks import FigureBlock, Section, TableBlock
+from milcore.analysis.figures.grid import GREY, NO_HOVER, PanelGrid, line
 from milcore.analysis.percent import format_threshold
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored
@@ -17,10 +17,12 @@ from milcore.stats import sample_size
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.measures import Measurer
 from milcore.study.revisions import all_changes, revisions_of
-from milcore.words import counted, in_words
+from milcore.words import counted, in_words, shortened
 
 _LONGEST_REASON = 80
-_ROW_HEIGHT = 52
+_ROW_HEIGHT = 60
+_Box = tuple[str, str]
+"""The title and the counts in a box of the flow diagram."""
 _RILEY = (
     "By the criteria of Riley et al. (2021), for a cohort with this one's prevalence and spread of risks, in "
     "which the risks are well calibrated and each patient gives one case. They concern measuring a model: no "
@@ -55,18 +57,21 @@ def participants(selected: Selected) -> Section:
     ]
     if outside := scored.cases - analysed.cases:
         exclusions.append(_Stage("Outside the selection", scored.patients - analysed.patients, outside))
-    if not flow and not exclusions:
-        unknown = "Who was left out before these cases were scored is not recorded. State it in the paper."
-        return Section("Participants", [unknown], ("20a",))
 
     notes = ["A patient counts as left out when their last case is. Earlier screening is not recorded."]
+    if not flow:
+        notes = ["Who was left out before these cases were scored is not recorded. State it in the paper."]
     left_out = [(f"Left out: {stage.title[:_LONGEST_REASON]}", stage.counts) for stage in exclusions]
-    last = f"{analysed.title}: {analysed.counts}, {chosen['label'].sum():,} with the outcome"
+    last = analysed.counts
     study = selected.dataset.study
     corrected = chosen[chosen["id"].isin(all_changes(revisions_of(study)).labels if study else ())]
     relabelled = [("Of those, with a corrected label", corrected["patient"].nunique(), len(corrected))]
     if len(corrected):
         last += f", {len(corrected):,} relabelled"
+    outcomes = [
+        (shortened(name, 26), counted((chosen["label"] == label).sum(), "case"))
+        for label, name in enumerate(selected.dataset.label_names)
+    ]
     table = pd.DataFrame(
         [
             (first.title, first.patients, first.cases),
@@ -76,34 +81,40 @@ def participants(selected: Selected) -> Section:
         ],
         columns=["Stage", "Patients", "Cases"],
     )
-    caption = "The flow of participants." + ("" if exclusions else " None was left out.")
-    blocks: list[Block] = [TableBlock("participants", caption, table, notes)]
-    if exclusions:
-        figure = flow_figure(f"{first.title}: {first.counts}", left_out, last)
-        blocks.insert(0, FigureBlock("participants", caption, figure))
-    return Section("Participants", blocks, ("20a",))
+    caption = "The flow of participants." + (" None was left out." if flow and not exclusions else "")
+    ends = (first.title, first.counts), (analysed.title, last)
+    figure = FigureBlock("participants", caption, flow_figure(*ends, left_out, outcomes))
+    return Section("Participants", [figure, TableBlock("participants", caption, table, notes)], ("20a",))
 
 
-def flow_figure(first: str, exclusions: Sequence[tuple[str, str]], last: str) -> go.Figure:
-    """Each exclusion is its reason and its counts."""
-    rows = len(exclusions) + 2
+def flow_figure(first: _Box, last: _Box, exclusions: Sequence[_Box], outcomes: Sequence[_Box]) -> go.Figure:
+    """Draw the exclusions beside the way from `first` to `last`, and the outcomes under that."""
+    rows = len(exclusions) + 3
     hidden = {"showticklabels": False, "showgrid": False}
     x, y = hidden | {"range": [-0.005, 1.005]}, hidden | {"range": [rows, 0]}
     grid = PanelGrid([""], x=x, y=y, columns=1, height=_ROW_HEIGHT * rows)
 
-    def box(row: int, left: float, right: float, *texts: str) -> None:
-        top, bottom = row + 0.12, row + 0.88
-        grid.add(0, line([left, right, right, left, left], [top, top, bottom, bottom, top], GREY, width=1))
-        for number, text in enumerate(texts):
-            height = row + 0.5 + 0.32 * (number - (len(texts) - 1) / 2)
-            grid.label(0, text, x=left + 0.02, y=1 - height / rows, xanchor="left", yanchor="middle")
+    def stroke(across: Sequence[float], down: Sequence[float]) -> None:
+        grid.add(0, line(across, down, GREY, width=1) | NO_HOVER)
 
-    box(0, 0, 0.7, first)
-    box(rows - 1, 0, 0.7, last)
-    grid.add(0, line([0.1, 0.1], [0.88, rows - 0.88], GREY, width=1))
+    def box(row: int, left: float, right: float, texts: _Box) -> None:
+        top, bottom = row + 0.15, row + 0.85
+        stroke([left, right, right, left, left], [top, top, bottom, bottom, top])
+        for text, down in zip(texts, (0.37, 0.64), strict=True):
+            grid.label(0, text, x=(left + right) / 2, y=1 - (row + down) / rows, yanchor="middle")
+
+    stem, analysed = 0.25, rows - 2
+    box(0, 0.05, 0.45, first)
+    box(analysed, 0.05, 0.45, last)
+    stroke([stem, stem], [0.85, analysed + 0.15])
     for row, texts in enumerate(exclusions, 1):
-        grid.add(0, line([0.1, 0.25], [row + 0.5] * 2, GREY, width=1))
-        box(row, 0.25, 1, *texts)
+        stroke([stem, 0.32], [row + 0.5] * 2)
+        box(row, 0.32, 1, texts)
+    width = min(1 / len(outcomes), 0.25)
+    for place, texts in enumerate(outcomes):
+        middle = (place + 0.5) * width
+        stroke([stem, stem, middle, middle], [analysed + down for down in (0.85, 1, 1, 1.15)])
+        box(rows - 1, middle - 0.48 * width, middle + 0.48 * width, texts)
     return grid.figure()
 
 

@@ -1,6 +1,6 @@
 """How well does each method tell the outcomes apart, at its threshold, and beside the lead?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -55,8 +55,8 @@ def overview(selected: Selected) -> Section:
     """Set sensitivity and specificity beside the AUROC."""
     leads = selected.leads(selected.series)
     members = grouped(selected.series, "validation")[leads[0].validation]
-    results = [selected.evaluate(series, _OVERVIEW_MEASURES) for series in members]
-    panels = {MEASURES[name].title: [result.metrics[name] for result in results] for name in _KEY_MEASURES}
+    results = [overview_metrics(selected, series) for series in members]
+    panels = {MEASURES[name].title: [metrics[name] for metrics in results] for name in _KEY_MEASURES}
     names, colours = [method_title(one.method) for one in members], [one.colour for one in members]
     caption = (
         f"{validation_title(leads[0].validation) or 'All cases'}: sensitivity and specificity at "
@@ -72,8 +72,12 @@ def overview(selected: Selected) -> Section:
     return Section("Performance", blocks, ("23a",))
 
 
+def overview_metrics(selected: Selected, series: Scored) -> Mapping[str, Estimate]:
+    return selected.evaluate(series, _OVERVIEW_MEASURES).metrics
+
+
 def _headline(selected: Selected, lead: Scored) -> Answer:
-    metrics = selected.evaluate(lead, _OVERVIEW_MEASURES).metrics
+    metrics = overview_metrics(selected, lead)
     is_pooled = selected.summary == "pooled"
     subject = selected.pooled(lead.title) if is_pooled else f"{lead.title}, mean over folds"
     if (auroc := metrics["auroc"]).estimate is None:
@@ -82,9 +86,9 @@ def _headline(selected: Selected, lead: Scored) -> Answer:
     if all(metrics[name].estimate is not None for name in _KEY_MEASURES):
         found, cleared = (Quantity(metrics[name], 0, percent=True) for name in _KEY_MEASURES[:2])
         negative, positive = selected.dataset.label_names
-        threshold = selected.threshold_phrase if lead.is_risk else "its cut-off"
+        opening = selected.at_threshold if lead.is_risk else "At its cut-off"
         calls = (
-            f"At {threshold}, it finds {found} of the “{positive}” cases (sensitivity) and clears {cleared} "
+            f"{opening}, it finds {found} of the “{positive}” cases (sensitivity) and clears {cleared} "
             f"of the “{negative}” ones (specificity)."
         )
         sentences.insert(0, calls)

@@ -22,7 +22,7 @@ from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.analysis.series import Scored, grouped
 from milcore.analysis.triage import has_thresholds
-from milcore.analysis.verdict import BASIS
+from milcore.analysis.verdict import AUROC_BASIS, BASIS
 from milcore.errors import MilcoreError
 from milcore.home.housekeeping import source_of
 from milcore.mil.methods import ALL_METHODS, method_title, validation_title
@@ -72,7 +72,7 @@ def beside_the_original(name: str) -> None:
         st.caption(
             f"The original is the pooled {scheme} of {plain(source.name)}, in which one model scored each "
             "case. Here all of its fold models score together, as for a new case.",
-            help=BASIS,
+            help=f"{BASIS} {AUROC_BASIS}",
         )
         st.subheader("Case mix")
         outcome = study.manifest.label_names[1]

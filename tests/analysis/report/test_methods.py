@@ -2,7 +2,6 @@ import pandas as pd
 import pytest
 
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.report.contents import CHECKLIST, ITEMS, checklist_table
 from milcore.analysis.report.methods_text import methods_sections
 from milcore.analysis.report.model_text import model_sections
 from milcore.mil.methods import METHODS
@@ -16,7 +15,7 @@ def text_of(sections):
 
 
 def items_of(sections):
-    return set(checklist_table(sections, []).frame["Item"])
+    return {item for section in sections for item in section.items}
 
 
 STILLS = pd.DataFrame({"bag": ["A", "A", "B"], "path": ["a1", "a2", "b"], "cropped": "0"})
@@ -117,7 +116,3 @@ def test_a_studys_threshold_is_named_only_while_it_is_used(tmp_path):
     assert "300 cases of 150 patients" in text
     assert "Youden" in text
     assert "Youden" not in text_of(methods_sections(selected_of(dataset, threshold=0.3)))
-
-
-def test_the_checklist_has_its_52_items():
-    assert len(set(CHECKLIST.split()) | set(ITEMS)) == 52

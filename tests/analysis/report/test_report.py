@@ -16,18 +16,17 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import milcore
-from milcore.analysis.blocks import FigureBlock, TableBlock
-from milcore.analysis.figures.performance import roc_figure
+from milcore.analysis.blocks import TableBlock
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
 from milcore.analysis.report import drawing
 from milcore.analysis.report import files as report_files_module
 from milcore.analysis.report.contents import assemble
-from milcore.analysis.report.files import PAGE, report_files, write_files
+from milcore.analysis.report.files import MANUSCRIPT, PAGE, report_files, write_files
 from milcore.analysis.report.typesetting import latex_table, latex_text
 from milcore.analysis.sections.compare import other_studies
 from milcore.cohort.simulate import Simulation
 from milcore.study import Study
-from tests.analysis.tables import dataset_of, selected_of, series_of, simulated_table, table_in
+from tests.analysis.tables import dataset_of, selected_of, simulated_table, table_in
 from tests.running import milcore_command
 
 TABLE = simulated_table(90)
@@ -35,43 +34,59 @@ PLAIN = TABLE[["label", "probability"]]
 METHOD, CENTRE = "=1+1 <b>A&B</b> $x_1$", r"[50%] \input{x} <i>"
 
 
-def files_of(dataset, **choices):
-    return report_files(selected_of(dataset, **choices))
+def files_of(dataset, draw=lambda figure, stamp: f"<svg>{stamp}</svg>".encode(), **choices):
+    """Make a report whose figures are only what `draw` gives, since rendering takes the time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(report_files_module, "picture_files", stand_in(draw))
+        return report_files(selected_of(dataset, **choices))
+
+
+def stand_in(draw):
+    picture = BytesIO()
+    Image.new("RGB", (9, 9)).save(picture, "PNG")
+    return lambda figure, stamp, kinds=(): {
+        "svg": b"" if kinds else draw(figure, stamp),
+        "png": picture.getvalue(),
+    }
+
+
+def as_svg(figure, stamp):
+    return drawing.picture_files(figure, stamp=stamp, kinds=["svg"])["svg"]
+
+
+def laid_out(figure, _):
+    drawing.redraw(figure.plot)
+    return b"<svg/>"
 
 
 def words_of(files):
     return unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", files[PAGE].decode(), flags=re.DOTALL))
 
 
+def text_in_word(data):
+    return " ".join(docx.Document(BytesIO(data)).element.body.xpath(".//w:t/text()"))
+
+
 def csv_of(files, name):
     return pd.read_csv(BytesIO(files[f"tables/{name}.csv"]))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def drawn_once():
-    """Draw each figure as SVG alone. The command and test_drawing.py make the other formats."""
-    picture = BytesIO()
-    Image.new("RGB", (9, 9)).save(picture, "PNG")
-
-    def draw(figure, **options):
-        return drawing.picture_files(figure, **options) | {"png": picture.getvalue()}
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(drawing, "_METADATA", {"svg": drawing._METADATA["svg"]})
-        patch.setattr(report_files_module, "picture_files", draw)
-        yield
 
 
 @pytest.fixture(scope="module")
 def odd_names():
     table = TABLE.drop(columns="probability_b").assign(method=METHOD)
-    return files_of(dataset_of(table.replace({"center": {"North": CENTRE, "West": "We\x07st"}})))
+    return files_of(dataset_of(table.replace({"center": {"North": CENTRE, "West": "We\x07st"}})), as_svg)
 
 
 def test_the_command_reports_a_table_without_torch_or_streamlit(tmp_path):
     TABLE.drop(columns="center").to_csv(tmp_path / "risks.csv", index=False)
     script = (
         "import sys, milcore.cli\n"
+        "from milcore.analysis.report import files\n"
+        "draw, first = files.picture_files, {}\n"
+        "def once(figure, **options):\n"  # One figure is drawn, and stands for all.
+        "    if not first: first.update(draw(figure, **options))\n"
+        "    return dict(first)\n"
+        "files.picture_files = once\n"
         "try: milcore.cli.main()\n"
         "finally: print({'torch', 'streamlit'} & set(sys.modules))"
     )
@@ -87,6 +102,7 @@ def test_the_command_reports_a_table_without_torch_or_streamlit(tmp_path):
     out = tmp_path / "out"
     assert (out / "figures/roc.pdf").read_bytes().startswith(b"%PDF")
     auroc = roc_auc_score(TABLE["label"], TABLE["probability_b"])
+    assert f"the AUROC of probability_b was {auroc:.3f}" in text_in_word((out / MANUSCRIPT).read_bytes())
     assert "Each row minus probability_b" in (out / PAGE).read_text(encoding="utf-8")
     results = json.loads((out / "report.json").read_text(encoding="utf-8"))["results"]
     (verdicts,) = [block for part in results for block in part["blocks"] if block.get("table") == "verdicts"]
@@ -107,10 +123,13 @@ def test_a_simulated_study_is_labelled_in_every_file(tiny_study):
     )
     files = files_of(PredictionSet.from_study(study), methods=("instance-mean",), validations=("kfold",))
     assert {"figures/images-per-case.svg", "tables/positive-images.tex", "figures/centres.svg"} <= set(files)
-    texts = {name: data for name, data in files.items() if not name.endswith((".pdf", ".xlsx", ".docx"))}
+    texts = {
+        name: data for name, data in files.items() if not name.endswith((".pdf", ".png", ".xlsx", ".docx"))
+    }
     assert [name for name, data in texts.items() if b"simulated" not in data.lower()] == []
     for phrase in ("Beware.", "test_vit", "3-fold", "64 × 64", f"{len(study.images)} images"):
         assert phrase in words_of(files)
+    assert "(simulated data) These data are simulated" in " ".join(text_in_word(files[MANUSCRIPT]).split())
     assert not any(bag in words_of(files) for bag in study.bags["bag"])
     held_out = study.predictions.query("method == 'instance-mean' and validation == 'kfold'")
     assert csv_of(files, "case-predictions")["probability"].tolist() == pytest.approx(
@@ -129,7 +148,8 @@ def test_a_simulated_study_is_labelled_in_every_file(tiny_study):
     ids=["one outcome", "separation", "three events", "one row"],
 )
 def test_awkward_tables_give_reasons(table, reason):
-    words = words_of(files_of(dataset_of(table)))
+    files = files_of(dataset_of(table), laid_out)
+    words = words_of(files) + text_in_word(files[MANUSCRIPT])
     assert reason in words
     assert not re.search(r"\b(nan|NaN|inf|None)\b", words)
 
@@ -218,8 +238,7 @@ def test_a_file_is_refused_as_the_folder_before_any_work(tmp_path, capsys):
 
 
 def test_a_report_has_its_subgroups_scores_participants_and_word_file(tmp_path, capsys, monkeypatch):
-    drawn = report_files_module.picture_files(FigureBlock("roc", "", roc_figure(series_of(PLAIN))))
-    monkeypatch.setattr(report_files_module, "picture_files", lambda *a, **k: dict(drawn))
+    monkeypatch.setattr(report_files_module, "picture_files", stand_in(lambda *_: b"<svg/>"))
     grades = (1 + 4 * TABLE["probability_b"]).round().astype(int)
     table = PLAIN.assign(age=range(20, 110), orads=grades)
     table.to_csv(tmp_path / "risks.csv", index=False)
@@ -234,7 +253,8 @@ def test_a_report_has_its_subgroups_scores_participants_and_word_file(tmp_path, 
     ]
     assert numbers["O-RADS", "sensitivity"] == pytest.approx((grades[table["label"] == 1] >= 3).mean())
     assert pd.isna(numbers["O-RADS", "slope"])
-    assert {"10", "14", "20b"} <= set(pd.read_csv(tmp_path / "out/tables/tripod-ai.csv")["Item"])
+    places = pd.read_csv(tmp_path / "out/tables/tripod-ai.csv").set_index("Item")["Where it is met"]
+    assert places[["10", "14", "20b"]].tolist() == ["Sample size", "Statistical analysis", "Participants"]
     text = " ".join(each.text for each in docx.Document(tmp_path / "out/report.docx").paragraphs)
     for phrase in (
         "Added value",

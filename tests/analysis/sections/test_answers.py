@@ -32,7 +32,7 @@ def test_the_calibration_answer_is_about_the_lead_alone():
 def test_performance_opens_on_sensitivity_and_specificity_beside_the_auroc():
     table = {"label": [1, 1, 1, 1, 0, 0] * 20, "probability": [0.9, 0.8, 0.7, 0.3, 0.4, 0.6] * 20}
     answer, figure, _ = overview(selected_of(table)).blocks
-    assert re.match(r"At 50%, it finds 75% .*sensitivity.* clears 50% .*AUROC is 0.750", answer.text)
+    assert re.match(r"At a threshold of 50%, it finds 75% .* clears 50% .*AUROC is 0.750", answer.text)
     assert [trace.x[0] for trace in figure.plot.data] == [0.75, 0.5, 0.75]
 
 

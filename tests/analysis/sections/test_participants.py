@@ -59,7 +59,7 @@ def flow():
 def test_the_flow_of_participants_adds_up_to_the_selection(flow):
     assert flow[1].frame["Patients"].tolist() == [300, 7, 0, 37, 256]
     texts = [note["text"] for note in flow[0].plot.layout.to_plotly_json()["annotations"]]
-    assert {"Left out: No outcome recorded", "7 patients, 7 cases", "2 images"} <= set(texts)
+    assert {"Left out: No outcome recorded", "7 patients, 7 cases", "2 images", "98 cases"} <= set(texts)
 
 
 def test_the_word_file_holds_text_tables_and_pictures(flow):
@@ -75,7 +75,7 @@ def test_the_word_file_holds_text_tables_and_pictures(flow):
     )
     data = word_file(report, {"participants": picture.getvalue()})
     document = docx.Document(BytesIO(data))
-    assert {"Report: A study", "Data. Some cases.", "Table 2. Again."} <= {
+    assert {"Supplement: A study", "Data. Some cases.", "Table S2. Again."} <= {
         each.text for each in document.paragraphs
     }
     assert [cell.text for cell in document.tables[0].rows[-1].cells] == ["Analysed", "256", "256"]
