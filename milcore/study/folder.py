@@ -67,10 +67,33 @@ class Study:
         self.folder = folder
         self.name = name or folder.name
         self.manifest: Manifest = read_manifest(folder / layout.MANIFEST)
+        self._stored_manifest = self.manifest
         self._findings: dict[str, Findings] = {}
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
+
+    def viewing(self, positive: Collection[str]) -> "Study":
+        """Open it under another two-way view of its classes: its labels, risks and `label_names` follow.
+
+        A threshold that was tuned for the study's own view means nothing under another, which gets 0.5.
+        """
+        outcome = self._stored_manifest.outcome.viewing(positive)
+        if outcome == self.manifest.outcome:
+            return self
+        if not outcome.has_many:
+            raise MilcoreError(f"'{self.name}' has two classes, of which '{outcome.classes[1]}' is positive.")
+        viewed = Study(self.folder, self.name, given=self._given)
+        if outcome != viewed.manifest.outcome:
+            thresholds = dict.fromkeys(self.manifest.thresholds, 0.5)
+            changes = {"classes": outcome, "label_names": outcome.label_names, "thresholds": thresholds}
+            viewed.manifest = viewed.manifest.model_copy(update=changes)
+        return viewed
+
+    @property
+    def has_own_view(self) -> bool:
+        """Whether it is seen as it was trained."""
+        return self.manifest is self._stored_manifest
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -92,7 +115,7 @@ class Study:
         """A row per bag: `bag`, `patient`, `center`, `label` and the cohort's other columns, as text."""
         table = self._stored_bags
         self._expect_rows(layout.BAGS, len(table), len(self.bag_sizes))
-        return table.drop(columns=self.identifiers[layout.BAGS])
+        return self.manifest.outcome.viewed(table.drop(columns=self.identifiers[layout.BAGS]))
 
     @cached_property
     def images(self) -> pd.DataFrame:
@@ -203,6 +226,7 @@ class Study:
         self._expect_rows(layout.PREDICTIONS, table["method"].isin(self.methods).sum(), risks)
         table = table.join(self.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]), on="id")
         table = self.manifest.outcome.viewed(table)
+        table = table if self.has_own_view else table.drop(columns="threshold", errors="ignore")
         table.attrs["label_names"] = self.manifest.label_names
         return table
 

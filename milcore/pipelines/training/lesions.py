@@ -125,7 +125,8 @@ def find_lesions(
     on_progress: OnProgress,
 ) -> Lesions:
     """Fit the finders, then apply them all in one pass over the cached patches."""
-    finders, count = [], len(frames.digests)
+    finders: list[Finder] = []
+    count = len(frames.digests)
     for split in splits:
         on_progress(Progress("Learning where to look", len(finders), len(splits)))
         finders.append(_fit(frames, cache, data.frame_rows(split.train), split, seed))
