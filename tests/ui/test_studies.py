@@ -65,6 +65,18 @@ def test_one_button_fetches_the_public_images(install, tiny_study, tmp_path, mon
     assert ImageLibrary(open_study("breast-ultrasound")).frame(0) is not None
 
 
+def test_a_case_without_images_fetches_them_in_one_click(install, tiny_study, tmp_path, monkeypatch):
+    install("breast-ultrasound")
+    page = AppTest.from_file(str(locations.bundle() / "pages/cases.py"), default_timeout=60)
+    page.session_state["study"], page.query_params["case"] = "breast-ultrasound", "P000"
+    file = ImageLibrary(tiny_study).locate("images/P000_0.png")
+    with published(tmp_path, {f"BrEaST/{file.name}": file.read_bytes()}) as archive:
+        monkeypatch.setattr(archives, "BREAST_USG", archive)
+        labelled(page.run().button, "Fetch the public BrEaST images").click().run()
+    assert not page.exception
+    assert page.session_state["case-pixels"].present
+
+
 def open_folder(folder):
     page = open_page("New study")
     page.segmented_control[0].set_value("Folder")
