@@ -132,9 +132,9 @@ class Cohort:
 
     def with_regions(self, cells: Mapping[str, str]) -> "Cohort":
         """Give some files, by their path, another `region` cell."""
-        regions = self.images["path"].map(dict(cells)).fillna(self.regions)
+        regions = list(map(cells.get, self.images["path"], self.regions))
         images = self.images.assign(region=regions)
-        return replace(self, images=images if regions.any() else images.drop(columns="region"))
+        return replace(self, images=images if any(regions) else images.drop(columns="region"))
 
     def keeping(self, images: pd.Series, kind: str = "left-out", reason: str = BY_CHOICE) -> "Cohort":
         """The images for which the mask is true, and the bags that still have one. `flow` says why."""
