@@ -269,7 +269,7 @@ def test_a_clip_is_one_named_tile_that_plays_and_the_combined_risk_is_explained(
     case = cohort_case(clip_study(home, tiny_settings), "C5", method="combined")
     visit(page, f"{app_url}/?study=clips&case=C5")
     expect(page.locator(".tile .number")).to_have_text(list(VIEWS))
-    expect(page.locator(".strip .first-detail")).to_have_text(["grade", "0", "1", "2"])
+    expect(page.locator(".strip .first-detail")).to_have_text(["Grade", "0", "1", "2"])
     expect(column(page, "probability")).to_have_text(
         [format_risk(p) for p in case.scores.image_probabilities()]
     )
