@@ -34,7 +34,7 @@ def current_card(study: Study, variables: Sequence[Variable] = ()) -> str:
     titles = _plain(in_words([variable.entry.title for variable in variables]))
     lines = "".join(f"{_variable_line(variable)}\n" for variable in variables)
     card = re.sub(rf"(?<={_USES}).*?(?=\. (\*\*It was|For research))", lambda _: titles, study.card)
-    return re.sub(r"(?m)(^- .*\. (Number|Categories|Ordered categories): .*\n)+", lambda _: lines, card)
+    return re.sub(r"(?m)(^- .*\. (Number|Categories|Ordered categories): .*\n?)+", lambda _: lines, card)
 
 
 def _use(study: Study) -> str:

@@ -1,5 +1,6 @@
 """The predictions that follow from a selection. Every section starts from these."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -165,8 +166,14 @@ class Selected:
 
     def named_split(self, series: Scored, column: str) -> dict[str, Scored]:
         """`split`, with the groups under the dictionary's names."""
-        entry = self.dataset.dictionary[column]
-        return {entry.value(group): part for group, part in self.split(series, column).items()}
+        entry, parts = self.dataset.dictionary[column], self.split(series, column)
+        # A code may be named like a group that has no name of its own, such as "Not recorded".
+        names = {group: entry.value(group) for group in parts}
+        uses = Counter(names.values())
+        return {
+            f"{name} ({group})" if uses[name] > 1 and name != group else name: parts[group]
+            for group, name in names.items()
+        }
 
     # The choices, with the data's defaults filled in
 

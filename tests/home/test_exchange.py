@@ -368,7 +368,7 @@ def test_a_rare_level_of_a_stored_model_stays_home_and_the_others_score_as_befor
     old = change_recipe(study, covariates=["grade"])
     (old.folder / "README.md").write_text("- grade. Ordered categories: " + r" \< ".join(levels))
     held = members(prepare_export(old, model_only=True).zipped())
-    assert held["study/README.md"].startswith(rb"- grade. Ordered categories: 2 \< 3 \< 4a \< 4c" + b"\n")
+    assert held["study/README.md"].startswith(rb"- Grade. Ordered categories: 2 \< 3 \< 4a \< 4c" + b"\n")
     assert not [name for name, data in held.items() if b'"4b"' in data or b"North" in data]
 
     def risks(study, *grades):

@@ -195,7 +195,7 @@ def _cuts(dataset: PredictionSet, chosen: Selection, column: str, place: str) ->
         )
         text = dict(chosen.cuts).get(column, "")
         binding = bind(f"select-{place}-cuts-{column}", text, partial(_set_for_column, "cuts", column))
-        label = f"Cut {plain(dataset.dictionary[column].title)} at"
+        label = f"Cut {plain(dataset.dictionary[column].label)} at"
         st.text_input(label, text, placeholder="Median, or as 50; 65", help=hint, width=180, **binding)
 
 
