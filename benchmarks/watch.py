@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 from milcore.stats.cusum import FALSE_ALARMS, HORIZON, Chart, monitor, simulated_limit
 from milcore.stats.estimate import wilson
 
-POPULATIONS = {"Wide risks": (-0.7, 1.5), "A sharp model": (-1.2, 3.0), "A rare outcome": (-3.5, 1.2)}
+POPULATIONS = {"Wide": (-0.7, 1.5), "Mostly near 0 or 1": (-1.2, 3.0), "Of a rare outcome": (-3.5, 1.2)}
 """The mean and the standard deviation of the logits."""
 _REGISTERED, _RUNS_A_LIMIT = 300, 200
 

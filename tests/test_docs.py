@@ -73,7 +73,9 @@ def test_commands_and_their_options_exist(page):
         if name == "COMMAND" or name.startswith("--"):
             continue
         assert name in CLI.commands, arguments
-        known = {flag for each in CLI.commands[name].params for flag in (*each.opts, *each.secondary_opts)}
+        command = CLI.commands[name]
+        command = command.commands[rest[0]] if name == "register" and rest else command
+        known = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
         assert {word for word in rest if word.startswith("--")} <= known | {"--help"}, arguments
 
 

@@ -10,6 +10,7 @@ from milcore.analysis.prospective import CALL, PROSPECTIVE, Prospective
 from milcore.cases.register.entry import Stored
 from milcore.cases.register.store import Register
 from milcore.errors import MilcoreError
+from milcore.stats.triage import Thresholds
 from milcore.study import Study
 from milcore.tables.headers import CARRIED
 from milcore.words import listing
@@ -31,6 +32,12 @@ def two_way(entry: Stored, study: Study) -> tuple[int, ByMethod, ByMethod]:
             f"'{entry.code}' was registered under other outcomes than this study's, {listing(names)}. "
             "Open the register from the study that scored it."
         ) from error
+
+
+def positive_from(entry: Stored) -> ByMethod:
+    """Give each method's threshold for a call. As in any analysis, the lowest for triage comes first."""
+    own, triage = entry.thresholds["positive"], entry.thresholds["triage"]
+    return dict.fromkeys(own, Thresholds(**triage).lowest) if triage else own
 
 
 def prospective(register: Register) -> Prospective:
@@ -63,7 +70,7 @@ def _predictions(
     own = pd.DataFrame([_columns(entry) for entry in entries], cases.index, dtype=str).fillna("")
     clinical = study.manifest.clinical
     own = own.assign(**{name: "" for name in (clinical.names if clinical else ()) if name not in own})
-    thresholds = pd.DataFrame([entry.thresholds["positive"] for entry in entries], cases.index)
+    thresholds = pd.DataFrame(list(map(positive_from, entries)), cases.index)
     rows = cases[["id", "patient", "center", "label"]].assign(validation=PROSPECTIVE, fold="")
     tables = [rows.assign(method=m, probability=risks[m], threshold=thresholds[m]) for m in risks]
     table = pd.concat(tables).dropna(subset="probability")

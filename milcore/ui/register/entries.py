@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from milcore.analysis.percent import format_risk, format_threshold
-from milcore.cases.register.dataset import entries_table, two_way
+from milcore.cases.register.dataset import entries_table, positive_from, two_way
 from milcore.cases.register.entry import Stored
 from milcore.cases.register.reading import read_outcomes
 from milcore.cases.register.store import PAGE, Listing, Register
@@ -75,7 +75,7 @@ def _risk(register: Register, entry: Stored) -> str:
     if entry.hidden:
         return "Hidden"
     risk = two_way(entry, register.study)[2][entry.method]
-    return format_risk(risk, entry.thresholds["positive"][entry.method])
+    return format_risk(risk, positive_from(entry)[entry.method])
 
 
 def _record(register: Register, entry: Stored) -> None:
