@@ -15,6 +15,7 @@ current: Door = "python"
 CHOICES = {
     "any_positive": "The outcome is given for",
     "bag": "Eye, side or visit",
+    "classes": "Classes",
     "dictionary": "Data dictionary",
     "encoding": "Encoding",
     "image": "Image or folder",

@@ -86,3 +86,11 @@ def outlined_study(tiny_settings, home, tmp_path_factory):
     table = write_cohort(tmp_path_factory.mktemp("outlined"), outlines="boxes")
     settings = tiny_settings | {"epochs": 2, "validation": "kfold"}
     return milcore.train(table, home / "studies" / "outlined", settings=settings)
+
+
+@pytest.fixture(scope="session")
+def three_class_study(tiny_settings, home, tmp_path_factory):
+    """Benign, borderline and malignant, 12 patients each, with boxes. The app lists it as `three`."""
+    table = write_cohort(tmp_path_factory.mktemp("three"), outlines="boxes", classes=3)
+    settings = tiny_settings | {"epochs": 2, "validation": "kfold", "classes": "benign,borderline,malignant"}
+    return milcore.train(table, home / "studies" / "three", settings=settings)

@@ -5,11 +5,12 @@ import pandas as pd
 from PIL import Image
 
 
-def write_cohort(folder, *, patients=36, seed=0, prefix="P", radial=False, outlines=None):
+def write_cohort(folder, *, patients=36, seed=0, prefix="P", radial=False, outlines=None, classes=2):
     """Noise, with a bright square in some images of a positive bag. Returns the table's path.
 
     A radial cohort has two eyes a patient, of which the left is healthy, and six angles an eye.
     With `outlines` as "masks" or "boxes", a `region` column outlines each square, and says where none is.
+    With three `classes`, a third of the patients are borderline, and have a dark square.
     """
     random = np.random.default_rng(seed)
     (folder / "images").mkdir(parents=True, exist_ok=True)
@@ -17,20 +18,23 @@ def write_cohort(folder, *, patients=36, seed=0, prefix="P", radial=False, outli
     for number in range(patients):
         patient = f"{prefix}{number:03}"
         for eye in ("OD", "OS") if radial else ("",):
-            positive = number % 3 == 0 and eye != "OS"
+            borderline = classes == 3 and number % 3 == 1
+            positive = (number % 3 == 0 or borderline) and eye != "OS"
+            kind = "borderline" if borderline else "malignant"
             for view in range(6 if radial else number % 4 + 1):
                 pixels = random.integers(20, 120, (48, 64), dtype=np.uint8)
                 lesion = positive and (view == 0 or random.random() < 0.4)
                 mask, box = np.zeros(pixels.shape, bool), "none"
                 if lesion:
                     top, left = random.integers(4, 20, 2)
-                    pixels[top : top + 24, left : left + 24] += 120
                     mask[top : top + 24, left : left + 24] = True
+                    pixels[mask] = pixels[mask] // 8 if borderline else pixels[mask] + 120
                     box = f"{left} {top} {left + 24} {top + 24}"
                 name = f"images/{patient}{eye}_{view}.png"
                 Image.fromarray(pixels).save(folder / name)
                 row = {"patient": patient, "center": "North" if number % 2 else "South", "image": name}
-                row |= {"label": _word(positive), "image_label": _word(lesion), "age": 40 + number}
+                row |= {"label": kind if positive else "benign", "image_label": kind if lesion else "benign"}
+                row["age"] = 40 + number
                 if outlines == "masks":
                     (folder / "masks").mkdir(exist_ok=True)
                     row["region"] = name.replace("images/", "masks/")
@@ -55,10 +59,6 @@ def write_encoder(folder, architecture, *, seed=0):
     path = folder / f"{architecture}.safetensors"
     save_file(timm.create_model(architecture, num_classes=0).state_dict(), path)
     return path
-
-
-def _word(positive):
-    return "malignant" if positive else "benign"
 
 
 def bag_frames(library, bag):

@@ -45,6 +45,7 @@ class _TableOptions:
     encoding: Annotated[_Text, _source("That of text tables, such as cp1250.", "NAME")] = None
     dictionary: Annotated[Path | None, _source("Labels, units and value names of columns.", "FILE")] = None
     label: Annotated[_Text, _column("The true outcome.")] = None
+    classes: Annotated[_Text, _outcome("More than two, in order: normal,benign=A+B,malignant.")] = None
     positive: Annotated[_Text, _outcome("The positive outcome, or several with commas.")] = None
     negative: Annotated[_Text, _outcome("The negative ones. Other rows are left out.")] = None
     positive_name: Annotated[_Text, _outcome("What to call the positive outcome.")] = None

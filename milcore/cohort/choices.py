@@ -10,6 +10,7 @@ from pydantic.dataclasses import dataclass
 
 from milcore.cohort.matching.patterns import Pattern
 from milcore.errors import MilcoreError
+from milcore.tables.classes import Classes
 from milcore.tables.dictionary import Dictionary
 
 # For tables with no patient column, these stand in for its name.
@@ -78,7 +79,10 @@ class _TableChoices:
 
     sheet: str | None = None
     encoding: str | None = None
+    classes: Classes = ()
+    """In order, each a label or `NAME=A+B`. Rows with any other outcome are left out."""
     positive: Texts = ()
+    """Of `classes`, those to worry about: by default all but the first."""
     negative: Texts = ()
     """If given, rows with any other outcome are left out."""
     positive_name: str | None = None
@@ -134,10 +138,11 @@ class ImportChoices(_TableChoices, Columns):
         return Pattern.parse(self.pattern) if self.pattern else None
 
     @property
-    def recipe_settings(self) -> dict[str, str]:
+    def recipe_settings(self) -> dict[str, object]:
         """What a study's recipe keeps, so that a later validation groups the outcomes in the same way."""
         sides = {"positive": self.positive, "negative": self.negative}
-        return {key: ",".join(values) for key, values in sides.items() if values}
+        settings = {key: ",".join(values) for key, values in sides.items()} | {"classes": self.classes}
+        return {key: value for key, value in settings.items() if value}
 
 
 @dataclass(frozen=True, config=_STRICT)

@@ -11,6 +11,7 @@ from milcore.cohort.joining import Further, join_by_file, join_by_patient, repea
 from milcore.cohort.matching.sides import holds_sides, side_of
 from milcore.cohort.model import BAG_COLUMNS
 from milcore.errors import MilcoreError
+from milcore.outcome import CLASS
 from milcore.tables.cells import as_filter, degrees, identity
 from milcore.tables.headers import CARRIED, best_named, candidates, find_column, header_key, other_columns
 from milcore.tables.identifiers import identifying_columns
@@ -70,7 +71,9 @@ def bags_and_images(
     used += [name for name in roles.values() if name and header_key(name) in _ONLY_A_ROLE]
     # A column such as `eye` that helps to tell bags apart is still a useful filter.
     used += [name for name in columns.bag or () if name in candidates(details.headers, "bag")]
-    names = other_columns(details.headers, used, {*BAG_COLUMNS, *_IMAGE_COLUMNS, "image", "image_label"})
+    names = other_columns(
+        details.headers, used, {*BAG_COLUMNS, CLASS, *_IMAGE_COLUMNS, "image", "image_label"}
+    )
     of_bags, of_images, bag_ids = {}, {}, files["bag"].tolist()
     for header, name in names.items():
         cells = details.carried(header)
@@ -81,7 +84,7 @@ def bags_and_images(
             of_images[name] = cells
         elif roles.get(name) != header:
             of_images[name + CARRIED] = cells
-    bags = files[BAG_COLUMNS].drop_duplicates("bag", ignore_index=True)
+    bags = files.filter([*BAG_COLUMNS, CLASS]).drop_duplicates("bag", ignore_index=True)
     bags = bags.join(pd.DataFrame(of_bags, bags.index, dtype=str))
     images = files[_IMAGE_COLUMNS].assign(**{role: own[role] for role in roles if role in own})
     images = images.join(pd.DataFrame(of_images, files.index, dtype=str))

@@ -95,7 +95,7 @@ def import_cohort(
     flow = flow.without(listed, by_choice, "left-out-file", "Image left out by the investigator")
     rows, files, flow = split_by_name(intake, rows, files, flow)
     listed = files[files["wanted"]]
-    fit = consistent_files(intake, rows[rows["wanted"]], listed)
+    fit = consistent_files(intake, rows[rows["wanted"]], listed, labels.outcome)
     unfit = ~listed["bag"].isin(fit["bag"])
     flow = flow.without(listed, unfit, "contradiction", "Records contradict each other")
 
@@ -115,7 +115,16 @@ def import_cohort(
         images["region"] = images["path"].map(outlines.cells).fillna("").astype(str)
     notes = briefly([problem for problem in problems if problem.severity != "error"])
     cohort = Cohort(
-        bags, images, folder.root, table.path, names, flow, notes, matches=files, dictionary=dictionary
+        bags,
+        images,
+        folder.root,
+        table.path,
+        names,
+        flow,
+        notes,
+        matches=files,
+        dictionary=dictionary,
+        classes=labels.outcome,
     )
     for column, values in choices.where.items() if len(bags) else ():
         cohort = cohort.where(column, values)
@@ -141,7 +150,7 @@ def read_cohort(path: str | Path, choices: ImportChoices | None = None, **change
 
 def cohort_for(path: str | Path, recipe: Recipe, choices: ImportChoices | None = None) -> Cohort:
     """With the outcomes that the recipe names, and its filters as well."""
-    named = {"positive": recipe.positive, "negative": recipe.negative}
+    named = {"classes": recipe.classes, "positive": recipe.positive, "negative": recipe.negative}
     choices = choices if recipe.outlines else ImportChoices.of(choices).changed(region=NO_COLUMN)
     where = {**recipe.where, **ImportChoices.of(choices).where}
     cohort = read_cohort(

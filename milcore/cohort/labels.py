@@ -1,4 +1,4 @@
-"""Which of a table's columns holds the outcome, and which outcome is the positive one."""
+"""Which of a table's columns holds the outcome, and what its labels stand for."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import pandas as pd
 
 from milcore.doors import setting
 from milcore.errors import MilcoreError
+from milcore.outcome import Outcome
 from milcore.tables.cells import UNKNOWN, fold, identity, is_missing, one_spelling
 from milcore.tables.headers import TRUTH, header_key, named_for
 from milcore.tables.table import Table
@@ -39,7 +40,11 @@ class Labels:
     others: pd.Series
     """Whether each row has an outcome that is neither of the chosen ones."""
     grouped: bool
-    """Whether 0 and 1 say less than the column does."""
+    """Whether the classes say less than the column does."""
+    outcome: Outcome | None = None
+    """Set if there are more than two classes. `values` and `names` are then its two sides."""
+    classes: pd.Series | None = None
+    """With `outcome`, each row's class, or a blank."""
 
     @classmethod
     def unknown(cls, table: Table, column: str) -> "Labels":
@@ -49,6 +54,11 @@ class Labels:
 
     def named(self, negative: str | None, positive: str | None) -> tuple[str, str]:
         """The user's names for the outcomes, where they gave one."""
+        if self.outcome and (negative or positive):
+            raise MilcoreError(
+                "With more than two classes, each side is called after its classes. Name those instead, "
+                f"with {setting('classes', 'NAME=A+B,C,D')}."
+            )
         names = (negative or "").strip() or self.names[0], (positive or "").strip() or self.names[1]
         if fold(names[0]) == fold(names[1]):
             raise MilcoreError(f"Both outcomes would be called '{names[1]}'. Give them different names.")
@@ -121,11 +131,11 @@ def outcome_key(text: str) -> str:
 
 def among(values: list[str], names: Names) -> list[str]:
     """Those of `values` that `names` lists."""
-    wanted = _wanted(values, names)
+    wanted = listed_keys(values, names)
     return [value for value in values if outcome_key(value) in wanted]
 
 
-def _wanted(values: list[str], names: Names) -> list[str]:
+def listed_keys(values: list[str], names: Names) -> list[str]:
     """A comma separates two outcomes, unless it is part of one, as in "carcinoma, ductal"."""
     keys = set(map(outcome_key, values))
     wanted = []
@@ -142,7 +152,7 @@ def _wanted(values: list[str], names: Names) -> list[str]:
 
 def _chosen(table: Table, column: str, values: list[str], names: Names) -> list[str]:
     keys = set(map(outcome_key, values))
-    if absent := [name for name in _wanted(values, names) if name not in keys]:
+    if absent := [name for name in listed_keys(values, names) if name not in keys]:
         raise MilcoreError(
             f"{table.name}: column '{column}' never says {listing(absent)}. Choose from {listing(values)}."
         )

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import pandas as pd
 
+from milcore.cohort.classes import chosen_labels
 from milcore.cohort.columns import DERIVED, Intake, field_cells, patient_cells
-from milcore.cohort.labels import Labels, read_labels
+from milcore.cohort.labels import Labels
 from milcore.cohort.matching.sides import holds_sides, side_of, side_of_bag
 from milcore.cohort.model import BY_CHOICE, PENDING, Flow, Problem, filter_column, holding, not_of_bags
 from milcore.doors import setting
 from milcore.errors import MilcoreError
+from milcore.outcome import CLASS, Outcome
 from milcore.tables.cells import EXPORT_AS_TEXT, degrees, fold, identity, is_rounded, one_spelling
 from milcore.words import counted, in_words, listing
 
@@ -70,10 +72,10 @@ def row_labels(intake: Intake, wanted: pd.Series) -> Labels:
     """Read the outcomes. One that only unwanted rows have need be neither positive nor negative."""
     table, column, choices = intake.table, str(intake.columns.label), intake.choices
     try:
-        return read_labels(table, column, positive=choices.positive, negative=choices.negative)
+        return chosen_labels(table, column, choices)
     except MilcoreError:
         rest = replace(table, cells=table.cells.assign(**{column: table.cells[column].where(wanted, "")}))
-        return read_labels(rest, column, positive=choices.positive, negative=choices.negative)
+        return chosen_labels(rest, column, choices)
 
 
 def _bag_ids(patients: pd.Series, parts: pd.Series) -> pd.Series:
@@ -93,6 +95,8 @@ def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels, flow: Flow) -
     """Leave out the rows with a blank or faulty cell. Each is put down to the first fault that it has."""
     table, columns, problems = intake.table, intake.columns, intake.problems
     rows = rows.assign(label=labels.values)
+    if labels.outcome:
+        rows[CLASS] = labels.classes
     sound = pd.Series(True, rows.index)
 
     def rule_out(kind: str, reason: str, faulty: pd.Series) -> pd.Index:
@@ -120,11 +124,13 @@ def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels, flow: Flow) -
                 f"different patients may now share it. {EXPORT_AS_TEXT}"
             )
             problems.append(Problem("rounded-id", message))
-    if len(lost := rule_out("other-outcome", "Outcome in neither group", labels.others)):
+    reason = "Outcome in none of the classes" if labels.outcome else "Outcome in neither group"
+    if len(lost := rule_out("other-outcome", reason, labels.others)):
+        which = "in none of the classes" if labels.outcome else "neither positive nor negative"
         message = (
             f"{table.name}: the outcome is {listing(table.cells[labels.column][lost].unique())} on "
-            f"{counted(len(lost), 'row')}, first on row {abs(lost[0])}. That is neither positive nor "
-            "negative, so these rows are left out."
+            f"{counted(len(lost), 'row')}, first on row {abs(lost[0])}. That is {which}, "
+            "so these rows are left out."
         )
         problems.append(Problem("other-outcome", message, "warning"))
     pending = (rows["label"] < 0).groupby(rows["bag"]).transform("all")
@@ -136,7 +142,7 @@ def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels, flow: Flow) -
         )
         problems.append(Problem(PENDING, message, "warning"))
     if intake.choices.outcomes != "none":
-        no_outcome = "there is no positive or negative outcome"
+        no_outcome = f"there is no {'' if labels.outcome else 'positive or negative '}outcome"
         by_row("missing-label", "No outcome recorded", rows["label"] < 0, columns.label, no_outcome)
     no_centre = (rows["center"] == "") & rows["center"].any()
     by_row("missing-centre", "No centre recorded", no_centre, columns.center, "no centre is named")
@@ -183,13 +189,17 @@ def split_by_name(
     return rows, split, replace(flow, bags=flow.bags + gained)
 
 
-def consistent_files(intake: Intake, rows: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
+def consistent_files(
+    intake: Intake, rows: pd.DataFrame, files: pd.DataFrame, outcome: Outcome | None
+) -> pd.DataFrame:
     """The files left once each contradiction is noted and its bags are taken out."""
     table, problems = intake.table, intake.problems
     rows = rows.rename_axis("row").reset_index()
     # Every bag of a patient in two centres goes, not only the two that show it.
     unfit = set(rows["bag"][rows.groupby("patient")["center"].transform("nunique") > 1])
-    for kind, sides, fault in _contradictions(rows, files, intake.choices.any_positive):
+    deciding = _deciding_rows(rows, outcome) if intake.choices.any_positive else rows
+    conflicts = _conflicting_labels(deciding, any_positive=intake.choices.any_positive)
+    for kind, sides, fault in (*_contradictions(rows, files), *conflicts):
         places = " and ".join(map(str, sides["row"].iloc[:2].abs()))
         problems.append(Problem(kind, f"{table.name}, rows {places}: {fault}"))
         unfit.update(sides["bag"])
@@ -198,7 +208,14 @@ def consistent_files(intake: Intake, rows: pd.DataFrame, files: pd.DataFrame) ->
         message = f"{table.name}, row {abs(row)}: '{path}' is already in this bag, and counts once."
         problems.append(Problem("repeated-row", message, "warning"))
     fit = files[~repeated & ~files["bag"].isin(unfit)]
-    return fit.assign(label=fit["bag"].map(rows.groupby("bag")["label"].max()).astype(int))
+    by_bag = deciding.drop_duplicates("bag").set_index("bag").filter(["label", CLASS])
+    return fit.drop(columns="label").join(by_bag, on="bag").astype({"label": int})
+
+
+def _deciding_rows(rows: pd.DataFrame, outcome: Outcome | None) -> pd.DataFrame:
+    """Keep the images that give each bag its outcome: positive ones, or else any not of the first class."""
+    rank = 2 * rows["label"] + (rows[CLASS] != outcome.classes[0] if outcome else 0)
+    return rows[rank == rank.groupby(rows["bag"]).transform("max")]
 
 
 def disagreements(rows: pd.DataFrame, within: str, about: str) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -207,9 +224,7 @@ def disagreements(rows: pd.DataFrame, within: str, about: str) -> Iterator[tuple
     yield from sides[sides.duplicated(within, keep=False)].groupby(within, sort=False)
 
 
-def _contradictions(
-    rows: pd.DataFrame, files: pd.DataFrame, any_positive: bool
-) -> Iterator[tuple[str, pd.DataFrame, str]]:
+def _contradictions(rows: pd.DataFrame, files: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, str]]:
     """Yield the kind of each, a row for each of its sides, and the fault."""
     for patient, sides in disagreements(rows, "patient", "center"):
         fault = (
@@ -233,11 +248,20 @@ def _contradictions(
                 f"the same image, '{path}', is listed under {listing(sharing)}. A file belongs to one bag."
             )
             yield "duplicate-image", sides, fault
-    for bag, sides in () if any_positive else disagreements(rows, "bag", "label"):
+
+
+def _conflicting_labels(rows: pd.DataFrame, *, any_positive: bool) -> Iterator[tuple[str, pd.DataFrame, str]]:
+    for bag, sides in disagreements(rows, "bag", CLASS if CLASS in rows else "label"):
         fault = (
             f"'{bag}' has conflicting labels, and a bag has one outcome. Correct it, tell eyes or visits "
             f"apart with {setting('bag', 'COLUMN')} or {setting('pattern', '{patient}_{eye}_*')} or, if the "
             "labels are of single images, count a bag as "
             f"positive when any image is, with {setting('any_positive', True)}."
         )
+        if any_positive:
+            fault = (
+                f"'{bag}' has images of {listing(sides[CLASS])}, and a bag has one class. Group them with "
+                f"{setting('classes', 'NAME=A+B,C,D')}, or worry about only one with "
+                f"{setting('positive', sides[CLASS].iloc[-1])}."
+            )
         yield "conflicting-labels", sides, fault

@@ -24,6 +24,8 @@ from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.imaging import Preprocessing
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS, HeadName, headline_method
+from milcore.outcome import MOST_CLASSES
+from milcore.tables.classes import Classes
 from milcore.tables.names import split_list, split_option
 
 BUILT_IN = Path(__file__).parent / "recipes"
@@ -88,7 +90,7 @@ class Recipe(_Settings):
 
     positive: str | None = None
     negative: str | None = None
-    classes: Listed[str] = ()
+    classes: Classes = ()
     where: dict[str, Listed[str]] = {}
     covariates: Listed[str] = ()
     comparators: Listed[str] = ()
@@ -158,6 +160,13 @@ class Recipe(_Settings):
         if not methods or set(methods) - set(METHODS):
             raise ValueError(f"choose one or more of {', '.join(METHODS)}")
         return tuple(name for name in METHODS if name in methods)
+
+    @field_validator("classes")
+    @classmethod
+    def _few_classes(cls, classes: tuple[str, ...]) -> tuple[str, ...]:
+        if len(classes) == 1 or len(classes) > MOST_CLASSES:
+            raise ValueError(f"list 2 to {MOST_CLASSES} classes, and group several labels as NAME=A+B")
+        return classes
 
     @field_validator("validation")
     @classmethod

@@ -1,0 +1,86 @@
+"""A column of labels as the classes that the user listed: kept, grouped, named and ordered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from milcore.cohort.choices import ImportChoices, PredictionChoices
+from milcore.cohort.labels import Labels, Names, among, listed_keys, outcome_key, outcomes, read_labels
+from milcore.doors import setting
+from milcore.errors import MilcoreError
+from milcore.outcome import MOST_CLASSES, Outcome
+from milcore.tables.classes import read_class
+from milcore.tables.table import Table
+from milcore.words import listing
+
+Groups = Mapping[str, Sequence[str]]
+"""The labels of each class, by its name and in order."""
+
+
+def chosen_labels(table: Table, column: str, choices: ImportChoices | PredictionChoices) -> Labels:
+    """Read a column of outcomes as the `classes` of the choices, or else as their two sides."""
+    if not choices.classes:
+        return read_labels(table, column, positive=choices.positive, negative=choices.negative)
+    table.check_computed(column)
+    groups = class_groups(table, column, choices.classes)
+    outcome = Outcome.of(groups, positive_classes(groups, choices.positive, choices.negative))
+    keys = table.cells[column].map({text: outcome_key(text) for text in table.cells[column].unique()})
+    classes = keys.map({outcome_key(label): name for name in groups for label in groups[name]})
+    values = classes.isin(outcome.positive).astype(int).where(classes.notna(), -1)
+    others = classes.isna() & keys.isin(list(map(outcome_key, outcomes(table.cells[column]))))
+    grouped = keys[classes.notna()].nunique() > classes.nunique()
+    labels = Labels(column, values, outcome.label_names, others, grouped)
+    if not outcome.has_many:
+        return labels
+    return replace(labels, outcome=outcome, classes=classes.fillna("").astype(str))
+
+
+def class_groups(table: Table, column: str, entries: Sequence[str]) -> Groups:
+    """Find the labels of each entry in the column, as they are typed or as the dictionary words them."""
+    if not 2 <= len(entries) <= MOST_CLASSES:
+        raise MilcoreError(
+            f"milcore takes 2 to {MOST_CLASSES} classes, not {len(entries):,}. Group several labels as one "
+            f"class with {setting('classes', 'NAME=A+B,C,D')}."
+        )
+    values, words = outcomes(table.cells[column]), table.dictionary[column]
+    known = {
+        outcome_key(text): value for said in (words.value, str) for value in values for text in [said(value)]
+    }
+    groups = []
+    for name, labels in map(read_class, entries):
+        if not name and outcome_key(labels[0]) not in known:
+            name, labels = read_class(f"{labels[0].replace('+', ' or ')}={labels[0]}")
+        if absent := [label for label in labels if outcome_key(label) not in known]:
+            raise MilcoreError(
+                f"{table.name}: column '{column}' never says {listing(absent)}. Choose from "
+                f"{listing(values, limit=30)}, and put a label that holds , + or = in double quotes."
+            )
+        name = name or (words.value(labels[0]) if outcome_key(labels[0]).isdigit() else labels[0])
+        groups.append((name, list(dict.fromkeys(known[outcome_key(label)] for label in labels))))
+    for texts in ([label for _, labels in groups for label in labels], [name for name, _ in groups]):
+        keys = list(map(outcome_key, texts))
+        if repeated := [text for place, text in enumerate(texts) if keys.index(keys[place]) < place]:
+            raise MilcoreError(f"{listing(repeated[:1])} is in the list of classes twice. Keep one.")
+    return dict(groups)
+
+
+def positive_classes(groups: Groups, positive: Names, negative: Names = None) -> list[str]:
+    """Find the classes to worry about, which are given by their names or their labels."""
+    worrying, others = _named(groups, positive), _named(groups, negative)
+    rest = [name for name in groups if name not in others]
+    if (positive and negative and worrying != rest) or not rest or len(worrying) == len(groups):
+        raise MilcoreError(
+            f"Each of {listing(groups, limit=MOST_CLASSES)} is either positive or negative, and neither side "
+            f"may be empty. List only those to worry about, with {setting('positive', list(groups)[-1])}."
+        )
+    return rest if negative else worrying
+
+
+def _named(groups: Groups, names: Names) -> list[str]:
+    meanings = {label: name for name in groups for label in groups[name]} | {name: name for name in groups}
+    if unknown := sorted(set(listed_keys(list(meanings), names)) - set(map(outcome_key, meanings))):
+        raise MilcoreError(
+            f"There is no class {listing(unknown)}. Choose from {listing(groups, limit=MOST_CLASSES)}."
+        )
+    by_key = {outcome_key(text): name for text, name in meanings.items()}
+    chosen = {by_key[outcome_key(text)] for text in among(list(meanings), names)}
+    return [name for name in groups if name in chosen]
