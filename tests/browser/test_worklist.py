@@ -35,7 +35,7 @@ def test_the_arrows_follow_the_table_through_a_reload_and_a_review(page, app_url
     page.get_by_role("dialog").get_by_text("Not reviewed").click()
     expect(page).to_have_url(re.compile("only=unreviewed"))
 
-    heading = page.locator(".worklist thead th", has_text=re.compile(r"^\s*age"))
+    heading = page.locator(".worklist thead th", has_text=re.compile(r"^\s*Age"))
     heading.get_by_role("button").click()
     expect(heading).to_have_attribute("aria-sort", "ascending")
     heading.get_by_role("button").click()
