@@ -6,7 +6,7 @@ BREAST ?= ../shared/data/breast-outlines/cohort.csv
 # Two test processes of one thread each: the models in the tests are too small to gain from more.
 WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-fast lint bench bounds install breast-ultrasound simulated-ovarian simulated-cornea
+.PHONY: run test test-fast lint bench bounds install breast-ultrasound simulated-ovarian simulated-ovarian-kinds simulated-cornea
 
 run: .venv/.runs
 	$(BIN)/milcore app
@@ -61,6 +61,14 @@ simulated-ovarian: install
 	$(BIN)/milcore simulate ovarian --out build/ovarian
 	$(call ship,build/ovarian/cohort.csv,--dictionary build/ovarian/dictionary.csv \
 		--set covariates=age$(comma)diameter_mm$(comma)ascites)
+
+simulated-ovarian-kinds: install
+	rm -rf build/ovarian
+	$(BIN)/milcore simulate ovarian --out build/ovarian
+	$(call ship,build/ovarian/cohort.csv,--dictionary build/ovarian/dictionary.csv \
+		--label diagnosis --classes benign$(comma)borderline$(comma)malignant \
+		--where "center=Centre B$(comma)Centre C" \
+		--set methods=instance-mean$(comma)gated-uncertainty --set validation=kfold)
 
 simulated-cornea: install
 	rm -rf build/cornea

@@ -24,6 +24,14 @@ def test_the_cohort_has_the_shape_of_the_papers(ovarian):
     assert patients["images"].std() == pytest.approx(5.3, abs=0.2)
 
 
+def test_a_fifth_of_the_malignant_masses_are_borderline_cysts_with_nodules(ovarian):
+    patients = ovarian.drop_duplicates("patient")
+    borderline = patients["diagnosis"] == "borderline"
+    assert patients["diagnosis"].replace("borderline", "malignant").equals(patients["label"])
+    assert patients["lesion"][borderline].str.endswith("locular-solid").all()
+    assert borderline[patients["label"] == "malignant"].mean() == pytest.approx(0.2, abs=0.03)
+
+
 def test_nodules_show_in_only_some_views(ovarian):
     suspicious = ovarian["image_label"] == "malignant"
     assert not suspicious[ovarian["label"] == "benign"].any()

@@ -16,6 +16,7 @@ DICTIONARY = Dictionary(
         "diameter_mm": Entry(label="Lesion diameter", unit="mm"),
         "ascites": Entry(label="Ascites"),
         "scanner": Entry(label="Scanner"),
+        "diagnosis": Entry(label="Diagnosis", role="afterwards"),
     }
 )
 
@@ -35,6 +36,7 @@ def rows(seed: int, number: int) -> dict[str, dict[str, object]]:
             "diameter_mm": round(2 * case.lesion.radius),
             "ascites": "yes" if case.lesion.ascites else "no",
             "scanner": case.centre.scanner.name,
+            "diagnosis": case.diagnosis,
         }
         for position, view in enumerate(case.views, start=1)
     }

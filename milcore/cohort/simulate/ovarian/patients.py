@@ -65,6 +65,8 @@ PATTERNS = (
 # How far, in standard deviations, malignant masses lie from benign ones on the hidden scale of
 # aggressiveness. With the percentages above, it sets how much the classes overlap.
 SEPARATION = 1.0
+# A malignant cyst with papillary nodules is borderline below this irregularity: a fifth of the malignant.
+BORDERLINE_IRREGULARITY = 0.4
 DEPTHS = (50, 60, 70, 80, 90, 100, 120, 140, 160)
 
 
@@ -110,6 +112,13 @@ class Patient:
     gain: float
     lesion: Lesion
     views: tuple[Plane, ...]
+
+    @property
+    def diagnosis(self) -> str:
+        if not self.malignant:
+            return "benign"
+        is_mild = self.lesion.irregularity < BORDERLINE_IRREGULARITY
+        return "borderline" if self.lesion.pattern.nodular and is_mild else "malignant"
 
 
 @lru_cache(maxsize=4)
