@@ -7,14 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as some
 from scipy.special import expit, logit
 
+from milcore.analysis.prediction_set import PredictionSet
 from milcore.cases.case import cohort_case
 from milcore.imaging import prepare
 from milcore.mil.poolings import HeadOutput
 from milcore.mil.scores import BagScores
 from milcore.pipelines.inference.scorer import Scorer
 from milcore.stats.recalibration import Recalibration
-from milcore.study import ImageLibrary, open_study
+from milcore.study import ImageLibrary, Study, open_study
 from milcore.study.recalibrations import SavedRecalibration
+from tests.analysis.tables import selected_of
 from tests.tiny import bag_frames
 
 MIL_HEADS = ("mil-mean", "mil-max", "abmil", "gated", "gated-uncertainty")
@@ -97,3 +99,14 @@ def test_an_uploaded_cohort_image_is_traced_to_its_patient(tiny_study):
     digest = tiny_study.images["digest"].iloc[tiny_study.rows(FOUR_IMAGES).start]
     assert tiny_study.owners([digest, "unknown"]) == {FOUR_IMAGES}
     assert tiny_study.owners(["unknown"]) == set()
+
+
+def test_cases_and_pages_follow_the_recipes_lead_unless_it_lacks_every_value():
+    study = Study(open_study("simulated-ovarian").folder)
+    recipe = study.manifest.recipe.changed({"lead": "combined"})
+    study.manifest = study.manifest.model_copy(update={"recipe": recipe})
+    case = cohort_case(study, study.bags["bag"][0])
+    assert case.method == selected_of(PredictionSet.from_study(study)).lead == "combined"
+    assert case.with_values({"age": "57"}).method == "combined"
+    assert case.with_values({"age": ""}).method == "instance-mean"
+    assert case.with_values({}, "gated").method == "gated"

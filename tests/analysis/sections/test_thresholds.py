@@ -15,11 +15,14 @@ from milcore.analysis.selection import Selection
 from milcore.analysis.triage import for_saving, triage_of
 from milcore.cases import markup
 from milcore.cases.case import cohort_case
+from milcore.cases.register.dataset import prospective
+from milcore.cases.register.store import Register
 from milcore.cases.worklist import Worklist
 from milcore.study import Study, open_study
 from milcore.study.recalibrations import save_recalibration
 from milcore.study.thresholds import THRESHOLDS, cohort_thresholds, thresholds_for
 from tests.analysis.tables import answer_of, selected_of, simulated_table, table_in
+from tests.cases.register.filling import entry, pictures
 from tests.running import milcore_command, milcore_json
 
 LEAD = "instance-mean"
@@ -67,6 +70,17 @@ def test_zones_that_came_with_the_rows_are_judged_as_they_stand():
     assert (result.basis, result.achieved.n) == ("recorded", 225)
     assert "as they were recorded" in answer_of(chosen_triage(selected_of(table)))
     assert not chosen_triage(selected_of(table.assign(zone="peripheral"))).blocks
+
+
+def test_a_register_keeps_its_zones_whatever_is_saved_later(study):
+    register = Register(study)
+    for n, (zone, label) in enumerate([("rule-out", 1), ("rule-out", 0), ("refer", 1), ("", 0)]):
+        number = register.add(entry(study, f"R{n}", 0.9 - n / 10, zone=zone), pictures(n))
+        register.record_outcomes({number: study.manifest.label_names[label]})
+    milcore.thresholds(study, save=True)
+    result = triage_of(selected_of(PredictionSet.from_register(prospective(register))))
+    assert result.achieved.counts == {"rule-out": (1, 1), "refer": (0, 1), "rule-in": (0, 0)}
+    assert result.warnings == ["Left out, with no zone recorded: 1 of 4 cases."]
 
 
 def test_saved_thresholds_make_the_calls_of_cases_the_worklist_and_the_pages(study, dataset, capsys):
