@@ -67,6 +67,8 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
         raise MilcoreError(f"{refused[0].name}: {refused[0].reason}")
     try:
         study = _checked(index, unpacked)
+        recalibrations = _received(RECALIBRATIONS, unpacked / exchange.RECALIBRATIONS)
+        thresholds = _received(THRESHOLDS, unpacked / exchange.THRESHOLDS_FILE)
         drawn = unpacked / OUTLINES
         outlines = read_outlines(drawn.read_bytes(), picture_set(study)) if drawn.exists() else []
         answers, own_answers = _new_answers(study, unpacked / AUTHORS)
@@ -74,8 +76,8 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
         dropped = _drop_identifiers(study)
         # The study arrives last, in one step. A second import completes one that was killed.
         with (
-            _added(study, RECALIBRATIONS, unpacked / exchange.RECALIBRATIONS, "recalibration") as notes,
-            _added(study, THRESHOLDS, unpacked / exchange.THRESHOLDS_FILE, "set of thresholds") as more,
+            _added(study, RECALIBRATIONS, recalibrations, "recalibration") as notes,
+            _added(study, THRESHOLDS, thresholds, "set of thresholds") as more,
         ):
             if (unpacked / REVIEWS).exists():
                 import_reviews(study, (unpacked / REVIEWS).read_bytes())
@@ -126,12 +128,16 @@ def _drop_identifiers(study: Study) -> list[str]:
     return [dropped_note(names)]
 
 
+def _received(store: Store[T], file: Path) -> list[T]:
+    return store.load(file.read_bytes(), file.name) if file.exists() else []
+
+
 @contextmanager
-def _added(study: Study, store: Store[T], file: Path, noun: str) -> Iterator[list[str]]:
-    """Save those in a file that replace none, unless the block fails. It gets a note on each other one."""
+def _added(study: Study, store: Store[T], received: list[T], noun: str) -> Iterator[list[str]]:
+    """Save those that replace none, unless the block fails. It gets a note on each other one."""
     present, notes = store.listed(study), []
     with ExitStack() as undo:
-        for saved in store.load(file.read_bytes(), file.name) if file.exists() else ():
+        for saved in received:
             if present.problems:
                 raise MilcoreError(present.problems[0])
             if saved.key not in {own.key for own in present.usable}:

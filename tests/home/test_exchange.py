@@ -26,6 +26,7 @@ from milcore.mil.clinical.variable import Variable
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.authors import form_ids, read_form, save_answers
 from milcore.study.recalibrations import recalibrations_of, save_recalibration
+from milcore.study.store import Store
 from tests.cohort.files import zipped
 from tests.running import milcore_command, milcore_json
 
@@ -270,10 +271,10 @@ def test_results_that_are_not_numbers_are_refused(study, move_to):
             import_study(file)
 
 
-@pytest.mark.parametrize("step", ["save_recalibration", "import_reviews"])
+@pytest.mark.parametrize(("owner", "step"), [(Store, "save"), (importing, "import_reviews")])
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_an_interrupted_import_leaves_no_study_and_a_second_is_whole(
-    study, move_to, monkeypatch, step, is_killed
+    study, move_to, monkeypatch, owner, step, is_killed
 ):
     write_note(study, "P003", "Seen in clinic")
     for centre in ("Leuven", "Malmö"):
@@ -281,16 +282,16 @@ def test_an_interrupted_import_leaves_no_study_and_a_second_is_whole(
     sent = recalibrations_of(study).usable, reviews(study)
     file = Source.from_bytes("ours.zip", prepare_export(study, reviews=True, recalibrations=sent[0]).zipped())
     move_to("recipient")
-    finish = getattr(importing, step)
+    finish = getattr(owner, step)
 
     def interrupt(*arguments):
         finish(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(importing, step, interrupt)
+        patch.setattr(owner, step, interrupt)
         if is_killed:  # Nothing is undone.
-            patch.setattr(importing, "forget_recalibration", lambda *arguments: None)
+            patch.setattr(Store, "forget", lambda *arguments: None)
         import_study(file)
     assert "ours" not in list_studies()
     assert is_killed or not recalibrations_of(study).usable
