@@ -110,7 +110,7 @@ def outline_of(outlines: Outlines, frame: int) -> Outline | None:
 def read_outline(cell: str, root: Path, frame: Frame) -> Region | None:
     """Read a cell's outline of a frame, if it has one. Raises if it is faulty, or does not fit the frame."""
     outline = outline_of(read_cell(cell), frame.index)
-    return outline and outline.region(_files(outline, root), frame.index, frame.whole)
+    return outline.region(_files(outline, root), frame.index, frame.whole) if outline else None
 
 
 def marks_a_lesion(cell: str, root: Path) -> bool:

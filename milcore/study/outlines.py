@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from milcore.errors import MilcoreError
 from milcore.imaging.coco import CocoImage, write_coco
-from milcore.imaging.outlines import outline_of, read_cell
+from milcore.imaging.outlines import Outline, outline_of, read_cell
 from milcore.parallel import in_parallel
 from milcore.study.folder import Study
 from milcore.study.images import ImageLibrary
@@ -41,7 +41,7 @@ def study_coco(library: ImageLibrary) -> bytes:
                 CocoImage(
                     instance.path,
                     index if instance.is_clip or several.iloc[row] else None,
-                    sizes[place] if sizes else outline and outline.size,
+                    sizes[place] if sizes else (outline or Outline()).size,
                     outline.boxes if outline and not (outline.masks or outline.runs) else region,
                     box and (box, found[place].presence),
                 )
