@@ -120,7 +120,7 @@ def report(
     choices: PredictionChoices | Mapping[str, Any] | None = None,
     on_progress: OnProgress = ignore_progress,
 ) -> Path:
-    """Write a report into a folder, and return its HTML file.
+    """Write a report and a manuscript into a folder, and return the report's HTML file.
 
     Args:
         source: A study, its folder or name, or a predictions table as a file or a data frame.

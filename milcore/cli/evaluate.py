@@ -161,7 +161,7 @@ def report(
     register: OfRegister = False,
     home: console.Home = None,
 ) -> None:
-    """Write a printable report, with vector figures, tables and a methods text."""
+    """Write a manuscript and its supplement, with vector figures and tables."""
     subgroups = dict.fromkeys(subgroup, ()) if subgroup else None
     with console.progress_bars() as show:
         page = milcore.report(
@@ -169,7 +169,7 @@ def report(
             resamples=resamples, choices=choices, subgroups=subgroups, register=register,
             comparators=dict.fromkeys(comparator) if comparator else None, on_progress=show,
         )  # fmt: skip
-    console.out.print(f"Saved {page}, with its figures and tables beside it.")
+    console.out.print(f"Saved {page}, with manuscript.docx, the figures and the tables beside it.")
 
 
 def _print_result(result: "Evaluation", series: "Scored", level: float, *, pooled: bool) -> None:

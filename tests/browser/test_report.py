@@ -1,6 +1,7 @@
 import shutil
 from zipfile import ZipFile
 
+import docx
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -18,6 +19,7 @@ def sweep(home):
     cells = {"strong": {"signal": 2}, "weak": {"signal": 0.5}, "apart": other}
     studies = [made_up_study(home / "studies" / name, name, **options) for name, options in cells.items()]
     yield
+    shutil.rmtree(home / "manuscripts", ignore_errors=True)
     for study in studies:
         shutil.rmtree(study.folder)
 
@@ -31,7 +33,12 @@ def download(page, button):
 def test_the_report_follows_the_selection_and_prints_offline(app_url, page, new_page, sweep, tmp_path):
     visit(page, f"{app_url}/report?study=strong&methods=gated&fold=1&recalibration=logistic&studies=")
     expect(page.get_by_text("The analysis was restricted to Fold 1.").first).to_be_visible()
+    page.get_by_text("What only the authors know").click()
+    # Still in focus when the button is pressed.
+    page.get_by_role("textbox", name="Ethics").fill("Approved as S12345.")
     page.get_by_role("button", name="Make the report").click()
+    manuscript = docx.Document(download(page, "Download the manuscript"))
+    assert "Approved as S12345." in [paragraph.text for paragraph in manuscript.paragraphs]
     shutil.copy(download(page, "Download the report"), tmp_path / "report.html")
     with ZipFile(download(page, "Download everything")) as archive:
         cases = pd.read_csv(archive.open("tables/case-predictions.csv"))

@@ -197,7 +197,7 @@ class _Draft:
         paragraphs: list[Paragraph] = [[cautions.pop(0)]] if self.dataset.simulated else []
         paragraphs += [] if "title" in self.answers else [[self._answer("title")]]
         paragraphs.append([Gap("Names, affiliations and the corresponding author")])
-        paragraphs += [[Gap(f"Address this caution. {text.removesuffix('.')}")] for text in cautions]
+        paragraphs += [[_caution(text)] for text in cautions]
         return Part("Title", paragraphs, self._met("title"), level=0)
 
     def abstract(self) -> Part:
@@ -263,6 +263,11 @@ class _Draft:
                 "was chosen afterwards.",
                 Gap("Why, since a choice made on the results flatters them"),
             ]
+        if title == "Output":
+            zones = self.sections[triage.chosen_triage].blocks
+            return [note.text for note in zones if isinstance(note, Note) and not note.warns]
+        if title == "Statistical analysis" and self.dataset.register:
+            return ["Calibration over time was monitored by a risk-adjusted CUSUM in each direction."]
         if title == "Clinical variables":
             return [Gap("Why these variables were chosen, and how they were measured", ("9a", "9b"))]
         if title == "Validation" and not self.design.startswith("Dev"):
@@ -357,7 +362,7 @@ class _Draft:
         ):
             yield [self._prefixed(subject, answers), () if number else cited]
 
-        yield from ([note.text] for note in section.blocks if isinstance(note, Note) and note.warns)
+        yield from ([_caution(note.text)] for note in section.blocks if isinstance(note, Note) and note.warns)
 
     def _prefixed(self, subject: str, answers: Sequence[Answer]) -> str:
         """Name the subject, unless it is the lead under the first validation."""
@@ -406,6 +411,10 @@ class _Draft:
 
     def _met(self, *keys: str) -> tuple[str, ...]:
         return tuple(item for key in keys if key in self.answers for item in QUESTIONS[key].items)
+
+
+def _caution(text: str) -> Gap:
+    return Gap(f"Address this caution. {text.removesuffix('.')}")
 
 
 def _shown(section: Section, *names: str, kind: str = "") -> tuple[Display, ...]:
