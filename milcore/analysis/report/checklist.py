@@ -62,7 +62,7 @@ ITEMS = {
     "27b": ("What users must do and know", ""),
     "27c": ("The next steps of research", ""),
 }
-_UNMET = "Nothing here speaks to it. Add it if it applies"
+_UNMET = "Add it, if it applies"
 
 
 def checklist(manuscript: Manuscript, supplement: Report) -> Section:
@@ -70,7 +70,7 @@ def checklist(manuscript: Manuscript, supplement: Report) -> Section:
     places = collected((item, part.title) for part in manuscript.parts for item in part.items)
     beside = collected((item, section.title) for section in supplement.results for item in section.items)
     gaps = collected(
-        (item, f"{gap.wanted} (the gap in {part.title})")
+        (item, f"{gap.wanted} (in {part.title})" if item in places else f"Fill the gap in {part.title}")
         for part in manuscript.parts
         for gap in part.gaps
         for item in gap.items
@@ -78,7 +78,7 @@ def checklist(manuscript: Manuscript, supplement: Report) -> Section:
     rows = []
     for item, (topic, wanting) in ITEMS.items():
         where = places.get(item) or [f"Supplement: {title}" for title in beside.get(item, ())]
-        to_add = [*gaps.get(item, ()), wanting if where else "" if item in gaps else _UNMET]
+        to_add = [*dict.fromkeys(gaps.get(item, ())), wanting if where else "" if item in gaps else _UNMET]
         rows.append((item, topic, "; ".join(where) or "–", "; ".join(filter(None, to_add)) or "–"))
     table = TableBlock(
         "tripod-ai",

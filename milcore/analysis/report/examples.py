@@ -72,6 +72,8 @@ def example_cases(series: Scored, sizes: pd.Series) -> dict[str, pd.Series]:
 def examples_figure(selected: Selected, study: Study, *, stamp: str) -> Picture:
     """Raises `MilcoreError` if an image cannot be shown: another case in its place would break the rule."""
     lead, library = selected.leads(selected.risks)[0], ImageLibrary(study)
+    if not (library.folder or study.manifest.simulation):
+        raise MilcoreError("The study's images are not on this computer.")
     cases = example_cases(lead, study.bag_sizes)
     attending = study.scores(next(iter(cases.values()))["id"], lead.validation).attention_methods
     attention = lead.method if lead.method in attending else next(iter(attending), "")
@@ -107,7 +109,7 @@ def _panels(library: ImageLibrary, bag: str, validation: str, attention: str) ->
     for image in np.argsort(-weights, kind="stable")[:MOST_IMAGES]:
         row = study.rows(bag).start + int(image)
         if (frame := library.frame(row)) is None:
-            raise MilcoreError("The study's images are not on this computer.")
+            raise MilcoreError("An image of an example case is not in the study's folder of images.")
         label = f"Probability {format_risk(probabilities[image])}"
         label += f", attention {weights[image]:.0%}" if attention and len(weights) > 1 else ""
         found = study.found(row, validation)

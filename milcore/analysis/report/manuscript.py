@@ -50,7 +50,8 @@ _OF_THE_COMPARED = (
 _FURTHER_RESULTS: dict[str, tuple[Callable[[Selected], Section], ...]] = {
     "Clinical utility": (utility.clinical_utility,),
     "Triage": (triage.chosen_triage,),
-    "Added value": (added_value.added_value, added_value.clinical_variables),
+    "Added value": (added_value.added_value,),
+    "The clinical model": (added_value.clinical_variables,),
     "Centres and subgroups": (groups.centres, groups.subgroups),
     "Where the model looked": (localisation.finding_the_lesion,),
     "Training again": (revision.before_and_after,),
@@ -204,20 +205,15 @@ class _Draft:
         leads = self.selected.leads(self.selected.risks)
         validations = in_words(list(filter(None, map(_validation, leads))))
         how = f"We assessed discrimination, calibration and clinical utility{' by ' * bool(validations)}"
-        results: Paragraph = ["Results:"]
-        for lead in leads:
-            results += [self._discrimination(lead), self._calibration(lead)]
-        for answer in self.sections[added_value.added_value].answers[:1]:
-            results.append(
-                f"{answer.subject.replace(' · ', ', ')}: {answer.text}" if leads[1:] else answer.text
-            )
+        results = [f"{self._discrimination(lead)} {self._calibration(lead)}" for lead in leads]
+        results[1:1] = [answer.text for answer in self.sections[added_value.added_value].answers[:1]]
         paragraphs: list[Paragraph] = [
             [f"Objective: {self.design} of {self.model}.", Gap("The clinical question", ("2",))],
             [
                 f"Methods: We analysed {cohort.count_sentence(self.selected)} {how}{validations}.",
                 Gap("The setting and the reference standard", ("2",)),
             ],
-            results,
+            ["Results:", *results],
             ["Conclusions:", Gap("What these results mean", ("2",))],
         ]
         return Part("Abstract", paragraphs, ("2",), level=1)

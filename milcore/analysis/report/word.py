@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import docx
+import numpy as np
 from docx.document import Document
 from docx.enum.text import WD_COLOR_INDEX
 from docx.oxml import OxmlElement
@@ -19,6 +20,8 @@ from milcore.analysis.report.manuscript import Display, Gap, Manuscript
 _PAGE_WIDTH, _PAGE_HEIGHT, _MARGIN = Mm(210), Mm(297), Mm(15)
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAGE_WIDTH - 2 * _MARGIN, Mm(225)
 _MOST_COLUMNS_IN_ONE_LINE = 4
+_MOST_ROWS_ON_ONE_PAGE = 12
+_LETTER_MM, _PADDING_MM = 1.75, 4
 _FOOTER = "For research use only. Not a medical device."
 
 
@@ -120,7 +123,8 @@ def _add_picture(document: Document, png: bytes) -> None:
     picture = document.add_picture(BytesIO(png))
     scale = min(1, _TEXT_WIDTH / picture.width, _TALLEST_FIGURE / picture.height)
     picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
-    document.paragraphs[-1].paragraph_format.keep_with_next = True
+    layout = document.paragraphs[-1].paragraph_format
+    layout.keep_with_next, layout.space_before = True, Pt(10)
 
 
 def _add_table(document: Document, block: TableBlock) -> None:
@@ -130,22 +134,19 @@ def _add_table(document: Document, block: TableBlock) -> None:
     table = document.add_table(rows=0, cols=frame.shape[1], style="Light Shading")
     # A journal's table has no stripes.
     table._tbl.tblPr.find(qn("w:tblLook")).attrib.update({qn("w:noHBand"): "1", qn("w:val"): "0620"})
-    # Word would make the columns equal, and squeeze a sentence beside a count.
-    shares = [
-        min(max(map(len, [*"\n".join(cells).splitlines(), *str(name).split(), ""])), 36) + 5
-        for name, *cells in zip(frame.columns, *texts, strict=True)
-    ]
-    for column, share in zip(table.columns, shares, strict=True):
-        column.width = Mm(_TEXT_WIDTH / Mm(1) * share / sum(shares))
+    for column, width in zip(table.columns, _widths(list(map(str, frame.columns)), texts), strict=True):
+        column.width = Mm(width)
     style = document.styles["Table Text"]
 
     def add_row(cells: Sequence[str], *, bold: bool = False) -> _Row:
         row = table.add_row()
+        row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
         for cell, text in zip(row.cells, cells, strict=False):
             paragraph = cell.paragraphs[0]
             # Assigning `style` searches the whole list of styles, for every cell.
             paragraph._p.style = style.style_id
             paragraph.add_run(text).bold = bold
+            paragraph.paragraph_format.keep_with_next = bold or len(texts) <= _MOST_ROWS_ON_ONE_PAGE
         return row
 
     header = add_row([printable(name) for name in frame.columns], bold=True)
@@ -155,6 +156,19 @@ def _add_table(document: Document, block: TableBlock) -> None:
             merged = add_row([printable(headings[place])], bold=True).cells
             merged[0].merge(merged[-1])
         add_row(cells)
+
+
+def _widths(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> np.ndarray:
+    """Give each column room for its longest word, and share the rest by the length of its lines, in mm."""
+    columns = ["\n".join([*header.split(), *cells]) for header, *cells in zip(headers, *rows, strict=True)]
+    words, lines = (
+        np.array([min(max(map(len, split(text)), default=0), 60) for text in columns])
+        for split in (str.split, str.splitlines)
+    )
+    least, wanted = _LETTER_MM * words + _PADDING_MM, lines - words + 1
+    available = _TEXT_WIDTH / Mm(1)
+    widths = least + max(available - least.sum(), 0) * wanted / wanted.sum()
+    return widths * available / widths.sum()
 
 
 def _text(cell: object, *, stacked: bool) -> str:

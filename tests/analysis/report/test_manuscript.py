@@ -89,7 +89,7 @@ def test_what_is_unanswered_is_a_marked_gap_and_an_answer_closes_it(of_table, tm
     assert "How the models were built" in marked and "encoder" not in text_of(manuscript)
     assert len(items) == 52
     assert not (items[["Where it is met", "For the authors to add"]] == "–").all(axis=1).any()
-    assert items.loc["17"].tolist()[1:] == ["–", f"{QUESTIONS['ethics'].wanted} (the gap in Ethics)"]
+    assert items.loc["17"].tolist()[1:] == ["–", "Fill the gap in Ethics"]
 
     # The same table, read again, finds its answers.
     save_answers(
