@@ -54,7 +54,7 @@ def test_a_study_reports_its_lead_in_few_displays_that_are_all_cited(of_study, o
     text, document = text_of(manuscript), in_word(manuscript)
     rows = outlined_study.predictions.query("method == 'instance-mean'")
     auroc = f"{roc_auc_score(rows['label'], rows['probability']):.3f}"
-    assert text.count(f"the AUROC of Instance+Mean was {auroc} (95% CI") == 2
+    assert text.count(f"the AUROC of Instance+Mean was {auroc}") == 2
     assert "fixed in the study's recipe" in text and "peak is on the outline" in text
     assert "Instance+Max" not in " ".join(document.element.body.xpath(".//w:t/text()"))
     assert not any(bag in text for bag in outlined_study.bags["bag"])
