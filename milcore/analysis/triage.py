@@ -115,20 +115,21 @@ def triage_of(selected: Selected) -> Triage:
         series = replace(series, rows=series.rows.assign(probability=risks), is_recalibrated=True)
     saved = saved_for(selected)
     targets = Targets(**asked) if asked else saved.targets if saved else USUAL_TARGETS
-    columns = [series.rows[name].to_numpy() for name in ("label", "probability", "patient")]
+    labels, risks, patients = (series.rows[name].to_numpy() for name in ("label", "probability", "patient"))
     cautions = []
     if saved and not asked and not _were_chosen_on(saved, dataset, series):
         thresholds, folds = saved.thresholds, None
         if targets.are_chosen and dataset.study and dataset.study.manifest.id == saved.chosen_on:
             cautions.append("The thresholds were chosen on some of these patients, which flatters them.")
     else:
-        thresholds = choose_thresholds(*columns[:2], targets)
+        thresholds = choose_thresholds(labels, risks, targets)
         folds = folds_of(series) if targets.are_chosen else None
         if saved and dataset.study and dataset.study.manifest.id != saved.chosen_on:
             cautions.append("These thresholds are new, so this is no test of the saved ones.")
         saved = saved if saved and (saved.targets, saved.thresholds) == (targets, thresholds) else None
     cautions += _doubts(thresholds, targets)
-    sorting = sort_cases(*columns, thresholds, refit=None if folds is None else (targets, folds))
+    refit = None if folds is None else (targets, folds)
+    sorting = sort_cases(labels, risks, patients, thresholds, refit=refit)
     basis: Basis = "fixed" if folds is None else "cross-fitted"
     return Triage(
         series, basis, thresholds, targets, sorting, names, chosen.prevalence, recalibration, saved,
