@@ -34,16 +34,17 @@ _MEANINGS |= {f"{title} {IF_CALIBRATED}": IF_CALIBRATED_MEANING for title in _ME
 
 
 def section(shown: Section, selected: Selected | None = None, *, top: DeltaGenerator | None = None) -> None:
-    """Draw the headline and the first figure, in `top` if it is given. The other answers fold away."""
+    """Draw the headline, the warnings and the first figure, in `top` if given. Other answers fold away."""
     headline, others = shown.answers[:1], shown.answers[1:]
     rest = [_once(block, shown) for block in shown.blocks if not isinstance(block, Answer)]
     figures = [block for block in rest if headline and isinstance(block, FigureBlock)][:1]
+    opening = [*(block for block in rest if isinstance(block, Note) and block.warns), *figures]
     with top or st.container():
-        blocks([*headline, *figures], selected)
+        blocks([*headline, *opening], selected)
     if others:
         with st.expander("In more detail"):
             st.html(MARKUP.answers(others, "details"))
-    blocks([block for block in rest if block not in figures], selected)
+    blocks([block for block in rest if block not in opening], selected)
 
 
 def _once(block: Block, shown: Section) -> Block:
