@@ -1,0 +1,96 @@
+"""What outlines add, over three seeds: `python benchmarks/lesions.py BREAST OVARIAN [RUN ...]`.
+
+BREAST is the joined breast cohort's table, and OVARIAN that of MMOTU as `milcore check --save` leaves it,
+without duplicates. Both have a `region` column.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from milcore.cohort import Cohort, cohort_for
+from milcore.imaging.bags import listed_files, read_bag
+from milcore.mil.recipe import load_recipe
+from milcore.pipelines.training.pipeline import train_study
+from milcore.progress import ignore_progress
+from milcore.stats.calibration import logistic_calibration
+from milcore.stats.sample import Sample
+from milcore.study import Study
+
+SEEDS = (0, 1, 2)
+BREAST, OVARIAN = 0, 1
+TUMOURS = ["normal ovary", "simple cyst", "endometrioma", "theca cell tumour", "teratoma"]
+TUMOURS += ["serous cystadenoma", "mucinous cystadenoma", "high-grade serous"]
+Settings = dict[str, object]
+ONE_CENTRE: Settings = {"where.center": "BrEaST"}
+WHOLE: Settings = {"outlines": False}
+TERATOMA: Settings = {"positive": "teratoma", "negative": ",".join(n for n in TUMOURS if n != "teratoma")}
+
+
+def twenty_boxes(cohort: Cohort, seed: int) -> Cohort:
+    """Keep the box round 20 random masks, and no other outline."""
+    images = cohort.images.assign(region="")
+    for place, row in cohort.images[cohort.images["region"] != ""].sample(20, random_state=seed).iterrows():
+        (instance,) = read_bag(listed_files(cohort.root, [row]), load_recipe().preprocessing).instances
+        images.loc[place, "region"] = " ".join(map(str, instance.outlines[0].box))
+    return replace(cohort, images=images)
+
+
+def shuffled(cohort: Cohort, seed: int) -> Cohort:
+    labels = np.random.default_rng(seed).permutation(cohort.bags["label"])
+    return replace(cohort, bags=cohort.bags.assign(label=labels))
+
+
+RUNS: dict[str, tuple[int, Settings, Callable[[Cohort, int], Cohort] | None]] = {
+    "breast-whole": (BREAST, ONE_CENTRE | WHOLE, None),
+    "breast-masks": (BREAST, ONE_CENTRE, None),
+    "breast-boxes": (BREAST, ONE_CENTRE, twenty_boxes),
+    "breast-shuffled": (BREAST, ONE_CENTRE, shuffled),
+    "both-whole": (BREAST, WHOLE, None),
+    "both-masks": (BREAST, {}, None),
+    "teratoma-whole": (OVARIAN, TERATOMA | WHOLE, None),
+    "teratoma-masks": (OVARIAN, TERATOMA, None),
+    "eight-whole": (OVARIAN, {"classes": TUMOURS} | WHOLE, None),
+    "eight-masks": (OVARIAN, {"classes": TUMOURS}, None),
+}
+
+
+def measures(study: Study, validation: str, centre: str = "") -> dict[str, float]:
+    rows, outcome = study.predictions[study.predictions["validation"] == validation], study.manifest.outcome
+    rows = rows[rows["center"] == centre] if centre else rows
+    if outcome.has_many:
+        labels, risks = outcome.codes(rows), rows[outcome.risk_columns].to_numpy()
+        auroc = roc_auc_score(labels, risks, multi_class="ovr")
+        found = {"AUROC": auroc, "accuracy": (risks.argmax(1) == labels).mean()}
+    else:
+        labels, risks = rows["label"], rows["probability"]
+        slope = logistic_calibration(Sample.of(labels, risks)).slope.estimate
+        found = {"AUROC": roc_auc_score(labels, risks), "slope": slope}
+    if findings := study.findings(validation):
+        judged = ~np.isnan(findings.hit) & study.images["bag"].isin(rows["id"]).to_numpy()[study.frame_owners]
+        found |= {name: getattr(findings, name)[judged].mean() for name in ("hit", "dice", "outlined")}
+    return found
+
+
+def run(tables: list[str], name: str, seed: int) -> Iterator[dict[str, object]]:
+    table, settings, change = RUNS[name]
+    recipe = load_recipe("fast", settings | {"seed": seed, "methods": "instance-mean"})
+    cohort = cohort_for(tables[table], recipe)
+    cohort = change(cohort, seed) if change else cohort
+    with TemporaryDirectory() as folder:
+        study = train_study(cohort, Path(folder) / "study", recipe, ignore_progress, None)
+        yield {"run": name, **measures(study, "kfold")}
+        for centre in cohort.bags["center"].unique() if "loco" in study.manifest.validations else ():
+            yield {"run": f"{name}, at {centre} left out", **measures(study, "loco", centre)}
+
+
+if __name__ == "__main__":
+    for name in sys.argv[3:] or RUNS:
+        rows = pd.DataFrame(row for seed in SEEDS for row in run(sys.argv[1:3], name, seed))
+        print(rows.groupby("run").agg(["mean", "min", "max"]).round(3).to_string(), flush=True)
