@@ -4,16 +4,20 @@ BREAST is the joined breast cohort's table, and OVARIAN that of MMOTU as `milcor
 without duplicates. Both have a `region` column.
 """
 
+import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+import milcore
 from milcore.cohort import Cohort, cohort_for
 from milcore.imaging.bags import listed_files, read_bag
 from milcore.mil.recipe import load_recipe
@@ -90,7 +94,27 @@ def run(tables: list[str], name: str, seed: int) -> Iterator[dict[str, object]]:
             yield {"run": f"{name}, at {centre} left out", **measures(study, "loco", centre)}
 
 
+def processor_time(table: str, settings: Settings, *, cold: bool) -> float:
+    """Time all seven methods, with an empty cache or the usual one."""
+    with TemporaryDirectory() as folder, patch.dict(os.environ, {"MILCORE_HOME": folder} if cold else {}):
+        start = time.process_time()
+        milcore.train(table, Path(folder) / "study", settings=settings)
+        return time.process_time() - start
+
+
+def costs(breast: str, ovarian: str) -> Iterator[str]:
+    whole, masks = (processor_time(breast, ONE_CENTRE | own, cold=True) for own in (WHOLE, {}))
+    yield f"Cold training: {masks:.0f} s with masks and {whole:.0f} s without, {masks / whole:.2f}×"
+    two, eight = (
+        processor_time(ovarian, WHOLE | own, cold=False) for own in (TERATOMA, {"classes": TUMOURS})
+    )
+    yield f"From cached features: {eight:.0f} s for eight classes and {two:.0f} s for two, {eight / two:.2f}×"
+
+
 if __name__ == "__main__":
-    for name in sys.argv[3:] or RUNS:
-        rows = pd.DataFrame(row for seed in SEEDS for row in run(sys.argv[1:3], name, seed))
-        print(rows.groupby("run").agg(["mean", "min", "max"]).round(3).to_string(), flush=True)
+    for name in sys.argv[3:] or [*RUNS, "costs"]:
+        if name == "costs":
+            print(*costs(*sys.argv[1:3]), sep="\n")
+        else:
+            rows = pd.DataFrame(row for seed in SEEDS for row in run(sys.argv[1:3], name, seed))
+            print(rows.groupby("run").agg(["mean", "min", "max"]).round(3).to_string(), flush=True)

@@ -12,7 +12,18 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.speed.measuring import say
 
-GROUPS = ("waits", "statistics", "heads", "encoding", "fine_tuning", "scale", "browsing", "register", "crowd")
+GROUPS = (
+    "waits",
+    "statistics",
+    "heads",
+    "encoding",
+    "fine_tuning",
+    "scale",
+    "outlines",
+    "browsing",
+    "register",
+    "crowd",
+)
 LONGEST_GROUP = 3600
 
 
