@@ -60,8 +60,13 @@ def watch_of(register: Prospective) -> Section:
     if register.signals:
         rows = [(s.date, "Too low" if s.direction == "up" else "Too high", s.since) for s in register.signals]
         frame = pd.DataFrame(rows, columns=["Signal on", "The risks were", "Since about"])
-        blocks.append(TableBlock("signals", "The signals.", frame, folded=True))
+        blocks.append(TableBlock("signals", "The signals.", frame, about=_about(register), folded=True))
     return Section(_WATCH, blocks)
+
+
+def _about(register: Prospective) -> dict[str, str]:
+    """For a download from the Register page, which has no selection to say it."""
+    return {"data": "simulated"} if register.simulated else {}
 
 
 def verdict(register: Prospective) -> str:
@@ -160,12 +165,14 @@ def follow_up_of(register: Prospective) -> Section:
     caption = "Outcomes that are pending, at each level of risk."
     blocks: list[Block] = [
         Answer("", _progress(register)),
-        TableBlock("pending-by-risk", caption, by_level, [_VERIFICATION]),
+        TableBlock("pending-by-risk", caption, by_level, [_VERIFICATION], about=_about(register)),
     ]
     if cases["zone"].any():
         zones = pd.Series(pd.Categorical(cases["zone"].where(cases["zone"] != ""), ZONES), name="Zone")
         caption = "Outcomes in each zone, by the thresholds of the day on which a case was scored."
-        blocks.append(TableBlock("registered-zones", caption, _counts(cases, zones, positive)))
+        blocks.append(
+            TableBlock("registered-zones", caption, _counts(cases, zones, positive), about=_about(register))
+        )
     return Section(_FOLLOW_UP, blocks, ("10", "20a"))
 
 

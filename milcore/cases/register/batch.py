@@ -87,13 +87,24 @@ def add_batch(
         known = {name: record[name] for name in ("patient", "center", "call")}
         try:
             day = date.fromisoformat(record["date"])
-            entry = Entry.of(case, code=record["bag"], day=day, simulated=simulated, author=author, **known)
+            entry = Entry.of(
+                case,
+                code=record["bag"],
+                day=day,
+                warnings=warnings,
+                simulated=simulated,
+                author=author,
+                **known,
+            )
             images = zipped(new, case, None) if keep_images else None
             register.add(entry, Pictures.of(bag.instances), images=images)
         except RefusedError as error:
             added.refused.append(str(error))
         else:
             added.codes.append(entry.code)
+            added.notes += [
+                f"'{entry.code}': {warning.message}" for warning in bag.warnings if not warning.is_note
+            ]
     on_progress(Progress(_STAGE, len(records), len(records)))
     return added
 

@@ -1,15 +1,15 @@
 """What the register keeps of a case."""
 
+import datetime
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from datetime import date
 from typing import Any, Literal, Self
 
 from milcore.cases.case import Case
 from milcore.errors import MilcoreError
-from milcore.imaging.bags import Instance
+from milcore.imaging.bags import BagWarning, Instance
 
 Blinding = Literal["open", "call", "silent"]
 """When a new case's risk shows: at once, after the clinician's call, or not while its outcome is pending."""
@@ -47,6 +47,7 @@ class Entry:
     unfamiliar: int = 0
     """How many of the images."""
     warnings: Sequence[str] = ()
+    """Their kinds alone, since their messages name files, and a file's name may be the patient's."""
     simulated: bool = False
     author: str = ""
 
@@ -55,7 +56,16 @@ class Entry:
             raise RefusedError(f"Give the case a study code of up to {LONGEST_CODE} characters, and no name.")
 
     @classmethod
-    def of(cls, case: Case, *, code: str, day: date, patient: str = "", **known: Any) -> Self:
+    def of(
+        cls,
+        case: Case,
+        *,
+        code: str,
+        day: datetime.date,
+        warnings: Sequence[BagWarning],
+        patient: str = "",
+        **known: Any,
+    ) -> Self:
         """Freeze a case as it is shown."""
         names, lead = case.study.manifest.label_names, case.risk()
         shown = {method: case.risk(method) for method in case.methods}
@@ -82,7 +92,7 @@ class Entry:
             recalibration=case.recalibration.description if case.recalibration else "",
             images=len(case.kept),
             unfamiliar=len(case.unfamiliar - case.left_out),
-            warnings=case.warnings,
+            warnings=sorted({warning.kind for warning in warnings if not warning.is_note}),
             **known,
         )
 
@@ -109,7 +119,9 @@ class Stored(Entry):
     def read(cls, row: sqlite3.Row) -> Self:
         values = {name: row[name] for name in _STORED}
         values |= {name: json.loads(row[name]) for name in _AS_JSON}
-        return cls(**values | ({"risks": {}, "zone": ""} if row["hidden"] else {}))
+        if row["hidden"]:
+            values |= {"risks": {}, "zone": ""}
+        return cls(**values)
 
 
 _STORED = [known.name for known in fields(Stored)]

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
+from milcore.analysis.series import collected
 from milcore.cases.register.store import Register
 from milcore.cohort import Cohort, ImportChoices
 from milcore.cohort.choices import FROM_FILE_NAME, NO_COLUMN
@@ -90,7 +91,8 @@ def class_names(study: Study, table: Table, column: str, choices: ImportChoices)
     """Read a column as the study's classes. It may hold one alone, and a blank stays blank."""
     table.check_computed(column)
     cells, recipe, names = table.cells[column], study.manifest.recipe, study.manifest.label_names
-    values, found = outcomes(cells), {}
+    values = outcomes(cells)
+    found: dict[str, str] = {}
     stated = choices.negative, choices.positive
     learnt = [
         [name, *name.split(" or "), group or ""]
@@ -147,9 +149,9 @@ def read_outcomes(register: Register, table: Table, choices: ImportChoices) -> O
     table.require(str(columns.patient), (patients == "") & (classes != ""), "the patient is missing")
     parts = [table.filled(header) for header in columns.bag or filter(None, [side_column(table)])]
     standing = register.standing()
-    by_code, by_patient = {identity(entry["code"]): [entry] for entry in standing}, {}  # type: ignore[var-annotated]
-    for entry in standing:
-        by_patient.setdefault(identity(entry["patient"]), []).append(entry)
+    by_code, by_patient = (
+        collected((identity(entry[key]), entry) for entry in standing) for key in ("code", "patient")
+    )
     given: dict[int, tuple[int, str]] = {}
     unknown = []
     for row, name in classes[classes != ""].items():

@@ -34,7 +34,7 @@ def fill_register(job: Job, on_progress: OnProgress) -> str:
     if batch.is_demo:
         read_outcomes(register, outcomes, ImportChoices()).record(register)
         remove_folder(job.folder / "year")
-    return "\n".join([added.summary, *added.refused[:_MOST_LINES], *added.notes])
+    return "\n".join([added.summary, *added.refused[:_MOST_LINES], *added.notes[:_MOST_LINES]])
 
 
 if __name__ == "__main__":

@@ -62,7 +62,14 @@ def selection_bar(dataset: PredictionSet, chosen: Selection, *, with_risks: bool
             hint = (
                 "Raw risks are the model's own, as in the papers. Others are recalibrated on other patients."
             )
-            one("recalibration", "Risks", {None: "Raw", **KIND_TITLES}, chosen.recalibration, hint, 130)
+            one(
+                "recalibration",
+                "Risks",
+                {None: "As kept" if dataset.register else "Raw", **KIND_TITLES},
+                chosen.recalibration,
+                hint,
+                130,
+            )
     with st.container(horizontal=True, vertical_alignment="center", key="more-methods"):
         if folds:
             hint = (

@@ -121,7 +121,7 @@ def current_dataset() -> PredictionSet:
 
 def _registers(study: Study) -> dict[str, str]:
     """List those with an outcome to analyse. A damaged database must not hide the study's results."""
-    titles = {}
+    titles: dict[str, str] = {}
     with suppress(MilcoreError):
         for name, title in (("own", "The register"), ("simulated", "The simulated year")):
             counts = Register(study, is_demo=name == "simulated").counts()

@@ -17,7 +17,6 @@ from milcore.errors import MilcoreError
 from milcore.mil.methods import method_title
 from milcore.tables.writing import csv_bytes
 from milcore.ui import shell
-from milcore.ui.analysis import display
 from milcore.ui.choices import choose
 from milcore.ui.confirm import confirm
 from milcore.ui.register.shared import author
@@ -32,7 +31,8 @@ _PENDING = "Pending"
 
 def listed(register: Register, kind: Listing) -> None:
     """Draw a page of entries, and beside it the one that is chosen."""
-    left, right = st.columns([3, 2], gap="medium")
+    with st.container(horizontal=True, gap="medium"):
+        left, right = st.container(width=560), st.container(width=400)
     with left, st.container(horizontal=True, vertical_alignment="bottom"):
         search = st.text_input("Find a code", key=f"register-search-{kind}", type="search", width=200) or ""
         page_key = f"register-page-{register.name}-{kind}-{search}"
@@ -81,6 +81,7 @@ def _risk(register: Register, entry: Stored) -> str:
 def _record(register: Register, entry: Stored) -> None:
     st.subheader(plain(entry.code), anchor=False)
     triage = {name: value for name, value in (entry.thresholds["triage"] or {}).items() if value is not None}
+    dictionary = register.study.dictionary
     facts = {
         "Risk": f"{_risk(register, entry)}, by {method_title(entry.method)}",
         "Thresholds": ", ".join(
@@ -88,13 +89,13 @@ def _record(register: Register, entry: Stored) -> None:
         ),
         "Centre": entry.center,
         "Images": f"{entry.images}, of which {entry.unfamiliar} unfamiliar",
-        "Values": "; ".join(f"{name} {text}" for name, text in entry.columns.items() if text),
+        "Values": "; ".join(dictionary[name].fact(text) for name, text in entry.columns.items() if text),
+        "Warnings": ", ".join(kind.replace("-", " ") for kind in entry.warnings),
         "Build": entry.build,
         "Recalibration": entry.recalibration,
         "Registered": _signed(entry.at, entry.author),
     }
     st.caption("  \n".join(f"**{title}:** {plain(text)}" for title, text in facts.items() if text))
-    display.notes(() if entry.hidden else entry.warnings)
     for change in register.history(entry.id):
         said = (change["outcome"] or _PENDING, _signed(change["at"], change["author"]), change["reason"])
         st.caption(f":material/history: {plain(' · '.join(filter(None, said)))}")

@@ -90,7 +90,10 @@ class Keeping:
                 raise MilcoreError("Make your call first.")
             patient = kept.patient if kept and kept.code == code.strip() else ""
             known = {"center": centre.strip(), "call": call, "simulated": self.register.is_demo}
-            entry = Entry.of(case, code=code, patient=patient, day=day, author=author(), **known)
+            warnings = self.new.scored.warnings
+            entry = Entry.of(
+                case, code=code, patient=patient, day=day, warnings=warnings, author=author(), **known
+            )
             images = self.upload.zipped(case, None) if keeps_images else None
             earlier = clash if supersede else None
             self.register.add(entry, self.pictures, images=images, supersedes=earlier, reason=reason)

@@ -15,7 +15,8 @@ from milcore.ui.confirm import confirm
 from milcore.ui.register.shared import cases_of
 from milcore.ui.text import plain
 
-_watch, _follow_up, _update = map(lru_cache(maxsize=2), (watch_of, follow_up_of, propose_update))
+_remembered = lru_cache(maxsize=2)
+_watch, _follow_up, _update = _remembered(watch_of), _remembered(follow_up_of), _remembered(propose_update)
 
 
 def watch(register: Register) -> None:
