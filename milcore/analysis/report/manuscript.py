@@ -234,15 +234,19 @@ class _Draft:
         asked = ("setting", "dates", "eligibility")
         treatments = Gap("Any treatment between the images and the outcome", ("6c",))
         yield Part("Setting and patients", [[*map(self._answer, asked), treatments]], self._met(*asked))
-        asked = ("reference", "blinding")
-        yield Part("Reference standard", [[*map(self._answer, asked)]], self._met(*asked))
+        judging = ("reference", "blinding")
+        yield Part("Reference standard", [[*map(self._answer, judging)]], self._met(*judging))
         yield Part("Image acquisition", [[self._answer("scanners")]], self._met("scanners"))
         for section in methods_sections(self.selected):
             paragraph: Paragraph = [*map(str, section.blocks), *self._additions(section.title)]
             # Centres and variables are counted and named here, but only the authors can describe them.
             yield Part(section.title, [paragraph], tuple(i for i in section.items if i not in ("6a", "9b")))
         needed = self.sections[participants.cases_needed]
-        size = ["Precision was judged as Riley et al. propose.", str(needed.blocks[0]), _shown(needed)]
+        size: Paragraph = [
+            "Precision was judged as Riley et al. propose.",
+            str(needed.blocks[0]),
+            _shown(needed),
+        ]
         yield Part("Sample size", [[Gap("How the study's size was arrived at", ("10",)), *size]], ("10",))
         yield Part("Ethics", [[self._answer("ethics")]], self._met("ethics"))
 
@@ -358,7 +362,9 @@ class _Draft:
         ):
             yield [self._prefixed(subject, answers), () if number else cited]
 
-        yield from ([_caution(note.text)] for note in section.blocks if isinstance(note, Note) and note.warns)
+        for note in section.blocks:
+            if isinstance(note, Note) and note.warns:
+                yield [_caution(note.text)]
 
     def _prefixed(self, subject: str, answers: Sequence[Answer]) -> str:
         """Name the subject, unless it is the lead under the first validation."""

@@ -21,7 +21,8 @@ _PAGE_WIDTH, _PAGE_HEIGHT, _MARGIN = Mm(210), Mm(297), Mm(15)
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAGE_WIDTH - 2 * _MARGIN, Mm(225)
 _MOST_COLUMNS_IN_ONE_LINE = 4
 _MOST_ROWS_ON_ONE_PAGE = 12
-_LETTER_MM, _PADDING_MM = 1.75, 4
+_LETTER_MM, _PADDING_MM = 1.6, 4
+_TABLE_STYLE = "Light Shading"
 _FOOTER = "For research use only. Not a medical device."
 
 
@@ -83,6 +84,8 @@ def _blank(title: str, stamp: str) -> Document:
     styles["Normal"].font.name, styles["Normal"].font.size = "Arial", Pt(10)
     for name, size in (("Title", 17), ("Heading 1", 13), ("Heading 2", 11)):
         styles[name].font.color.rgb, styles[name].font.size = RGBColor(0, 0, 0), Pt(size)
+    for margin in styles[_TABLE_STYLE].element.xpath(".//w:tblCellMar/w:left | .//w:tblCellMar/w:right"):
+        margin.set(qn("w:w"), str(Mm(0.7).twips))
     styles["Footer"].font.size = Pt(8)
     styles["Caption"].font.color.rgb, styles["Caption"].font.bold = RGBColor(0, 0, 0), False
     styles["Caption"].paragraph_format.space_before = Pt(10)
@@ -131,7 +134,7 @@ def _add_table(document: Document, block: TableBlock) -> None:
     frame, headings = block.under_headings()
     is_wide = frame.shape[1] > _MOST_COLUMNS_IN_ONE_LINE
     texts = [[_text(cell, stacked=is_wide) for cell in row] for row in frame.itertuples(index=False)]
-    table = document.add_table(rows=0, cols=frame.shape[1], style="Light Shading")
+    table = document.add_table(rows=0, cols=frame.shape[1], style=_TABLE_STYLE)
     # A journal's table has no stripes.
     table._tbl.tblPr.find(qn("w:tblLook")).attrib.update({qn("w:noHBand"): "1", qn("w:val"): "0620"})
     for column, width in zip(table.columns, _widths(list(map(str, frame.columns)), texts), strict=True):
