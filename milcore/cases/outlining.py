@@ -20,6 +20,7 @@ from milcore.imaging.outlines import Outline, read_cell, write_cell
 from milcore.mil.finder import FEWEST_OUTLINES
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import Split, make_splits, saved_splits
+from milcore.outcome import CLASS
 from milcore.study import ImageLibrary, Study
 from milcore.study.images import StoredInstance, shown_frame
 
@@ -154,7 +155,8 @@ class Outlinable:
         for number, split in enumerate(self.splits):
             if split.validation == self.splits[0].validation:
                 folds[split.test] = number
-        cases = self.bags[["bag", "patient", "center", "label"]].assign(fold=folds).set_index("bag")
+        cases = self.bags[["bag", "patient", "center"]].assign(fold=folds).set_index("bag")
+        cases["label"] = self.bags.get(CLASS, self.bags["label"]).to_numpy()
         files = self.files.join(cases, on="bag").sample(frac=1, random_state=random)
         kinds = [pd.factorize(files[name])[0] for name in ("center", "fold", "label", "view")]
         patients, large = pd.factorize(files["patient"])[0], float(len(kinds) * len(files))

@@ -9,13 +9,12 @@ from typing import Literal
 import pandas as pd
 from pydantic import BaseModel
 
+from milcore.outcome import CLASS, Outcome
 from milcore.study import layout
 from milcore.study.folder import Study
 from milcore.study.manifest import damaged
 from milcore.tables.writing import csv_bytes
 from milcore.words import counted, in_words
-
-_EARLIER_COLUMNS = [*layout.PREDICTION_COLUMNS, "round"]
 
 
 class Changes(BaseModel, frozen=True):
@@ -75,13 +74,21 @@ def earlier_predictions(study: Study) -> list[pd.DataFrame]:
     """Give the held-out risks of the study that each of `revisions_of` revised."""
     if not (count := len(revisions_of(study))):
         return []
-    table = study.table(layout.EARLIER_PREDICTIONS, _EARLIER_COLUMNS)
+    name, outcome = layout.EARLIER_PREDICTIONS, study.manifest.outcome
+    table = study.table(name, [*_columns(outcome), "round"])
+    try:
+        table = outcome.viewed(table)
+    except ValueError as error:
+        raise damaged(study.folder / name, "a class's risk is no number") from error
     rounds = [table[table["round"] == str(number)] for number in range(1, count + 1)]
-    names = study.manifest.label_names
-    is_sound = table["probability"].between(0, 1).all() and table["label"].isin(range(len(names))).all()
+    is_sound = table["probability"].between(0, 1).all() and table["label"].isin([0, 1]).all()
     if not is_sound or any(rows.empty for rows in rounds):
-        raise damaged(study.folder / layout.EARLIER_PREDICTIONS, "a round's risks are missing or no risks")
+        raise damaged(study.folder / name, "a round's risks are missing, or are no risks")
     return rounds
+
+
+def _columns(outcome: Outcome) -> list[str]:
+    return [*layout.PREDICTION_COLUMNS, *([CLASS] if outcome.has_many else []), *outcome.risk_columns]
 
 
 def all_changes(revisions: Sequence[Revision]) -> Changes:
@@ -98,7 +105,7 @@ def all_changes(revisions: Sequence[Revision]) -> Changes:
 def revision_files(earlier: Study, revision: Revision) -> dict[str, bytes]:
     """Write, by name, the files of the study that `revision` makes of the `earlier` one."""
     document = _Document(revisions=(*revisions_of(earlier), revision))
-    own = earlier.table(layout.PREDICTIONS, layout.PREDICTION_COLUMNS).assign(round=len(document.revisions))
+    own = earlier.predictions[_columns(earlier.manifest.outcome)].assign(round=len(document.revisions))
     table = pd.concat([*earlier_predictions(earlier), own])
     return {
         layout.REVISIONS: document.model_dump_json(indent=2).encode(),

@@ -49,11 +49,17 @@ def corrections(study: Study) -> dict[str, Correction]:
 
 def label_of(study: Study, bag: str) -> str:
     study.rows(bag)  # Refuses an unknown case.
-    return study.manifest.label_names[study.bags.set_index("bag")["label"][bag]]
+    outcome = study.manifest.outcome
+    return outcome.classes[outcome.codes(study.bags[study.bags["bag"] == bag])[0]]
+
+
+def other_labels(study: Study, bag: str) -> list[str]:
+    own = label_of(study, bag)
+    return [name for name in study.manifest.outcome.classes if name != own]
 
 
 def relabel(study: Study, bag: str, label: str, reason: str, *, author: str = "") -> None:
-    if label not in (others := [name for name in study.manifest.label_names if name != label_of(study, bag)]):
+    if label not in (others := other_labels(study, bag)):
         raise MilcoreError(f"Case '{bag}' can be corrected to {listing(others, last='or')}.")
     _append(study, bag, "relabel", label, reason, author)
 

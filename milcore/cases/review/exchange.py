@@ -78,7 +78,7 @@ def import_reviews(study: Study, data: bytes) -> int:
     rows = [row for own in tables.values() for row in own]
     labels = {row.label for row in document.corrections if row.action == "relabel"}
     is_foreign = any(row.study not in manifest.ids or row.bag not in study.bag_sizes for row in rows)
-    if is_foreign or not labels <= set(manifest.label_names):
+    if is_foreign or not labels <= set(manifest.outcome.classes):
         raise MilcoreError(f"These reviews are not of the study '{study.name}'. Export the study again.")
     with write_transaction() as db:
         for table, received in tables.items():

@@ -1,7 +1,8 @@
 """A study and some changes as a cohort, to be trained again on the study's own splits."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from milcore.errors import MilcoreError
 from milcore.imaging.fingerprints import same_pictures
 from milcore.imaging.outlines import read_cell, with_masks, write_cell
 from milcore.mil.splits import Split, saved_splits
+from milcore.outcome import CLASS, Outcome
 from milcore.progress import OnProgress, Progress
 from milcore.study import ImageLibrary, Study, layout
 from milcore.study.manifest import FORMAT, EncoderIdentity
@@ -39,14 +41,11 @@ class Again:
         else:
             table, (root, images) = study.folder / layout.BAGS, _located(ImageLibrary(study), images)
 
-        codes = {bag: manifest.label_names.index(name) for bag, name in self.changes.labels.items()}
-        labels = study.bags["bag"].map(codes).fillna(study.bags["label"]).astype(int)
-        bags = study.bags.assign(label=labels)
+        bags = _relabelled(study.bags, self.changes.labels, manifest.outcome)
         files = images[["bag", "path"]].merge(bags[layout.BAG_COLUMNS]).assign(row=images.index, by="path")
         flow = manifest.flow or Flow.of(files)
-        cohort = Cohort(
-            bags, images, root, table, manifest.label_names, flow, matches=files, dictionary=study.dictionary
-        )
+        cohort = Cohort(bags, images, root, table, manifest.label_names, flow, matches=files)
+        cohort = replace(cohort, dictionary=study.dictionary, classes=manifest.classes)
         return cohort.keeping(~images["bag"].isin(self.changes.left_out), "corrected", _LEFT_OUT)
 
     def splits(self, cohort: Cohort) -> list[Split]:
@@ -66,7 +65,7 @@ class Again:
         """Write the record of this round, once the `images` that were read prove to be the study's own."""
         manifest, copies = self.earlier.manifest, self._converted_copies(images)
         differences = {
-            f"the files of {counted(copies, 'image')} were converted copies": copies,
+            f"the files of {counted(copies, 'image')}, which are converted copies": copies,
             "the encoder's weights": encoder.weights_sha256 != manifest.encoder.weights_sha256,
             "the release of milcore": manifest.format < FORMAT,
         }
@@ -89,6 +88,15 @@ class Again:
             if known and not same_pictures(known, now["fingerprint"].split()):
                 raise MilcoreError(f"{now['path']} is not the image that was scored. {_CHOOSE_FOLDER}")
         return int(changed.sum())
+
+
+def _relabelled(bags: pd.DataFrame, labels: Mapping[str, str], outcome: Outcome) -> pd.DataFrame:
+    names = [
+        labels.get(bag, outcome.classes[code])
+        for bag, code in zip(bags["bag"], outcome.codes(bags), strict=True)
+    ]
+    bags = bags.assign(label=[int(name in outcome.positive) for name in names])
+    return bags.assign(**{CLASS: names}) if outcome.has_many else bags
 
 
 def _located(library: ImageLibrary, images: pd.DataFrame) -> tuple[Path, pd.DataFrame]:

@@ -53,7 +53,7 @@ def _dialog(study: Study, bag: str) -> None:
 def _form(study: Study, bag: str) -> None:
     own = corrections.label_of(study, bag)
     titles: dict[str | None, str] = {
-        name: f"Change it to {plain(name)}" for name in study.manifest.label_names if name != own
+        name: f"Change it to {plain(name)}" for name in corrections.other_labels(study, bag)
     }
     titles[None] = "Leave the case out"
     question, key = f"Case {plain(bag)} is labelled **{plain(own)}**.", f"{study.manifest.id}-{bag}"

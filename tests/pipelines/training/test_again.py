@@ -1,6 +1,7 @@
 """Training a study again, with outlines and corrections, on its own splits."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,16 @@ import pytest
 from PIL import Image
 
 import milcore
+from milcore.cases.review.corrections import label_of
+from milcore.cohort import read_cohort
 from milcore.cohort.simulate import Simulation, ovarian, write_cohort
 from milcore.errors import MilcoreError
 from milcore.mil.nn.model import Backbone
-from milcore.mil.recipe import Recipe
+from milcore.mil.recipe import Recipe, load_recipe
 from milcore.mil.splits import make_splits, saved_splits, splits_table
+from milcore.outcome import CLASS, Outcome
 from milcore.pipelines.training.again import Again
-from milcore.pipelines.training.pipeline import train_again
+from milcore.pipelines.training.pipeline import train_again, train_study
 from milcore.progress import ignore_progress
 from milcore.study import Study
 from milcore.study.images import use_folder
@@ -61,6 +65,19 @@ def test_corrections_keep_the_splits_and_every_earlier_result(first, tmp_path):
     assert [revision.study for revision in revisions_of(third)] == [first.manifest.id, second.manifest.id]
     for rows, study in zip(earlier_predictions(third), (first, second), strict=True):
         assert rows["probability"].tolist() == study.predictions["probability"].tolist()
+
+
+def test_one_of_three_classes_can_be_corrected(tiny_cohort, tiny_settings, tmp_path):
+    cohort, outcome = read_cohort(tiny_cohort), Outcome.of("abc")
+    bags = outcome.viewed(cohort.bags.assign(**{CLASS: list("bca" * 12)}))
+    cohort = replace(cohort, bags=bags, classes=outcome, label_names=outcome.label_names)
+    recipe = load_recipe("fast", tiny_settings | QUICK | {"classes": "a,b,c", "validation": "kfold"})
+    first = train_study(cohort, tmp_path / "first", recipe, ignore_progress, None)
+    second = again(first, tmp_path / "second", labels={"P000": "c"})
+    assert [label_of(study, "P000") for study in (first, second)] == ["b", "c"]
+    (before,) = earlier_predictions(second.viewing(["c"]))
+    columns = ["label", "probability"]
+    np.testing.assert_allclose(before[columns], first.viewing(["c"]).predictions[columns])
 
 
 def test_further_boxes_encode_nothing(first, tmp_path, monkeypatch):
