@@ -110,7 +110,8 @@ def test_the_form_finds_a_studys_outlines_and_its_clean_table_holds_them(tiny_co
     cohort, in_form = inspected(tiny_cohort, images.recipe)
     cells = in_form.new_cells()
     assert len(cells) == 2 and cells == images.new_cells()
-    (table := tmp_path / "clean.csv").write_bytes(cohort_table(cohort.with_regions(cells), cohort.root))
+    cohort = cohort.with_regions(cells)
+    (table := tmp_path / "clean.csv").write_bytes(cohort_table(cohort, cohort.root))
     read_back = read_cohort(table, saved_choices(cohort, cohort.root)).images.set_index("path")["region"]
     assert read_back[read_back != ""].to_dict() == cells
 

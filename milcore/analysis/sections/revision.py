@@ -80,6 +80,8 @@ def before_and_after(selected: Selected) -> Section:
     notes.append(
         "The difference is paired. Keeping the best of several rounds is optimistic: report them all."
     )
+    results = (own for rounds in measured for own in (*rounds.earlier, rounds.after, rounds.gain))
+    notes += dict.fromkeys(value.reason for own in results for value in own.metrics.values() if value.reason)
     table = TableBlock("before-and-after", caption, pd.DataFrame(rows), notes, about=_ABOUT)
     return Section(_TITLE, [*blocks, table], ("23a",))
 
