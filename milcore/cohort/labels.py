@@ -1,14 +1,17 @@
 """Which of a table's columns holds the outcome, and what its labels stand for."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import pandas as pd
 
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.outcome import Outcome
+from milcore.outcome import MOST_CLASSES, Outcome
 from milcore.tables.cells import UNKNOWN, fold, identity, is_missing, one_spelling
+from milcore.tables.classes import write_class
 from milcore.tables.headers import TRUTH, header_key, named_for
 from milcore.tables.table import Table
 from milcore.words import counted, listing, natural_key
@@ -87,7 +90,24 @@ def known_positives(values: list[str]) -> list[str] | None:
     for negatives, positives in (_PLAIN, *_LETTERS, *_WORDS):
         if all(said <= negatives or said <= positives for said in words.values()):
             return [value for value in values if words[value] <= positives]
+    for finding, denial in permutations(values) if len(values) == 2 else ():
+        if re.fullmatch(f"(?:no|non|not|without){re.escape(_letters(finding))}", _letters(denial)):
+            return [denial if known_positives([finding]) == [] else finding]
     return None
+
+
+def usual_order(values: Iterable[str]) -> list[str]:
+    """Put what is normal by convention first, then what is negative, and what is positive last."""
+
+    def place(value: str) -> tuple[bool, int]:
+        positives = known_positives([value])
+        return outcome_key(value) not in _WORDS[2][0], 1 if positives is None else 2 * len(positives)
+
+    return sorted(sorted(values, key=natural_key), key=place)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", fold(text))
 
 
 def read_labels(table: Table, column: str, *, positive: Names = None, negative: Names = None) -> Labels:
@@ -110,10 +130,10 @@ def read_labels(table: Table, column: str, *, positive: Names = None, negative: 
         negatives = [value for value in values if value not in positives]
         if len(negatives) > 1 and known_positives(negatives) != []:
             raise MilcoreError(
-                f"{table.name}: milcore compares two outcomes, and beside {listing(positives)}, column "
-                f"'{column}' holds {listing(negatives)}. Correct any that is mistyped, or list those that "
-                f"are negative with {setting('negative', ','.join(negatives[:6]))}. Rows with any "
-                "other value are then left out."
+                f"{table.name}: beside {listing(positives)}, column '{column}' holds {listing(negatives)}. "
+                f"Correct any that is mistyped. {_how_to_list(values)} Or list those that are negative with "
+                f"{setting('negative', ','.join(negatives[:6]))}. Rows with any other value are then left "
+                "out."
             )
     codes = {outcome_key(value): code for code, side in enumerate((negatives, positives)) for value in side}
     keys = cells.map({text: outcome_key(text) for text in cells.unique()})
@@ -171,21 +191,30 @@ def _unclear(table: Table, column: str, values: list[str]) -> MilcoreError:
         row = table.cells.index[table.cells[column].map(outcome_key) == outcome_key(strays[0])][0]
         return MilcoreError(
             f"{table.place(row, column)}: {listing(strays[:1])} is neither {listing(values[:1])} nor "
-            f"{listing(values[1:2])}, and milcore compares two outcomes. Correct it, or remove the row. "
-            f"Are they all real outcomes? {_how_to_group()}"
+            f"{listing(values[1:2])}. Correct it, or remove the row. Are they all real outcomes? "
+            f"{_how_to_list(values)} {_how_to_group()}"
         )
     shown = [f"{listing([value])} ({counted(counts[value], 'row')})" for value in values[:8]]
     return MilcoreError(
-        f"{table.name}: milcore compares two outcomes, and column '{column}' holds {len(values):,}: "
-        f"{', '.join(shown)}{' and more' if values[8:] else ''}. {_how_to_group()}"
+        f"{table.name}: column '{column}' holds {len(values):,} outcomes: {', '.join(shown)}"
+        f"{' and more' if values[8:] else ''}. {_how_to_list(values)} {_how_to_group()}"
+    )
+
+
+def _how_to_list(values: list[str]) -> str:
+    if len(values) > MOST_CLASSES:
+        return f"Keep or group up to {MOST_CLASSES} classes with {setting('classes', 'NAME=A+B,C,D')}."
+    listed = ",".join(write_class(value, [value]) for value in usual_order(values))
+    return (
+        f"To tell them apart, list the classes, the least worrying first, with {setting('classes', listed)}."
     )
 
 
 def _how_to_group() -> str:
     return (
-        f"Group them with {setting('positive', 'A,B')} and {setting('negative', 'C,D')}; rows with any other "
-        f"value are then left out. Then name the groups with {setting('positive_name', 'NAME')} and "
-        f"{setting('negative_name', 'NAME')}."
+        f"Or make two groups with {setting('positive', 'A,B')} and {setting('negative', 'C,D')}, and name "
+        f"them with {setting('positive_name', 'NAME')} and {setting('negative_name', 'NAME')}. Rows with "
+        "any other value are then left out."
     )
 
 

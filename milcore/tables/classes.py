@@ -10,15 +10,22 @@ _QUOTED = r'"(?:[^"]|"")*"'
 _WHOLE = rf"\s*{_QUOTED}|\([^()]*\)"
 _ENTRY = re.compile(rf"(?:{_WHOLE}|[^,])+")
 # The `=` of `grade>=2` and the last `+` of `HER2+` are part of the label.
-_NAMED = re.compile(rf"((?:{_WHOLE}|[<>]=|[^=])++)=(.+)", re.DOTALL)
+_NAMED = re.compile(rf"((?:{_WHOLE}|[<>]=|[^=])++)=(.*)", re.DOTALL)
 _LABEL = re.compile(rf"(?:{_WHOLE}|\+(?=\+|$)|[^+])+")
 
 
 def read_class(entry: str) -> tuple[str, list[str]]:
-    """Split `NAME=A+B` into the name and the labels. A label by itself has a blank name."""
+    """Split `NAME=A+B` into the name and the labels. A label by itself has a blank name.
+
+    `NAME=` is a class that no row of the table has.
+    """
     if named := _NAMED.fullmatch(entry):
-        return _unquoted(named[1]), list(map(_unquoted, _LABEL.findall(named[2])))
+        return _unquoted(named[1]), split_labels(named[2])
     return "", [_unquoted(entry)]
+
+
+def split_labels(text: str) -> list[str]:
+    return [_unquoted(label) for label in _LABEL.findall(text) if label.strip()]
 
 
 def write_class(name: str, labels: Iterable[str]) -> str:

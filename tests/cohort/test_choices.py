@@ -174,7 +174,7 @@ def graded(tmp_path):
 
 
 def test_more_than_two_classes_are_counted_and_can_be_grouped_and_named(graded):
-    with pytest.raises(MilcoreError, match=r"compares two outcomes.* holds 6: '2' \(1 row\).*'A,B'"):
+    with pytest.raises(MilcoreError, match=r"holds 6 outcomes: '2' \(1 row\).*'A,B'"):
         read_cohort(graded, label="birads")
     choices = ImportChoices(label="birads", positive="4a,4b,5", negative="2,3")
     cohort = read_cohort(graded, choices)

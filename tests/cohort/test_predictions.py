@@ -149,10 +149,10 @@ def test_an_outcome_that_is_the_models_own_call_is_remarked_on():
     assert "may be the predicted class" in notes[0]
 
 
-def test_three_classes_can_be_grouped_but_not_their_probabilities():
+def test_one_risk_of_three_can_be_chosen_for_two_groups():
     lines = "label,a,b,c", "a,.5,.3,.2", "b,.2,.7,.1", "c,.1,.1,.8"
     with pytest.raises(MilcoreError, match="probabilities of 3 classes"):
-        read(*lines, positive="b,c")
+        read("label,p0,p1,benign", "0,.5,.3,.2", "1,.2,.7,.1")
     predictions = read(*lines, positive="b", negative="a", probability="b", positive_name="ill")
     assert (predictions["label"].tolist(), predictions.attrs["label_names"][1]) == ([0, 1], "ill")
     assert "left out 1 row" in predictions.attrs["notes"][0]

@@ -8,11 +8,21 @@ from typing import Any
 import pandas as pd
 
 from milcore.cohort.choices import PredictionChoices
-from milcore.cohort.labels import Labels, is_plainly_first, outcome_candidates, outcomes, read_labels
+from milcore.cohort.classes import Groups, chosen_labels, class_groups
+from milcore.cohort.labels import Labels, is_plainly_first, outcome_candidates, outcomes
+from milcore.cohort.predictions.class_risks import (
+    Family,
+    class_columns,
+    no_class_risks,
+    read_class_risks,
+    stated_view,
+    with_classes,
+)
 from milcore.cohort.predictions.risks import find_risks, implausible_risks, read_risks
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
 from milcore.errors import MilcoreError
+from milcore.outcome import CLASS, RISK_PREFIX, Outcome
 from milcore.tables.cells import EXPORT_AS_TEXT, fold, is_rounded, one_spelling
 from milcore.tables.dictionary_files import read_dictionary
 from milcore.tables.headers import find_column, other_columns
@@ -34,6 +44,7 @@ def read_predictions(
     With `data`, `path` only names the table. Keywords change single `choices`. Of the result's `attrs`:
 
     - `label_names` is (negative, positive);
+    - `outcome` is the `Outcome`. With more than two classes, the table has `CLASS` and its risk columns too;
     - `columns` has the headers that were used, under `label` and (a tuple) `probability`;
     - `dictionary` words the other columns;
     - `notes` says what was assumed or passed over, and last which columns were used.
@@ -54,15 +65,33 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     table = replace(table, given=read_dictionary(choices.dictionary, encoding=choices.encoding))
     table.given.check_describes(table.headers, table.name)
     label, *other_outcomes = [table.column(choices.label)] if choices.label else _outcome_columns(table)
-    labels = read_labels(table, label, positive=choices.positive, negative=choices.negative)
+    families = class_columns(table, label, choices)
+    first = next(iter(families.values()), {})
+    if families:
+        choices = with_classes(table, label, first, choices)
+    labels = chosen_labels(table, label, choices, also=first)
+    if labels.outcome and not families:
+        raise no_class_risks(table, labels.outcome.classes)
     notes = [*table.notes, *_pending(table, labels)]
     if len(neither := table.cells[label][labels.others]):
         rows, said = counted(len(neither), "row"), listing(neither.unique())
-        notes.append(f"{table.name}: left out {rows} whose outcome, {said}, is in neither group.")
+        where = "no class" if labels.outcome else "neither group"
+        notes.append(f"{table.name}: left out {rows} whose outcome, {said}, is in {where}.")
     chosen = tuple(dict.fromkeys(map(table.column, choices.probability)))
-    headers = chosen or find_risks(table, labels, notes)
+    headers = tuple(families) or chosen or find_risks(table, labels, notes)
     table, outcome = replace(table, cells=table.cells[labels.values >= 0]), labels.values[labels.values >= 0]
-    risks = {header: read_risks(table, header) for header in headers}
+    label_names = labels.named(choices.negative_name, choices.positive_name)
+    view = labels.outcome or Outcome.of(label_names)
+    by_class: dict[str, pd.DataFrame] = {}
+    if families:
+        groups = class_groups(table, label, choices.classes, also=first)
+        by_class = {name: read_class_risks(table, family, groups) for name, family in families.items()}
+        risks = {name: pd.Series(view.risk(own), own.index) for name, own in by_class.items()}
+        risk_headers = [header for family in families.values() for header in family.values()]
+        notes += _remarks_on_classes(table, first, groups, view)
+        table = _without_other_view(table, by_class[headers[0]], view)
+    else:
+        risks, risk_headers = {header: read_risks(table, header) for header in headers}, list(headers)
     if other_outcomes:
         # An outcome that the risks tell without a fault is more likely the model's own call.
         if any(values[outcome == 0].max() < values[outcome == 1].min() for values in risks.values()):
@@ -72,36 +101,59 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     roles = {role: find_column(table.headers, role, table.name) for role in _DESCRIPTORS}
     roles["method"] = roles["method"] or _model_column(table)
     cases = _cases(table, roles).assign(label=outcome, probability=0.0)
+    if labels.outcome:
+        cases[CLASS] = labels.classes
     _check_one_outcome_each(table, cases)
     notes += _remarks(table, cases)
     for header, values in risks.items():
         notes += implausible_risks(table, labels, header, values)
-    used = [label, *risks, *roles.values()]
+    used = [label, *risk_headers, *roles.values()]
     personal = [
         *identifying_columns(table.cells, cases["patient"]),
         *table.dictionary.with_role("identifier"),
     ]
     if dropped := [name for name in dict.fromkeys(personal) if name not in used]:
         notes.append(f"{table.name}: {dropped_note(dropped)}")
-    notes.append(f"{table.name}: the outcome is column '{label}', and the risk {listing(risks, limit=30)}.")
+    notes.append(
+        f"{table.name}: the outcome is column '{label}', and the risk {listing(risk_headers, limit=30)}."
+    )
     cases = _with_unique_ids(cases)
-    names = other_columns(table.headers, [*used, *dropped], set(COLUMNS))
+    names = other_columns(table.headers, [*used, *dropped], {*COLUMNS, CLASS, *view.risk_columns})
     carried = {name: table.carried(header) for header, name in names.items()}
     cases = cases.join(pd.DataFrame(carried, cases.index, dtype=str))
     if "threshold" in cases:
         cases["threshold"] = cases["threshold"].map(lambda cell: str(fraction(cell) or cell))
     per_method = [
-        cases.assign(method=_method_names(cases["method"], header, headers), probability=values)
+        cases.assign(method=_method_names(cases["method"], header, headers), probability=values).assign(
+            **{column: by_class[header][column.removeprefix(RISK_PREFIX)] for column in view.risk_columns}
+        )
         for header, values in risks.items()
     ]
     predictions = pd.concat(per_method, ignore_index=True)
     predictions.attrs = {
-        "label_names": labels.named(choices.negative_name, choices.positive_name),
+        "label_names": label_names,
+        "outcome": view,
         "notes": tuple(notes),
         "dictionary": table.dictionary,
-        "columns": {"label": label, "probability": headers},
+        "columns": {"label": label, "probability": tuple(risk_headers)},
     }
     return predictions
+
+
+def _remarks_on_classes(table: Table, family: Family, groups: Groups, view: Outcome) -> Iterator[str]:
+    kept = {label for labels in groups.values() for label in labels}
+    if left_out := [label for label in family if label not in kept]:
+        yield f"{table.name}: the risks were scaled to add up to 1 without {listing(left_out)}."
+    if view.has_many:
+        yield f"{table.name} has {len(groups)} classes. By default {view.label_names[1]} counts as positive."
+
+
+def _without_other_view(table: Table, risks: pd.DataFrame, view: Outcome) -> Table:
+    """Drop a `probability` that the classes' risks replace, and a `threshold` unless it is this view's."""
+    stated = stated_view(table, risks)
+    is_same = not stated or stated == list(risks.columns[view.is_positive])
+    dropped = ["probability"] if is_same else ["probability", "threshold"]
+    return replace(table, cells=table.cells.drop(columns=dropped, errors="ignore"))
 
 
 def _pending(table: Table, labels: Labels) -> Iterator[str]:
@@ -180,7 +232,7 @@ def _check_not_rounded(table: Table, header: str) -> None:
 def _check_one_outcome_each(table: Table, cases: pd.DataFrame) -> None:
     """Methods are compared case by case, so they must agree on what happened."""
     single = cases[~cases["id"].isin(cases["id"][cases.duplicated(_CASE)])]
-    for name, group in disagreements(single, "id", "label"):
+    for name, group in disagreements(single, "id", CLASS if CLASS in cases else "label"):
         raise MilcoreError(
             f"{table.name}, rows {group.index[0]} and {group.index[1]}: case {listing([name])} has two "
             "outcomes. Correct one or, if they are different cases, give them different ids."

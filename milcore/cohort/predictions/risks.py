@@ -21,7 +21,7 @@ _ENOUGH_TO_JUDGE = 20
 _HIGHEST_SCORE = 10
 
 
-def _possible_risks(table: Table) -> dict[str, pd.Series]:
+def possible_risks(table: Table) -> dict[str, pd.Series]:
     """The columns of numbers from 0 to 1 that are not mere classes, each with its first values."""
     found = {}
     for header in table.headers:
@@ -34,7 +34,7 @@ def _possible_risks(table: Table) -> dict[str, pd.Series]:
 
 def find_risks(table: Table, labels: Labels, notes: list[str]) -> tuple[str, ...]:
     """Find the columns of risks, and add to `notes` which were passed over."""
-    possible = _possible_risks(table)
+    possible = possible_risks(table)
     named = named_for(table.headers, "probability")
     own = [header for header in named if header_key(header) == "probability"]
     methods = [*own[:1], *filter(is_further_probability, table.headers)]
@@ -106,14 +106,15 @@ def _complements(
 ) -> dict[str, str]:
     """The negative outcome's columns, each with the positive one's, where a table gives every class."""
     classes = [header for header in pool if header in sides]
-    if len(classes) > 2 and _sum_to_one([values[header] for header in classes]):
+    if len(classes) > 2 and sum_to_one([values[header] for header in classes]):
         raise MilcoreError(
-            f"{table.name}: {listing(classes)} are the probabilities of {len(classes)} classes, and milcore "
-            f"compares two. Add up those of the positive outcomes in a column of their own. {_choose()}"
+            f"{table.name}: {listing(classes)} are the probabilities of {len(classes)} classes, and the "
+            f"outcome has two. List them all with {setting('classes', 'A,B,C')}, or add up those of the "
+            f"positive outcomes in a column of their own. {_choose()}"
         )
     found = {}
     for first, second in combinations(pool, 2):
-        if values[first].nunique() > 1 and _sum_to_one([values[first], values[second]]):
+        if values[first].nunique() > 1 and sum_to_one([values[first], values[second]]):
             is_first = sides.get(first, sides.get(second) is False)
             is_second = sides.get(second, sides.get(first) is False)
             # Of `probability` and an unnamed complement, the first is the risk by definition.
@@ -127,13 +128,14 @@ def _complements(
     return found
 
 
-def _sum_to_one(columns: list[pd.Series]) -> bool:
+def sum_to_one(columns: list[pd.Series]) -> bool:
     """To within the rounding of each to two decimals."""
     totals = pd.concat(columns, axis=1).dropna().sum(axis=1)
     return len(totals) > 0 and bool(((totals - 1).abs() <= 0.0051 * len(columns)).all())
 
 
-def read_risks(table: Table, column: str) -> pd.Series:
+def read_risks(table: Table, column: str, *, of_class: bool = False) -> pd.Series:
+    """Read a column of risks. Those of one class among several may all be 0."""
     cells = table.filled(column)
     table.require(column, cells == "", "the probability is missing")
     values = cells.map(fraction).astype(float)
@@ -151,7 +153,7 @@ def read_risks(table: Table, column: str) -> pd.Series:
             f"{table.name}: column '{column}' is headed as percentages, but no value is over 1. Divide "
             "them by 100 if they are percentages, and take the % out of the heading."
         )
-    if values.isin([0, 1]).all() and not header_key(column).startswith("probability"):
+    if values.isin([0, 1]).all() and not (of_class or header_key(column).startswith("probability")):
         raise MilcoreError(
             f"{table.name}: column '{column}' holds only 0 and 1, so predicted classes rather than "
             "risks. Name the column of predicted risks 'probability'."

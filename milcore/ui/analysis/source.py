@@ -40,6 +40,7 @@ def _chosen(upload: UploadedTable) -> PredictionChoices:
     return PredictionChoices(
         label=text("label"),
         probability=tuple(st.session_state.get(_key(upload, "probability")) or ()),
+        classes=text("classes") or (),
         positive=tuple(filter(None, [text("positive")])),
         negative=tuple(filter(None, [text("negative")])),
         positive_name=text("positive_name"),
@@ -65,6 +66,7 @@ def _column_controls(upload: UploadedTable) -> None:
         st.selectbox(options=headers, index=None, help="The true one.", **field("label"))
         explanation = "Several columns are several methods."
         st.multiselect(options=headers, help=explanation, wrap=True, **field("probability"))
+        st.text_input(help="With a risk for each class: normal,benign=A+B,malignant.", **field("classes"))
         st.text_input(help="The outcome that the risks are for, or several with commas.", **field("positive"))
         st.text_input(help="Rows with any other outcome are left out.", **field("negative", "All others"))
         if choices.negative or choices.positive_name or choices.negative_name:
@@ -145,7 +147,7 @@ def upload_button() -> None:
             "Analyse any model's predictions. The table needs the outcome and the risk, best named `label` "
             "and `probability`. It may have `id`, "
             "`patient`, `center`, `fold`, `method` and `validation`. Further `probability_…` columns are "
-            "further methods."
+            "further methods or, if they are named after three or more classes, their risks."
         )
         label = "Predictions table (CSV, Excel, SPSS or Stata)"
         if uploads.drop_zone(label, _take, key="predictions-file", max_upload_size=200):
