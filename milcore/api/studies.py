@@ -125,7 +125,8 @@ def validate(
     reading = reading.changed(positive=positive or reading.positive, negative=negative or reading.negative)
     reading = reading.changed(dictionary=dictionary or reading.dictionary)
     reading = reading if opened.manifest.finds_lesions else reading.changed(region="")
-    cohort = _told(cohort_to_validate(Path(table), opened.manifest.recipe, reading), on_note)
+    manifest = opened.manifest
+    cohort = _told(cohort_to_validate(Path(table), manifest.recipe, reading, manifest.outcome), on_note)
     from milcore.pipelines.training.external import validate_study
 
     return validate_study(opened, cohort, Path(out), on_progress)

@@ -15,6 +15,7 @@ from milcore.cohort.model import image_label_source
 from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS
 from milcore.mil.scores import BagScores
+from milcore.outcome import CLASS
 from milcore.stats.classification import is_positive
 from milcore.stats.triage import Thresholds, Zone
 from milcore.study import Study, layout
@@ -271,7 +272,11 @@ def cohort_case(
     shown = held_out[held_out["validation"] == validation]
     own_fold = held_out.loc[held_out["validation"] == manifest.validations[0], "fold"].iloc[0]
     tuned = dict(zip(shown["method"], shown["threshold"], strict=True)) if "threshold" in shown else {}
-    columns = {name: value for name, value in record.drop(layout.BAG_COLUMNS).items() if value}
+    columns = {
+        name: value
+        for name, value in record.drop([*layout.BAG_COLUMNS, CLASS], errors="ignore").items()
+        if value
+    }
     facts = [f"Patient {record['patient']}" if record["patient"] != bag else "", record["center"]]
     facts += columns_in_brief(study, columns)
     instances = [StoredInstance.from_row(image) for image in images.to_dict("records")]

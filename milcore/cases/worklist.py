@@ -15,6 +15,7 @@ import pandas as pd
 from milcore.analysis.selection import Selection
 from milcore.analysis.series import NOT_RECORDED
 from milcore.errors import MilcoreError
+from milcore.outcome import CLASS
 from milcore.stats.classification import is_positive
 from milcore.stats.triage import Thresholds
 from milcore.study import Study, layout
@@ -112,7 +113,8 @@ class Worklist:
     @cached_property
     def columns(self) -> pd.DataFrame:
         """The cohort's own columns, as text, in the order of `cases`."""
-        return self.study.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]).loc[self.cases.index]
+        own = self.study.bags.set_index("bag").drop(columns=[*layout.BAG_COLUMNS, CLASS], errors="ignore")
+        return own.loc[self.cases.index]
 
     @cached_property
     def named(self) -> pd.DataFrame:

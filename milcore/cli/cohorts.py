@@ -76,12 +76,16 @@ def simulate(
 
 def _save(cohort: "Cohort", path: Path) -> None:
     from milcore.cohort.labels import known_positives
-    from milcore.cohort.saving import cohort_table, saved_names
+    from milcore.cohort.saving import cohort_table, saved_choices, saved_names
     from milcore.cohort.simulate import simulation_beside
 
     write_atomically(path, cohort_table(cohort, path.parent))
     console.err.print(f"Wrote {counted(len(cohort.bags), 'bag')} to {path}")
-    if known_positives(list(names := saved_names(cohort.label_names))) is None:
+    if outcome := cohort.classes:
+        classes = ",".join(saved_choices(cohort, path.parent).classes)
+        options = ["--classes", classes, "--positive", ",".join(outcome.positive)]
+        console.err.print(f"Train on it with {shlex.join(options)}")
+    elif known_positives(list(names := saved_names(cohort.label_names))) is None:
         console.err.print(f"Train on it with --positive {shlex.quote(names[1])}")
     if simulation_beside(cohort.table) and not simulation_beside(path):
         console.err.print(
@@ -103,6 +107,7 @@ def _document(imported: "Import", result: "Audit") -> dict[str, Any]:
             "images": len(result.cohort.images),
             "positive_bags": int(bags["label"].sum()),
         },
+        **({"classes": result.cohort.class_counts} if result.cohort.classes else {}),
         "problems": [
             {"kind": problem.kind, "severity": problem.severity, "message": problem.message}
             for problem in result.problems
@@ -120,8 +125,10 @@ def _lines(document: dict[str, Any], result: "Audit") -> list[str]:
     lines = [
         f"In the table:  {_counts(document, positive)}",
         f"Fit for use:   {_counts(document['usable'], positive)}",
-        "",
     ]
+    if classes := document.get("classes"):
+        lines.append(f"By class:      {', '.join(f'{count:,} {name}' for name, count in classes.items())}")
+    lines.append("")
     seen: Counter[str] = Counter()
     for problem in result.problems:
         seen[problem.kind] += 1

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from milcore.cohort.choices import NO_COLUMN, ImportChoices
+from milcore.cohort.classes import groups_to_validate, unknown_classes
 from milcore.cohort.columns import Intake, column_remarks, needed_pattern, settle_columns
 from milcore.cohort.details import bags_and_images, file_details, identifiers, image_roles
 from milcore.cohort.gathering import gather_tables
@@ -28,6 +29,7 @@ from milcore.cohort.wording import dictionary_remarks, kept_entries
 from milcore.doors import setting
 from milcore.imaging import Source
 from milcore.mil.recipe import Recipe
+from milcore.outcome import TWO_CLASSES, Outcome
 from milcore.tables.identifiers import dropped_note
 from milcore.tables.table import Table, read_table
 
@@ -46,6 +48,8 @@ class Import(Intake):
     detail_columns: tuple[str, ...]
     """Those from which `view`, `side` and `image_label` can be chosen."""
     outlines: FileOutlines
+    other_outcomes: tuple[str, ...]
+    """The labels for which rows were left out, being in none of the classes."""
 
     @cached_property
     def paths_by_bag(self) -> list[tuple[str, ...]]:
@@ -84,6 +88,7 @@ def import_cohort(
     intake = Intake(table, columns, folder, choices, problems)
     rows, flow = filter_rows(intake, named_rows(intake))
     labels = row_labels(intake, rows["wanted"]) if has_outcomes else Labels.unknown(table, str(columns.label))
+    others = tuple(table.filled(columns.label)[labels.others & rows["wanted"]].unique())
     rows, flow = sound_rows(intake, rows, labels, flow)
 
     files = row_files(intake, rows)
@@ -130,7 +135,7 @@ def import_cohort(
         cohort = cohort.where(column, values)
     filtered = files["bag"].isin(bags["bag"]) & ~files["bag"].isin(cohort.bags["bag"])
     files = files.assign(wanted=files["wanted"] & ~filtered)
-    return Import(table, columns, folder, choices, problems, cohort, rows, files, headers, outlines)
+    return Import(table, columns, folder, choices, problems, cohort, rows, files, headers, outlines, others)
 
 
 def import_from(path: str | Path, choices: ImportChoices) -> Import:
@@ -161,10 +166,21 @@ def cohort_for(path: str | Path, recipe: Recipe, choices: ImportChoices | None =
     return cohort
 
 
-def cohort_to_validate(path: str | Path, recipe: Recipe, choices: ImportChoices) -> Cohort:
+def cohort_to_validate(
+    path: str | Path, recipe: Recipe, choices: ImportChoices, outcome: Outcome = TWO_CLASSES
+) -> Cohort:
     """With its outcomes grouped as the study's were, where the user says nothing else."""
     table = gather_tables(_table(path, choices), choices).main
-    values = outcomes(table.cells[str(settle_columns(table, replace(choices, bag=())).label)])
+    column = str(settle_columns(table, replace(choices, bag=())).label)
+    if outcome.has_many or choices.classes or (recipe.classes and not (choices.positive or choices.negative)):
+        groups = groups_to_validate(table, column, choices, outcome, recipe.classes)
+        positive = choices.positive or (() if choices.negative else outcome.positive)
+        result = import_from(path, choices.changed(outcomes="some", classes=groups, positive=positive))
+        if result.other_outcomes and not choices.classes:
+            raise unknown_classes(table.name, result.other_outcomes, outcome)
+        refuse_errors(result.problems)
+        return result.cohort
+    values = outcomes(table.cells[column])
     # The new cohort may lack one of the study's outcomes, or use other words.
     positive = among(values, choices.positive or recipe.positive)
     negative = among(values, choices.negative or recipe.negative)

@@ -10,7 +10,7 @@ from typing import Literal
 import pandas as pd
 
 from milcore.errors import MilcoreError
-from milcore.outcome import Outcome
+from milcore.outcome import CLASS, Outcome
 from milcore.tables.cells import fold
 from milcore.tables.column import read_column
 from milcore.tables.dictionary import Dictionary
@@ -104,24 +104,30 @@ class Cohort:
     """As `Import.files`: which row of the table led to each file, and how."""
     dictionary: Dictionary = field(default_factory=Dictionary)
     """How the columns of both tables are worded."""
+    classes: Outcome | None = None
+    """Set if there are more than two. `bags` then has their column, and `label_names` are its sides."""
 
     @property
     def image_details(self) -> pd.DataFrame:
         """`images` with only `bag` and the table's own columns."""
         return without_copy(self.images.drop(columns=["path", "angle", "region"], errors="ignore"))
 
-    classes: Outcome | None = None
-    """Set if there are more than two. `bags` then has their column, and `label_names` are its sides."""
-
     @property
     def outcome(self) -> Outcome:
         return self.classes or Outcome.of(self.label_names)
 
+    @property
+    def class_counts(self) -> dict[str, int]:
+        """The bags of each class, in order."""
+        codes = self.outcome.codes(self.bags)
+        return {name: int((codes == place).sum()) for place, name in enumerate(self.outcome.classes)}
+
     def where(self, column: str, values: Iterable[str]) -> "Cohort":
         """Keep the bags whose `column` holds one of `values`, however they are spelled."""
-        name, wanted = filter_column(self.bags.columns, column, values)
+        headers = self.bags.columns.drop(CLASS, errors="ignore")
+        name, wanted = filter_column(headers, column, values)
         if not name:
-            raise not_of_bags(self.table.name, column, self.bags.columns)
+            raise not_of_bags(self.table.name, column, headers)
         chosen, reason = holding(self.bags[name], wanted, self.table.name)
         return self.keeping(self.images["bag"].isin(self.bags["bag"][chosen]), "filter", reason)
 

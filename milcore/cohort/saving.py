@@ -8,6 +8,7 @@ from milcore.cohort.choices import NO_COLUMN, ImportChoices
 from milcore.cohort.labels import known_positives, outcomes
 from milcore.cohort.model import Cohort
 from milcore.imaging.outlines import read_cell, with_masks, write_cell
+from milcore.outcome import CLASS, Outcome
 from milcore.tables.headers import header_key
 from milcore.tables.writing import csv_bytes
 
@@ -34,7 +35,10 @@ def cohort_table(cohort: Cohort, start: Path) -> bytes:
         cells = [write_cell(with_masks(read_cell(cell), from_start)) for cell in rows.pop("region")]
         rows[_region_header(cohort)] = cells
     rows = rows.merge(cohort.bags, on="bag")
-    rows["label"] = rows["label"].map(dict(enumerate(saved_names(cohort.label_names))))
+    if cohort.classes:
+        rows["label"] = rows.pop(CLASS).map(_saved_classes(cohort.classes))
+    else:
+        rows["label"] = rows["label"].map(dict(enumerate(saved_names(cohort.label_names))))
     rows["image"] = rows.pop("path").map(from_start)
     rows["angle"] = ["" if pd.isna(angle) else f"{angle:.10g}" for angle in rows["angle"]]
     first = ["patient", "bag", "center", "label", "image", "angle"]
@@ -48,9 +52,7 @@ def _region_header(cohort: Cohort) -> str:
 
 def saved_choices(cohort: Cohort, start: Path) -> ImportChoices:
     """With these, `cohort_table(cohort, start)` reads back as the cohort, wherever it is kept."""
-    negative, positive = saved_names(cohort.label_names)
-    present = set(cohort.bags["label"])
-    return ImportChoices(
+    choices = ImportChoices(
         label="label",
         more_images=(),
         side=None if "side" in cohort.images else NO_COLUMN,
@@ -58,11 +60,27 @@ def saved_choices(cohort: Cohort, start: Path) -> ImportChoices:
         region=_region_header(cohort) if "region" in cohort.images else NO_COLUMN,
         images=start,
         dictionary=cohort.dictionary,
+    )
+    if outcome := cohort.classes:
+        occurring = set(cohort.bags[CLASS])
+        groups = {
+            name: [label] if name in occurring else [] for name, label in _saved_classes(outcome).items()
+        }
+        return choices.changed(classes=groups, positive=outcome.positive)
+    negative, positive = saved_names(cohort.label_names)
+    present = set(cohort.bags["label"])
+    return choices.changed(
         negative=(negative,) if 0 in present else (),
         positive=(positive,) if 1 in present else (),
         negative_name=cohort.label_names[0],
         positive_name=cohort.label_names[1],
     )
+
+
+def _saved_classes(outcome: Outcome) -> dict[str, str]:
+    """Give each class's label in the clean table: its name, unless a reader would take one for a blank."""
+    readable = len(outcomes(pd.Series(outcome.classes))) == len(outcome.classes)
+    return {name: name if readable else f"class {place}" for place, name in enumerate(outcome.classes, 1)}
 
 
 def saved_names(names: tuple[str, str]) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.per_image import with_summary
 from milcore.mil.clinical.scores import Score, read_score
 from milcore.mil.clinical.variable import Variable
+from milcore.outcome import CLASS
 from milcore.tables.dictionary import Dictionary, Entry
 from milcore.tables.headers import CARRIED, header_key
 from milcore.tables.table import Table
@@ -19,7 +20,7 @@ _SAYS_NOTHING = ("imagelabel", "imageview", "imageside", "label", "view", "side"
 
 def kept_entries(details: Table, columns: Iterable[str], roles: Mapping[str, str | None]) -> Dictionary:
     """File the entries under the cohort's names. A column that plays one of `roles` keeps its own label."""
-    names = [name for name in columns if name not in (*BAG_COLUMNS, "path", "angle")]
+    names = [name for name in columns if name not in (*BAG_COLUMNS, CLASS, "path", "angle")]
     stated, entries = details.dictionary, {}
     for name in names:
         if roles.get(name) in {*names} - {name}:  # That column is kept too, and has the entry.

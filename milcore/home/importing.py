@@ -23,6 +23,7 @@ from milcore.errors import MilcoreError, explained
 from milcore.home import exchange, exporting
 from milcore.home.exchange import AGAIN, AUTHORS, ENCODER, OUTLINES, REVIEWS, STUDY, Contents, Index
 from milcore.imaging import Source, unpack
+from milcore.outcome import CLASS
 from milcore.pipelines.jobs.job import check_free
 from milcore.study import Study, layout, list_studies
 from milcore.study.authors import AuthorsForm, form_ids, read_form, save_answers
@@ -180,6 +181,8 @@ def _check_manifest(study: Study) -> None:
         "a method has no threshold from 0 to 1": not all(
             0 <= manifest.thresholds.get(method, np.nan) <= 1 for method in study.all_methods
         ),
+        "its classes do not fit its recipe": len(manifest.outcome.classes) != manifest.recipe.class_count
+        or manifest.outcome.label_names != manifest.label_names,
         "its clinical models are missing": bool(manifest.recipe.covariates) and manifest.clinical is None,
         "pixels cannot be normalised as it says": not (
             np.isfinite(stored.mean or 0).all() and all(0 < std < np.inf for std in stored.std or ())
@@ -235,6 +238,12 @@ def _check_results(study: Study) -> None:
     risks, labels = study.predictions["probability"], study.predictions["label"]
     if not (risks.between(0, 1).all() and labels.isin([0, 1]).all()):
         raise damaged(study.folder / layout.PREDICTIONS, "a risk or an outcome is not from 0 to 1")
+    if outcome := study.manifest.classes:
+        if not study.bags[CLASS].isin(outcome.classes).all():
+            raise damaged(study.folder / layout.BAGS, "a case's class is none of the study's")
+        by_class = study.predictions[outcome.risk_columns].to_numpy()
+        if not ((by_class >= 0).all() and np.allclose(by_class.sum(axis=1), 1, atol=1e-3)):
+            raise damaged(study.folder / layout.PREDICTIONS, "a case's risks do not add up to 1")
     earlier_predictions(study)
     path, images, embeddings = study.folder / layout.OUTPUTS, len(study.images), study.embeddings
     if embeddings.shape != (images, len(study.feature_space.axes)) or not np.isfinite(embeddings).all():

@@ -1,7 +1,7 @@
 """Who is tested in which fold. A patient never stands on both sides."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +11,9 @@ from sklearn.model_selection import StratifiedGroupKFold
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
-from milcore.outcome import CLASS
-from milcore.words import counted, listing
+from milcore.outcome import CLASS, Outcome
+from milcore.tables.classes import read_class, write_class
+from milcore.words import counted, in_words, listing
 
 OTHER_CENTRES = "Other centres"
 SMALL_CENTRE = 0.05
@@ -35,8 +36,11 @@ class Split:
         return {"test": self.test} | ({"tuning": self.tuning} if len(self.tuning) else {})
 
 
-def make_splits(bags: pd.DataFrame, recipe: Recipe) -> list[Split]:
+def make_splits(bags: pd.DataFrame, recipe: Recipe, classes: Outcome | None = None) -> list[Split]:
     """Split as the recipe says. With one centre `loco` is left out, unless nothing else was asked for."""
+    folds = recipe.folds if "kfold" in recipe.validation else 1
+    if classes and (fault := rare_classes(bags, classes, recipe.classes, folds)):
+        raise MilcoreError(fault)
     seed = recipe.seed if recipe.split_seed is None else recipe.split_seed
     splits: list[Split] = []
     if "kfold" in recipe.validation:
@@ -93,6 +97,49 @@ def saved_splits(bags: pd.DataFrame, table: pd.DataFrame) -> list[Split]:
             splits.append(Split(str(validation), str(fold), *map(np.flatnonzero, (train, tuning, test))))
             _check_outcomes(bags, splits[-1])
     return splits
+
+
+def rare_classes(bags: pd.DataFrame, outcome: Outcome, entries: Sequence[str], folds: int) -> str:
+    """Say which classes cannot fill the folds, with a grouping of the listed `entries` that would."""
+    patients = {name: set(bags["patient"][bags[CLASS] == name]) for name in outcome.classes}
+    rare = [
+        f"'{name}' has {counted(len(own), 'patient')}" for name, own in patients.items() if len(own) < folds
+    ]
+    if not rare:
+        return ""
+    fault = f"The class {in_words(rare)}, too few {f'for {folds} folds' if folds > 1 else 'to train on'}."
+    groups = _filled_groups(patients, outcome, folds)
+    if len(groups) < 2:
+        return f"{fault} Add patients, or use fewer folds with {setting('folds', 'N')}."
+    written = dict(zip(outcome.classes, entries, strict=True))
+    grouping = ",".join(
+        write_class(" or ".join(group), [label for name in group for label in read_class(written[name])[1]])
+        if len(group) > 1
+        else written[group[0]]
+        for group in groups
+    )
+    steps = [f"grouping {in_words(group)}" for group in groups if len(group) > 1]
+    steps += [f"leaving out {name}" for name, own in patients.items() if not own]
+    return f"{fault} Try {', and '.join(steps)}, with {setting('classes', grouping)}."
+
+
+def _filled_groups(patients: Mapping[str, set[str]], outcome: Outcome, folds: int) -> list[list[str]]:
+    """Join each rare class to its nearest, on its own side if it can be, until all fill the folds."""
+    groups = [[name] for name in patients if patients[name]]
+
+    def size(group: list[str]) -> int:
+        return len(set().union(*(patients[name] for name in group)))
+
+    while len(groups) > 1 and size(rarest := min(groups, key=size)) < folds:
+        place, side = groups.index(rarest), rarest[0] in outcome.positive
+        _, _, _, other = min(
+            ((group[0] in outcome.positive) != side, abs(number - place), size(group), number)
+            for number, group in enumerate(groups)
+            if number != place
+        )
+        first, second = sorted((place, other))
+        groups[first] += groups.pop(second)
+    return groups
 
 
 def _kfold(bags: pd.DataFrame, recipe: Recipe, seed: int) -> Iterator[Split]:

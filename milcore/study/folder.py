@@ -143,7 +143,9 @@ class Study:
             names = models.names if models else ()
             columns = [*names, *(name for name in self.manifest.recipe.columns if not matching(name, names))]
         else:
-            columns = [name for name in (*self.bags, *self.image_details) if name not in layout.BAG_COLUMNS]
+            columns = [
+                name for name in (*self.bags, *self.image_details) if name not in (*layout.BAG_COLUMNS, CLASS)
+            ]
         saved = dictionary_of(self.folder, self.manifest, columns)
         return saved.replaced(saved.changes(self._given, self.cells))
 
@@ -348,7 +350,7 @@ class Study:
 
     @cached_property
     def _stored_bags(self) -> pd.DataFrame:
-        return self.table(layout.BAGS, layout.BAG_COLUMNS)
+        return self.table(layout.BAGS, [*layout.BAG_COLUMNS, *([CLASS] if self.manifest.classes else [])])
 
     @cached_property
     def _stored_images(self) -> pd.DataFrame:

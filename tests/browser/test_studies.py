@@ -124,7 +124,7 @@ def train_on_clips_and_two_tables(page, url, tiny_settings):
     expect(page.get_by_text("12 of 24 files fit")).to_be_visible()
     enter(page, pattern, "patient_{patient}_{view}")
     expect(page.get_by_text("24 of 24 files fit")).to_be_visible()
-    expect(page.get_by_text("milcore compares two outcomes, and 'outcome' holds 4")).to_be_visible()
+    expect(page.get_by_text("'outcome' holds 4 outcomes")).to_be_visible()
     pick(page, "Positive outcome", "severe")
     pick(page, "Positive outcome", "critical")
     enter(page, "Call the positive outcome", "admitted")

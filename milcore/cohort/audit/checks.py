@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -20,6 +20,8 @@ from milcore.cohort.outlines import FAULTY_OUTLINE
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
 from milcore.imaging.formats import unread_by_name
+from milcore.mil.splits import rare_classes
+from milcore.outcome import Outcome
 from milcore.tables.dictionary_files import is_named_dictionary
 from milcore.tables.headers import header_key
 from milcore.words import counted, listing
@@ -77,7 +79,7 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
         *_unread_formats(unread),
         *_file_errors(table, files, inspection),
         *_file_warnings(imported, files, inspection),
-        *_events(cohort, folds),
+        *_events(cohort, imported.choices.classes, folds),
         *_angles(cohort, inspection),
         *(shortcut.problem(cohort.label_names[1]) for shortcut in shortcuts),
     ]
@@ -106,14 +108,18 @@ def _unread_formats(reasons: dict[str, str]) -> Iterator[Problem]:
         yield Problem("unread-format", f"Left out: {listing(paths, limit=1, width=200)}. {reason}", "warning")
 
 
-def _events(cohort: Cohort, folds: int) -> Iterator[Problem]:
+def _events(cohort: Cohort, entries: Sequence[str], folds: int) -> Iterator[Problem]:
+    """One fold is a validation, which may lack a class but needs both sides."""
     bags = cohort.bags
+    outcome = cohort.classes if cohort.classes and folds > 1 else Outcome.of(cohort.label_names)
     patients, name = min(
-        (bags["patient"][bags["label"] == label].nunique(), name)
-        for label, name in enumerate(cohort.label_names)
+        (bags["patient"][outcome.codes(bags) == code].nunique(), name)
+        for code, name in enumerate(outcome.classes)
     )
     count = counted(patients, f"{name} patient")
-    if patients < folds:
+    if patients < folds and outcome.has_many:
+        yield Problem("too-few-events", rare_classes(bags, outcome, entries, folds))
+    elif patients < folds:
         message = f"Too few events: {count} cannot fill {folds} folds. Add patients or use fewer folds."
         yield Problem("too-few-events", message)
     elif patients < folds * _EVENTS_PER_FOLD:

@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.variable import Variable
+from milcore.outcome import CLASS, RISK_PREFIX
 from milcore.stats.discrimination import Ranking
 from milcore.stats.sample import Sample
 from milcore.tables import spelling
@@ -34,7 +35,12 @@ _MISSINGNESS_P = 0.01
 
 def clinical_columns(cases: pd.DataFrame) -> list[str]:
     """List the columns that describe the patient, and not the study."""
-    return [name for name in cases.columns if name not in _NOT_VARIABLES and name != "center"]
+    return [name for name in _variable_columns(cases) if name != "center"]
+
+
+def _variable_columns(cases: pd.DataFrame) -> list[str]:
+    risks = [RISK_PREFIX + name for name in cases[CLASS].unique()] if CLASS in cases else []
+    return [name for name in cases.columns if name not in {*_NOT_VARIABLES, CLASS, *risks}]
 
 
 def candidates(cases: pd.DataFrame, *, ambiguous: bool = False) -> list[str]:
@@ -74,7 +80,7 @@ def column_named(
     categorical: Collection[str] = (),
 ) -> Column:
     """Find and read a column. `order` and `categorical` are the recipe's keys of those names."""
-    offered = [column for column in cases.columns if column not in _NOT_VARIABLES]
+    offered = _variable_columns(cases)
     if found := matching(name, offered):
         stated = (order or {}).get(matching(found, order or {}) or "", ())
         return read_column(cases[found], order=stated, categorical=bool(matching(found, categorical)))

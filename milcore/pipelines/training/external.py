@@ -99,6 +99,11 @@ def _check(study: Study, cohort: Cohort) -> None:
         raise MilcoreError(
             f"'{study.name}' is itself an external validation. Name the study that was trained."
         )
+    if study.manifest.classes != cohort.classes:
+        raise MilcoreError(
+            f"A validation keeps the study's classes, and counts {study.manifest.label_names[1]} as positive."
+            " Other views can be chosen on its results."
+        )
     trained, given = ([name.casefold() for name in side.label_names] for side in (study.manifest, cohort))
     if given[1] == trained[0] or given[0] == trained[1]:
         raise MilcoreError(

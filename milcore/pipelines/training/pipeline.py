@@ -66,7 +66,7 @@ def _train(
     again: Again | None = None,
 ) -> Study:
     cohort = cohort if recipe.outlines else cohort.with_regions(dict.fromkeys(cohort.images["path"], ""))
-    splits = again.splits(cohort) if again else make_splits(cohort.bags, recipe)
+    splits = again.splits(cohort) if again else make_splits(cohort.bags, recipe, cohort.classes)
     covariates = read_covariates(cohort, recipe)
     is_outlined = has_outlines(cohort, recipe)
     if looks := is_outlined and recipe.is_linear:

@@ -130,7 +130,8 @@ def cross_validate_features(
     ordered, angles = features[np.argsort(bag, kind="stable")].astype(np.float32), np.full(len(bag), np.nan)
     labels, patients = outcome.codes(bags), bags["patient"].to_numpy()
     data = TrainingSet(ordered, angles, np.bincount(bag), labels, patients)
+    splits = make_splits(bags, recipe, outcome if outcome.has_many else None)
     with TemporaryDirectory() as folder:
-        fits = plan_fits(make_splits(bags, recipe), recipe, Path(folder), keep_weights=False)
+        fits = plan_fits(splits, recipe, Path(folder), keep_weights=False)
         run_fits(fits, data, recipe, on_progress, ray=None)
         return gather(fits, bags, data, recipe, outcome).predictions

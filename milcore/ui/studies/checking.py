@@ -12,6 +12,7 @@ from milcore.cohort.audit.inspection import Inspection, inspect_import
 from milcore.cohort.audit.shortcuts import Shortcut
 from milcore.cohort.importing import Import
 from milcore.cohort.model import Problem
+from milcore.outcome import CLASS
 from milcore.ui.studies.columns import Matched
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
@@ -75,7 +76,7 @@ def _left_out(draft: Draft, imported: Import, whole: Audit) -> tuple[list[str], 
 
 
 def _filter(draft: Draft, cohort: Cohort) -> dict[str, list[str]]:
-    counts = cohort.bags.drop(columns=["bag", "patient", "label"]).nunique()
+    counts = cohort.bags.drop(columns=["bag", "patient", "label", CLASS], errors="ignore").nunique()
     columns = list(counts.index[counts.between(2, _MAX_FILTER_VALUES)])
     if not columns:
         return {}
@@ -117,10 +118,12 @@ def _inspect(imported: Import) -> Inspection:
 
 def _counts(cohort: Cohort, left_out: int) -> None:
     bags = cohort.bags
+    by_class = {plain(name): count for name, count in cohort.class_counts.items()}
+    positive = {plain(cohort.label_names[1]): bags["label"].sum()}
     counts = {
         "Patients": bags["patient"].nunique(),
         "Cases": len(bags),
-        f"Of which {plain(cohort.label_names[1])}": bags["label"].sum(),
+        **{f"Of which {name}": count for name, count in (by_class if cohort.classes else positive).items()},
         "Image files": len(cohort.images),
         "Files left out": left_out,
     }

@@ -11,6 +11,7 @@ from milcore.errors import MilcoreError
 from milcore.mil.methods import ALL_METHODS, method_title
 from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits
+from milcore.outcome import CLASS
 from milcore.pipelines.jobs.job import Job, training_job, validation_job
 from milcore.study import Study
 from milcore.study.catalogue import as_name, sound_studies
@@ -30,8 +31,11 @@ def training_form(draft: Draft, cohort: Cohort, recipes: Mapping[str, Recipe], e
         name = as_name(draft.text("name", "Name of the study", placeholder="such as ovarian-2025", width=280))
         recipes = _with_lead(draft, recipes)
     # If the folds cannot be filled, say so now and not minutes from now.
-    cases, first = cohort.bags[["patient", "center", "label"]].to_dict("list"), next(iter(recipes.values()))
-    draft.remember("splits", (cases, first), lambda: make_splits(cohort.bags, first))
+    cases, first = (
+        cohort.bags.filter(["patient", "center", "label", CLASS]).to_dict("list"),
+        next(iter(recipes.values())),
+    )
+    draft.remember("splits", (cases, first), lambda: make_splits(cohort.bags, first, cohort.classes))
     studies = {
         f"{name}-{encoder}" if len(recipes) > 1 else name: recipe for encoder, recipe in recipes.items()
     }
