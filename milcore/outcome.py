@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from milcore.errors import MilcoreError
-from milcore.words import listing
+from milcore.words import in_words, listing
 
 MOST_CLASSES = 12
 CLASS = "outcome class"
@@ -59,6 +59,15 @@ class Outcome:
         """The two sides, negative first."""
         negative = [name for name in self.classes if name not in self.positive]
         return _side(negative, self.positive), _side(self.positive, negative)
+
+    @property
+    def in_words(self) -> str:
+        """A sentence that states the view."""
+        negative = [name for name in self.classes if name not in self.positive]
+        return (
+            f"Of the {len(self.classes)} classes, {in_words(self.positive)} "
+            f"{'count' if len(self.positive) > 1 else 'counts'} as positive, against {in_words(negative)}."
+        )
 
     @property
     def risk_columns(self) -> list[str]:

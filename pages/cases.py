@@ -42,7 +42,7 @@ selection = navigation.read(study)
 worklist = navigation.worklist_of(study, selection)
 place = worklist.place(selection, review_statuses(worklist) if filters_reviews(selection) else ())
 case = cohort_case(
-    study, selection.case, worklist.validation, method=worklist.method, threshold=worklist.threshold
+    worklist.study, selection.case, worklist.validation, method=worklist.method, threshold=worklist.threshold
 )
 
 tools, lead = view.heading(f"Case {case.name}", case.description, simulated=bool(study.manifest.simulation))

@@ -13,6 +13,7 @@ from milcore.mil.clinical.columns import clinical_columns
 from milcore.mil.clinical.per_image import summary_names, with_summary
 from milcore.mil.clinical.scores import Score, read_score
 from milcore.mil.methods import ALL_METHODS
+from milcore.outcome import TWO_CLASSES
 from milcore.stats.estimate import UndefinedError
 from milcore.tables.dictionary import PER_CASE, Entry
 from milcore.tables.names import matching, split_option
@@ -71,7 +72,8 @@ def existing_score(dataset: PredictionSet, name: str, cutoff: str | None = None)
 
 def score_series(model: Scored, score: Score, *, number: int = 0) -> Scored:
     """The score for those of the model's cases that have it. `number` picks its colour."""
-    rows, name = model.rows.drop(columns="threshold", errors="ignore"), score.variable.name
+    rows = model.rows.drop(columns=["threshold", *model.outcome.risk_columns], errors="ignore")
+    name = score.variable.name
     if name not in rows:
         rows[name] = rows["id"].map(score.column.cells)
     values = score.on_unit_scale(score.values(rows[name]))
@@ -87,6 +89,7 @@ def score_series(model: Scored, score: Score, *, number: int = 0) -> Scored:
         rows=rows[np.isfinite(values)],
         threshold=model.threshold if score.cutoff is None else None,
         is_risk=score.is_risk,
+        outcome=TWO_CLASSES,
     )
 
 

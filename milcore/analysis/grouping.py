@@ -10,6 +10,7 @@ import pandas as pd
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import NOT_RECORDED, fold_title
 from milcore.errors import MilcoreError
+from milcore.outcome import CLASS
 from milcore.tables.column import Column, read_column
 from milcore.tables.names import matching
 from milcore.tables.numbers import AmbiguousError, either_way, measurement
@@ -31,7 +32,7 @@ def subgroup_columns(dataset: PredictionSet) -> list[str]:
 def _splits(dataset: PredictionSet, name: str) -> bool:
     if name == "fold":
         return len(dataset.options["folds"]) > 1
-    if name in _NOT_GROUPS or name not in dataset.predictions:
+    if name in (*_NOT_GROUPS, CLASS, *dataset.outcome.risk_columns) or name not in dataset.predictions:
         return False
     try:
         column = _column(dataset, name)

@@ -1,8 +1,8 @@
 """What is being analysed: a study's held-out predictions, or anyone's predictions table."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ import pandas as pd
 
 from milcore.analysis.evaluation import Summary
 from milcore.analysis.prospective import CALL, Prospective
-from milcore.analysis.series import Scored, grouped, split_series, values_of
+from milcore.analysis.series import Scored, grouped, outcome_of, split_series, values_of
 from milcore.cohort import Flow, PredictionChoices, predictions_from_frame, read_predictions
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
+from milcore.outcome import CLASS, Outcome
 from milcore.study import Study, open_study
 from milcore.study.authors import form_ids
 from milcore.tables.dictionary import Dictionary
@@ -94,6 +95,29 @@ class PredictionSet:
             stated=stated,
         )
 
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.predictions)
+
+    def viewing(self, positive: Collection[str]) -> "PredictionSet":
+        """Take another two-way view of its classes. That is a dataset of its own, which shares no result."""
+        if positive and not self.outcome.has_many:
+            raise MilcoreError(
+                f"{self.name} has two outcomes, of which '{self.label_names[1]}' is positive, so there is no "
+                "other view of them."
+            )
+        outcome = self.outcome.viewing(positive)
+        return self if outcome == self.outcome else self.cached(PredictionSet._viewed, self, outcome)
+
+    def _viewed(self, outcome: Outcome) -> "PredictionSet":
+        if self.register:
+            return self.from_register(self.register.viewing(outcome.positive))
+        if self.study:
+            return self.from_study(self.study.viewing(outcome.positive))
+        predictions = outcome.viewed(self.predictions).drop(columns="threshold", errors="ignore")
+        predictions.attrs |= {"outcome": outcome, "label_names": outcome.label_names}
+        return replace(self, predictions=predictions, label_names=outcome.label_names)
+
     @cached_property
     def cached(self) -> Callable[..., Any]:
         """Call a function and keep its result, so that a changed selection computes only what is new.
@@ -126,7 +150,8 @@ class PredictionSet:
         """Under which its authors' answers are filed. A table is known by its outcomes and risks."""
         if self.model:
             return tuple(f"{key}register" if self.register else key for key in form_ids(self.model))
-        risks = self.predictions[["id", "label", "probability"]].to_csv(index=False, lineterminator="\n")
+        columns = [CLASS, *self.outcome.risk_columns] if self.outcome.has_many else ["label", "probability"]
+        risks = self.predictions[["id", *columns]].to_csv(index=False, lineterminator="\n")
         return (hashlib.sha256(risks.encode()).hexdigest()[:16],)
 
     @property
@@ -152,7 +177,8 @@ class PredictionSet:
     @cached_property
     def cases(self) -> pd.DataFrame:
         """A row for each case, with the table's own columns."""
-        return self.predictions.drop_duplicates("id").drop(columns=BAG_SIZE, errors="ignore")
+        others = [BAG_SIZE, CLASS, *self.outcome.risk_columns]
+        return self.predictions.drop_duplicates("id").drop(columns=others, errors="ignore")
 
     @property
     def summary(self) -> Summary:
@@ -184,7 +210,7 @@ def worded(study: Study, choices: PredictionChoices | None) -> Study:
         return study
     given = read_dictionary(choices.dictionary, encoding=choices.encoding)
     given.check_describes(study.dictionary.columns, study.name)
-    return Study(study.folder, study.name, given=given)
+    return Study(study.folder, study.name, given=given).viewing(study.manifest.outcome.positive)
 
 
 def open_dataset(study_or_table: str | Path, *, choices: PredictionChoices | None = None) -> PredictionSet:

@@ -1,5 +1,6 @@
 """A register as the analysis sees it: cases in their order, with the risks that they were given then."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -46,6 +47,8 @@ class Prospective:
     """A predictions table of the cases with an outcome, with the risks as they were shown."""
     raw: pd.DataFrame
     """Those cases' risks before any recalibration: a column for each method, indexed as `cases`."""
+    viewing: Callable[[Collection[str]], "Prospective"]
+    """Gives the same entries with other classes as positive."""
     withdrawn: int = 0
     superseded: int = 0
     simulated: bool = False

@@ -27,6 +27,7 @@ from milcore.analysis.series import NOT_RECORDED, Scored, fold_title, grouped, n
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import METHODS, headline_method, method_title, validation_title
+from milcore.outcome import Outcome
 from milcore.stats.bootstrap import check_resamples
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES
@@ -45,10 +46,12 @@ class Selected:
     """A dataset under a selection. It holds no choice of its own, so no two of its readers can differ."""
 
     dataset: PredictionSet
+    """It takes the selection's view here, so nothing that follows need know of more than two classes."""
     selection: Selection
 
     def __post_init__(self) -> None:
         selection, act_at = self.selection, self.selection.act_at
+        object.__setattr__(self, "dataset", self.dataset.viewing(selection.positive))
         check_resamples(selection.resamples)
         if act_at is not None and not np.isclose(act_at, ACTING_THRESHOLDS).any():
             raise MilcoreError(
@@ -232,6 +235,8 @@ class Selected:
     @property
     def notices(self) -> Iterator[str]:
         """What the selection did to the risks."""
+        if self.dataset.outcome.has_many:
+            yield self.dataset.outcome.in_words
         if self.restriction:
             yield f"The analysis was restricted to {self.restriction}."
         if kind := self.selection.recalibration:
@@ -281,6 +286,7 @@ class Selected:
             "analysed": self.dataset.name,
             "selection": self.restriction or "all cases",
             "recalibration": f"{kind}, cross-fitted" if kind else "none",
+            **({"positive": self.dataset.label_names[1]} if self.dataset.outcome.has_many else {}),
             **({"data": "simulated"} if self.dataset.simulated else {}),
         }
         return table.assign(**{name: value for name, value in context.items() if name not in table})
@@ -296,10 +302,11 @@ def folded_methods(dataset: PredictionSet) -> Collection[str]:
 
 def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection, list[str]]:
     """Drop from a selection what the dataset lacks, as after a change of study, and name what was dropped."""
+    selection, dropped = with_known_view(selection, dataset.outcome)
+    dataset = dataset.viewing(selection.positive)
     scores, columns = dataset.cached(score_columns, dataset), dataset.cached(subgroup_columns, dataset)
     titles = {"methods": method_title, "validations": validation_title, "folds": fold_title}
     kept: dict[str, Any] = {}
-    dropped: list[str] = []
     for name, known in (dataset.options | {"scores": list(scores), "splits": columns}).items():
         chosen = getattr(selection, name) or ()
         if unknown := [value for value in chosen if value not in known]:
@@ -331,6 +338,13 @@ def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection,
     return selection, list(dict.fromkeys(dropped))
 
 
+def with_known_view(selection: Selection, outcome: Outcome) -> tuple[Selection, list[str]]:
+    """Drop a view that an outcome does not allow, and name it."""
+    if not selection.positive or (outcome.has_many and set(selection.positive) < set(outcome.classes)):
+        return selection, []
+    return selection.viewing(()), [f"view of {' or '.join(selection.positive)} against the rest"]
+
+
 def _may_have(dataset: PredictionSet, column: str, cuts: str, group: str) -> bool:
     """Under cut-points that cannot be read it stays open, until they are corrected."""
     with suppress(MilcoreError):
@@ -344,7 +358,7 @@ def _nearest(risk: float) -> float:
 
 def _distinct_cases(*series: Scored) -> Scored:
     rows = pd.concat([one.rows for one in series]).drop_duplicates(["id", "patient", "label"])
-    return Scored("", "", series[0].colour, rows)
+    return Scored("", "", series[0].colour, rows, outcome=series[0].outcome)
 
 
 def _split(dataset: PredictionSet, series: Scored, column: str, cuts: str) -> dict[str, Scored]:

@@ -1,8 +1,8 @@
 """What is being looked at, and its address."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlencode
 
@@ -33,6 +33,8 @@ class Selection:
     register: Literal["", "own", "simulated"] = ""
     """The study's register, or its simulated year, if that stands in for its cohort."""
     case: str = ""
+    positive: tuple[str, ...] = ()
+    """The view of more than two classes: those that count as positive, against the rest."""
 
     # Which risks
     lead: str = ""
@@ -107,6 +109,12 @@ class Selection:
         """The flexible curve from which the ICI and its kin are measured."""
         return "lowess" if self.curve == "logistic" else self.curve
 
+    def viewing(self, positive: Iterable[str]) -> Self:
+        """Take another view. What was chosen on the scale of the earlier one's risk goes."""
+        return replace(
+            self, positive=tuple(positive), **{name: getattr(Selection, name) for name in _OF_VIEW}
+        )
+
     @classmethod
     def from_query(cls, query: Mapping[str, Sequence[str]]) -> Self:
         """Read a query as `urllib.parse.parse_qs` gives it. A value that is not valid takes its default."""
@@ -144,7 +152,8 @@ _FIELDS: dict[str, tuple[str, TypeAdapter[Any]]] = {
     if name != "resamples"
 }
 _LISTS = {"methods", "scores", "validations", "centres", "folds", "splits", "studies"}
-_LISTS |= {"outcomes", "zones", "only"}
+_LISTS |= {"positive", "outcomes", "zones", "only"}
+_OF_VIEW = ("threshold", "act_at", "rule_out", "rule_in", "prevalence", "zones")
 _BY_COLUMN = {"cutoffs", "subgroup", "cuts", "where", "ranges"}
 _PERCENTAGES = {"threshold", "act_at", "sensitivity", "specificity", "rule_out", "rule_in", "prevalence"}
 

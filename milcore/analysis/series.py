@@ -11,6 +11,7 @@ import pandas as pd
 
 from milcore.errors import MilcoreError
 from milcore.mil.methods import ALL_METHODS, METHODS, VALIDATION_TITLES, method_title, validation_title
+from milcore.outcome import TWO_CLASSES, Outcome
 from milcore.stats.sample import Sample
 from milcore.words import natural_key
 
@@ -33,6 +34,8 @@ class Scored:
     is_risk: bool = True
     """False for a score such as BI-RADS, laid on 0 to 1 in its own order. It has no calibration."""
     is_recalibrated: bool = False
+    outcome: Outcome = TWO_CLASSES
+    """If it has many classes, the rows hold each one's risk, and `label` and `probability` are its view."""
 
     @property
     def title(self) -> str:
@@ -115,6 +118,10 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (name == "", natural_key(name)))
 
 
+def outcome_of(predictions: pd.DataFrame) -> Outcome:
+    return predictions.attrs.get("outcome") or TWO_CLASSES
+
+
 def split_series(predictions: pd.DataFrame) -> list[Scored]:
     """In the order of the papers' tables: by validation, then by method. Unknown names keep their order."""
     if predictions.empty:
@@ -122,9 +129,9 @@ def split_series(predictions: pd.DataFrame) -> list[Scored]:
     groups = dict(iter(predictions.groupby(["validation", "method"], sort=False)))
     validations = _known_first((validation for validation, _ in groups), VALIDATION_TITLES)
     methods = _known_first((method for _, method in groups), ALL_METHODS)
-    colours = _colours(methods)
+    colours, outcome = _colours(methods), outcome_of(predictions)
     return [
-        Scored(method, validation, colours[method], groups[validation, method])
+        Scored(method, validation, colours[method], groups[validation, method], outcome=outcome)
         for validation in validations
         for method in methods
         if (validation, method) in groups

@@ -98,6 +98,7 @@ class Worklist:
         zone = pd.Series(self.zones.zones(main["probability"]) if self.zones else "", main.index)
         referred = zone.eq("refer") & (self.threshold is None)
         return main[["patient", "center", "fold", "label"]].assign(
+            outcome=pd.Series(study.manifest.outcome.codes(study.bags), study.bags["bag"]),
             threshold=threshold,
             zone=zone,
             referred=referred,
@@ -133,10 +134,12 @@ class Worklist:
     @cached_property
     def choices(self) -> dict[str, pd.Series]:
         """By the field of a selection that filters on it, each case's value."""
+        outcome = self.study.manifest.outcome
+        names = outcome.classes if outcome.has_many else ("negative", "positive")
         return {
             "centres": self.cases["center"].replace("", NOT_RECORDED),
             "folds": self.cases["fold"],
-            "outcomes": self.cases["label"].map({0: "negative", 1: "positive"}),
+            "outcomes": self.cases["outcome"].map(dict(enumerate(names))),
             "zones": self.cases["zone"],
         }
 
@@ -194,6 +197,8 @@ class Worklist:
 
     def _sort_key(self, column: str) -> pd.Series:
         """Numbers by value, and text as people sort it. Blanks are NaN, which comes last either way."""
+        if column == "label":
+            return self.cases["outcome"]
         name = column.removeprefix(OWN_COLUMN)
         values = self.cases[name] if name == column else self._numeric.get(name, self.columns[name])
         if pd.api.types.is_numeric_dtype(values):

@@ -2,9 +2,10 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from io import BytesIO
 from itertools import pairwise, product, starmap
 from pathlib import Path
@@ -21,7 +22,7 @@ from milcore.mil.finder import FINDER, Finder, Found
 from milcore.mil.methods import HeadName
 from milcore.mil.poolings import class_risks
 from milcore.mil.scores import BagScores, HeadOutput, image_head
-from milcore.outcome import CLASS
+from milcore.outcome import CLASS, Outcome
 from milcore.study import layout
 from milcore.study.dictionaries import dictionary_of
 from milcore.study.findings import Findings
@@ -67,7 +68,7 @@ class Study:
         self.folder = folder
         self.name = name or folder.name
         self.manifest: Manifest = read_manifest(folder / layout.MANIFEST)
-        self._stored_manifest = self.manifest
+        self._source: Study | None = None
         self._findings: dict[str, Findings] = {}
 
     def __repr__(self) -> str:
@@ -78,22 +79,33 @@ class Study:
 
         A threshold that was tuned for the study's own view means nothing under another, which gets 0.5.
         """
-        outcome = self._stored_manifest.outcome.viewing(positive)
+        source = self._source or self
+        outcome = source.manifest.outcome.viewing(positive)
         if outcome == self.manifest.outcome:
             return self
         if not outcome.has_many:
             raise MilcoreError(f"'{self.name}' has two classes, of which '{outcome.classes[1]}' is positive.")
-        viewed = Study(self.folder, self.name, given=self._given)
-        if outcome != viewed.manifest.outcome:
-            thresholds = dict.fromkeys(self.manifest.thresholds, 0.5)
+        return source if outcome == source.manifest.outcome else source._viewed(outcome)
+
+    @cached_property
+    def _viewed(self) -> Callable[[Outcome], "Study"]:
+        """The same view is the same object, so that whatever is cached for a study serves it again."""
+
+        @lru_cache(maxsize=8)
+        def viewed(outcome: Outcome) -> Study:
+            study, thresholds = copy(self), dict.fromkeys(self.manifest.thresholds, 0.5)
+            for name in ("bags", "predictions", "traits", "clinical", "_viewed"):
+                vars(study).pop(name, None)
             changes = {"classes": outcome, "label_names": outcome.label_names, "thresholds": thresholds}
-            viewed.manifest = viewed.manifest.model_copy(update=changes)
+            study.manifest, study._source = self.manifest.model_copy(update=changes), self
+            return study
+
         return viewed
 
     @property
     def has_own_view(self) -> bool:
         """Whether it is seen as it was trained."""
-        return self.manifest is self._stored_manifest
+        return self._source is None
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -229,7 +241,7 @@ class Study:
         table = table.join(self.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]), on="id")
         table = self.manifest.outcome.viewed(table)
         table = table if self.has_own_view else table.drop(columns="threshold", errors="ignore")
-        table.attrs["label_names"] = self.manifest.label_names
+        table.attrs = {"label_names": self.manifest.label_names, "outcome": self.manifest.outcome}
         return table
 
     @cached_property

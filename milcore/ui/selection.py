@@ -1,11 +1,14 @@
 """The selection that the analysis pages share, held outside the widgets and mirrored in the address."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
 from milcore.analysis.selection import Selection
+from milcore.outcome import Outcome
+from milcore.ui.choices import choose_several
 from milcore.ui.shell import STUDY_KEY
 
 _HELD, _PAGE, _HAS_ARRIVED = "selection", "selection-page", "selection-has-arrived"
@@ -34,6 +37,19 @@ def held() -> Selection:
 
 def change(**fields: Any) -> None:
     write(replace(held(), **fields))
+
+
+def view_control(
+    outcome: Outcome, chosen: Selection, on_change: Callable[[tuple[str, ...]], object] | None = None
+) -> None:
+    """Draw the choice of the positive classes, if there are more than two. `outcome` has the usual view."""
+    if outcome.has_many:
+        choose_several(
+            "Positive classes", outcome.classes, chosen.positive, key="select-positive", wrap=True,
+            on_change=on_change or (lambda names: write(held().viewing(names))),
+            placeholder=outcome.label_names[1], max_selections=len(outcome.classes) - 1, select_all=False,
+            help="Their risks are added up, and set against those of the other classes.",
+        )  # fmt: skip
 
 
 def write(selection: Selection) -> Selection:

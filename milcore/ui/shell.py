@@ -23,7 +23,14 @@ def _version(folder: Path) -> tuple[int, ...]:
 
 
 # A cached function of a study runs again when its folder or its dictionary changes.
-BY_VERSION: Any = {Study: lambda study: (str(study.folder), study.name, _version(study.folder))}
+BY_VERSION: Any = {
+    Study: lambda study: (
+        str(study.folder),
+        study.name,
+        study.manifest.outcome.positive,
+        _version(study.folder),
+    )
+}
 per_study = st.cache_resource(max_entries=8, show_spinner=False, hash_funcs=BY_VERSION)
 
 

@@ -1,6 +1,7 @@
 """From a register's entries to what the analysis takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from milcore.analysis.prospective import CALL, PROSPECTIVE, Prospective
 from milcore.cases.register.entry import Stored
 from milcore.cases.register.store import Register
 from milcore.errors import MilcoreError
+from milcore.outcome import CLASS, RISK_PREFIX, Outcome
 from milcore.stats.triage import Thresholds
 from milcore.study import Study
 from milcore.tables.headers import CARRIED
@@ -21,12 +23,13 @@ ByMethod = dict[str, float]
 
 def two_way(entry: Stored, study: Study) -> tuple[int, ByMethod, ByMethod]:
     """Turn classes into a label (-1 while pending), and each method's raw and shown risk of label 1."""
-    names = study.manifest.label_names
+    names, positive = study.manifest.outcome.classes, study.manifest.outcome.positive
     try:
         raw, shown = (
-            {m: risks[stage][names[1]] for m, risks in entry.risks.items()} for stage in ("raw", "shown")
+            {m: min(sum(risks[stage][name] for name in positive), 1.0) for m, risks in entry.risks.items()}
+            for stage in ("raw", "shown")
         )
-        return names.index(entry.outcome) if entry.outcome else -1, raw, shown
+        return int(names[names.index(entry.outcome)] in positive) if entry.outcome else -1, raw, shown
     except (KeyError, ValueError) as error:
         raise MilcoreError(
             f"'{entry.code}' was registered under other outcomes than this study's, {listing(names)}. "
@@ -41,13 +44,19 @@ def positive_from(entry: Stored) -> ByMethod:
 
 
 def prospective(register: Register) -> Prospective:
-    study, everything = register.study, register.entries()
+    return _viewed(register, register.entries(), register.study.manifest.outcome.positive)
+
+
+def _viewed(register: Register, everything: Sequence[Stored], positive: Collection[str]) -> Prospective:
+    """Thresholds, zones and clinicians' calls were for the study's own view, and no other has them."""
+    study = register.study.viewing(positive)
     entries = [entry for entry in everything if not entry.withdrawn]
     views = [two_way(entry, study) for entry in entries]
     cases = pd.DataFrame(
         [[entry.code, *(getattr(entry, name) for name in _FIELDS)] for entry in entries],
         columns=["id", *_FIELDS],
     )
+    cases = cases if study.has_own_view else cases.assign(zone="")
     cases["label"] = np.array([label for label, *_ in views], dtype=int)
     leads = [shown.get(entry.method) for entry, (*_, shown) in zip(entries, views, strict=True)]
     cases["probability"] = np.array(leads, dtype=float)
@@ -56,7 +65,7 @@ def prospective(register: Register) -> Prospective:
     predictions = _predictions(cases.loc[places], [entries[place] for place in places], shown, study)
     superseded = sum(entry.successor is not None for entry in everything)
     return Prospective(
-        register.name, study, cases, predictions, raw,
+        register.name, study, cases, predictions, raw, partial(_viewed, register, everything),
         withdrawn=len(everything) - len(entries) - superseded, superseded=superseded,
         simulated=register.is_demo or any(entry.simulated for entry in entries), is_demo=register.is_demo,
     )  # fmt: skip
@@ -73,10 +82,24 @@ def _predictions(
     thresholds = pd.DataFrame(list(map(positive_from, entries)), cases.index)
     rows = cases[["id", "patient", "center", "label"]].assign(validation=PROSPECTIVE, fold="")
     tables = [rows.assign(method=m, probability=risks[m], threshold=thresholds[m]) for m in risks]
+    outcome = study.manifest.outcome
+    if outcome.has_many:
+        tables = [
+            table.join(_classes(entries, m, outcome).set_axis(cases.index))
+            for table, m in zip(tables, risks, strict=True)
+        ]
     table = pd.concat(tables).dropna(subset="probability")
     table = table.join(own.rename(columns={name: name + CARRIED for name in table})).reset_index(drop=True)
-    table.attrs["label_names"] = study.manifest.label_names
+    table = table if study.has_own_view else table.drop(columns=["threshold", CALL], errors="ignore")
+    table.attrs = {"label_names": study.manifest.label_names, "outcome": outcome}
     return table
+
+
+def _classes(entries: Sequence[Stored], method: str, outcome: Outcome) -> pd.DataFrame:
+    """Give each entry's class, and a method's risk of every class as it was shown."""
+    shown = [entry.risks[method]["shown"] if method in entry.risks else {} for entry in entries]
+    risks = pd.DataFrame(shown, columns=outcome.classes, dtype=float).add_prefix(RISK_PREFIX)
+    return risks.assign(**{CLASS: [entry.outcome for entry in entries]})
 
 
 def _columns(entry: Stored) -> Mapping[str, str]:

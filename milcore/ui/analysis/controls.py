@@ -51,6 +51,8 @@ def selection_bar(dataset: PredictionSet, chosen: Selection, *, with_risks: bool
 
     folds = with_risks and bool(folded_methods(dataset))
     with st.container(horizontal=True, key="selection-bar"):
+        selection.view_control(dataset.outcome, chosen)
+        dataset = dataset.viewing(chosen.positive)
         if with_risks:
             usual = "The main ones" if folds and not chosen.all_methods else "All methods"
             some("methods", "Methods", method_title, usual)

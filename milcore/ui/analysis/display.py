@@ -22,6 +22,7 @@ from milcore.analysis.selection import Selection
 from milcore.analysis.series import Scored
 from milcore.analysis.tables import IF_CALIBRATED, IF_CALIBRATED_MEANING
 from milcore.cases.worklist import case_links
+from milcore.outcome import CLASS
 from milcore.tables.writing import csv_bytes
 from milcore.ui.text import plain
 from milcore.words import counted
@@ -188,7 +189,7 @@ def _case_list(selected: Selected, title: str, series: Scored) -> None:
     cases = pd.DataFrame({"Case": rows["id"]})
     if rows["center"].ne("").any():
         cases["Centre"] = rows["center"]
-    cases["Outcome"] = np.array(selected.dataset.label_names)[rows["label"]]
+    cases["Outcome"] = rows.get(CLASS, np.array(selected.dataset.label_names)[rows["label"]])
     if series.is_risk:
         cases["Risk"] = list(map(format_risk, rows["probability"], series.thresholds))
     cases = cases.iloc[np.argsort(-(rows["probability"] - rows["label"]).abs().to_numpy(), kind="stable")]
@@ -198,6 +199,7 @@ def _case_list(selected: Selected, title: str, series: Scored) -> None:
         listed = f"{title}, after recalibration (the risks here are raw)" if series.is_recalibrated else title
         lead = series.method if series.method in study.all_methods else ""
         shown = Selection(lead=lead, validations=(series.validation,), threshold=series.threshold)
+        shown = replace(shown, positive=selected.selection.positive)
         cases.insert(0, "Images", case_links(study, cases["Case"].tolist(), shown, title=listed))
     st.dataframe(
         cases,

@@ -25,7 +25,7 @@ def gallery(selected: Selected, study: Study) -> None:
     if (missed := misses(series, study)).empty:
         return
     shown, library = missed.head(_MOST_SHOWN), shell.image_library(study)
-    address = Selection(validations=(series.validation,))
+    address = Selection(validations=(series.validation,), positive=selected.selection.positive)
     links = case_links(study, missed["bag"].tolist(), address, title="The model missed the outline")
     figures = [
         (link, _title(study, bag, row), _picture(library, row, place, series.validation, library.status(row)))

@@ -10,6 +10,7 @@ from typing import Any
 
 import streamlit as st
 
+from milcore.analysis.selected import with_known_view
 from milcore.analysis.selection import Selection
 from milcore.cases.context import first_case
 from milcore.cases.worklist import Place, Worklist, is_filtered
@@ -25,7 +26,8 @@ _BY_STUDY, _STUDY = "case-selections", "case-study"
 
 
 def worklist_of(study: Study, selection: Selection) -> Worklist:
-    """One object serves all browser sessions."""
+    """One object serves all browser sessions. Its study has the selection's view."""
+    study = study.viewing(selection.positive)
     validation = (selection.validations or study.manifest.validations)[0]
     method = selection.lead or study.lead
     return _shared(study, validation, method, selection.threshold, cohort_thresholds(study, method))
@@ -68,6 +70,10 @@ def change(study: Study, **fields: Any) -> None:
     st.query_params.from_dict(selection.query)
 
 
+def change_view(study: Study, positive: tuple[str, ...]) -> None:
+    change(study, **vars(held(study).viewing(positive)))
+
+
 def step(study: Study, place: Place, by: int) -> None:
     """Go on from the case that is open now, which after a quick second click is no longer `place`'s."""
     if bag := replace(place, bag=held(study).case).neighbour(by):
@@ -82,8 +88,9 @@ def complete_address(selection: Selection) -> None:
 
 def _applicable(study: Study, selection: Selection) -> tuple[Selection, list[str]]:
     """Give a selection a case, drop what the study lacks, and name what was dropped."""
+    selection, missing = with_known_view(selection, study.manifest.outcome)
     known = tuple(name for name in selection.validations if name in study.manifest.validations)
-    missing = [f"validation '{name}'" for name in selection.validations if name not in known]
+    missing += [f"validation '{name}'" for name in selection.validations if name not in known]
     if (lead := selection.lead) not in ("", *study.all_methods):
         missing, lead = [*missing, f"method '{lead}'"], ""
     selection = replace(selection, validations=known[-1:], lead=lead)

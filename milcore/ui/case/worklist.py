@@ -23,6 +23,7 @@ from milcore.ui import shell
 from milcore.ui.case import navigation
 from milcore.ui.case.clickable import clickable
 from milcore.ui.choices import bind, choose, choose_several
+from milcore.ui.selection import view_control
 from milcore.ui.text import plain
 from milcore.words import natural_key
 
@@ -64,10 +65,16 @@ def linked_list(study: Study, selection: Selection) -> None:
     parts = [selection.among_title or "Chosen cases"] if selection.among else []
     if selection.threshold:
         parts.append(f"Threshold {format_threshold(selection.threshold)}")
+    if selection.positive:
+        parts.append(f"Positive: {study.viewing(selection.positive).manifest.label_names[1]}")
     if parts:
         st.badge(plain(" · ".join(parts)), icon=":material/filter_list:")
-        label = "Show all cases" if selection.among else "Use the study's threshold"
-        leave = partial(navigation.change, study, threshold=None, **NO_FILTERS)
+        label = (
+            "Show all cases"
+            if selection.among
+            else f"Use the study's {'view' if selection.positive else 'threshold'}"
+        )
+        leave = partial(navigation.change, study, threshold=None, positive=(), **NO_FILTERS)
         st.button(f":primary[{label}]", type="tertiary", key="case-unlink", on_click=leave)
 
 
@@ -88,7 +95,9 @@ def _step_button(study: Study, place: Place, by: int, name: str, icon: str) -> N
 @st.dialog("Worklist", width="large", on_dismiss="rerun")
 def _dialog(worklist: Worklist) -> None:
     study = worklist.study
-    selection, statuses = navigation.held(study), review_statuses(worklist)
+    selection = navigation.held(study)
+    worklist = navigation.worklist_of(study, selection)  # The view may have changed since the dialog opened.
+    statuses = review_statuses(worklist)
     _filters(worklist, selection)
     cases = worklist.select(selection, statuses)
     table = st.container()
@@ -136,7 +145,7 @@ def _table(worklist: Worklist, selection: Selection, cases: pd.DataFrame, status
         columns=worklist.study.dictionary.titles(worklist.columns),
         own_column=OWN_COLUMN,
         method=ALL_METHODS[worklist.method],
-        names=worklist.study.manifest.label_names,
+        names=worklist.study.manifest.outcome.classes,
         zones=worklist.zones,
         statuses=statuses,
         selection=selection,
@@ -159,9 +168,11 @@ def _filters(worklist: Worklist, selection: Selection) -> None:
         )
         _choice("Centre", worklist.choices["centres"], selection.centres, **control("centres"))
         _choice("Fold", worklist.choices["folds"], selection.folds, **control("folds"))
-        negative, positive = worklist.study.manifest.label_names
-        outcomes = {"positive": positive, "negative": negative}
+        outcome = worklist.study.viewing(()).manifest.outcome
+        negative, positive = outcome.label_names
+        outcomes = outcome.classes if outcome.has_many else {"positive": positive, "negative": negative}
         choose_several("Outcome", outcomes, selection.outcomes, placeholder="All", **control("outcomes"))
+        view_control(outcome, selection, partial(navigation.change_view, worklist.study))
         if worklist.zones:
             choose_several("Zone", ZONE_TITLES, selection.zones, placeholder="All", **control("zones"))
         orders = _ORDERS | {selection.order: _ORDERS.get(selection.order, "The marked column")}
