@@ -16,6 +16,8 @@ settings.load_profile("quick")
 
 # With torch, pandas and Streamlit loaded, each full collection walks a million objects that never go.
 gc.set_threshold(50_000)
+# Containers often set this, and then every server, job and reader that a test starts compiles milcore again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -5,7 +5,7 @@ import os
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.driving import FLAGS, PATIENCE_MS, find_chromium, running_app
+from tests.browser.driving import FLAGS, PATIENCE_MS, find_chromium, open_context, running_app
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -35,8 +35,7 @@ def new_page(browser):
     contexts = []
 
     def open_page(**options):
-        contexts.append(browser.new_context(viewport={"width": 1366, "height": 800}, **options))
-        contexts[-1].set_default_timeout(PATIENCE_MS)
+        contexts.append(open_context(browser, **options))
         return contexts[-1].new_page()
 
     yield open_page

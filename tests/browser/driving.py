@@ -30,6 +30,18 @@ FLAGS = [
     f"--disable-features={_UNUSED},{_OFF_IN_PLAYWRIGHT}",
 ]
 
+# Without a GPU, a pulsing placeholder or a spinner takes a whole core for as long as the page is waiting.
+_KEEP_STILL = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(`*, ::before, ::after {
+    animation-duration: 0s !important;
+    animation-iteration-count: 1 !important;
+    transition: none !important;
+    caret-color: transparent !important;
+  }`);
+  document.adoptedStyleSheets.push(sheet);
+}"""
+
 _private_apps = {}
 """The home folder of each app that is running unshared, by its address."""
 
@@ -44,6 +56,14 @@ def find_chromium():
     """Prefer the headless shell: the same engine without a window loads a page in half of the CPU time."""
     names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     return next(filter(None, map(shutil.which, (os.environ.get("CHROMIUM", ""), *names))), None)
+
+
+def open_context(browser, **options):
+    """Open a laptop's browser with no cookies, in which every animation is at its end."""
+    context = browser.new_context(viewport={"width": 1366, "height": 800}, **options)
+    context.set_default_timeout(PATIENCE_MS)
+    context.add_init_script(_KEEP_STILL)
+    return context
 
 
 @contextmanager
