@@ -77,7 +77,7 @@ def _model(study: Study) -> str:
         )
     if manifest.trained_on:
         text += f" The models are those of study {manifest.trained_on}, applied unchanged to this cohort."
-    return f"{text}\n\n{_variables(study.clinical)}" if study.clinical else text
+    return f"{text}\n\n{_variables(study.clinical, manifest.outcome.has_many)}" if study.clinical else text
 
 
 def outlines_in_words(manifest: Manifest) -> str:
@@ -87,10 +87,11 @@ def outlines_in_words(manifest: Manifest) -> str:
     return f"The development data had {counted(lesions, 'image')} with a lesion outlined{others}."
 
 
-def _variables(models: ClinicalModels) -> str:
+def _variables(models: ClinicalModels, multinomial: bool) -> str:
     return (
-        "Clinical is a ridge logistic regression on these variables, and Combined adds the held-out logit of "
-        f"{method_title(models.image_method)}. The training average stands in for a missing value.\n\n"
+        f"Clinical is a ridge {'multinomial ' * multinomial}logistic regression on these variables, and "
+        f"Combined adds the held-out logit{'s' * multinomial} of {method_title(models.image_method)}. The "
+        "training average stands in for a missing value.\n\n"
         + "\n".join(map(_variable_line, models.variables))
     )
 

@@ -181,7 +181,10 @@ def beyond_clinical(
     sides = _on_shared_cases([clinical, model, *filter(None, [combined])])
     rows, risks = sides[0].rows, sides[0].rows["probability"].to_numpy()
     if dataset.model and (models := dataset.model.manifest.clinical):
-        terms = terms_of(models.variables, rows, risks)[:, :-1]
+        terms = terms_of(models.variables, rows)
+        if dataset.model.manifest.outcome.has_many:
+            # The logit of a sum of classes' risks is not linear in the terms, and images could echo its bend.
+            terms = np.column_stack([terms, clipped_logit(risks)])
         return _added_value(sides, terms, None, model, act_at, resamples)
     result = _added_value(sides, clipped_logit(risks), None, model, act_at, resamples)
     return replace(result, given_risk_only=True)

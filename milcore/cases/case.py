@@ -128,8 +128,10 @@ class Case:
         if (models := self.study.clinical) is None:
             return None
         scores = self.scores if self.knows(models.image_method) else self.all_scores
-        risks = scores.fold_probabilities(models.image_method)
-        return models.explain(self.columns, risks, held_out=self.held_out)
+        risks = scores.fold_class_probabilities(models.image_method)
+        return models.explain(
+            self.columns, risks, held_out=self.held_out, outcome=scores.outcome, pair=scores.pair
+        )
 
     @cached_property
     def saved_thresholds(self) -> SavedThresholds | None:
@@ -216,7 +218,7 @@ class Case:
     def raw_risk(self, method: str | None = None) -> Risk:
         method = method or self.method
         source = self.clinical if method in CLINICAL_METHODS and self.clinical else self.scores
-        by_fold = tuple(source.fold_probabilities(method).tolist())
+        by_fold = tuple(source.outcome.risk(source.fold_class_probabilities(method)).tolist())
         value = source.probability(method)
         # A threshold for triage is some case's listed risk, which rounding must not move across it.
         if abs((listed := self.listed_risks.get(method, np.inf)) - value) <= SAME_RISK:

@@ -9,8 +9,9 @@ from scipy.special import expit, logit
 from milcore.analysis.percent import format_risk
 from milcore.cases.case import Case
 from milcore.mil.methods import METHODS, method_title
-from milcore.mil.poolings import InstanceMax, class_risks
+from milcore.mil.poolings import InstanceMax
 from milcore.mil.scores import BagScores
+from milcore.stats.multinomial import class_risks
 from milcore.stats.sample import clipped_logit
 from milcore.words import counted, in_words
 
@@ -150,11 +151,7 @@ def neutral_image_risk(case: Case) -> float | None:
     if models is None or clinical is None or not case.knows("combined"):
         return None
     images = case.raw_risk(models.image_method)
-    low, high = (
-        models.explain(case.columns, np.full(len(images.by_fold), expit(logit)), held_out=case.held_out)
-        for logit in (0, 1)
-    )
-    if (weight := high.logit("combined") - low.logit("combined")) <= 0:
+    if (weight := models.image_slope(case.held_out)) <= 0:
         return None
     step = clinical.logit("combined") - clinical.logit("clinical")
     return float(expit(clipped_logit([images.value])[0] - step / weight))

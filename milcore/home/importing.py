@@ -184,6 +184,8 @@ def _check_manifest(study: Study) -> None:
         "its classes do not fit its recipe": len(manifest.outcome.classes) != manifest.recipe.class_count
         or manifest.outcome.label_names != manifest.label_names,
         "its clinical models are missing": bool(manifest.recipe.covariates) and manifest.clinical is None,
+        "its clinical models are for other classes": manifest.clinical is not None
+        and len(manifest.clinical.folds[0].clinical.bias) != len(manifest.outcome.classes) - 1,
         "pixels cannot be normalised as it says": not (
             np.isfinite(stored.mean or 0).all() and all(0 < std < np.inf for std in stored.std or ())
         ),

@@ -12,6 +12,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
+from milcore.stats.multinomial import class_risks
+
 Tensor = Any
 Bags = Any  # an `nn.Batch`, for its `sum`, `max` and `spread` over the instances of each bag
 HeadName = str
@@ -208,11 +210,6 @@ class InstanceMax(InstancePooling):
         if highest.shape[-1] == 2:  # The paper's rule: one positive image makes the bag positive.
             highest[..., 0] = 1 - highest[..., 1]
         return highest / highest.sum(-1, keepdims=True)
-
-
-def class_risks(logits: np.ndarray) -> np.ndarray:
-    """(..., classes - 1) to (..., classes)."""
-    return softmax(np.insert(logits.astype(float), 0, 0, axis=-1), axis=-1)
 
 
 def log_total(logits: Tensor) -> Tensor:

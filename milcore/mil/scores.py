@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import log_softmax
 
 from milcore.mil.methods import ATTENTION_HEADS, HEADS, METHODS, HeadName
-from milcore.mil.poolings import HeadOutput, class_risks
+from milcore.mil.poolings import HeadOutput
 from milcore.outcome import TWO_CLASSES, Outcome
+from milcore.stats.multinomial import class_risks
 
 
 def probabilities(method: str, output: HeadOutput, sizes: np.ndarray) -> np.ndarray:

@@ -20,9 +20,9 @@ from milcore.errors import MilcoreError
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.finder import FINDER, Finder, Found
 from milcore.mil.methods import HeadName
-from milcore.mil.poolings import class_risks
 from milcore.mil.scores import BagScores, HeadOutput, image_head
 from milcore.outcome import CLASS, Outcome
+from milcore.stats.multinomial import class_risks
 from milcore.study import layout
 from milcore.study.dictionaries import dictionary_of
 from milcore.study.findings import Findings

@@ -76,7 +76,9 @@ def test_the_images_are_one_step_whose_direction_the_sentence_explains():
         case = cohort_case(study, bag, method="combined")
         neutral, (clinical, images, combined) = neutral_image_risk(case), clinical_waterfall(case)[-3:]
         assert (images.start, images.end) == (clinical.end, combined.end)
-        level = study.manifest.clinical.explain(case.columns, [neutral], held_out=case.held_out)
+        level = study.manifest.clinical.explain(
+            case.columns, [[1 - neutral, neutral]], held_out=case.held_out
+        )
         assert level.probability("combined") == pytest.approx(case.risk("clinical").value)
         if abs(images.end - images.start) > 0.5:
             directions.add(direction := "raise" if images.end > images.start else "lower")

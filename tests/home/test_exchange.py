@@ -373,7 +373,10 @@ def test_a_rare_level_of_a_stored_model_stays_home_and_the_others_score_as_befor
     assert not [name for name, data in held.items() if b'"4b"' in data or b"North" in data]
 
     def risks(study, *grades):
-        return [study.manifest.clinical.explain({"grade": g}, [0.3]).probability("combined") for g in grades]
+        return [
+            study.manifest.clinical.explain({"grade": g}, [[0.7, 0.3]]).probability("combined")
+            for g in grades
+        ]
 
     move_to("recipient")
     received = import_study(repacked(held, {})).study

@@ -191,15 +191,18 @@ def _software(selected: Selected) -> str:
 
 def _clinical(selected: Selected) -> Iterator[Section]:
     if (study := selected.dataset.model) and (models := study.clinical):
-        text = _fitting(models, ridge=study.manifest.recipe.optimiser == "ridge")
+        text = _fitting(
+            models, study.manifest.outcome.has_many, ridge=study.manifest.recipe.optimiser == "ridge"
+        )
         yield Section("Clinical variables", [text], ("9b", "11", "12b", "12c"))
     if results := comparisons(selected):
-        yield Section("Added value", [_comparing(results)], ("12e",))
+        yield Section("Added value", [_comparing(results, selected.dataset.outcome.has_many)], ("12e",))
 
 
-def _fitting(models: ClinicalModels, *, ridge: bool) -> str:
+def _fitting(models: ClinicalModels, multinomial: bool, *, ridge: bool) -> str:
     sentences = [
-        f"The clinical model was a ridge logistic regression on {in_words(models.titles)}.",
+        f"The clinical model was a ridge {'multinomial ' * multinomial}logistic regression on "
+        f"{in_words(models.titles)}.",
         "Numbers and the ranks of ordered categories were standardised, and each other category had an "
         "indicator.",
     ]
@@ -214,10 +217,15 @@ def _fitting(models: ClinicalModels, *, ridge: bool) -> str:
     ]
     if not ridge:
         sentences.append("Its penalty pulled the variables' coefficients towards the clinical model's.")
+    if multinomial:
+        sentences.append(
+            "Each class's logit took the images' logit of that class, with one coefficient for all classes, "
+            "and the penalty treated the classes alike."
+        )
     return " ".join(sentences)
 
 
-def _comparing(results: Sequence[AddedValue]) -> str:
+def _comparing(results: Sequence[AddedValue], multinomial: bool) -> str:
     known = in_words(list(dict.fromkeys(result.known for result in results)))
     widened = any(result.test.p_value != result.test.plain_p_value for result in results)
     sentences = [
@@ -226,7 +234,8 @@ def _comparing(results: Sequence[AddedValue]) -> str:
         "that also held what was already known.",
     ]
     if any(not (result.score or result.given_risk_only) for result in results):
-        sentences.append("Each clinical variable entered that regression with its own terms.")
+        also = ", beside the clinical model's logit of the positive classes" * multinomial
+        sentences.append(f"Each clinical variable entered that regression with its own terms{also}.")
     if any(result.test.firth for result in results):
         sentences.append("With few events for each term, or under separation, the regression was Firth's.")
     if widened:

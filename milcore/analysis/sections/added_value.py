@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock, numbered
-from milcore.analysis.equation import equation_table
+from milcore.analysis.equation import ODDS_OF, equation_table, for_each_logit
 from milcore.analysis.figures.forest import estimates_figure
 from milcore.analysis.gains import (
     AddedValue,
@@ -223,20 +223,23 @@ def clinical_variables(selected: Selected) -> Section:
     descriptions = describe(selected.cases.rows, models.variables)
     notes = [note for description in descriptions for note in (*description.notes, *description.warnings)]
     read = description_table(descriptions).drop(columns="Remarks")
-    caption = "Odds ratios of the two models that use them."
+    caption, outcome = "Odds ratios of the two models that use them.", study.manifest.outcome
+    odds = for_each_logit(lambda logit: odds_ratios(models, selected.dataset.cases, logit), outcome)
     blocks = [
         TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
-        TableBlock("odds-ratios", caption, odds_ratios(models, selected.dataset.cases), [_ODDS_NOTE]),
-        equation_table(models, selected.dataset.label_names[1]),
+        TableBlock("odds-ratios", caption, odds, [_ODDS_NOTE], ODDS_OF),
+        equation_table(models, outcome),
     ]
     return Section("The clinical variables", blocks, ("22",))
 
 
-def odds_ratios(models: ClinicalModels, cases: pd.DataFrame) -> pd.DataFrame:
+def odds_ratios(models: ClinicalModels, cases: pd.DataFrame, logit: int = 0) -> pd.DataFrame:
     """A row for each `Term`, and a column for each method."""
     columns = {}
     for method in CLINICAL_METHODS:
-        coefficients = np.mean([fold.by_method[method].coefficients for fold in models.for_new_cases], axis=0)
+        coefficients = np.mean(
+            [fold.by_method[method].coefficients[logit] for fold in models.for_new_cases], axis=0
+        )
         *own, (image,) = np.split(coefficients, np.cumsum([variable.width for variable in models.variables]))
         logs = dict(
             pair for term in zip(models.variables, own, strict=True) for pair in _contrasts(*term, cases)

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, model_validator
-from scipy.special import expit
 
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.variable import CaseValue, Variable
-from milcore.stats.sample import clipped_logit
+from milcore.outcome import TWO_CLASSES, Outcome
+from milcore.stats.multinomial import class_logits, class_risks
 from milcore.tables.names import matching
 from milcore.words import in_words, listing
 
@@ -22,7 +23,10 @@ class ClinicalCase:
 
     values: tuple[CaseValue, ...]
     parts: Mapping[str, np.ndarray]
-    """By method, (fold models, parts): the bias, each variable's contribution, and last the images'."""
+    """By method, (fold models, logits, parts): the bias, each variable's contribution, and the images'."""
+    outcome: Outcome = TWO_CLASSES
+    pair: tuple[int, int] | None = None
+    """The class that the log-odds are of, and the one that it is set against. By default the view's."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -38,22 +42,29 @@ class ClinicalCase:
             notes.append(f"The training patients' average stands in for the missing {in_words(missing)}.")
         return " ".join(notes)
 
-    def logit(self, method: str) -> float:
-        return float(self.parts[method].sum(axis=1).mean())
-
     def probability(self, method: str) -> float:
-        return float(expit(self.logit(method)))
+        return float(self.outcome.risk(self.class_probabilities(method)))
 
-    def fold_probabilities(self, method: str) -> np.ndarray:
-        return expit(self.parts[method].sum(axis=1))
+    def class_probabilities(self, method: str) -> np.ndarray:
+        return class_risks(self.parts[method].sum(axis=2).mean(axis=0))
+
+    def fold_class_probabilities(self, method: str) -> np.ndarray:
+        """(fold models, classes)"""
+        return class_risks(self.parts[method].sum(axis=2))
+
+    def logit(self, method: str) -> float:
+        return float(self._log_odds(method).sum())
 
     def contributions(self, method: str) -> np.ndarray:
         """The share of each of `values` in log odds, against the average training patient."""
-        return self.parts[method][:, 1:-1].mean(axis=0)
+        return self._log_odds(method)[1:-1]
 
     def bias(self, method: str) -> float:
         """The logit of the average training patient."""
-        return float(self.parts[method][:, 0].mean())
+        return float(self._log_odds(method)[0])
+
+    def _log_odds(self, method: str) -> np.ndarray:
+        return self.outcome.contrast(self.pair) @ self.parts[method].mean(axis=0)
 
 
 class _Stored(BaseModel):
@@ -61,20 +72,30 @@ class _Stored(BaseModel):
 
 
 class Regression(_Stored):
-    """logit = bias + Σ coefficient × (term − mean). A missing term stands at its mean."""
+    """logit = bias + Σ coefficient × (term − mean), with a row for each class but the first.
 
-    bias: float
-    coefficients: tuple[float, ...]
-    """For each variable's terms in their own units, and last for the image logit: 0 in `clinical`."""
-    means: tuple[float, ...]
+    A missing term stands at its mean.
+    """
+
+    bias: tuple[float, ...]
+    coefficients: tuple[tuple[float, ...], ...]
+    """For each variable's terms in their own units, and last for the images' logit of the same class. That
+    one is the same in every row, and 0 in `clinical`."""
+    means: tuple[tuple[float, ...], ...]
     prior_variance: float
-    """The penalty that inner folds chose, as scikit-learn's C."""
+    """The penalty that inner folds chose. It is scikit-learn's C, or twice that with many classes."""
 
-    def contributions(self, terms: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(terms - self.means) * self.coefficients
+    @property
+    def image_slope(self) -> float:
+        return self.coefficients[0][-1]
 
-    def logits(self, terms: np.ndarray) -> np.ndarray:
-        return self.bias + self.contributions(terms).sum(axis=1)
+    def contributions(self, terms: np.ndarray, images: np.ndarray) -> np.ndarray:
+        """(cases, logits, terms + 1), from terms (cases, terms) and the images' logits (cases, logits)."""
+        every = np.dstack([terms[:, None].repeat(len(self.bias), axis=1), images])
+        return np.nan_to_num(every - self.means) * self.coefficients
+
+    def logits(self, terms: np.ndarray, images: np.ndarray) -> np.ndarray:
+        return self.contributions(terms, images).sum(axis=2) + self.bias
 
 
 class FoldModels(_Stored):
@@ -91,18 +112,37 @@ class FoldModels(_Stored):
 class ClinicalModels(_Stored):
     """Means, coefficients and rounded ranges: nothing here is one patient's."""
 
-    format: Literal[1, 2] = 2
-    """Format 1 has no `reach`, `joins_neighbour` or `steps`, and reads as it is."""
+    format: Literal[3] = 3
     variables: tuple[Variable, ...]
     image_method: str
     """Whose logit `combined` adds."""
     folds: tuple[FoldModels, ...]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, stored: Any) -> Any:
+        """Formats 1 and 2 hold one logit, outside any list. Format 1's variables read as they are."""
+        if not isinstance(stored, dict) or stored.get("format") not in (1, 2):
+            return stored
+
+        def in_rows(model: dict[str, Any]) -> dict[str, Any]:
+            return model | {key: [model[key]] for key in ("bias", "coefficients", "means")}
+
+        try:
+            folds = [
+                fold | {method: in_rows(fold[method]) for method in ("clinical", "combined")}
+                for fold in stored["folds"]
+            ]
+        except (KeyError, TypeError) as error:
+            raise ValueError("the fold models are incomplete") from error
+        return stored | {"format": 3, "folds": folds}
+
     @model_validator(mode="after")
     def _fits_its_variables(self) -> Self:
         width = sum(variable.width for variable in self.variables) + 1
         models = [model for fold in self.folds for model in fold.by_method.values()]
-        if {len(row) for model in models for row in (model.coefficients, model.means)} != {width}:
+        shapes = {np.shape(rows) for model in models for rows in (model.coefficients, model.means)}
+        if len(shapes) != 1 or shapes != {(len(model.bias), width) for model in models}:
             raise ValueError("the coefficients do not match the variables")
         if any(len(variable.steps) not in (0, len(variable.levels)) for variable in self.variables):
             raise ValueError("a variable's steps do not match its levels")
@@ -141,34 +181,39 @@ class ClinicalModels(_Stored):
     def explain(
         self,
         values: Mapping[str, object],
-        image_risks: Sequence[float] | np.ndarray,
+        image_risks: ArrayLike,
         *,
         held_out: tuple[str, str] | None = None,
+        outcome: Outcome = TWO_CLASSES,
+        pair: tuple[int, int] | None = None,
     ) -> ClinicalCase:
-        """Score one case, given `image_method`'s raw risk from each fold model. Other keys of `values` are
-        ignored, so a row of the cohort will do; `held_out` is then its validation and fold."""
-        folds = self._chosen(held_out)
-        row = pd.DataFrame({name: [values.get(name)] * len(folds) for name in self.names}, dtype=object)
-        terms = terms_of(self.variables, row, image_risks)
+        """Score one case, given `image_method`'s raw risks (fold models, classes). Other keys of `values`
+        are ignored, so a row of the cohort will do; `held_out` is then its validation and fold."""
+        row = pd.DataFrame({name: [values.get(name)] for name in self.names}, dtype=object)
+        terms = terms_of(self.variables, row)
         starts = np.cumsum([0, *(variable.width for variable in self.variables)])
         parts: dict[str, list[np.ndarray]] = {}
-        for fold, own in zip(folds, terms, strict=True):
+        for fold, images in zip(self._chosen(held_out), class_logits(image_risks), strict=True):
             for method, model in fold.by_method.items():
-                by_variable = np.add.reduceat(model.contributions(own), starts)
-                parts.setdefault(method, []).append(np.append(model.bias, by_variable))
+                by_variable = np.add.reduceat(model.contributions(terms, images[None])[0], starts, axis=1)
+                parts.setdefault(method, []).append(np.column_stack([model.bias, by_variable]))
         read = tuple(variable.read(values.get(variable.name)) for variable in self.variables)
-        return ClinicalCase(read, {method: np.stack(rows) for method, rows in parts.items()})
+        return ClinicalCase(read, {method: np.stack(rows) for method, rows in parts.items()}, outcome, pair)
 
     def probabilities(
         self, cases: pd.DataFrame, image_risks: np.ndarray, *, held_out: tuple[str, str] | None = None
     ) -> dict[str, np.ndarray]:
-        """Score many cases, by method. `image_risks` is (fold models, cases)."""
+        """By method, the risks (cases, classes). `image_risks` is (fold models, cases, classes)."""
+        terms = terms_of(self.variables, cases)
         logits: dict[str, list[np.ndarray]] = {}
-        for fold, risks in zip(self._chosen(held_out), image_risks, strict=True):
-            terms = terms_of(self.variables, cases, risks)
+        for fold, images in zip(self._chosen(held_out), class_logits(image_risks), strict=True):
             for method, model in fold.by_method.items():
-                logits.setdefault(method, []).append(model.logits(terms))
-        return {method: expit(np.mean(folds, axis=0)) for method, folds in logits.items()}
+                logits.setdefault(method, []).append(model.logits(terms, images))
+        return {method: class_risks(np.mean(folds, axis=0)) for method, folds in logits.items()}
+
+    def image_slope(self, held_out: tuple[str, str] | None = None) -> float:
+        """How far Combined's logits move for each unit of the images' own."""
+        return float(np.mean([fold.combined.image_slope for fold in self._chosen(held_out)]))
 
     def _chosen(self, held_out: tuple[str, str] | None) -> list[FoldModels]:
         """Choose a case's fold. One of an external validation has none, and is scored as a new case is."""
@@ -176,9 +221,6 @@ class ClinicalModels(_Stored):
         return own or self.for_new_cases
 
 
-def terms_of(
-    variables: Sequence[Variable], cases: pd.DataFrame, image_risks: Sequence[float] | np.ndarray
-) -> np.ndarray:
-    """(cases, terms), with the image logit last."""
-    own = [variable.terms(cases[variable.name]) for variable in variables]
-    return np.column_stack([*own, clipped_logit(image_risks)])
+def terms_of(variables: Sequence[Variable], cases: pd.DataFrame) -> np.ndarray:
+    """(cases, terms)"""
+    return np.column_stack([variable.terms(cases[variable.name]) for variable in variables])

@@ -50,9 +50,7 @@ def _validated(study: Study, cohort: Cohort, on_progress: OnProgress) -> StudyCo
     if models := source.clinical:
         images = METHODS[models.image_method]
         by_fold = images.pooling.fold_risks(outputs[images.head], inventory.sizes)
-        risks |= {
-            m: np.column_stack([1 - p, p]) for m, p in models.probabilities(bags, by_fold[..., 1]).items()
-        }
+        risks |= models.probabilities(bags, by_fold)
     tables = [
         prediction_rows(bags, EXTERNAL, method, own, source.outcome).assign(
             threshold=source.thresholds[method]

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from milcore.mil.splits import patient_folds
 from milcore.parallel import one_blas_thread
+from milcore.stats.multinomial import even_basis
 
 _SMALLEST_RISK = 1e-12
 _LEAST_LOG_FACTOR, _MOST_LOG_FACTOR, _PRECISION = -8.0, 0.7, 1e-3
@@ -129,12 +130,7 @@ class InnerFolds:
 
     @cached_property
     def basis(self) -> np.ndarray:
-        """A symmetric map from the coefficients that are fitted to the logits' own. For two classes it is 1.
-
-        A plain penalty on the fitted ones treats all classes alike, whichever is first.
-        """
-        logits = self.labels.max()
-        return (np.eye(logits) + (np.sqrt(logits + 1) - 1) / logits) / np.sqrt(2)
+        return even_basis(self.labels.max())
 
     @property
     def judged(self) -> np.ndarray:

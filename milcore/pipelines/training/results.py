@@ -15,7 +15,6 @@ from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.fitting import fit_fold
 from milcore.mil.clinical.models import ClinicalModels, terms_of
 from milcore.mil.methods import METHODS, HeadName
-from milcore.mil.poolings import class_risks
 from milcore.mil.recipe import Recipe
 from milcore.mil.scores import HeadOutput
 from milcore.mil.splits import Split, make_splits
@@ -24,6 +23,7 @@ from milcore.pipelines.training.fits import Fit, plan_fits, run_fits
 from milcore.pipelines.training.training_set import TrainingSet
 from milcore.progress import OnProgress
 from milcore.stats.discrimination import youden_threshold
+from milcore.stats.multinomial import class_logits, class_risks
 from milcore.stats.sample import Sample
 from milcore.study.layout import PREDICTION_COLUMNS
 
@@ -51,7 +51,7 @@ def gather(
                 (fit.split, fit.risks(method, data.sizes, recipe.class_count))
             )
     outputs = {key: _in_cohort_order(group, data) for key, group in groups.items()}
-    clinical = _add_clinical(scored, bags, recipe) if recipe.covariates else None
+    clinical = _add_clinical(scored, bags, recipe, outcome) if recipe.covariates else None
 
     tables = []
     thresholds: dict[str, float] = {}
@@ -88,17 +88,16 @@ def _in_cohort_order(fits: list[Fit], data: TrainingSet) -> HeadOutput:
 
 
 def _add_clinical(
-    scored: dict[tuple[str, str], list[SplitRisks]], bags: pd.DataFrame, recipe: Recipe
+    scored: dict[tuple[str, str], list[SplitRisks]], bags: pd.DataFrame, recipe: Recipe, outcome: Outcome
 ) -> ClinicalModels:
     """Fit the two models on every split, and add their risks to the image methods'."""
     variables = understand(bags, recipe.covariates, order=recipe.order, categorical=recipe.categorical)
-    image_method, folds = recipe.image_method, []
-    for split, by_class in [fold for key in scored if key[1] == image_method for fold in scored[key]]:
-        image_risks = by_class[:, 1]
-        folds.append(fit_fold(variables, bags, split, image_risks, recipe.seed))
-        terms = terms_of(variables, bags, image_risks)
+    image_method, terms, folds = recipe.image_method, terms_of(variables, bags), []
+    for split, image_risks in [fold for key in scored if key[1] == image_method for fold in scored[key]]:
+        folds.append(fit_fold(variables, bags, split, image_risks, recipe.seed, outcome))
         for method, model in folds[-1].by_method.items():
-            scored[split.validation, method].append((split, class_risks(model.logits(terms)[:, None])))
+            risks = class_risks(model.logits(terms, class_logits(image_risks)))
+            scored[split.validation, method].append((split, risks))
     return ClinicalModels(variables=variables, image_method=image_method, folds=tuple(folds))
 
 

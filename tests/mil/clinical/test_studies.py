@@ -13,6 +13,7 @@ import milcore
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import fit_for_saving
 from milcore.analysis.sections.added_value import comparisons
+from milcore.cases.case import cohort_case
 from milcore.cohort import read_cohort
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import load_recipe
@@ -24,6 +25,7 @@ from milcore.study.recalibrations import forget_recalibration, save_recalibratio
 from tests.analysis.tables import selected_of
 from tests.mil.clinical.patients import cases
 from tests.running import milcore_command, milcore_json
+from tests.tiny import write_cohort
 from tests.ui.test_analysis_pages import script
 
 
@@ -60,8 +62,13 @@ def assert_reproducible(study):
     rows = study.predictions[study.predictions["method"].isin(["clinical", "combined"])]
     assert len(rows) == 2 * len(bags) * len(study.manifest.validations)
     for row in rows.iloc[::5].itertuples():
-        images = study.scores(row.id, row.validation).fold_probabilities(models.image_method)
-        case = models.explain(bags.loc[row.id].to_dict(), images, held_out=(row.validation, row.fold))
+        images = study.scores(row.id, row.validation).fold_class_probabilities(models.image_method)
+        case = models.explain(
+            bags.loc[row.id].to_dict(),
+            images,
+            held_out=(row.validation, row.fold),
+            outcome=study.manifest.outcome,
+        )
         assert case.probability(row.method) == pytest.approx(row.probability, abs=1e-6)
 
 
@@ -74,11 +81,27 @@ def test_both_methods_share_the_splits_of_every_validation(study):
     assert_reproducible(study)
 
 
+def test_three_classes_are_trained_and_validated(settings, tmp_path):
+    table = write_cohort(tmp_path, classes=3)
+    changes = {"classes": "benign,borderline,malignant", "covariates": "age", "validation": "kfold"}
+    study = milcore.train(table, tmp_path / "three", settings=settings | changes)
+    assert_reproducible(study)
+    external = milcore.validate(
+        study, write_cohort(tmp_path / "other", patients=9, classes=3), tmp_path / "v"
+    )
+    for rows in (study.predictions, external.predictions):
+        assert rows[study.manifest.outcome.risk_columns].sum(axis=1).tolist() == pytest.approx(
+            [1] * len(rows)
+        )
+    case = cohort_case(study.viewing(["malignant"]), "P000", method="combined")
+    assert case.clinical.probability("combined") == pytest.approx(case.listed_risks["combined"], abs=1e-6)
+
+
 def test_a_gradient_recipe_sets_a_fold_aside(table, settings):
     changes = {"optimiser": "adamw", "epochs": 2, "methods": "gated", "threshold": 0.5, "validation": "kfold"}
     other = milcore.train(table, table.parent / "adamw", settings=settings | changes)
     assert (other.splits["role"] == "tuning").any()
-    assert all(fold.combined.coefficients[-1] != 0 for fold in other.manifest.clinical.folds)
+    assert all(fold.combined.image_slope != 0 for fold in other.manifest.clinical.folds)
     assert_reproducible(other)
 
 

@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import milcore
-from milcore.mil.poolings import class_risks
 from milcore.mil.recipe import Recipe
 from milcore.pipelines.training import gradient, regression, ridge
 from milcore.pipelines.training.subspace import image_rows, principal_axes
 from milcore.pipelines.training.training_set import TrainingSet, packed
+from milcore.stats.multinomial import class_risks
 
 pytestmark = pytest.mark.slow
 QUICK = {"folds": 3, "epochs": 40}
