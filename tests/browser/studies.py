@@ -48,12 +48,6 @@ def enter(page, name, text):
     settle(page)
 
 
-def train_quickly(page, tiny_settings, **more):
-    page.get_by_text("Advanced settings").click()
-    settings = tiny_settings | {"methods": "instance-mean,gated", "epochs": 2} | more
-    enter(page, "Other settings", "\n".join(f"{key}={value}" for key, value in settings.items()))
-
-
 def card(page, study):
     return page.locator(f".st-key-study-card-{study}")
 

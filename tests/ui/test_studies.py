@@ -9,7 +9,8 @@ from milcore import doors, locations
 from milcore.cohort import archives, read_cohort
 from milcore.pipelines.jobs.job import Job
 from milcore.study import ImageLibrary, open_study
-from tests.cohort.files import published, write_scans, write_table
+from tests.cohort.files import published, speckle, workbook, write_scans, write_table
+from tests.imaging.builders import video
 from tests.tiny import write_cohort
 
 
@@ -164,6 +165,98 @@ def test_training_again_under_the_same_name_takes_the_files_as_they_are_now(inst
     write_scans(folder, "P1/c.png")
     train(checked(run(page)), "trial")
     assert pd.read_csv(jobs[1].table)["image"].tolist()[:3] == ["P0/b.png", "P1/a.png", "P1/c.png"]
+
+
+def choose(page, kind, label, value):
+    return run(labelled(getattr(page, kind), label).set_value(value))
+
+
+def planned(job):
+    plan = job.plan()
+    return read_cohort(job.table, plan.choices), *plan.recipes.values()
+
+
+def test_a_hospitals_export_is_trained_on_without_what_is_faulty_or_filtered_out(install, tmp_path, jobs):
+    folder = tmp_path / "scans"
+    write_scans(folder, *(f"export/{n:03}/scan_{angle}deg.png" for n in range(1, 17) for angle in (30, 90)))
+    for patient in ("001", "016"):
+        (folder / f"export/{patient}/broken.png").write_bytes(b"cut short")
+    # Excel has dropped the leading zeros.
+    rows = [
+        [n, "Jane Doe", ["Borderline", "Benign"][n % 2], "East" if n in (15, 16) else "North"]
+        for n in range(1, 18)
+    ]
+    sheets = {"Patients": [["Ovarian study"], [], ["Patient ID", "Name", "Outcome", "Centre"], *rows]}
+    (folder / "outcomes.xlsx").write_bytes(workbook(sheets))
+    page = choose(run(open_folder(folder)), "multiselect", "Positive outcome", ["Benign"])
+    assert "16 of 17 rows found 34 files, by patient folder" in said(page.caption)
+    page = checked(page)
+    assert "matches patient '17'" in said(page.error)
+    assert "broken.png' cannot be read" in said(page.error)
+    assert not any("Jane Doe" in frame.value.to_csv() for frame in page.dataframe)
+    assert not any(field.label == "Frames per clip" for field in page.number_input)
+    labelled(page.multiselect, "Leave out these patients").set_value(["14"])
+    labelled(page.segmented_control, "Crop").set_value("Fixed box")
+    page = choose(choose(page, "selectbox", "Only some cases", "Centre"), "multiselect", "Keep", ["North"])
+    page = choose(page, "multiselect", "Positive outcome", [])
+    assert "Choose which outcome counts as positive" in said(page.info)
+    page = choose(page, "multiselect", "Positive outcome", ["Borderline"])
+    assert labelled(page.button, "Train on 13 cases").disabled
+    labelled(page.checkbox, "Go on in spite of the 2 errors").check()
+    train(page, "from export")
+    cohort, recipe = planned(jobs[0])
+    assert cohort.label_names == ("benign", "Borderline")
+    assert recipe.preprocessing.crop == (0.05, 0.1, 0.95, 1)
+    assert cohort.bags["patient"].tolist() == [str(n) for n in range(1, 14)]
+    assert cohort.images["angle"].tolist() == [30, 90] * 13
+
+
+def test_clips_and_two_tables_are_read_by_pointing_at_a_names_parts(install, tmp_path, jobs):
+    (folder := tmp_path / "scans").mkdir()
+    patients, stages = [3, 7, 37, *range(40, 49)], ["mild", "severe", "none", "critical"] * 3
+    clips = [f"patient_{patient}_{view}" for patient in patients for view in ("L1", "R1")]
+    for number, name in enumerate(clips):
+        (folder / f"{name}.mp4").write_bytes(video([speckle(10 * number + frame, 64) for frame in range(3)]))
+    rows = (f"{patient},{stages[n]},{-99 if n == 1 else 88 + n}" for n, patient in enumerate(patients))
+    write_table(folder, "patient_id,outcome,saturation", *rows)
+    page = run(open_folder(folder))
+    (folder / "grades.csv").write_text(
+        "\n".join(["video,grade", *(f"{name},{n % 4}" for n, name in enumerate(clips))])
+    )
+    page = choose(run(page), "selectbox", "Spreadsheet", "cohort.csv")
+    page = choose(page, "selectbox", "Second table", "grades.csv")
+    assert labelled(page.text_input, "Pattern").value == "patient_{patient}_{view}"
+    page = choose(page, "text_input", "Pattern", "patient_{patient}_L{view}")
+    assert "12 of 24 files fit" in said(page.caption)
+    next(box for box in page.selectbox if box.label == "L").set_value("Side")
+    page = run(page)
+    assert labelled(page.text_input, "Pattern").value == "patient_{patient}_{side}{view}"
+    assert "'outcome' holds 4 outcomes" in said(page.caption)
+    page = choose(page, "multiselect", "Positive outcome", ["severe", "critical"])
+    labelled(page.text_input, "Call the positive").set_value("admitted")
+    labelled(page.text_input, "Call the negative").set_value("sent home")
+    page = checked(page)
+    labelled(page.multiselect, "Leave out these files").set_value(["patient_40_R1.mp4"])
+    labelled(page.multiselect, "Clinical variables").set_value(["Saturation"])
+    labelled(page.number_input, "Frames per clip").set_value(2)
+    train(page, "lungs")
+    cohort, recipe = planned(jobs[0])
+    assert (recipe.preprocessing.max_frames, recipe.covariates) == (2, ("saturation",))
+    assert cohort.label_names == ("sent home", "admitted")
+    assert cohort.bags["outcome"].tolist() == stages
+    assert cohort.bags["saturation"][1] == ""
+    assert cohort.images["path"].tolist() == [f"{name}.mp4" for name in clips if name != "patient_40_R1"]
+    own = cohort.images[cohort.images["bag"] == "37"]
+    assert own[["side", "view", "grade"]].values.tolist() == [["left", "1", "0"], ["right", "1", "1"]]
+
+
+def test_an_outcome_with_a_column_for_each_eye_makes_two_cases(install, tmp_path):
+    write_scans(
+        folder := tmp_path / "scans", *(f"{n}_{eye}_o_1.jpg" for n in range(8) for eye in ("OD", "OI"))
+    )
+    write_table(folder, "patient,DME_OD,DME_OS", *(f"{n},{n % 2},0" for n in range(8)))
+    page = checked(choose(run(open_folder(folder)), "selectbox", "Outcome", "DME"))
+    assert [metric.value for metric in page.metric[:3]] == ["8", "16", "4"]
 
 
 def test_messages_name_the_pages_own_fields_and_no_flag(install, tmp_path):
