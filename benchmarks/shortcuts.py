@@ -75,7 +75,7 @@ def warned(design: Design, cohorts: int, auroc: float = 0.5) -> float:
 
 
 if __name__ == "__main__":
-    cohorts = int(sys.argv[1]) if sys.argv[1:] else 1000
+    cohorts = int(sys.argv[1]) if sys.argv[1:] else 500
     print("| Cohort | False alarms | Finds AUROC 0.7 | 0.8 | 0.9 |\n|---|---|---|---|---|")
     for name, design in DESIGNS.items():
         powers = [f"{warned(design, cohorts // 10, auroc):.0%}" for auroc in (0.7, 0.8, 0.9)]

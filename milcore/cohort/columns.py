@@ -156,7 +156,7 @@ def needed_pattern(table: Table, choices: ImportChoices) -> str | None:
         return None
     text = propose_pattern(named_files(table, patient, image))
     bag = propose_bag(table, Columns(patient, label, image), Pattern.parse(text)) if text else ()
-    return text if text and (bag or "{eye}" in text or choices.bag) else None
+    return text if text and (bag or ("{eye}" in text and choices.patient) or choices.bag) else None
 
 
 def settle_columns(

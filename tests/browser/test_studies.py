@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 
 from milcore import open_study, predict
 from milcore.analysis.percent import format_risk
+from milcore.mil.encoders import supplied_weights
+from milcore.pipelines.jobs.job import Job
 from milcore.study.recalibrations import find_recalibration
 from tests.browser.driving import PATIENCE_MS, choose, running_app, settle, visit
 from tests.browser.studies import card, enter, give_files, more, open_tab, pick, press, upload
@@ -61,18 +63,27 @@ def eye_clinic():
 
 
 @pytest.fixture(scope="module")
-def training(app_url, browser, home, colleague, tmp_path_factory):
+def training(app_url, browser, home, tiny_settings):
     """Starts the study with no typed pattern or setting, and closes its browser while it trains."""
-    weights = write_encoder(tmp_path_factory.mktemp("weights"), "resnet18")
-    places = [folder / "encoders" / f"{ENCODER}.safetensors" for folder in (home, colleague[1])]
-    for place in places:
-        place.parent.mkdir(exist_ok=True)
-        place.hardlink_to(weights)
+    # With a file here, nothing is downloaded before the job is cancelled.
+    (home / "encoders").mkdir(exist_ok=True)
+    weights = write_encoder(home / "encoders", "resnet18").rename(supplied_weights(ENCODER))
     with browser.new_context(viewport={"width": 1366, "height": 800}) as context:
         context.set_default_timeout(PATIENCE_MS)
-        train_on_eyes(context.new_page(), app_url)
-    yield
-    places[0].unlink()
+        train_on_eyes(page := context.new_page(), app_url)
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.get_by_role("button", name="Resume")).to_be_visible()
+        shrink(Job(home / "jobs/eye-clinic"), tiny_settings)
+        page.get_by_role("button", name="Resume").click()
+        expect(page.get_by_text("Training eye-clinic")).to_be_visible()
+    weights.unlink()
+
+
+def shrink(job, tiny_settings):
+    """Give a stopped job a tiny encoder and two methods. The page's own choice would train for a minute."""
+    plan, settings = job.plan(), tiny_settings | {"methods": "instance-mean,gated", "epochs": 2}
+    recipes = {name: recipe.changed(settings) for name, recipe in plan.recipes.items()}
+    (job.folder / "job.json").write_text(plan.model_copy(update={"recipes": recipes}).model_dump_json())
 
 
 def train_on_eyes(page, url):
@@ -105,7 +116,6 @@ def train_on_eyes(page, url):
     expect(page.locator(".st-key-shortcut-0")).to_contain_text("2 images")
     pick(page, "Clinical variables", "Age at the scan (years)")
     enter(page, "Name of the study", "eye clinic")
-    # SHOT
 
     page.get_by_role("link", name="Cohort").click()
     expect(page.get_by_role("heading", name="Cohort", exact=True)).to_be_visible()
@@ -113,15 +123,12 @@ def train_on_eyes(page, url):
     open_tab(page, "New study")
     expect(page.get_by_role("textbox", name="Name of the study")).to_have_value("eye clinic")
     page.get_by_role("button", name="Train on 24 cases").click()
-    page.get_by_role("button", name="Cancel").click()
-    page.get_by_role("button", name="Resume").click()
-    expect(page.get_by_text("Training eye-clinic")).to_be_visible()
 
 
 @pytest.fixture
 def study(app_url, page, training):
     visit(page, f"{app_url}/studies")
-    expect(page.get_by_text("eye-clinic is ready")).to_be_visible(timeout=2 * PATIENCE_MS)
+    expect(page.get_by_text("eye-clinic is ready")).to_be_visible()
     return open_study("eye-clinic")
 
 
@@ -135,10 +142,10 @@ def test_eyes_named_in_their_files_and_a_dictionary_become_a_manuscript(app_url,
     visit(page, f"{app_url}/cases?study=eye-clinic&case=1223-OD")
     play_clip(page)
 
-    visit(page, f"{app_url}/report?study=eye-clinic&methods={study.manifest.recipe.lead_method}")
+    visit(page, f"{app_url}/report?study=eye-clinic")
     page.get_by_role("button", name="Make the report").click()
-    with page.expect_download(timeout=3 * PATIENCE_MS) as download:
-        page.get_by_role("button", name="Download the manuscript").click(timeout=3 * PATIENCE_MS)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the manuscript").click()
     assert download.value.suggested_filename.endswith("manuscript.docx")
     with ZipFile(download.value.path()) as document:
         text = re.sub("<[^>]+>", "", document.read("word/document.xml").decode())

@@ -99,6 +99,7 @@ def test_a_visit_is_matched_in_its_own_field(tmp_path):
     [
         ("{p}_{eye}_o_{n}.jpg", "{p}", "{patient}_{eye}_*"),
         ("export/OCT_P{p}{eye}{n}.png", "P{p}", "OCT_{patient}{eye}*"),
+        ("({p}) {eye}_{n}.png", "{p}", "({patient}) {eye}_*"),
         ("scans/{p}/{eye}/IM{n}", "{p}", "{patient}/{eye}/*"),
         ("{p} visit{n} {eye}.tif", "{p}", "{patient} visit{visit} {eye}"),
         ("{p}-2021{p}{n}-{eye}-{view}.png", "{p}", "{patient}-*-{eye}-{view}"),

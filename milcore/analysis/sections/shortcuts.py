@@ -102,7 +102,7 @@ def _conclusion(verdicts: dict[Shortcut, tuple[Quantity, str]]) -> Iterator[str]
         _CANNOT_TELL: "Too few cases go against {} to tell whether the model adds to that.",
     }
     for verdict, sentence in sentences.items():
-        if titles := [shortcut.trait.title for shortcut, (_, own) in verdicts.items() if own == verdict]:
+        if titles := [shortcut.title for shortcut, (_, own) in verdicts.items() if own == verdict]:
             yield sentence.format(in_words(titles, last="and" if verdict == _ADDS else "or"))
 
 

@@ -203,20 +203,22 @@ def _grouped(names: pd.Series) -> Fact:
 def _checked(
     outcomes: Outcomes, readings: list[_Reading], centres: pd.Series, false_alarms: float
 ) -> list[Shortcut]:
-    """Give each trait's most telling reading."""
+    """Give each trait's strongest clear reading, or else its first."""
     links = find_links(outcomes, [fact for _, fact, _ in readings], false_alarms=false_alarms)
-    measured = [(link, trait, shown) for link, (trait, _, shown) in zip(links, readings, strict=True) if link]
-    best = {
-        trait: (link, shown)
-        for link, trait, shown in sorted(measured, key=lambda m: (m[0].clear, m[0].auroc.estimate))
-    }
+    best: dict[Trait, tuple[Link, pd.Series]] = {}
+    for link, (trait, _, shown) in zip(links, readings, strict=True):
+        if link and (trait not in best or _strength(link) > _strength(best[trait][0])):
+            best[trait] = link, shown
     found = []
-    for trait in dict.fromkeys(trait for _, trait, _ in measured):
-        link, shown = best[trait]
+    for trait, (link, shown) in best.items():
         places = tuple(filter(None, centres[link.bags].unique()))
         places = () if len(places) == centres[centres != ""].nunique() else places
         found.append(Shortcut(trait, link, outcomes.part(link.bags), places, shown[link.bags]))
     return found
+
+
+def _strength(link: Link) -> float:
+    return (link.auroc.estimate or 0) * link.clear
 
 
 def _profile(shown: pd.Series, labels: np.ndarray, unit: str) -> pd.DataFrame:

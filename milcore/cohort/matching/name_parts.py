@@ -23,6 +23,8 @@ class Part:
     """What sets it apart from the next part, such as `_`. It may be nothing."""
     level: int
     """0 in the file's own name, 1 in its folder's, and so on."""
+    opening: str = ""
+    """What its name opens on before any part, such as a bracket."""
     others: tuple[str, ...] = ()
     """What each file has in this place."""
     role: str = ""
@@ -78,7 +80,7 @@ def is_sound(parts: Sequence[Part], files: Mapping[str, str]) -> bool:
 def _cut(path: str) -> list[Part]:
     names = without_extension(path.replace("\\", "/")).split("/")
     return [
-        Part(text, after, level)
+        Part(text, after, level, _WORD.split(name)[0])
         for level, name in zip(range(len(names) - 1, -1, -1), names, strict=True)
         for text, after in zip(_WORD.findall(name), _WORD.split(name)[1:], strict=True)
     ]
@@ -169,5 +171,6 @@ def _name_pattern(parts: Sequence[Part], used: set[str]) -> str:
         else:
             pieces += [("*" if part.varies else part.text, part.after) for part in run]
     last = max((place for place, (text, _) in enumerate(pieces) if text[0] == "{"), default=-1)
-    written = "".join(text + re.sub("[{}]", "*", after) for text, after in pieces[: last + 1])
+    shown = [("", parts[0].opening), *pieces[: last + 1]] if last >= 0 else []
+    written = "".join(text + re.sub("[{}]", "*", after) for text, after in shown)
     return re.sub(r"\*+", "*", written + "*" * (last < len(pieces) - 1 or not pieces))

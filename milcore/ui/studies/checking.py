@@ -151,15 +151,17 @@ def _findings(result: Audit, settled: list[Problem]) -> None:
         patients = list(dict.fromkeys(patient for problem in settled for patient in problem.leave_out))
         more = f" And {len(settled) - 1:,} more like it." if settled[1:] else ""
         st.info(f"{plain(settled[0].message)}{more} **Left out below: {plain(listing(patients))}.**")
+    faults, shortcuts = st.container(), st.container()
     for (severity, _), messages in by_kind.items():
         more = f" **And {len(messages) - 1:,} more like it.**" if messages[1:] else ""
         text = plain(messages[0]) + more
         if severity == "note":
             st.caption(text)
         else:
-            (st.error if severity == "error" else st.warning)(text)
+            (faults.error if severity == "error" else faults.warning)(text)
     for number, shortcut in enumerate(result.shortcuts):
-        _shortcut(shortcut, result.cohort.label_names[1], number)
+        with shortcuts:
+            _shortcut(shortcut, result.cohort.label_names[1], number)
     if len(result.problems) > len(by_kind) + len(result.shortcuts):
         with st.expander(f"All {len(result.problems):,} findings"):
             st.dataframe([{"Severity": p.severity, "Finding": p.message} for p in result.problems])
