@@ -69,9 +69,11 @@ def patient_folds(labels: np.ndarray, patients: np.ndarray, folds: int, seed: in
     groups = pd.factorize(patients)[0]
     folds = min(folds, groups.max() + 1, np.bincount(labels).max())
     assigned = np.zeros(len(labels), dtype=int)
+    if folds < 2:  # One patient of each outcome: nobody can be held out.
+        return assigned
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        splitter = StratifiedGroupKFold(max(folds, 2), shuffle=True, random_state=seed)
+        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
         for fold, (_, test) in enumerate(splitter.split(labels, labels, groups)):
             assigned[test] = fold
     return assigned

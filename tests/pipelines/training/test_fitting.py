@@ -132,6 +132,10 @@ def test_bags_are_packed_whole_and_a_large_one_goes_alone():
     assert [run.tolist() for run in packed(np.array([30, 30, 4, 1, 99, 2]), 64)] == [[0, 1, 2], [3], [4], [5]]
 
 
+def test_two_patients_of_each_outcome_train_with_no_inner_folds():
+    assert cross_validate(witness_bags(4), {"folds": 2, "epochs": 2})["probability"].between(0, 1).all()
+
+
 def test_misshapen_input_is_explained():
     with pytest.raises(milcore.MilcoreError, match="need 2 entries"):
         milcore.cross_validate(np.ones((3, 2)), [0, 0, 1], [0, 0, 1])
