@@ -3,10 +3,12 @@ BIN := .venv/bin
 comma := ,
 # The joined public breast cohort, with its masks; docs/results.md says how it was assembled.
 BREAST ?= ../shared/data/breast-outlines/cohort.csv
+ATRESIA ?= ../shared/data/biliary-atresia
 # Two test processes of one thread each: the models in the tests are too small to gain from more.
 WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-fast lint bench bounds install breast-ultrasound simulated-ovarian simulated-ovarian-kinds simulated-cornea
+.PHONY: run test test-fast lint bench bounds install
+.PHONY: breast-ultrasound biliary-atresia simulated-ovarian simulated-ovarian-kinds simulated-cornea
 
 run: .venv/.runs
 	$(BIN)/milcore app
@@ -69,6 +71,11 @@ simulated-ovarian-kinds: install
 		--label diagnosis --classes benign$(comma)borderline$(comma)malignant \
 		--where "center=Centre B$(comma)Centre C" \
 		--set methods=instance-mean$(comma)gated-uncertainty --set validation=kfold)
+
+biliary-atresia: install
+	$(call ship,$(ATRESIA)/training.csv,--positive atresia --leave-out training-1582)
+	$(BIN)/milcore predict models/$@ $(ATRESIA)/external.csv --out build/$@-external
+	$(BIN)/python -m milcore.study.shipping build/$@-external models/$@-external
 
 simulated-cornea: install
 	rm -rf build/cornea

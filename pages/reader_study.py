@@ -61,6 +61,6 @@ else:
         running.actions(reader_study)
     running.history(reader_study)
 archived = [found for found in every if found.archived]
-if archived and (restored := running.archive(archived)):
+if archived and (restored := running.archive(archived, study.dictionary)):
     st.session_state[choice_key] = restored.id
     st.rerun()

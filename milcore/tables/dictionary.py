@@ -135,7 +135,7 @@ class Dictionary(BaseModel, frozen=True, extra="forbid"):
         """Word any column, whether it has an entry or not."""
         entry = self._completed(column)
         if self._uses[fold(entry.title)] > 1:
-            return Entry.model_construct(**dict(entry) | {"label": f"{entry.label} [{column}]"})
+            return Entry.model_construct(None, **dict(entry) | {"label": f"{entry.label} [{column}]"})
         return entry
 
     def titles(self, columns: Iterable[str]) -> dict[str, str]:

@@ -123,8 +123,8 @@ def row_files(intake: Intake, rows: pd.DataFrame) -> pd.DataFrame:
             side = "" if choices.side == NO_COLUMN and not split else row.side
             parts = list(zip(keys, row.parts, strict=True))
             words = tuple(part for key, part in parts if split and key not in in_name)
-            fields = tuple((key, part) for key, part in parts if key in in_name)
-            asked.append((row, columns.patient, Request("", row.patient, words, side, fields)))
+            named = tuple((key, part) for key, part in parts if key in in_name)
+            asked.append((row, columns.patient, Request("", row.patient, words, side, named)))
     matches = match_files(folder, [request for *_, request in asked], pattern)
     records = []
     for (row, header, request), match in zip(asked, matches, strict=True):

@@ -116,13 +116,14 @@ def offer_archiving(reader_study: ReaderStudy) -> None:
     )  # fmt: skip
 
 
-def archive(archived: list[ReaderStudy]) -> ReaderStudy | None:
+def archive(archived: list[ReaderStudy], dictionary: Dictionary) -> ReaderStudy | None:
     """List them, and return one that was just restored."""
     with st.expander(f"Archived reader studies ({len(archived)})", icon=":material/archive:"):
         for reader_study in archived:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"**{plain(reader_study.protocol.title)}**", width="content")
-                st.caption(f"{reader_study.created.astimezone():%d %b %Y} · {describe(reader_study)}")
+                created = reader_study.created.astimezone()
+                st.caption(f"{created:%d %b %Y} · {describe(reader_study, dictionary)}")
                 if st.button("Restore", key=f"restore-{reader_study.id}"):
                     organising.set_archived(reader_study.id, False)
                     return reader_study
