@@ -19,10 +19,13 @@ selected = page.open_page(
     "Calibration",
     "Of 100 cases given a risk of 30%, do about 30 have the outcome? Below the diagonal, risks are too high.",
 )
-with page.tabs("calibration", "Curves", "Each method", "Measures", "Bends", "Recalibration") as tab:
+classes = ["Each class"] if selected.dataset.outcome.has_many else []
+with page.tabs("calibration", "Curves", *classes, "Each method", "Measures", "Bends", "Recalibration") as tab:
     match tab:
         case "Curves":
             page.show(selected, calibration.calibration, plot_options)
+        case "Each class":
+            page.show(selected, calibration.each_class, plot_options)
         case "Each method":
             page.show(selected, calibration.each_method, controls.plot_options)
         case "Measures":

@@ -1,13 +1,16 @@
 """Compare: which matters more, the encoder or the pooling?"""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from milcore.analysis.measures import MEASURES
 from milcore.analysis.sections import compare
 from milcore.analysis.sections.revision import before_and_after
-from milcore.analysis.selected import Selected, applicable
+from milcore.analysis.selected import Selected, applicable, with_known_view
 from milcore.analysis.selection import Selection
 from milcore.mil.methods import validation_title
+from milcore.outcome import TWO_CLASSES
 from milcore.study.catalogue import studies_with_cases
 from milcore.study.revisions import revisions_of
 from milcore.ui import selection, shell
@@ -28,12 +31,21 @@ shell.heading(
     else "Which matters more: the encoder that reads each image, or the pooling that combines them?",
     simulated=any(study.manifest.simulation for study in (*studies, shell.current_study())),
 )
+outcome = next(
+    (s.manifest.outcome for s in (shell.current_study(), *studies) if s.manifest.classes), TWO_CLASSES
+)
+if (viewed := with_known_view(chosen, outcome)[0]) != chosen:
+    chosen = selection.write(viewed)
+if outcome.has_many:
+    with st.container(width=380):
+        selection.view_control(outcome, chosen)
+    chosen = replace(chosen, positive=chosen.positive or outcome.positive)
 if is_revised:
     with page.tabs("view", BEFORE_AND_AFTER, "Encoders and pooling") as tab:
         if tab == BEFORE_AND_AFTER:
             dataset = shell.predictions_of(shell.current_study())
-            wanted = applicable(Selection(lead=chosen.lead, validations=chosen.validations), dataset)[0]
-            page.show(Selected(dataset, wanted), before_and_after, controls.lead)
+            wanted = Selection(positive=chosen.positive, lead=chosen.lead, validations=chosen.validations)
+            page.show(Selected(dataset, applicable(wanted, dataset)[0]), before_and_after, controls.lead)
             st.stop()
 controls.several(
     "studies",

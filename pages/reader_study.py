@@ -8,6 +8,7 @@ from milcore.ui.choices import choose
 from milcore.ui.review import running
 from milcore.ui.review.findings import findings
 from milcore.ui.review.planning import plan
+from milcore.ui.text import plain
 
 NEW = "new"
 
@@ -49,6 +50,8 @@ if chosen == NEW:
             st.rerun()
 else:
     reader_study = known[chosen]
+    if reader_study.protocol.view:
+        st.caption(plain(reader_study.protocol.two_way_note))
     running.warn_of_another_model(reader_study, study)
     if reader_study.closed:
         findings(reader_study, study)

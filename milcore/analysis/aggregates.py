@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from milcore.analysis.evaluation import evaluate_series
 from milcore.analysis.series import Scored, split_series
 from milcore.analysis.verdict import judge_calibration
 from milcore.mil.clinical.columns import candidates, understand
 from milcore.mil.clinical.variable import Variable
+from milcore.outcome import CLASS
 from milcore.stats.calibration import bin_edges, reliability_bins
 from milcore.stats.estimate import Estimate
 from milcore.study.folder import Study
@@ -44,6 +46,8 @@ class MethodSummary(BaseModel):
     risk_sd: float
     groups: tuple[RiskGroup, ...]
     """From the lowest risks to the highest, of about equal size."""
+    classes: dict[str, dict[str, Estimate]] = {}
+    """With more than two, each one's measures against the rest."""
 
 
 class ColumnSummary(BaseModel):
@@ -62,6 +66,8 @@ class CohortSize(BaseModel):
     events: int
     images: int
     centres: int
+    classes: dict[str, int] = {}
+    """With more than two, the cases of each. `events` are those of the positive ones."""
 
 
 class StudySummary(CohortSize):
@@ -74,13 +80,14 @@ class StudySummary(CohortSize):
 def cohort_size(study: Study) -> CohortSize:
     if study.manifest.model_only:
         return summarise(study)
-    bags = study.bags
+    bags, outcome = study.bags, study.manifest.outcome
     return CohortSize(
         patients=bags["patient"].nunique(),
         cases=len(bags),
         events=bags["label"].sum(),
         images=len(study.images),
         centres=bags["center"].nunique(),
+        classes={name: bags[CLASS].eq(name).sum() for name in outcome.classes if outcome.has_many},
     )
 
 
@@ -122,8 +129,10 @@ def summarise_column(variable: Variable, cells: pd.Series) -> ColumnSummary | No
 
 def _method(series: Scored) -> MethodSummary:
     verdict, risks = judge_calibration(series), series.sample.risks
+    index = evaluate_series(series, measures=["pdi"]).metrics if series.outcome.has_many else {}
     return MethodSummary(
-        metrics=verdict.evidence.metrics,
+        metrics=verdict.evidence.metrics | index,
+        classes={name: judge_calibration(one).evidence.metrics for name, one in series.by_class.items()},
         verdict=verdict.sentence,
         mean_risk=risks.mean(),
         risk_sd=risks.std(),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from milcore.analysis import evaluate
+from milcore.analysis.aggregates import cohort_size
 from milcore.analysis.measures import format_estimate
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
@@ -40,6 +41,11 @@ def current_card(study: Study, variables: Sequence[Variable] = ()) -> str:
 def _use(study: Study) -> str:
     negative, positive = map(_plain, study.manifest.label_names)
     text = f"Gives the risk that a case is {positive}, not {negative}, from its images."
+    if (outcome := study.manifest.outcome).has_many:
+        text = (
+            f"Gives a case's risk of each class ({_plain(in_words(outcome.classes))}) from its images. The "
+            f"risks sum to one, and the headline risk is that of {positive}."
+        )
     if models := study.clinical:
         text += f" {_USES}{_plain(in_words(models.titles))}."
     if study.manifest.trained_on_simulation:
@@ -50,10 +56,11 @@ def _use(study: Study) -> str:
 def _data(study: Study) -> str:
     bags, sizes = study.bags, study.bag_sizes
     centres = bags["center"][bags["center"] != ""].nunique()
+    counts = cohort_size(study).classes or {study.manifest.label_names[1]: bags["label"].sum()}
     return (
         f"{bags['patient'].nunique():,} {'simulated ' if study.manifest.simulation else ''}patients"
         f"{f' from {centres} centres' if centres > 1 else ''}: {len(bags):,} cases, of which "
-        f"{bags['label'].sum():,} are {_plain(study.manifest.label_names[1])}. {sizes.sum():,} images, "
+        f"{in_words([f'{n:,} are {_plain(name)}' for name, n in counts.items()])}. {sizes.sum():,} images, "
         f"{sizes.min()} to {sizes.max()} a case (mean {sizes.mean():.1f})."
     )
 
@@ -101,20 +108,22 @@ def _variable_line(variable: Variable) -> str:
 
 
 def _results(study: Study) -> str:
-    summary = study.manifest.summary
+    summary, outcome = study.manifest.summary, study.manifest.outcome
+    measures = _MEASURES | ({"pdi": "Polytomous discrimination index"} if outcome.has_many else {})
     tables: dict[str, list[list[str]]] = {}
-    for result in evaluate(study.predictions, measures=tuple(_MEASURES), summary=summary):
-        header = [validation_title(result.validation), *_MEASURES.values()]
+    for result in evaluate(study.predictions, measures=tuple(measures), summary=summary):
+        header = [validation_title(result.validation), *measures.values()]
         rows = tables.setdefault(result.validation, [header, ["---"] * len(header)])
         rows.append(
-            [method_title(result.method), *(format_estimate(result.metrics[name]) for name in _MEASURES)]
+            [method_title(result.method), *(format_estimate(result.metrics[name]) for name in measures)]
         )
     table = "\n\n".join("\n".join(f"| {' | '.join(row)} |" for row in rows) for rows in tables.values())
     how = "pooled, with 95% bootstrap intervals over patients"
     if summary == "fold-mean":
         how = "as means over folds, with 95% bootstrap intervals over folds"
     data = "simulated cases" if study.manifest.simulation else "cases"
-    return f"Held-out predictions for {len(study.bags):,} {data}, {how}.\n\n{table}"
+    view = f" {_plain(outcome.in_words)} The AUROC and the slope are of that question." * outcome.has_many
+    return f"Held-out predictions for {len(study.bags):,} {data}, {how}.{view}\n\n{table}"
 
 
 def _limits(study: Study) -> str:

@@ -32,8 +32,7 @@ def characteristics(dataset: PredictionSet, cases: Scored) -> TableBlock:
     recipe, everyone = dataset.recipe, dataset.cases
     names = clinical_columns(everyone)
     used = [found for name in (*recipe.covariates, *recipe.comparators) if (found := matching(name, names))]
-    labels = cases.rows["label"].to_numpy()
-    groups = {"All": labels >= 0} | {name: labels == k for k, name in enumerate(dataset.label_names)}
+    groups = {"All": cases.codes >= 0} | {name: cases.codes == k for k, name in enumerate(dataset.classes)}
     rows: list[list[str]] = []
     notes = ["Percentages of a category are among the cases that have a value."]
     left_out: dict[str, list[str]] = {}

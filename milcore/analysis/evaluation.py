@@ -1,7 +1,7 @@
 """Every measure with its interval, for each method and validation scheme."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,19 +11,23 @@ from milcore.analysis.measures import CALL_MEASURES, MEASURES, RANK_MEASURES
 from milcore.analysis.series import Scored, split_series
 from milcore.errors import MilcoreError
 from milcore.stats import delong
-from milcore.stats.bootstrap import RESAMPLES, count_blocks, mean_over_folds
+from milcore.stats.bootstrap import RESAMPLES, count_blocks, mean_over_folds, percentile_interval, replicate
 from milcore.stats.calibration import logistic_calibration
 from milcore.stats.estimate import LEVEL, Estimate, undefined
 from milcore.stats.flexible import Smoother
-from milcore.stats.measures import Measurer
-from milcore.stats.sample import Sample
+from milcore.stats.measures import CURVE_ERRORS, Measurer
+from milcore.stats.polytomous import discrimination_index
+from milcore.stats.sample import ONE_OUTCOME, Sample
+from milcore.words import listing
 
 Summary = Literal["pooled", "fold-mean"]
 Intervals = Literal["bootstrap", "formula"]
 """`formula` gives DeLong's interval for the AUROC and Wald's for the slope and intercepts."""
 
 FEW_EVENTS = 20
-ALL_MEASURES = tuple(MEASURES)
+ALL_MEASURES = tuple(name for name in MEASURES if name != "pdi")
+"""All those of a two-way question."""
+CLASS_MEASURES = tuple(name for name in ALL_MEASURES if name not in (*CALL_MEASURES, *CURVE_ERRORS))
 NOT_A_RISK = "A score that is no probability has no calibration."
 NO_CUT_OFF = "This score was given no cut-off."
 
@@ -39,13 +43,26 @@ class Evaluation:
     if_calibrated: dict[str, float]
     """The ECE, ICI, E50, E90 and Emax that perfectly calibrated risks would show at this n, on average."""
     notes: tuple[str, ...]
+    classes: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    """With more than two, each one's measures against the rest."""
 
 
 def evaluate(
     predictions: pd.DataFrame, *, threshold: float | None = None, **options: Any
 ) -> list[Evaluation]:
-    """Call `evaluate_series` on each series. Without a `threshold`, each row's own is used, or else 0.5."""
-    return [evaluate_series(series.at(threshold), **options) for series in split_series(predictions)]
+    """Measure each series. Without a `threshold`, each row's own is used, or else 0.5."""
+    measure = evaluate_series if "measures" in options else evaluate_fully
+    return [measure(series.at(threshold), **options) for series in split_series(predictions)]
+
+
+def evaluate_fully(series: Scored, **options: Any) -> Evaluation:
+    """Compute every measure. More than two classes add their index, and each one against the rest."""
+    index = ["pdi"] if series.outcome.has_many else []
+    classes = {
+        name: evaluate_series(one, measures=CLASS_MEASURES, **options).metrics
+        for name, one in series.by_class.items()
+    }
+    return replace(evaluate_series(series, measures=[*ALL_MEASURES, *index], **options), classes=classes)
 
 
 def evaluate_series(
@@ -59,8 +76,10 @@ def evaluate_series(
     level: float = LEVEL,
     seed: int = 0,
 ) -> Evaluation:
-    sample, asked, lacking = series.sample, measures, inapplicable(series, measures)
-    measures = [name for name in asked if name not in lacking]
+    sample, asked, apart = series.sample, measures, inapplicable(series, measures)
+    if "pdi" in asked and "pdi" not in apart:
+        apart["pdi"] = _index(series, summary, resamples, level, seed)
+    measures = [name for name in asked if name not in apart]
     if summary == "pooled":
         measurers = {"": Measurer(sample, smoother)}
         known = formula_estimates(sample, level) if intervals == "formula" else {}
@@ -77,7 +96,7 @@ def evaluate_series(
         sample.n,
         sample.events,
         sample.patient_count,
-        {name: (metrics | lacking)[name] for name in asked},
+        {name: (metrics | apart)[name] for name in asked},
         _if_calibrated(list(measurers.values()), measures, seed),
         _notes(sample),
     )
@@ -118,6 +137,31 @@ def replicates_within(
     with np.errstate(invalid="ignore"):
         values = [measurer.values(defined, block.take(owners, axis=1).astype(float)) for block in blocks]
     return points, dict(zip(defined, np.concatenate(values).T, strict=True))
+
+
+def _index(series: Scored, summary: Summary, resamples: int, level: float, seed: int) -> Estimate:
+    """Estimate the polytomous discrimination index, over the classes that have cases."""
+    absent = [name for name, count in series.class_counts.items() if not count]
+    present = len(series.outcome.classes) - len(absent)
+    if present < 2:
+        return undefined(ONE_OUTCOME)
+
+    def statistic(part: Scored) -> Callable[[np.ndarray], np.ndarray]:
+        return discrimination_index(part.codes[part.sample.rows], part.class_risks[part.sample.rows])
+
+    def point(part: Scored) -> Estimate:
+        if len(np.unique(part.codes)) < present:
+            return undefined("A class has no case.")
+        return Estimate(float(statistic(part)(part.sample.once)[0]))
+
+    if summary == "pooled":
+        replicates = replicate(series.sample, statistic(series), resamples=resamples, seed=seed)
+        index = percentile_interval(point(series).estimate or 0, replicates, level=level)
+    else:
+        points = {fold: {"pdi": point(part)} for fold, part in _folds(series).items()}
+        index = _fold_mean("pdi", points, resamples, level, seed)
+    scope = f"No case is {listing(absent, last='or')}, so the index is over the other {present} classes."
+    return index.noting(scope if absent else None)
 
 
 def _folds(series: Scored) -> dict[str, Scored]:

@@ -43,6 +43,8 @@ MEASURES = {
     "e50": Measure("E50", "Half of the risks lie closer than this to the flexible calibration curve.", 0),
     "e90": Measure("E90", "Nine in ten risks lie closer than this to the flexible calibration curve.", 0),
     "emax": Measure("Emax", "The largest gap between a risk and the flexible calibration curve.", 0),
+    "pdi": Measure("PDI", "Among one case of each class, how often a class's own case gets the highest risk "
+                   "of it. Chance is 1 in the number of classes. Polytomous discrimination index.", 1),
 }  # fmt: skip
 
 GEYSELS_TABLE = ("accuracy", "f1", "auroc", "ece", "brier")

@@ -99,6 +99,11 @@ class PredictionSet:
     def outcome(self) -> Outcome:
         return outcome_of(self.predictions)
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Their names, in the order of a series' `codes`."""
+        return self.outcome.classes if self.outcome.has_many else self.label_names
+
     def viewing(self, positive: Collection[str]) -> "PredictionSet":
         """Take another two-way view of its classes. That is a dataset of its own, which shares no result."""
         if positive and not self.outcome.has_many:

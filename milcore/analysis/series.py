@@ -11,7 +11,8 @@ import pandas as pd
 
 from milcore.errors import MilcoreError
 from milcore.mil.methods import ALL_METHODS, METHODS, VALIDATION_TITLES, method_title, validation_title
-from milcore.outcome import TWO_CLASSES, Outcome
+from milcore.outcome import CLASS, RISK_PREFIX, TWO_CLASSES, Outcome
+from milcore.stats.polytomous import conditional_risk
 from milcore.stats.sample import Sample
 from milcore.words import natural_key
 
@@ -63,6 +64,40 @@ class Scored:
     def counts(self) -> dict[str, object]:
         """The two columns that give a table's row its n."""
         return {"Cases": self.sample.n, "Events": self.sample.events}
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Each case's class, by its place in the outcome."""
+        return self.outcome.codes(self.rows)
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        classes = self.outcome.classes
+        return dict(zip(classes, np.bincount(self.codes, minlength=len(classes)).tolist(), strict=True))
+
+    @property
+    def class_risks(self) -> np.ndarray:
+        """(cases, classes), with more than two classes."""
+        return self.rows[self.outcome.risk_columns].to_numpy(float)
+
+    @cached_property
+    def by_class(self) -> dict[str, "Scored"]:
+        """Each of more than two classes against the rest."""
+        if not self.outcome.has_many:
+            return {}
+        rows = self.rows.drop(columns="threshold", errors="ignore")
+        views = {name: self.outcome.viewing([name]) for name in self.outcome.classes}
+        return {
+            name: replace(self, rows=view.viewed(rows), threshold=None, outcome=view)
+            for name, view in views.items()
+        }
+
+    def between(self, negative: str, positive: str) -> "Scored":
+        """Keep the cases of two classes, with the risk of one given that it is either."""
+        rows = self.rows[self.rows[CLASS].isin([negative, positive])]
+        risks = conditional_risk(*(rows[RISK_PREFIX + name].to_numpy(float) for name in (positive, negative)))
+        rows = rows.assign(label=rows[CLASS].eq(positive).astype(int), probability=risks)
+        return replace(self, rows=rows, outcome=TWO_CLASSES)
 
     def at(self, threshold: float | None) -> "Scored":
         """A score keeps its own cut-off: a threshold on risks means nothing on its scale."""

@@ -26,6 +26,7 @@ from milcore.tables.names import matching, split_option
 def evaluate(
     source: Study | pd.DataFrame | AnyPath,
     *,
+    view: Sequence[str] = (),
     resamples: int = 2000,
     register: bool = False,
     label: str | None = None,
@@ -37,6 +38,7 @@ def evaluate(
 
     Args:
         source: A study, its folder or name, or a predictions table as a file or a data frame.
+        view: With more than two classes, those that count as positive. By default, as trained or read.
         resamples: Of the patients, from 1 to 100,000.
         register: Take the study's register in place of its cohort, as a prospective validation.
         label: A table's column of true outcomes, where its name leaves that unclear.
@@ -45,7 +47,7 @@ def evaluate(
         choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
     """
     dataset = dataset_of(
-        source, choices, register=register, label=label, probability=probability, positive=positive
+        source, choices, view=view, register=register, label=label, probability=probability, positive=positive
     )
     saved = cohort_thresholds(dataset.study, dataset.study.lead) if dataset.study else None
     predictions = dataset.predictions.assign(threshold=saved.lowest) if saved else dataset.predictions
@@ -55,6 +57,7 @@ def evaluate(
 def thresholds(
     source: Study | pd.DataFrame | AnyPath,
     *,
+    view: Sequence[str] = (),
     method: str | None = None,
     sensitivity: float | None = None,
     specificity: float | None = None,
@@ -72,6 +75,7 @@ def thresholds(
 
     Args:
         source: A study, its folder or name, or a predictions table as a file or a data frame.
+        view: With more than two classes, those that count as positive. By default, as trained or read.
         method: By default the lead.
         sensitivity: The share of cases with the outcome that must not be ruled out, such as 0.95.
         specificity: The share of the others that must not be ruled in.
@@ -91,7 +95,7 @@ def thresholds(
         prevalence=prevalence,
         scale=recalibration or "",
     )
-    selected = Selected(dataset_of(source, choices), selection)
+    selected = Selected(dataset_of(source, choices, view=view), selection)
     result = triage_of(selected)
     if not save or result.saved:
         return result
@@ -105,6 +109,7 @@ def report(
     source: Study | pd.DataFrame | AnyPath,
     out: AnyPath,
     *,
+    view: Sequence[str] = (),
     lead: str | None = None,
     threshold: float | None = None,
     act_at: float | None = None,
@@ -125,6 +130,7 @@ def report(
     Args:
         source: A study, its folder or name, or a predictions table as a file or a data frame.
         out: The folder. An earlier report in it is replaced.
+        view: With more than two classes, those that count as positive. By default, as trained or read.
         lead: The method that is summarised and compared with. By default the study's, or a table's first.
         threshold: The risk from which a case is called positive. By default the saved one, each row's own,
             or 0.5.
@@ -146,6 +152,7 @@ def report(
     dataset = dataset_of(
         source,
         choices,
+        view=view,
         register=register,
         dictionary=dictionary,
         label=label,
@@ -157,6 +164,7 @@ def report(
 
     check_folder(Path(out))
     selection = Selection(
+        positive=dataset.outcome.positive if view else (),
         lead=lead or "",
         all_methods=True,
         threshold=threshold,
@@ -195,10 +203,21 @@ def dataset_of(
     source: Study | pd.DataFrame | AnyPath,
     choices: PredictionChoices | Mapping[str, Any] | None,
     *,
+    view: Sequence[str] = (),
     register: bool = False,
     **given: Any,
 ) -> PredictionSet:
+    """A text in `view` is a class, or several with commas between them."""
     choices = replace(PredictionChoices.of(choices), **{key: value for key, value in given.items() if value})
+    dataset = _open(source, choices, register)
+    texts, classes = [view] if isinstance(view, str) else view, dataset.outcome.classes
+    names = [name.strip() for text in texts for name in ([text] if text in classes else text.split(","))]
+    return dataset.viewing([matching(name, classes) or name for name in names if name])
+
+
+def _open(
+    source: Study | pd.DataFrame | AnyPath, choices: PredictionChoices, register: bool
+) -> PredictionSet:
     if isinstance(source, pd.DataFrame):
         return PredictionSet.from_frame(source, choices=choices)
     if register:

@@ -26,6 +26,10 @@ Summary = Annotated[
 OfRegister = Annotated[
     bool, typer.Option("--register", help="Take the study's register in place of its cohort.")
 ]
+View = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CLASS", help="Of more than two classes, those that count as positive. Repeatable."),
+]
 Comparators = Annotated[
     list[str] | None,
     typer.Option(
@@ -53,12 +57,13 @@ def evaluate(
     level: Annotated[float, typer.Option(help="The confidence level, as a fraction.")] = 0.95,
     seed: Annotated[int, typer.Option(min=0, help="Of the bootstrap.")] = 0,
     comparator: Comparators = None,
+    view: View = None,
     register: OfRegister = False,
     as_json: console.AsJson = False,
     home: console.Home = None,
 ) -> None:
     """Measure discrimination and calibration, with intervals."""
-    from milcore.analysis.evaluation import ALL_MEASURES
+    from milcore.analysis.evaluation import evaluate_fully
     from milcore.analysis.sections.added_value import added_value, comparisons
     from milcore.analysis.sections.localisation import finding_the_lesion, lesion_measures
     from milcore.analysis.selected import Selected
@@ -66,21 +71,23 @@ def evaluate(
     from milcore.analysis.verdict import judge_calibration
     from milcore.api.evaluation import dataset_of
 
-    dataset, scores = dataset_of(study_or_table, choices, register=register), tuple(comparator or ()) or None
+    dataset = dataset_of(study_or_table, choices, view=view or (), register=register)
+    scores = tuple(comparator or ()) or None
     sampling: dict[str, Any] = {"summary": summary, "intervals": intervals, "resamples": resamples}
     selected = Selected(dataset, Selection(all_methods=True, scores=scores, threshold=threshold, **sampling))
     settings = sampling | {"summary": selected.summary, "level": level, "seed": seed}
-    results = {series: selected.evaluate(series, ALL_MEASURES, **settings) for series in selected.series}
+    results = {series: evaluate_fully(series, **settings) for series in selected.series}
     notes = [*dataset.cautions(), *filter(None, [dataset.columns_used])]
     notes += [*(score.reading() for score in selected.scores), *selected.notices]
     if as_json:
         document = settings | {"columns": dataset.predictions.attrs.get("columns"), "notes": notes}
+        document |= {"view": dataset.outcome.positive} if dataset.outcome.has_many else {}
         gains = [comparison.document() for comparison in comparisons(selected)]
         more = {"results": [], "comparators": [], "added_value": gains}
         for series, result in results.items():
             key = "results" if series.method in dataset.options["methods"] else "comparators"
             more[key].append(
-                asdict(result)
+                {name: value for name, value in asdict(result).items() if name != "classes" or value}
                 | {"method": selected.key(series.method), "calibration": judge_calibration(series).sentence}
             )
         first, study = selected.leads(selected.risks)[0], dataset.study
@@ -109,6 +116,7 @@ def thresholds(
         str | None,
         typer.Option(metavar="CENTRE", help="A saved one's centre, 'all', or 'none' for raw risks."),
     ] = None,
+    view: View = None,
     save: Annotated[bool, typer.Option("--save", help="Keep them for the study's model.")] = False,
     as_json: console.AsJson = False,
     home: console.Home = None,
@@ -119,6 +127,7 @@ def thresholds(
     result = milcore.thresholds(
         study_or_table, method=method, sensitivity=sensitivity, specificity=specificity, rule_out=rule_out,
         rule_in=rule_in, prevalence=prevalence, recalibration=recalibration, save=save, choices=choices,
+        view=view or (),
     )  # fmt: skip
     if as_json:
         return console.print_json(result.document())
@@ -158,6 +167,7 @@ def report(
     comparator: Comparators = None,
     summary: Summary = None,
     resamples: Resamples = 2000,
+    view: View = None,
     register: OfRegister = False,
     home: console.Home = None,
 ) -> None:
@@ -166,7 +176,7 @@ def report(
     with console.progress_bars() as show:
         page = milcore.report(
             study_or_table, folder, lead=lead, threshold=threshold, act_at=act_at, summary=summary,
-            resamples=resamples, choices=choices, subgroups=subgroups, register=register,
+            resamples=resamples, choices=choices, subgroups=subgroups, register=register, view=view or (),
             comparators=dict.fromkeys(comparator) if comparator else None, on_progress=show,
         )  # fmt: skip
     console.out.print(f"Saved {page}, with manuscript.docx, the figures and the tables beside it.")
@@ -201,5 +211,10 @@ def _print_result(result: "Evaluation", series: "Scored", level: float, *, poole
             f"intercept in the large {format_estimate(evidence['intercept_in_the_large'])}."
         )
     console.out.print(table if pooled else Group("Means over the folds.", table))
+    for name, own in result.classes.items():
+        measures = (
+            f"{MEASURES[key].title} {format_estimate(own[key])}" for key in ("auroc", "slope", "oe_ratio")
+        )
+        console.out.print(f"{name} against the rest: {', '.join(measures)}")
     for note in footnotes([replace(result, metrics=metrics)]):
         console.out.print(note)

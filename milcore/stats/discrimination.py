@@ -14,7 +14,7 @@ class Ranking:
     def __init__(self, sample: Sample, weights: np.ndarray) -> None:
         self._below, self._up_to, self._first_tied = sample.standings
         self._positive_weights = weights.take(sample.positives, axis=1)
-        self._negatives_so_far = _running_total(weights.take(sample.negatives, axis=1))
+        self._negatives_so_far = running_total(weights.take(sample.negatives, axis=1))
         self._positives = self._positive_weights.sum(axis=1)
         self._negatives = self._negatives_so_far[:, -1]
         self._negatives_below = self._negatives_so_far.take(self._below, axis=1)
@@ -29,13 +29,13 @@ class Ranking:
 
     def average_precision(self) -> np.ndarray:
         """The mean, over positives, of the precision at each one's risk: steps, not trapezoids."""
-        found = self._positives[:, None] - _running_total(self._positive_weights).take(self._first_tied, 1)
+        found = self._positives[:, None] - running_total(self._positive_weights).take(self._first_tied, 1)
         flagged = found + self._negatives[:, None] - self._negatives_below
         total = np.vecdot(self._positive_weights, found / np.maximum(flagged, 1))
         return ratio(total, self._positives * (self._negatives > 0))
 
 
-def _running_total(weights: np.ndarray) -> np.ndarray:
+def running_total(weights: np.ndarray) -> np.ndarray:
     """Column j holds the sum of the first j weights."""
     totals = np.zeros((len(weights), weights.shape[1] + 1))
     np.cumsum(weights, axis=1, out=totals[:, 1:])
@@ -94,7 +94,7 @@ def concordance(grades: np.ndarray, scores: np.ndarray) -> Callable[[np.ndarray]
     def statistic(weights: np.ndarray) -> np.ndarray:
         wins, pairs = np.zeros((2, len(weights)))
         for lower, upper, edges in passes:
-            running = _running_total(weights[:, lower])
+            running = running_total(weights[:, lower])
             start, below, through, end = (running[:, edge] for edge in edges)
             wins += (weights[:, upper] * ((below + through) / 2 - start)).sum(axis=1)
             pairs += (weights[:, upper] * (end - start)).sum(axis=1)

@@ -1,18 +1,41 @@
 """More than two classes: the view, and the sections that see every class."""
 
+import json
+from io import BytesIO
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.metrics import confusion_matrix, roc_auc_score
+from typer.testing import CliRunner
 
+import milcore
+from milcore.analysis.aggregates import summarise
 from milcore.analysis.comparators import score_columns
 from milcore.analysis.grouping import subgroup_columns
 from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.report.contents import assemble
+from milcore.analysis.report.files import _table_files
+from milcore.analysis.report.manuscript import compose
+from milcore.analysis.sections.classes import between_classes
+from milcore.analysis.sections.compare import encoder_against_pooling
 from milcore.analysis.selected import Selected, applicable
 from milcore.analysis.selection import Selection
+from milcore.cases.readers import organising
+from milcore.cases.readers.participant import Participant
+from milcore.cases.readers.protocol import Sampling
+from milcore.cases.readers.reader_study import has_same_model, responses
+from milcore.cases.review import reviews
+from milcore.cases.review.exchange import export_reviews, import_reviews, review_table
+from milcore.cases.review.history import Call
 from milcore.cases.worklist import Worklist
+from milcore.cli import app
 from milcore.errors import MilcoreError
 from milcore.outcome import CLASS
+from milcore.study import ImageLibrary
+from milcore.study.thresholds import cohort_thresholds
+from tests.cases.review.readings import bags_of, read
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +79,124 @@ def test_the_worklist_filters_by_class_under_any_view(three_class_study):
     listed = Worklist(study, "kfold", study.lead).select(Selection(outcomes=("borderline",)))
     assert set(listed.index) == set(study.bags["bag"][study.bags[CLASS] == "borderline"])
     assert not listed["label"].any()
+
+
+KINDS = ["benign", "borderline", "malignant"]
+
+
+@pytest.fixture(scope="module")
+def table():
+    """Centre B has no borderline case."""
+    rng = np.random.default_rng(0)
+    risks = rng.dirichlet([1, 1, 1], 150)
+    labels = np.array([rng.choice(KINDS, p=row) for row in risks])
+    centres = np.where((labels != "borderline") & (rng.random(150) < 0.4), "B", "A")
+    frame = pd.DataFrame(risks, columns=KINDS).add_prefix("probability_")
+    return frame.assign(label=labels, center=centres, fold=np.arange(150) % 3)
+
+
+def test_evaluate_gives_the_index_and_each_class_under_any_view(table, tmp_path):
+    table.to_csv(path := tmp_path / "risks.csv", index=False)
+    arguments = ["evaluate", str(path), "--json", "--resamples", "20", "--view", "borderline"]
+    document = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+    (result,), (usual,) = document["results"], milcore.evaluate(table, resamples=20)
+    assert document["view"] == ["borderline"]
+    assert result["metrics"]["auroc"] == result["classes"]["borderline"]["auroc"]
+    assert result["metrics"]["pdi"]["estimate"] == pytest.approx(usual.metrics["pdi"].estimate)
+    for name in KINDS:
+        expected = roc_auc_score(table["label"] == name, table[f"probability_{name}"])
+        assert result["classes"][name]["auroc"]["estimate"] == pytest.approx(expected)
+
+
+def test_the_matrix_and_the_pairs_match_scikit_learn(table):
+    dataset = PredictionSet.from_frame(table)
+    _, matrix, _, aurocs = between_classes(Selected(dataset, Selection(resamples=20))).blocks
+    called = np.array(KINDS)[table.filter(like="probability").to_numpy().argmax(axis=1)]
+    assert (matrix.frame.iloc[:, 1:].to_numpy() == confusion_matrix(table["label"], called)).all()
+    assert len(matrix.cases_at(2, 0)[1].rows) == np.sum(
+        (table["label"] == "malignant") & (called == "benign")
+    )
+    pair = table[table["label"] != "borderline"]
+    expected = roc_auc_score(
+        pair["label"] == "malignant", pair["probability_malignant"] / pair["probability_benign"]
+    )
+    assert aurocs.unrounded().set_index("Classes")["AUROC"]["malignant against benign"] == pytest.approx(
+        expected
+    )
+
+    answer, _, index, aurocs = between_classes(
+        Selected(dataset, Selection(centres=("B",), resamples=20))
+    ).blocks
+    assert "over the 2 classes that have cases" in answer.text
+    assert "No case is 'borderline'" in " ".join(index.notes)
+    assert aurocs.as_text().set_index("Classes")["AUROC"]["borderline against the rest"] == "undefined"
+
+
+@pytest.mark.slow
+def test_a_report_states_its_view_and_its_predictions_read_back(dataset):
+    selection = Selection(positive=("malignant",), methods=("instance-mean",), resamples=5, studies=())
+    selected = Selected(dataset, selection)
+    report = assemble(selected)
+    manuscript = compose(selected, report)
+    text = " ".join(
+        str(p) for part in manuscript.parts for one in part.paragraphs for p in manuscript.written(one)
+    )
+    assert "malignant counts as positive, against benign and borderline" in text
+    assert "12 “benign”, 12 “borderline” and 12 “malignant”" in text
+    assert "polytomous discrimination index is" in text
+    assert [display.name for display in manuscript.displays if display.kind == "Table"][3:] == [
+        "class-matrix"
+    ]
+    saved = pd.read_csv(BytesIO(_table_files(report, selected)["tables/case-predictions.csv"]))
+    again = PredictionSet.from_frame(saved)
+    assert again.outcome == selected.dataset.outcome
+    assert np.allclose(again.series[0].class_risks, selected.risks[0].class_risks)
+
+
+def test_the_card_and_the_aggregates_count_each_class(three_class_study):
+    assert "12 are benign, 12 are borderline and 12 are malignant" in three_class_study.card
+    summary = summarise(three_class_study)
+    assert summary.classes == dict.fromkeys(KINDS, 12)
+    assert f"{summary.methods['gated'].metrics['pdi'].estimate:.3f}" in three_class_study.card
+
+
+def test_a_comparison_is_never_served_under_another_view(three_class_study):
+    for positive, events in (((), 24), (("malignant",), 12)):
+        section = encoder_against_pooling([three_class_study] * 2, Selection(positive=positive, resamples=5))
+        assert set(section.blocks[-1].frame["Events"]) == {events}
+
+
+def test_thresholds_verdicts_and_reader_studies_keep_their_view(three_class_study, tmp_path, monkeypatch):
+    study, viewed = three_class_study, three_class_study.viewing(["malignant"])
+    library = ImageLibrary(study)
+    monkeypatch.setenv("MILCORE_HOME", str(tmp_path))
+    milcore.thresholds(study, view="malignant", rule_out=0.2, save=True)
+    assert cohort_thresholds(viewed, study.lead).lowest == 0.2
+    assert cohort_thresholds(study, study.lead) is None
+
+    bag, call = study.bags["bag"][0], Call("gated", "kfold", 0.2, 0.5)
+    reviews.set_verdict(viewed, bag, "agree", call)
+    assert reviews.review(viewed, bag).verdict_on(call)
+    assert not reviews.review(study, bag).verdict_on(call)
+    assert review_table(study)[["call", "positive"]].to_numpy().tolist() == [
+        ["benign or borderline", "malignant"]
+    ]
+    assert import_reviews(study, export_reviews(study)) == 0
+
+    made = organising.start(
+        library,
+        title="Trial",
+        readers=["Ada"],
+        sampling=Sampling(size=6),
+        method="gated",
+        positive=["malignant"],
+    )
+    (reader,) = organising.readers_of(made.id)
+    read(reader, 1)
+    first = bags_of(reader)[0]
+    assert has_same_model(made, study)
+    assert "malignant counts as positive" in made.protocol.two_way_note
+    risk = viewed.scores(first).probability("gated")
+    assert Participant(reader.link).advice(1, study).risk == pytest.approx(risk, abs=1e-5)
+    organising.close(made.id)
+    assert set(responses(made.id)["truth"]) == {viewed.bags.set_index("bag")["label"][first]}

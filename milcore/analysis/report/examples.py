@@ -20,6 +20,7 @@ from milcore.imaging.preprocessing import crop_box
 from milcore.imaging.surround import black_out
 from milcore.mil.finder import Found
 from milcore.mil.methods import method_title
+from milcore.outcome import CLASS
 from milcore.stats.classification import is_positive
 from milcore.study import ImageLibrary, Study
 from milcore.study.images import shown_frame
@@ -79,7 +80,7 @@ def examples_figure(selected: Selected, study: Study, *, stamp: str) -> Picture:
     attention = lead.method if lead.method in attending else next(iter(attending), "")
     rows = {}
     for cell, case in cases.items():
-        outcome = printable(shortened(selected.dataset.label_names[case["label"]], 22))
+        outcome = printable(shortened(case.get(CLASS, selected.dataset.label_names[case["label"]]), 22))
         risk, images = format_risk(case["probability"], case["threshold"]), study.bag_sizes[case["id"]]
         title = f"{cell}: {outcome}\nRisk {risk}, from {counted(images, 'image')}"
         rows[title] = _panels(library, case["id"], lead.validation, attention)

@@ -23,9 +23,11 @@ from milcore.analysis.report.typesetting import latex_table, workbook
 from milcore.analysis.report.word import manuscript_file, word_file
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
+from milcore.analysis.series import Scored
 from milcore.atomic import replace_files, sweep
 from milcore.cohort.predictions.reading import COLUMNS
 from milcore.errors import MilcoreError
+from milcore.outcome import CLASS
 from milcore.progress import OnProgress, Progress, ignore_progress
 from milcore.tables.writing import csv_bytes
 from milcore.version import __version__
@@ -85,9 +87,7 @@ def _table_files(report: Report, selected: Selected) -> dict[str, bytes]:
     tables = [block for block in report.blocks if isinstance(block, TableBlock)]
     long = [TableBlock(b.name, f"{b.label}.", b.frame()) for b in report.blocks if isinstance(b, Download)]
     frames = {table.name: table.as_text().assign(**table.about) for table in (*tables, *long)}
-    frames["case-predictions"] = pd.concat(
-        series.rows[list(COLUMNS)].assign(threshold=series.thresholds) for series in selected.risks
-    )
+    frames["case-predictions"] = pd.concat(map(_case_predictions, selected.risks))
     if report.stamp:
         tables, long = (
             [replace(t, caption=f"{report.stamp}. {t.caption}") for t in ts] for ts in (tables, long)
@@ -97,6 +97,12 @@ def _table_files(report: Report, selected: Selected) -> dict[str, bytes]:
         | {f"tables/{table.name}.tex": latex_table(table).encode() for table in tables}
         | {"tables.xlsx": workbook([*tables, *long])}
     )
+
+
+def _case_predictions(series: Scored) -> pd.DataFrame:
+    """Write them as a study does: with more than two classes, `label` holds the class."""
+    table = series.rows[[*COLUMNS, *series.outcome.risk_columns]].assign(threshold=series.thresholds)
+    return table.assign(label=series.rows[CLASS]) if CLASS in series.rows else table
 
 
 def check_folder(folder: Path) -> None:

@@ -16,6 +16,7 @@ from milcore.analysis.report.references import Bibliography
 from milcore.analysis.sections import (
     added_value,
     calibration,
+    classes,
     cohort,
     groups,
     localisation,
@@ -36,8 +37,9 @@ from milcore.study.authors import QUESTIONS, read_form
 from milcore.words import in_words
 
 # By name, the most needed first. Of those that the results have, the first few stand in the manuscript.
-TABLES = ("characteristics", "overview", "verdicts", "equation", "gains", "gains-1", "cohort", "net-benefit")
-FIGURES = ("participants", "roc", "calibration", "decision-curves", "example-cases")
+TABLES: tuple[str, ...] = ("characteristics", "overview", "verdicts", "class-matrix", "class-matrix-1")
+TABLES += ("equation", "gains", "gains-1", "cohort", "net-benefit")
+FIGURES = ("participants", "roc", "calibration", "decision-curves", "example-cases", "calibration-by-class")
 MOST_TABLES, MOST_FIGURES = 4, 5
 
 _OF_THE_COMPARED = (
@@ -48,6 +50,7 @@ _OF_THE_COMPARED = (
 )
 """The sections that set methods side by side, and so are made again with fewer of them."""
 _FURTHER_RESULTS: dict[str, tuple[Callable[[Selected], Section], ...]] = {
+    "The classes": (classes.between_classes, calibration.each_class),
     "Clinical utility": (utility.clinical_utility,),
     "Triage": (triage.chosen_triage,),
     "Added value": (added_value.added_value,),
@@ -185,7 +188,11 @@ class _Draft:
 
     @property
     def model(self) -> str:
-        return f"{'an image-based' if self.dataset.model else 'a'} model for the risk of {self.outcome}"
+        outcome = self.dataset.outcome
+        among = f", among {len(outcome.classes)} classes" if outcome.has_many else ""
+        return (
+            f"{'an image-based' if self.dataset.model else 'a'} model for the risk of {self.outcome}{among}"
+        )
 
     @property
     def title(self) -> str:
@@ -206,7 +213,8 @@ class _Draft:
         validations = in_words(list(filter(None, map(_validation, leads))))
         how = f"We assessed discrimination, calibration and clinical utility{' by ' * bool(validations)}"
         results = [f"{self._discrimination(lead)} {self._calibration(lead)}" for lead in leads]
-        results[1:1] = [answer.text for answer in self.sections[added_value.added_value].answers[:1]]
+        further = (self.sections[question] for question in (classes.between_classes, added_value.added_value))
+        results[1:1] = [answer.text for section in further for answer in section.answers[:1]]
         paragraphs: list[Paragraph] = [
             [f"Objective: {self.design} of {self.model}.", Gap("The clinical question", ("2",))],
             [

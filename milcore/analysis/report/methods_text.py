@@ -121,6 +121,12 @@ def _output(selected: Selected) -> str:
         f"The output was the probability of “{selected.dataset.label_names[1]}”. A case was called positive "
         f"at or above {selected.threshold_phrase}."
     )
+    if (outcome := selected.dataset.outcome).has_many:
+        text = (
+            f"Each case had a probability of each class ({in_words(outcome.classes)}), and these summed to "
+            f"one. {outcome.in_words} The risk was the sum of the positive classes' probabilities. A case "
+            f"was called positive at or above {selected.threshold_phrase}."
+        )
     if selected.selection.recalibration is None:
         return f"{text} Risks were not recalibrated in this analysis."
     kind = KIND_TITLES[selected.selection.recalibration].lower()
@@ -143,6 +149,12 @@ def _statistics(selected: Selected) -> str:
         f"Clinical utility was assessed by decision curve analysis, and tabulated at {_acting(selected)}.",
         interval_sentence(selected, CURVE_ERRORS),
     ]
+    if selected.dataset.outcome.has_many:
+        sentences.append(
+            "Discrimination between all classes was measured by the polytomous discrimination index, by each "
+            "class's AUROC against the rest, and by each pair's AUROC on the conditional risk. Each class "
+            "had a calibration curve against the rest."
+        )
     if len(selected.series) > len(leads):
         sentences.append(
             f"Methods were compared with {_names(leads)} on pooled risks, by a paired bootstrap of the "

@@ -177,8 +177,9 @@ def _ridge(manifest: Manifest, methods: list[str]) -> str:
             "of epochs."
         )
     regression = (
-        "Classifiers were ridge logistic regressions on the training fold's leading principal components, "
-        "tuned by a cross-validation by patient inside the training fold."
+        f"Classifiers were ridge {'multinomial ' * manifest.outcome.has_many}logistic regressions on the "
+        "training fold's leading principal components, tuned by a cross-validation by patient inside the "
+        "training fold."
     )
     return " ".join([regression, fitting, attention] if _attends(methods) else [regression, fitting])
 

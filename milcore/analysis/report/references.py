@@ -23,6 +23,9 @@ _WORKS = {
     "Learning Representations. 2019.",
     r"calibration curves": "Van Calster B, McLernon DJ, van Smeden M, Wynants L, Steyerberg EW. Calibration: "
     "the Achilles heel of predictive analytics. BMC Med. 2019;17(1):230. doi:10.1186/s12916-019-1466-7",
+    r"polytomous discrimination index": "Van Calster B, Van Belle V, Vergouwe Y, Timmerman D, Van Huffel S, "
+    "Steyerberg EW. Extending the c-statistic to nominal polytomous outcomes: the Polytomous Discrimination "
+    "Index. Stat Med. 2012;31(23):2610–2626.",
     r"decision curve analysis": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for "
     "evaluating prediction models. Med Decis Making. 2006;26(6):565–574. doi:10.1177/0272989X06295361",
     r"DeLong's( test)?": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more "

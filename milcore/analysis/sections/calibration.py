@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock
+from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock, numbered
 from milcore.analysis.figures.calibration import (
     CURVE_TITLES,
     CalibrationPlot,
@@ -26,8 +26,11 @@ from milcore.analysis.verdict import AUROC_BASIS, BASIS, judge_calibration
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.measures import CURVE_ERRORS
 from milcore.stats.recalibration import KIND_TITLES
+from milcore.words import in_words
 
 Plots = Sequence[CalibrationPlot]
+Sides = tuple[str, str]
+_IN_CLASS = ("in another class", "in the class")
 
 
 def calibration(selected: Selected) -> Section:
@@ -64,6 +67,37 @@ def each_method(selected: Selected) -> Section:
     return Section("Calibration of each method", blocks, ("23a",))
 
 
+def each_class(selected: Selected) -> Section:
+    """With more than two classes, draw the lead's risk of each against the rest."""
+    leads = selected.leads([series for series in selected.risks if series.outcome.has_many])
+    blocks: list[Block] = []
+    for number, lead in enumerate(leads, 1):
+        name, classes = numbered("calibration-by-class", number, len(leads)), lead.by_class
+        plots = [_plot(selected, series, selected.selection.curve, "none") for series in classes.values()]
+        subject = f"{selected.pooled(lead.title)}, each class against the rest."
+        caption = f"{subject} {_caption(selected, plots, selected.selection.curve, _IN_CLASS)}"
+        series, titles = list(classes.values()), list(classes)
+        verdicts = _verdict_table(
+            selected, name, f"{subject} The verdict on its calibration.", series, titles
+        )
+        blocks += [
+            _class_answer(selected, lead),
+            _figure(selected, name, caption, plots, titles, None, _IN_CLASS),
+            replace(verdicts, frame=verdicts.frame.rename(columns={verdicts.frame.columns[1]: "Class"})),
+        ]
+    return Section("Calibration of each class", blocks, ("23a",))
+
+
+def _class_answer(selected: Selected, lead: Scored) -> Answer:
+    states = collected(
+        (selected.cached(judge_calibration, series).state, f"“{name}”")
+        for name, series in lead.by_class.items()
+    )
+    words = {"miscalibrated": "off", "agrees": "good", "unclear": "uncertain"}
+    parts = [f"{word} for {in_words(states[state])}" for state, word in words.items() if state in states]
+    return Answer(selected.pooled(lead.title), f"Class by class, calibration is {'; '.join(parts)}.")
+
+
 def coefficients(selected: Selected) -> Section:
     caption = "Calibration slope, intercepts, O:E and ECE."
     tables = measure_tables(selected, "calibration", caption, selected.risks, CALIBRATION_MEASURES)
@@ -95,17 +129,27 @@ def _panels(
 
 
 def _figure(
-    selected: Selected, name: str, caption: str, plots: Plots, titles: Sequence[str], focus: str | None
+    selected: Selected,
+    name: str,
+    caption: str,
+    plots: Plots,
+    titles: Sequence[str],
+    focus: str | None,
+    sides: Sides | None = None,
 ) -> FigureBlock:
+    """With `sides`, the plots are of different outcomes, which only their `titles` tell apart."""
+    subjects = titles if sides else [plot.series.title for plot in plots]
+    sides = sides or selected.dataset.label_names
+
     def cases_at(plot: int, number: int) -> tuple[str, Scored]:
         series, chosen = plots[plot].series, plots[plot].bins[number]
-        title = f"{series.title} · Risks from {chosen.lower:.1%} to {chosen.upper:.1%}"
+        title = f"{subjects[plot]} · Risks from {chosen.lower:.1%} to {chosen.upper:.1%}"
         return title, series.where(np.isin(range(len(series.rows)), chosen.rows))
 
-    concerned = collected((note, plot.series.title) for plot in plots for note in plot.notes)
+    concerned = collected((note, subjects[n]) for n, plot in enumerate(plots) for note in plot.notes)
     notes = [note if len(of) == len(plots) else f"{'; '.join(of)}: {note}" for note, of in concerned.items()]
-    figure = calibration_figure(plots, selected.dataset.label_names, titles, focus)
-    return FigureBlock(name, caption, figure, notes, len(titles) == 1, _key(selected, plots), cases_at)
+    figure = calibration_figure(plots, sides, titles, focus)
+    return FigureBlock(name, caption, figure, notes, len(titles) == 1, _key(selected, plots, sides), cases_at)
 
 
 def _verdict_table(
@@ -132,14 +176,17 @@ def _plot(selected: Selected, series: Scored, curve: CurveKind, parts: Parts) ->
     return selected.cached(calibration_plot, series, curve=curve, parts=parts, bins=bins, binning=binning)
 
 
-def _caption(selected: Selected, plots: Plots, curve: CurveKind) -> str:
-    selection = selected.selection
+def _caption(selected: Selected, plots: Plots, curve: CurveKind, sides: Sides | None = None) -> str:
+    selection, red = (
+        selected.selection,
+        f"those {sides[1]}" if sides else f"“{selected.dataset.label_names[1]}”",
+    )
     return (
         f"Calibration curves ({CURVE_TITLES[curve].lower()}) with 95% bands. Points are "
         f"{selection.bins} bins of equal {'width' if selection.binning == 'width' else 'counts'}, with "
         "Wilson's 95% intervals. "
         f"{f'Thin curves are {_parts(selected)}. ' if any(plot.parts for plot in plots) else ''}"
-        f"Below is the spread of the risks, with “{selected.dataset.label_names[1]}” in red."
+        f"Below is the spread of the risks, with {red} in red."
     )
 
 
@@ -147,11 +194,11 @@ def _parts(selected: Selected) -> str:
     return "single centres" if selected.selection.parts == "center" else "single folds or held-out centres"
 
 
-def _key(selected: Selected, plots: Plots) -> list[tuple[str, str, str]]:
+def _key(selected: Selected, plots: Plots, sides: Sides) -> list[tuple[str, str, str]]:
     marks = [("dashed", GREY, "Perfect calibration"), ("round", "inherit", "A bin: click for its cases")]
     if any(plot.parts for plot in plots):
         marks.append(("thin", GREY, _parts(selected).capitalize()))
-    outcomes = zip(OUTCOME_COLOURS, selected.dataset.label_names, strict=True)
+    outcomes = zip(OUTCOME_COLOURS, sides, strict=True)
     return [*marks, ("band", "inherit", "95% band"), *(("square", *outcome) for outcome in outcomes)]
 
 

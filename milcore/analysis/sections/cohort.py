@@ -13,7 +13,7 @@ from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored, natural_order
 from milcore.mil.splits import OTHER_CENTRES, centre_groups
 from milcore.stats.estimate import Estimate, wilson
-from milcore.words import counted, shortened
+from milcore.words import counted, in_words, shortened
 
 
 def cohort(selected: Selected) -> Section:
@@ -44,15 +44,20 @@ def count_sentence(selected: Selected) -> str:
     negative, positive = dataset.label_names
     kind = "simulated case" if dataset.simulated else "case"
     place = f" at {counted(centres, 'centre')}" if centres else ""
+    counts = [
+        f"{sample.events:,} with the outcome “{positive}”",
+        f"{sample.n - sample.events:,} with “{negative}”",
+    ]
+    if dataset.outcome.has_many:
+        counts = [f"{count:,} “{name}”" for name, count in cases.class_counts.items()]
     return (
-        f"{counted(sample.n, kind)} of {counted(sample.patient_count, 'patient')}{place}: {sample.events:,} "
-        f"with the outcome “{positive}” and {sample.n - sample.events:,} with “{negative}”."
+        f"{counted(sample.n, kind)} of {counted(sample.patient_count, 'patient')}{place}: {in_words(counts)}."
     )
 
 
 def counts_table(series: Scored, label_names: tuple[str, str]) -> pd.DataFrame:
     """A row for each centre, and one for all."""
-    negative, positive = label_names
+    positive, classes = label_names[1], series.outcome.classes if series.outcome.has_many else label_names
     centres = series.by("center")
     rows = []
     for name, part in [*(centres.items() if len(centres) > 1 else ()), ("All centres", series)]:
@@ -62,8 +67,7 @@ def counts_table(series: Scored, label_names: tuple[str, str]) -> pd.DataFrame:
             "Centre": name,
             "Patients": sample.patient_count,
             "Cases": sample.n,
-            f"Cases: {negative}": sample.n - sample.events,
-            f"Cases: {positive}": sample.events,
+            **{f"Cases: {title}": np.sum(part.codes == code) for code, title in enumerate(classes)},
             f"Share {positive}": Quantity(share, 0, percent=True),
         }
         if sizes is not None:

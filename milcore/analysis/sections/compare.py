@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,8 @@ def other_studies(selected: Selected) -> Section:
     study, selection = selected.dataset.study, selected.selection
     studies = chosen_studies(studies_with_cases()[0], study, selection) if study else []
     is_among = study is not None and study.folder in [other.folder for other in studies]
-    return encoder_against_pooling(studies if is_among else [], selection)
+    positive = selected.dataset.outcome.positive if selected.dataset.outcome.has_many else ()
+    return encoder_against_pooling(studies if is_among else [], replace(selection, positive=positive))
 
 
 def chosen_studies(known: Sequence[Study], current: Study, selection: Selection) -> list[Study]:
@@ -63,7 +65,10 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
     if len(studies) < 2:
         return Section(_TITLE, [])
     measure = selection.measure if selection.measure in COMPARED_MEASURES else "auroc"
-    stamps = tuple((study.folder, study.name, study.folder.stat().st_mtime_ns) for study in studies)
+    studies = _viewed_alike(studies, selection.positive)
+    stamps = tuple(
+        (s.folder, s.name, s.manifest.outcome.positive, s.folder.stat().st_mtime_ns) for s in studies
+    )
     comparison = _measured(
         stamps,
         validation=chosen_validation(studies, selection),
@@ -72,6 +77,7 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
         resamples=selection.resamples,
     )
     blocks: list[Block] = [Note(caution, warns=True) for caution in comparison.cautions]
+    blocks += map(Note, dict.fromkeys(s.manifest.outcome.in_words for s in studies if s.manifest.classes))
     shares = []
     try:
         decomposition = decompose(comparison, measure)
@@ -101,6 +107,16 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
     return Section(_TITLE, [*blocks, *shares, _side_by_side(comparison, measure, studies)])
 
 
+def _viewed_alike(studies: Sequence[Study], positive: Sequence[str]) -> list[Study]:
+    """Ask the same question of each that has the classes for it. By default it is the first one's."""
+    outcomes = [study.manifest.outcome for study in studies]
+    positive = positive or next((outcome.positive for outcome in outcomes if outcome.has_many), ())
+    return [
+        study.viewing(positive) if outcome.has_many and set(positive) < set(outcome.classes) else study
+        for study, outcome in zip(studies, outcomes, strict=True)
+    ]
+
+
 def _span(comparison: StudyComparison, measure: str) -> list[Answer]:
     """Name the lowest and the highest result, where their gap cannot be put down to encoder or pooling."""
     results = sorted(
@@ -113,9 +129,9 @@ def _span(comparison: StudyComparison, measure: str) -> list[Answer]:
 
 
 @lru_cache(maxsize=12)
-def _measured(stamps: tuple[tuple[Path, str, int], ...], **options: Any) -> StudyComparison:
-    """Compare studies once. Each is known by its folder, its name and when it last changed."""
-    return compare_studies([Study(folder, name) for folder, name, _ in stamps], **options)
+def _measured(stamps: tuple[tuple[Path, str, tuple[str, ...], int], ...], **options: Any) -> StudyComparison:
+    """Compare studies once. Each is known by its folder, its name, its view and when it last changed."""
+    return compare_studies([Study(folder, name).viewing(view) for folder, name, view, _ in stamps], **options)
 
 
 def _side_by_side(comparison: StudyComparison, measure: str, studies: Sequence[Study]) -> TableBlock:
@@ -124,6 +140,9 @@ def _side_by_side(comparison: StudyComparison, measure: str, studies: Sequence[S
         how = "as means over folds, with 95% intervals that are only descriptive"
     about = {"analysed": "as the rows say", "selection": "all cases", "recalibration": "none"}
     numbers = tidy_studies_table(comparison)
+    if any(study.manifest.classes for study in studies):
+        sides = {study.name: study.manifest.label_names[1] for study in studies}
+        numbers["positive"] = [sides[row.studies[0]] for row in comparison.rows for _ in row.results]
     if simulated := [study.name for study in studies if study.manifest.simulation]:
         numbers["simulated"] = [row.studies[0] in simulated for row in comparison.rows for _ in row.results]
         about["data"] = "simulated" if len(simulated) == len(studies) else "partly simulated"
@@ -224,7 +243,7 @@ def other_splits(selected: Selected) -> list[Study]:
     for folder in dict.fromkeys([*list_studies().values(), *beside]):
         try:
             if _design(other := Study(folder)) == _design(study):
-                found.setdefault(_split_of(other), other)
+                found.setdefault(_split_of(other), other.viewing(study.manifest.outcome.positive))
         except MilcoreError:
             continue  # Not a study, or one without its cases.
     return list(found.values())[1:]

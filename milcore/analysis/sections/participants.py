@@ -13,6 +13,7 @@ from milcore.analysis.figures.grid import GREY, NO_HOVER, PanelGrid, line
 from milcore.analysis.percent import format_threshold
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored
+from milcore.outcome import CLASS
 from milcore.stats import sample_size
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.measures import Measurer
@@ -21,6 +22,7 @@ from milcore.words import counted, in_words, shortened
 
 _LONGEST_REASON = 80
 _ROW_HEIGHT = 60
+_ACROSS = 4
 _Box = tuple[str, str]
 """The title and the counts in a box of the flow diagram."""
 _RILEY = (
@@ -69,14 +71,20 @@ def participants(selected: Selected) -> Section:
     if len(corrected):
         last += f", {len(corrected):,} relabelled"
     outcomes = [
-        (shortened(name, 26), counted((chosen["label"] == label).sum(), "case"))
-        for label, name in enumerate(selected.dataset.label_names)
+        (shortened(name, 26), counted(np.sum(selected.cases.codes == code), "case"))
+        for code, name in enumerate(selected.dataset.classes)
+    ]
+    by_class = [
+        (f"Of those, {name}", chosen["patient"][chosen[CLASS] == name].nunique(), count)
+        for name, count in selected.cases.class_counts.items()
+        if selected.dataset.outcome.has_many
     ]
     table = pd.DataFrame(
         [
             (first.title, first.patients, first.cases),
             *((f"Left out: {stage.title}", stage.patients, stage.cases) for stage in exclusions),
             (analysed.title, analysed.patients, analysed.cases),
+            *by_class,
             *(relabelled if len(corrected) else ()),
         ],
         columns=["Stage", "Patients", "Cases"],
@@ -89,7 +97,8 @@ def participants(selected: Selected) -> Section:
 
 def flow_figure(first: _Box, last: _Box, exclusions: Sequence[_Box], outcomes: Sequence[_Box]) -> go.Figure:
     """Draw the exclusions beside the way from `first` to `last`, and the outcomes under that."""
-    rows = len(exclusions) + 3
+    analysed = len(exclusions) + 1
+    rows = analysed + 1 + math.ceil(len(outcomes) / _ACROSS)
     hidden = {"showticklabels": False, "showgrid": False}
     x, y = hidden | {"range": [-0.005, 1.005]}, hidden | {"range": [rows, 0]}
     grid = PanelGrid([""], x=x, y=y, columns=1, height=_ROW_HEIGHT * rows)
@@ -103,18 +112,18 @@ def flow_figure(first: _Box, last: _Box, exclusions: Sequence[_Box], outcomes: S
         for text, down in zip(texts, (0.37, 0.64), strict=True):
             grid.label(0, text, x=(left + right) / 2, y=1 - (row + down) / rows, yanchor="middle")
 
-    stem, analysed = 0.25, rows - 2
+    stem = 0.25
     box(0, 0.05, 0.45, first)
     box(analysed, 0.05, 0.45, last)
     stroke([stem, stem], [0.85, analysed + 0.15])
     for row, texts in enumerate(exclusions, 1):
         stroke([stem, 0.32], [row + 0.5] * 2)
         box(row, 0.32, 1, texts)
-    width = min(1 / len(outcomes), 0.25)
     for place, texts in enumerate(outcomes):
-        middle = (place + 0.5) * width
-        stroke([stem, stem, middle, middle], [analysed + down for down in (0.85, 1, 1, 1.15)])
-        box(rows - 1, middle - 0.48 * width, middle + 0.48 * width, texts)
+        # The stem runs on between the first two boxes of each row.
+        row, middle = analysed + 1 + place // _ACROSS, (place % _ACROSS + 0.5) / _ACROSS
+        stroke([stem, stem, middle, middle], [analysed + 0.85, row, row, row + 0.15])
+        box(row, middle - 0.48 / _ACROSS, middle + 0.48 / _ACROSS, texts)
     return grid.figure()
 
 

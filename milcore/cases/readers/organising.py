@@ -39,9 +39,10 @@ def start(
     method: str,
     validation: str | None = None,
     instructions: str = "",
+    positive: Sequence[str] = (),
 ) -> ReaderStudy:
     """Outcomes and risks are copied in, so the results stand whatever becomes of the study's folder."""
-    study = library.study
+    study = library.study.viewing(positive)
     if not title.strip():
         raise MilcoreError("Give the reader study a title. Readers will see it.")
     if not readers:
@@ -54,6 +55,7 @@ def start(
         sampling=sampling,
         label_names=study.manifest.label_names,
         simulated=study.manifest.simulation is not None,
+        view=study.manifest.classes,
     )
     risks = held_out(study, method, protocol.validation)
     if risks.empty:
@@ -61,7 +63,7 @@ def start(
             f"The study '{study.name}' has no {protocol.validation} risks from '{method}'. "
             f"Choose from {', '.join(study.all_methods)}."
         )
-    cases = draw_cases(readable_cases(library), sampling, protocol.label_names)
+    cases = draw_cases(study.manifest.outcome.viewed(readable_cases(library)), sampling, protocol.label_names)
     cases = cases[["bag", "center", "label"]].join(risks, on="bag")
     _check_images(library, cases["bag"])
     key = secrets.token_hex(6)

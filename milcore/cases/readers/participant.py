@@ -154,7 +154,7 @@ class Participant:
             method = (
                 clinical.image_method if clinical and protocol.method in CLINICAL_METHODS else protocol.method
             )
-            scores = study.scores(case["bag"], protocol.validation)
+            scores = protocol.viewed(study).scores(case["bag"], protocol.validation)
             order = _order(case, scores.size)
             # Only the method under study speaks: another head's attention would be a second opinion.
             attends = method in scores.attention_methods and scores.size > 1

@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from milcore.errors import MilcoreError
+from milcore.outcome import Outcome
 from milcore.study import ImageLibrary, Study
 
 Scheme = Literal["random", "stratified", "enriched"]
@@ -35,6 +36,19 @@ class Protocol(BaseModel, frozen=True):
     sampling: Sampling
     label_names: tuple[str, str]
     simulated: bool
+    view: Outcome | None = None
+    """With more than two classes, how they were put on the two sides."""
+
+    @property
+    def two_way_note(self) -> str:
+        return two_way_note(self.view) if self.view else ""
+
+    def viewed(self, study: Study) -> Study:
+        return study.viewing(self.view.positive) if self.view else study
+
+
+def two_way_note(view: Outcome) -> str:
+    return f"Readers answer a two-way question, and see the model's risk for it. {view.in_words}"
 
 
 def readable_cases(library: ImageLibrary) -> pd.DataFrame:

@@ -54,7 +54,8 @@ def has_same_model(reader_study: ReaderStudy, study: Study) -> bool:
     """Whether `study` still gives the risks that were copied at the start. After a rebuild it does not."""
     rows = fetch("SELECT bag, risk FROM reader_study_cases WHERE reader_study = ?", reader_study.id)
     bags, copied = zip(*rows, strict=True)
-    risks = held_out(study, reader_study.protocol.method, reader_study.protocol.validation)["risk"]
+    protocol = reader_study.protocol
+    risks = held_out(protocol.viewed(study), protocol.method, protocol.validation)["risk"]
     return bool(np.allclose(risks.reindex(bags), copied, rtol=0, atol=SAME_RISK))
 
 

@@ -17,6 +17,7 @@ from milcore.study import Study
 FORMAT = 2
 _Share = Annotated[float, Field(ge=0, le=1)]
 _IMAGES = TypeAdapter(Json[list[NonNegativeInt]])
+_SIDES = TypeAdapter(Json[tuple[str, str] | None])
 _CALL_COLUMNS = ["method", "risk", "validation", "threshold", "call", "left_out_images", "build"]
 
 
@@ -36,6 +37,7 @@ class _Row(BaseModel):
     risk: _Share | None
     threshold: _Share | None
     left_out: str | None
+    view: str | None = None
     author: str
     at: AwareDatetime
 
@@ -45,6 +47,7 @@ class _Row(BaseModel):
         if self.field == "verdict":
             needed = [self.method, self.risk, *([self.validation, self.left_out] if self.build else [])]
             _IMAGES.validate_python(self.left_out or "[]")
+            _SIDES.validate_python(self.view or "null")
         if None in needed or (self.field == "flag") != (self.image is not None):
             raise ValueError(f"a {self.field} is incomplete")
         if self.field == "verdict" and self.value not in ("agree", "disagree", ""):
@@ -128,7 +131,15 @@ def review_table(study: Study) -> pd.DataFrame:
             {"verdict": verdict.value, **_judged(study, bag, verdict.call)} for verdict in review.verdicts
         ]
         rows += [common | verdict for verdict in verdicts or [{}]]
-    columns = ["case", "verdict", *_CALL_COLUMNS, "flagged_images", "note", "last_author", "last_changed"]
+    columns = [
+        "case",
+        "verdict",
+        *_call_columns(study),
+        "flagged_images",
+        "note",
+        "last_author",
+        "last_changed",
+    ]
     return _labelled(study, pd.DataFrame(rows, columns=columns))
 
 
@@ -137,8 +148,14 @@ def history_table(study: Study) -> pd.DataFrame:
     rows = [
         _change(study, bag, change) for bag, review in reviews(study).items() for change in review.history
     ]
-    table = pd.DataFrame(rows, columns=["case", "field", "value", "image", *_CALL_COLUMNS, "author", "at"])
+    table = pd.DataFrame(
+        rows, columns=["case", "field", "value", "image", *_call_columns(study), "author", "at"]
+    )
     return _labelled(study, table.sort_values("at", kind="stable"))
+
+
+def _call_columns(study: Study) -> list[str]:
+    return [*_CALL_COLUMNS, "positive"] if study.manifest.classes else _CALL_COLUMNS
 
 
 def _change(study: Study, bag: str, change: Change) -> dict[str, object]:
@@ -157,7 +174,8 @@ def _judged(study: Study, bag: str, call: Call | None) -> dict[str, object]:
     if call is None:
         return {}
     return vars(call) | {
-        "call": "" if call.positive is None else study.manifest.label_names[call.positive],
+        "call": call.name(study.manifest.label_names),
+        "positive": (call.other_view or study.manifest.label_names)[1],
         "left_out_images": _names(study, bag, *call.left_out),
         "build": "earlier" if call.earlier_build else "current",
     }

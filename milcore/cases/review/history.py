@@ -29,10 +29,16 @@ class Call:
     """The images that were unticked."""
     earlier_build: str = ""
     """Which weights gave it, if not those that the study has now."""
+    other_view: tuple[str, str] | None = None
+    """The two sides between which it decided, if they are not those that the study is now seen with."""
 
     @property
     def positive(self) -> bool | None:
         return None if self.threshold is None else bool(is_positive(self.risk, self.threshold))
+
+    def name(self, label_names: tuple[str, str]) -> str:
+        """Name the side that was called, if that is known."""
+        return "" if self.positive is None else (self.other_view or label_names)[self.positive]
 
     @property
     def images(self) -> str:
@@ -48,7 +54,8 @@ class Call:
 
     def is_same(self, other: "Call") -> bool:
         mine, theirs = (
-            (call.method, call.validation, set(call.left_out), call.earlier_build) for call in (self, other)
+            (call.method, call.validation, set(call.left_out), call.earlier_build, call.other_view)
+            for call in (self, other)
         )
         numbers = [(self.risk, other.risk), (self.threshold or 0, other.threshold or 0)]
         return mine == theirs and all(math.isclose(*pair, abs_tol=SAME_RISK) for pair in numbers)
@@ -139,8 +146,10 @@ def describe_call(call: Call, label_names: tuple[str, str]) -> str:
         source.append(call.images)
     if call.earlier_build:
         source.append("an earlier build of this study")
+    if call.other_view:
+        source.append(" against ".join(call.other_view[::-1]))
     risk = f"a risk of {format_risk(call.risk, call.threshold)} ({', '.join(filter(None, source))})"
-    return risk if call.positive is None else f"{label_names[call.positive]}, at {risk}"
+    return risk if call.positive is None else f"{call.name(label_names)}, at {risk}"
 
 
 def signed(text: str, change: Change) -> str:

@@ -55,6 +55,7 @@ def set_verdict(study: Study, bag: str, verdict: Verdict | None, call: Call, *, 
     """Verdicts on the case's other calls stay."""
     judged = {name: getattr(call, name) for name in ("method", "validation", "risk", "threshold")}
     judged["left_out"] = json.dumps(sorted(map(int, call.left_out)))
+    judged["view"] = json.dumps(study.manifest.label_names) if study.manifest.classes else None
     _append(study, bag, author, [{"field": "verdict", "value": verdict or "", **judged}])
 
 
@@ -106,9 +107,9 @@ def _call(study: Study, row: sqlite3.Row, calls: Callable[[str, str], Mapping[st
     method, risk = row["method"], row["risk"]
     if row["build"]:
         earlier = "" if row["build"] == study.manifest.build else row["build"]
-        return Call(
-            method, row["validation"], risk, row["threshold"], tuple(json.loads(row["left_out"])), earlier
-        )
+        left_out, view = (tuple(json.loads(row[name] or "[]")) for name in ("left_out", "view"))
+        other_view = (view[0], view[1]) if view and view != study.manifest.label_names else None
+        return Call(method, row["validation"], risk, row["threshold"], left_out, earlier, other_view)
     # An older milcore stored the method and the risk alone. If the study still gives that risk, it is known.
     known = filter(None, (calls(method, name).get(row["bag"]) for name in study.manifest.validations))
     nearest = min(known, key=lambda call: abs(call.risk - risk), default=None)

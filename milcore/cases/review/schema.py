@@ -206,6 +206,10 @@ _REGISTER = (
     *_append_only("register_pictures", "register_outcomes", "register_withdrawals", kept_if=_STILL_THERE),
 )
 
+_VIEWS = (
+    "ALTER TABLE review_changes ADD COLUMN view TEXT /* of more than two classes: its two sides, in JSON */",
+)
+
 MIGRATIONS: tuple[Migration, ...] = (
     _CASE_REVIEWS,
     _READER_STUDIES,
@@ -213,4 +217,5 @@ MIGRATIONS: tuple[Migration, ...] = (
     _TIDYING,
     _REVISING,
     _REGISTER,
+    _VIEWS,
 )

@@ -146,7 +146,8 @@ def _buttons(block: TableBlock) -> tuple[int, int] | None:
     """Draw a button for each cell, and return the row and column of the one whose cases are wanted."""
     key, widths = f"cell-{block.name}", [2, *[3] * (block.frame.shape[1] - 1)]
     chosen = st.session_state.get(key)
-    with st.container(key=f"cells-{block.name}", gap="xsmall", width=620):
+    width = max(620, 110 * len(widths))
+    with st.container(key=f"cells-{block.name}", gap="xsmall", width=width):
         for column, title in zip(st.columns(widths, gap="xsmall"), block.frame.columns, strict=True):
             column.caption(plain(title), text_alignment="center")
         for row, (name, *texts) in enumerate(block.frame.itertuples(index=False)):
@@ -155,7 +156,7 @@ def _buttons(block: TableBlock) -> tuple[int, int] | None:
             for number, (column, text) in enumerate(zip(columns, texts, strict=True)):
                 cell = row, number
                 column.button(
-                    plain(text),
+                    plain(f"{text:,}" if isinstance(text, int) else text),
                     key=f"{key}-{row}-{number}",
                     type="primary" if cell == chosen else "secondary",
                     on_click=st.session_state.update,
@@ -199,7 +200,8 @@ def _case_list(selected: Selected, title: str, series: Scored) -> None:
         listed = f"{title}, after recalibration (the risks here are raw)" if series.is_recalibrated else title
         lead = series.method if series.method in study.all_methods else ""
         shown = Selection(lead=lead, validations=(series.validation,), threshold=series.threshold)
-        shown = replace(shown, positive=selected.selection.positive)
+        positive = (series.outcome if series.outcome.has_many else study.manifest.outcome).positive
+        shown = shown if study.viewing(positive).has_own_view else replace(shown, positive=positive)
         cases.insert(0, "Images", case_links(study, cases["Case"].tolist(), shown, title=listed))
     st.dataframe(
         cases,

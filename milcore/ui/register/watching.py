@@ -1,10 +1,12 @@
 """The watch and the follow-up, with the steps that lead on from them."""
 
+from dataclasses import replace
 from functools import lru_cache, partial
 
 import streamlit as st
 
 from milcore.analysis.sections.watch import follow_up_of, watch_of
+from milcore.analysis.selected import with_known_view
 from milcore.analysis.selection import Selection
 from milcore.analysis.updating import Update, propose_update
 from milcore.cases.register.store import Register
@@ -13,14 +15,26 @@ from milcore.study.recalibrations import recalibrations_of, save_recalibration
 from milcore.ui.analysis import display
 from milcore.ui.confirm import confirm
 from milcore.ui.register.shared import cases_of
+from milcore.ui.selection import in_address, view_control
 from milcore.ui.text import plain
 
 _remembered = lru_cache(maxsize=2)
 _watch, _follow_up, _update = _remembered(watch_of), _remembered(follow_up_of), _remembered(propose_update)
 
 
+def _viewed(register: Register) -> Register:
+    """Offer the views of more than two classes, and take the one in the address."""
+    outcome = register.study.manifest.outcome
+    if not outcome.has_many:
+        return register
+    chosen = with_known_view(in_address(), outcome)[0]
+    with st.container(width=380):
+        view_control(outcome, chosen, lambda names: st.query_params.update(positive=names))
+    return replace(register, study=register.study.viewing(chosen.positive))
+
+
 def watch(register: Register) -> None:
-    cases = cases_of(register)
+    cases = cases_of(register := _viewed(register))
     display.blocks(_watch(cases).blocks)
     if cases.signals:
         st.subheader("Recalibrate on the register", anchor=False)
@@ -63,11 +77,12 @@ def _offer(register: Register, update: Update) -> None:
 
 
 def progress(register: Register) -> None:
-    cases = cases_of(register)
+    cases = cases_of(register := _viewed(register))
     display.blocks(_follow_up(cases).blocks)
     if cases.known.empty:
         return
-    query = Selection(register="simulated" if register.is_demo else "own").query
+    positive = () if register.study.has_own_view else register.study.manifest.outcome.positive
+    query = Selection(register="simulated" if register.is_demo else "own", positive=positive).query
     with st.container(horizontal=True):
         for page in ("Calibration", "Performance", "Report"):
             if st.button(page, key=f"register-{page}", icon=":material/arrow_forward:"):

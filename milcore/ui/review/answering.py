@@ -83,6 +83,8 @@ def welcome(participant: Participant, window: Window, step: ReaderTask) -> None:
             "Every answer is saved as you give it, with the time that it took. Pause whenever you like: this "
             "same link brings you back. The outcomes stay hidden until the organiser closes the study."
         )
+        if protocol.view:
+            st.markdown(plain(protocol.two_way_note))
         if protocol.instructions:
             st.info(_instructions(participant), icon=":material/assignment:")
         label = "Continue" if begun else "Start"

@@ -1,19 +1,31 @@
 """The form that starts a reader study."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from milcore.analysis.selection import Selection
 from milcore.cases.readers import organising
-from milcore.cases.readers.protocol import FEWEST_CASES, Sampling, Scheme, draw_cases, narrow, readable_cases
+from milcore.cases.readers.protocol import (
+    FEWEST_CASES,
+    Sampling,
+    Scheme,
+    draw_cases,
+    narrow,
+    readable_cases,
+    two_way_note,
+)
 from milcore.cases.readers.reader_study import ReaderStudy
 from milcore.errors import MilcoreError
 from milcore.mil.methods import ALL_METHODS, CLINICAL_METHODS, method_title, validation_title
+from milcore.outcome import CLASS
 from milcore.study import ImageLibrary, Study
 from milcore.tables.dictionary import Dictionary
 from milcore.ui import shell
 from milcore.ui.choices import choose, choose_several
+from milcore.ui.selection import view_control
 from milcore.ui.text import plain
 from milcore.words import counted
 
@@ -43,6 +55,8 @@ def plan(study: Study, *, number: int) -> ReaderStudy | None:
     left, middle, right = st.columns(3, border=True)
     with left:
         st.subheader("1 · Cases")
+        study = study.viewing(positive := _view(study, form))
+        cases = study.manifest.outcome.viewed(cases)
         sampling = _sampling(study, cases, form, seed=number)
         _preview(study, cases, sampling)
     with middle:
@@ -69,7 +83,7 @@ def plan(study: Study, *, number: int) -> ReaderStudy | None:
     with st.spinner("Checking the images"):
         made = organising.start(
             library, title=title, readers=readers, sampling=sampling, method=method, validation=validation,
-            instructions=instructions,
+            instructions=instructions, positive=positive,
         )  # fmt: skip
         st.session_state[_STARTED] = started + 1
     return made
@@ -78,6 +92,15 @@ def plan(study: Study, *, number: int) -> ReaderStudy | None:
 def _kept(key: str) -> dict[str, Any]:
     """Return the options that let a field outlast a visit to another page."""
     return {"key": key, "persist_state": "session"}
+
+
+def _view(study: Study, form: str) -> tuple[str, ...]:
+    outcome, key = study.manifest.outcome, f"{form}-positive"
+    positive = st.session_state.get(key, ())
+    view_control(outcome, Selection(positive=positive), partial(st.session_state.__setitem__, key))
+    if outcome.has_many:
+        st.caption(plain(two_way_note(outcome.viewing(positive))))
+    return positive
 
 
 def _sampling(study: Study, cases: pd.DataFrame, form: str, *, seed: int) -> Sampling:
@@ -117,7 +140,7 @@ def _sampling(study: Study, cases: pd.DataFrame, form: str, *, seed: int) -> Sam
 def _filter(cases: pd.DataFrame, dictionary: Dictionary, form: str) -> dict[str, tuple[str, ...]]:
     columns = [
         name
-        for name in cases.columns.drop(["bag", "patient", "label"])
+        for name in cases.columns.drop(["bag", "patient", "label", CLASS], errors="ignore")
         if 1 < cases[name].nunique() <= MOST_VALUES
     ]
     if not columns:

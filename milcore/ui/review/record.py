@@ -41,6 +41,7 @@ def record(
 
     # A control that is still on screen from another call must not count for this one.
     key = f"{study.manifest.id}-{bag}-{call.method}-{call.validation}-{call.threshold}-{call.left_out}"
+    key += f"-{study.manifest.outcome.positive}" if study.manifest.classes else ""
     verdict = saved.verdict_on(call)
     who = "With the ticked images, the model" if call.left_out else "The model"
     names = [plain(name) for name in study.manifest.label_names]

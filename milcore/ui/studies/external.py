@@ -123,6 +123,10 @@ def _results(cohorts: dict[str, StudySummary], method: str, study: Study) -> Non
         ["Cases", *(cohort.cases for cohort in cohorts.values())],
         [f"Of which {positive}", *(cohort.events for cohort in cohorts.values())],
         *(
+            [f"Class {name}", *(cohort.classes.get(name, "") for cohort in cohorts.values())]
+            for name in cohorts[_HERE].classes
+        ),
+        *(
             [MEASURES[name].title, *(Quantity(result.metrics[name]) for result in results.values())]
             for name in results[_HERE].metrics
             if all(name in result.metrics for result in results.values())
