@@ -83,6 +83,7 @@ class Triage:
         whole = self.achieved.document()
         whole["rule_out"] |= {"threshold": thresholds.rule_out, "target": targets.sensitivity}
         whole["rule_in"] |= {"threshold": thresholds.rule_in, "target": targets.specificity}
+        whole |= {"view": self.series.outcome.positive} if self.series.outcome.has_many else {}
         return whole | {
             "method": self.series.method,
             "validation": self.series.validation,

@@ -1,6 +1,5 @@
 """More than two classes: the view, and the sections that see every class."""
 
-import json
 from io import BytesIO
 from urllib.parse import parse_qs, urlsplit
 
@@ -8,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix, roc_auc_score
-from typer.testing import CliRunner
 
 import milcore
 from milcore.analysis.aggregates import summarise
@@ -30,12 +28,12 @@ from milcore.cases.review import reviews
 from milcore.cases.review.exchange import export_reviews, import_reviews, review_table
 from milcore.cases.review.history import Call
 from milcore.cases.worklist import Worklist
-from milcore.cli import app
 from milcore.errors import MilcoreError
 from milcore.outcome import CLASS
 from milcore.study import ImageLibrary
 from milcore.study.thresholds import cohort_thresholds
 from tests.cases.review.readings import bags_of, read
+from tests.running import milcore_json
 
 
 @pytest.fixture(scope="module")
@@ -95,10 +93,9 @@ def table():
     return frame.assign(label=labels, center=centres, fold=np.arange(150) % 3)
 
 
-def test_evaluate_gives_the_index_and_each_class_under_any_view(table, tmp_path):
+def test_evaluate_gives_the_index_and_each_class_under_any_view(table, tmp_path, capsys):
     table.to_csv(path := tmp_path / "risks.csv", index=False)
-    arguments = ["evaluate", str(path), "--json", "--resamples", "20", "--view", "borderline"]
-    document = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+    document = milcore_json(capsys, "evaluate", path, "--resamples", "20", "--view", "borderline")
     (result,), (usual,) = document["results"], milcore.evaluate(table, resamples=20)
     assert document["view"] == ["borderline"]
     assert result["metrics"]["auroc"] == result["classes"]["borderline"]["auroc"]
