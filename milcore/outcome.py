@@ -88,6 +88,18 @@ class Outcome:
         """(..., classes) to (...): the positive side's."""
         return np.asarray(class_risks)[..., self.is_positive].sum(-1).clip(max=1)
 
+    def risks(self, cases: pd.DataFrame) -> np.ndarray:
+        """(cases, classes), from rows of a predictions table."""
+        if self.has_many:
+            return cases[self.risk_columns].to_numpy(float)
+        return np.column_stack([1 - cases["probability"], cases["probability"]])
+
+    def with_risks(self, cases: pd.DataFrame, risks: np.ndarray) -> pd.DataFrame:
+        """Give rows of a predictions table other risks, (cases, classes)."""
+        return cases.assign(
+            probability=self.risk(risks), **dict(zip(self.risk_columns, risks.T, strict=False))
+        )
+
     def codes(self, cases: pd.DataFrame) -> np.ndarray:
         """Give each case's class, by its place in `classes`."""
         if self.has_many:

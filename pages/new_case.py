@@ -47,6 +47,8 @@ def invitation() -> None:
             f"**{plain(study.name)}** gives the risk of *{positive}* as against *{negative}*. It was trained "
             f"on cases of {fewest} to {most} images, and knows only scans like those."
         )
+        if (outcome := study.manifest.outcome).has_many:
+            st.markdown(f"It also gives the risk of each class: {plain(in_words(outcome.classes))}.")
         if models := study.clinical:
             st.markdown(f"With the images you can give {plain(in_words(models.titles))}.")
         st.caption(

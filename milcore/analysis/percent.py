@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from milcore.stats.classification import is_positive
 from milcore.stats.triage import Thresholds, Zone
 
@@ -18,7 +21,7 @@ def format_risk(risk: float, threshold: float | None = None) -> str:
     on the side of its call: 0.4996 at a threshold of 0.5 is "49.9%".
     """
     whole = round(100 * risk)
-    text = "<1%" if whole < 1 else ">99%" if whole > 99 else f"{whole}%"
+    text = _whole_text(whole)
     if threshold is None:
         return text
     limit, positive = _threshold_tenths(threshold), bool(is_positive(risk, threshold))
@@ -28,6 +31,20 @@ def format_risk(risk: float, threshold: float | None = None) -> str:
         return text
     tenths = max(round(1000 * risk), limit) if positive else min(round(1000 * risk), limit - 1)
     return "<0.1%" if tenths < 1 else ">99.9%" if tenths > 999 else f"{tenths / 10:.1f}%"
+
+
+def format_shares(risks: ArrayLike, positive: np.ndarray) -> list[str]:
+    """Round the classes' risks so that they add up to 100%, and the `positive` ones to their rounded sum."""
+    exact = 100 * np.asarray(risks, dtype=float)
+    whole, total = np.floor(exact).astype(int), round(exact[positive].sum())
+    for side, wanted in ((positive, total), (~positive, 100 - total)):
+        by_remainder = np.argsort(np.where(side, whole - exact, np.inf), kind="stable")
+        whole[by_remainder[: wanted - whole[side].sum()]] += 1
+    return list(map(_whole_text, whole.tolist()))
+
+
+def _whole_text(whole: int) -> str:
+    return "<1%" if whole < 1 else ">99%" if whole > 99 else f"{whole}%"
 
 
 def _threshold_tenths(threshold: float) -> int:

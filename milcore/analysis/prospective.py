@@ -1,6 +1,6 @@
 """A register as the analysis sees it: cases in their order, with the risks that they were given then."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -41,12 +41,12 @@ class Prospective:
 
     `id`, `patient`, `center`, `date`, `label` (-1 while pending), `method` and the `probability` and `zone`
     that it gave, `unfamiliar` (a count of images), `build`, `recalibration` and `blinding`. A risk that a
-    silent trial hides is NaN.
+    silent trial hides is NaN. With more than two classes there is `CLASS` too.
     """
     predictions: pd.DataFrame
     """A predictions table of the cases with an outcome, with the risks as they were shown."""
-    raw: pd.DataFrame
-    """Those cases' risks before any recalibration: a column for each method, indexed as `cases`."""
+    raw: Mapping[str, pd.DataFrame]
+    """By method, those cases' risks before any recalibration: a column for each class, indexed as `cases`."""
     viewing: Callable[[Collection[str]], "Prospective"]
     """Gives the same entries with other classes as positive."""
     withdrawn: int = 0

@@ -14,10 +14,12 @@ from milcore.analysis.series import Scored, narrow
 from milcore.analysis.tables import footnotes
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.methods import validation_title
+from milcore.outcome import MOST_CLASSES, Outcome
 from milcore.stats.estimate import UndefinedError
-from milcore.stats.recalibration import KIND_TITLES, Kind, fit_recalibration, patient_folds
+from milcore.stats.recalibration import KIND_TITLES, Kind, fit_to_classes, kinds_for, patient_folds
 from milcore.study import Study
 from milcore.study.recalibrations import SavedRecalibration
+from milcore.words import listing
 
 RELIABLE_EVENTS = 100
 JUDGED_BY = ("slope", "intercept_in_the_large", "oe_ratio", "brier", "log_loss")
@@ -34,15 +36,18 @@ def cross_fitted(series: Scored, kind: Kind) -> Scored:
     folds = folds_of(series)
     if len(np.unique(folds)) < 2:
         raise UndefinedError("Recalibration cannot be cross-fitted on one patient.")
-    risks, thresholds = series.rows["probability"].to_numpy(copy=True), series.thresholds.copy()
+    outcome, thresholds = series.outcome, series.thresholds.copy()
+    classes, raw = outcome.codes(series.rows), outcome.risks(series.rows)
+    risks = np.empty_like(raw)
     for fold in np.unique(folds):
         held_out = folds == fold
         try:
-            fit = fit_recalibration(series.where(~held_out).sample, kind)
+            fit = fit_to_classes(classes[~held_out], raw[~held_out], kind)
         except UndefinedError as error:
             raise UndefinedError(f"Recalibration fails once a fold is held out. {error}") from error
-        risks[held_out], thresholds[held_out] = fit.apply(risks[held_out]), fit.apply(thresholds[held_out])
-    rows = series.rows.assign(probability=risks)
+        risks[held_out] = fit.apply_to_classes(raw[held_out])
+        thresholds[held_out] = fit.move(thresholds[held_out], raw[held_out], outcome.is_positive)
+    rows = outcome.with_risks(series.rows, risks)
     # Thresholds tuned fold by fold belong to the raw scale, and move with it. A fixed one stays.
     rows = rows.assign(threshold=thresholds) if np.ptp(series.thresholds) else rows
     return replace(series, rows=rows, is_recalibrated=True)
@@ -105,7 +110,7 @@ class Judgement:
 
 def judge_recalibration(raw: Scored) -> Judgement:
     recalibrated, failures = {}, []
-    for kind, title in KIND_TITLES.items():
+    for kind, title in kinds_for(len(raw.outcome.classes)).items():
         try:
             recalibrated[kind] = cross_fitted(raw, kind)
         except UndefinedError as error:
@@ -145,7 +150,23 @@ def _cases_for_saving(
             f"To recalibrate {study.name} for your own centre, upload its predictions for your cases, with "
             "the study's method names in a 'method' column."
         )
+    own, given = study.manifest.outcome, series[0].outcome
+    if (own.has_many or given.has_many) and set(own.classes) != set(given.classes):
+        raise UndefinedError(
+            f"To recalibrate {study.name}, give a risk for each of its own classes: "
+            f"{listing(own.classes, limit=MOST_CLASSES)}."
+        )
     return series
+
+
+def rarest_class(outcome: Outcome, cases: pd.DataFrame) -> tuple[str, int]:
+    """Name it, and count its cases."""
+    counts = np.bincount(outcome.codes(cases), minlength=len(outcome.classes))
+    return outcome.classes[counts.argmin()], int(counts.min())
+
+
+def usual_kind(outcome: Outcome, cases: pd.DataFrame) -> Kind:
+    return "logistic" if rarest_class(outcome, cases)[1] >= RELIABLE_EVENTS else "intercept"
 
 
 def fit_for_saving(
@@ -172,10 +193,16 @@ def fit_for_saving(
             f"A recalibration needs at least {FEWEST_EVENTS} cases of each outcome; "
             f"these have {sample.events} and {sample.n - sample.events}. Select more cases."
         )
-    methods = {}
+    outcome, methods = study.manifest.outcome, {}
+    rarest, count = rarest_class(outcome, series[0].rows)
+    if count < FEWEST_EVENTS and kind != "temperature":
+        raise UndefinedError(
+            f"This kind needs at least {FEWEST_EVENTS} cases of each class, and '{rarest}' has {count}. "
+            "Select more cases, or choose Temperature."
+        )
     for one in series:
         try:
-            methods[one.method] = fit_recalibration(one.sample, kind)
+            methods[one.method] = fit_to_classes(outcome.codes(one.rows), outcome.risks(one.rows), kind)
         except UndefinedError as error:
             raise UndefinedError(f"{one.title}: {error} It cannot be saved.") from error
     source = (

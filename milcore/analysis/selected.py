@@ -30,7 +30,7 @@ from milcore.mil.methods import METHODS, headline_method, method_title, validati
 from milcore.outcome import Outcome
 from milcore.stats.bootstrap import check_resamples
 from milcore.stats.estimate import UndefinedError
-from milcore.stats.recalibration import KIND_TITLES
+from milcore.stats.recalibration import KIND_TITLES, kinds_for
 from milcore.study.recalibrations import RAW, recalibrations_of
 from milcore.study.thresholds import cohort_thresholds
 from milcore.words import in_words, listing
@@ -328,6 +328,11 @@ def applicable(selection: Selection, dataset: PredictionSet) -> tuple[Selection,
     if selection.scale not in ("", RAW, *(recalibration.title for recalibration in saved)):
         dropped.append(selection.scale)
         selection = replace(selection, scale="")
+    kinds = kinds_for(len(dataset.outcome.classes))
+    for name in ("recalibration", "trial"):
+        if (kind := getattr(selection, name)) and kind not in kinds:
+            dropped.append(f"{kind} recalibration")
+            selection = replace(selection, **{name: getattr(Selection, name)})
     if selection.act_at:
         selection = replace(selection, act_at=_nearest(selection.act_at))
     beside = dataset.cached(default_scores, dataset) if selection.scores is None else selection.scores

@@ -112,8 +112,8 @@ def triage_of(selected: Selected) -> Triage:
         return replace(as_recorded, prevalence=chosen.prevalence)
     recalibration = recalibration_of(selected)
     if recalibration:
-        risks = recalibration.apply(series.method, series.rows["probability"])
-        series = replace(series, rows=series.rows.assign(probability=risks), is_recalibrated=True)
+        risks = recalibration.apply(series.method, series.outcome.risks(series.rows))
+        series = replace(series, rows=series.outcome.with_risks(series.rows, risks), is_recalibrated=True)
     saved = saved_for(selected)
     targets = Targets(**asked) if asked else saved.targets if saved else USUAL_TARGETS
     labels, risks, patients = (series.rows[name].to_numpy() for name in ("label", "probability", "patient"))

@@ -9,12 +9,11 @@ import pandas as pd
 from milcore.analysis.evaluation import Evaluation, evaluate_series
 from milcore.analysis.measures import cells
 from milcore.analysis.prospective import PROSPECTIVE, Prospective, latest_run
-from milcore.analysis.recalibration import JUDGED_BY, RELIABLE_EVENTS
+from milcore.analysis.recalibration import JUDGED_BY, rarest_class, usual_kind
 from milcore.analysis.series import Scored
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.stats.estimate import UndefinedError
-from milcore.stats.recalibration import Kind, fit_recalibration
-from milcore.stats.sample import Sample
+from milcore.stats.recalibration import Kind, fit_to_classes
 from milcore.study.recalibrations import REGISTER, SavedRecalibration
 
 DEMO = "Simulated year"
@@ -49,19 +48,25 @@ def propose_update(register: Prospective) -> Update:
     change, build = latest_run(register.signals)[0], register.study.manifest.build
     cases = register.known.loc[change.first :]
     cases = cases[cases["build"] == build]
-    labels, raw = cases["label"].to_numpy(), register.raw.loc[cases.index].dropna(axis="columns")
-    events = int(labels.sum())
-    if (rarer := min(events, len(labels) - events)) < FEWEST_EVENTS:
+    outcome, events = register.study.manifest.outcome, int(cases["label"].sum())
+    rarest, count = rarest_class(outcome, cases)
+    if count < FEWEST_EVENTS:
+        known = (
+            f"{count} are '{rarest}'" if outcome.has_many else f"{events} and {len(cases) - events} are in"
+        )
         raise UndefinedError(
             f"A recalibration needs {FEWEST_EVENTS} cases of each outcome. Of those that the present models "
-            f"have scored since the change, {events} and {len(labels) - events} are in. Enter more outcomes."
+            f"have scored since the change, {known}. Enter more outcomes."
         )
-    kind: Kind = "logistic" if rarer >= RELIABLE_EVENTS else "intercept"
-    methods = {method: fit_recalibration(Sample.of(labels, raw[method]), kind) for method in raw}
+    kind, classes = usual_kind(outcome, cases), outcome.codes(cases)
+    raw = {method: risks.loc[cases.index].to_numpy() for method, risks in register.raw.items()}
+    methods = {
+        m: fit_to_classes(classes, risks, kind) for m, risks in raw.items() if np.isfinite(risks).all()
+    }
     centre, source = DEMO if register.is_demo else REGISTER, f"{register.name} since {change.since}"
-    fit = SavedRecalibration(centre, kind, len(labels), events, date.today(), methods, build, source, True)
+    fit = SavedRecalibration(centre, kind, len(cases), events, date.today(), methods, build, source, True)
     forward = pd.DataFrame(
-        {m: forward_in_time(labels, raw[m].to_numpy(), kind) for m in set(cases["method"])}
+        {m: outcome.risk(forward_in_time(classes, raw[m], kind)) for m in set(cases["method"])}
     )
     updated = forward.to_numpy()[
         np.arange(len(cases)), forward.columns.get_indexer(pd.Index(cases["method"]))
@@ -72,15 +77,15 @@ def propose_update(register: Prospective) -> Update:
     return Update(fit, {title: _evaluated(rows[later]) for title, rows in candidates.items()})
 
 
-def forward_in_time(labels: np.ndarray, risks: np.ndarray, kind: Kind) -> np.ndarray:
+def forward_in_time(classes: np.ndarray, risks: np.ndarray, kind: Kind) -> np.ndarray:
     """Recalibrate each quarter of the cases by a fit to those before it. Without such a fit, give NaN."""
-    updated = np.full(len(risks), np.nan)
+    updated = np.full(risks.shape, np.nan)
     for block in np.array_split(np.arange(len(risks)), _BLOCKS)[1:]:
         try:
-            fit = fit_recalibration(Sample.of(labels[: block[0]], risks[: block[0]]), kind)
+            fit = fit_to_classes(classes[: block[0]], risks[: block[0]], kind)
         except UndefinedError:
             continue
-        updated[block] = fit.apply(risks[block])
+        updated[block] = fit.apply_to_classes(risks[block])
     return updated
 
 

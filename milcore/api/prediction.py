@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from milcore.api import AnyPath
 from milcore.doors import setting
 from milcore.errors import MilcoreError
@@ -48,6 +50,8 @@ class ImagePrediction:
     """By attention method. A bag's weights sum to 1."""
     region: RegionPrediction | None = None
     """None unless the study was trained with outlines."""
+    classes: Mapping[str, float] = field(default_factory=dict)
+    """Its probability of each class, if there are more than two."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,10 @@ class Prediction:
     """`rule-out`, `refer` or `rule-in`, for each method that has saved thresholds."""
     thresholds: Mapping[str, Thresholds] = field(default_factory=dict)
     """Those that gave the `zones`."""
+    classes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """With more than two classes, each one's risk by method. `probabilities` sums the positive ones'."""
+    contrast: tuple[str, ...] = ()
+    """With more than two classes, the one whose log-odds the `values` move, and the one it is set against."""
 
 
 def predict(
@@ -121,8 +129,8 @@ def predict(
     given: dict[str, Any] = models.named(values or {}) if models else {}
     from milcore.pipelines.inference.case_files import CaseFiles
 
-    named = [paths] if isinstance(paths, str | PathLike) else paths
-    files = CaseFiles.of(Source.from_path(Path(path)) for path in named)
+    listed = [paths] if isinstance(paths, str | PathLike) else paths
+    files = CaseFiles.of(Source.from_path(Path(path)) for path in listed)
     choice = files.recalibration(opened, recalibration)
     from milcore.cases.new import NewCase
     from milcore.pipelines.inference.corrections import boxes_by_instance, with_boxes
@@ -145,22 +153,33 @@ def predict(
     thresholds = {method: found for method in case.methods if (found := replace(case, method=method).zones)}
     attention = {method: scores.attention(method) for method in scores.attention_methods}
     looked = list(map(_region, bag.instances, scored.encoded.found(bag)))
+    explained, by_image = case.explaining(), scores.image_class_probabilities()
+
+    def named(risks: np.ndarray) -> dict[str, float]:
+        return dict(zip(case.outcome.classes, risks.tolist(), strict=True)) if case.outcome.has_many else {}
+
     return Prediction(
         probabilities={method: case.risk(method).value for method in case.methods},
         fold_probabilities={method: case.risk(method).by_fold for method in case.methods},
         images=tuple(
             ImagePrediction(
-                name, float(risk), {m: float(weights[row]) for m, weights in attention.items()}, looked[row]
+                name,
+                float(risk),
+                {m: float(weights[row]) for m, weights in attention.items()},
+                looked[row],
+                named(by_image[row]),
             )
             for row, (name, risk) in enumerate(zip(bag.names, scores.image_probabilities(), strict=True))
         ),
         warnings=tuple(warnings),
-        values=_values(case.clinical) if case.clinical else (),
+        values=_values(explained.clinical) if explained.clinical else (),
         recalibration=saved.description if saved else None,
         raw_probabilities={method: case.raw_risk(method).value for method in case.methods},
         lead=case.method,
         zones={method: own.zone(case.risk(method).value) for method, own in thresholds.items()},
         thresholds=thresholds,
+        classes={m: named(case.risk(m).classes) for m in case.methods if case.outcome.has_many},
+        contrast=explained.explained,
     )
 
 

@@ -16,6 +16,7 @@ from milcore.cases.register.reading import Outcomes, folder_table, read_batch, r
 from milcore.cases.register.store import Register
 from milcore.cohort import ImportChoices
 from milcore.cohort.matching.folder import ImageFolder
+from milcore.outcome import CLASS
 from milcore.progress import OnProgress, ignore_progress
 from milcore.study import Study, open_study
 from milcore.tables.table import Table, read_table
@@ -29,7 +30,8 @@ class RegisterView:
     """What `register_show` finds."""
 
     cases: pd.DataFrame
-    """`id`, `date`, `probability`, `label` (0, 1 or NaN while pending), `method`, `zone` and `build`."""
+    """`id`, `date`, `probability`, `label` (0, 1 or NaN while pending), `method`, `zone` and `build`. With
+    more than two classes, `class` names the outcome, and `label` is its side."""
     pending: int
     signals: list[Change]
     """Each has a `date`, a `direction` (`up` for more events than expected, or `down`) and `since`."""
@@ -97,7 +99,8 @@ def register_show(study: Study | AnyPath) -> RegisterView:
         study: A study, its folder or its name.
     """
     register = prospective(Register(open_study(study)))
-    cases = register.cases[["id", "date", "probability", "label", "method", "zone", "build"]]
+    cases = register.cases.filter(["id", "date", "probability", "label", "method", "zone", "build", CLASS])
+    cases = cases.rename(columns={CLASS: "class"})
     watch = verdict(register) if len(cases) else "The register is empty."
     return RegisterView(
         cases.replace({"label": {-1: np.nan}}), register.pending, register.signals, watch, register.simulated

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from milcore.analysis.percent import format_beside, format_threshold
+from milcore.analysis.percent import format_beside, format_risk, format_shares, format_threshold
 from milcore.cases import names
 from milcore.cases.regions import FrameRegions
 from milcore.cases.review.history import SAME_RISK
@@ -15,7 +15,7 @@ from milcore.cohort.model import image_label_source
 from milcore.mil.clinical.models import ClinicalCase
 from milcore.mil.methods import CLINICAL_METHODS, HEADLINE_METHOD, METHODS
 from milcore.mil.scores import BagScores
-from milcore.outcome import CLASS
+from milcore.outcome import CLASS, Outcome
 from milcore.stats.classification import is_positive
 from milcore.stats.triage import Thresholds, Zone
 from milcore.study import Study, layout
@@ -31,6 +31,8 @@ class Risk:
     value: float
     threshold: float
     by_fold: tuple[float, ...]
+    classes: np.ndarray = field(compare=False)
+    """Each class's risk. `value` is the sum of the positive ones'."""
     zones: Thresholds | None = None
     """The saved thresholds for triage, if there are any for this risk."""
 
@@ -57,6 +59,14 @@ class Risk:
 
 
 @dataclass(frozen=True)
+class Share:
+    """The part of a risk that an explanation ends in."""
+
+    value: float
+    text: str
+
+
+@dataclass(frozen=True)
 class Case:
     study: Study
     name: str
@@ -75,6 +85,7 @@ class Case:
     patients: frozenset[str]
     """Whose images these are, as far as the cohort can tell. They are never offered as comparisons."""
     label: int | None = None
+    true_class: str = ""
     description: str = ""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The cohort's own columns, or the clinical values that were typed for a new case."""
@@ -204,6 +215,47 @@ class Case:
             method = recipe.image_method if case.lacks_values else recipe.lead_method
         return replace(case, method=method)
 
+    @property
+    def outcome(self) -> Outcome:
+        return self.study.manifest.outcome
+
+    @property
+    def explained(self) -> tuple[str, ...]:
+        """The class that its images' values, steps and maps follow, and the one that it is set against.
+        Empty where they follow the headline risk, as with two classes."""
+        return tuple(self.outcome.classes[place] for place in self.all_scores.pair or ())
+
+    def explaining(self, one: str = "", other: str = "") -> Self:
+        """Explain one of more than two classes against another.
+
+        By default `one` is the most probable positive class, and `other` the most probable of the other side.
+        """
+        if not self.outcome.has_many:
+            return self
+        names, positive = self.outcome.classes, self.outcome.is_positive
+        risks = self.without(()).risk().classes
+        first = names.index(one) if one in names else int(np.where(positive, risks, -1).argmax())
+        second = int(np.where(positive != positive[first], risks, -1).argmax())
+        second = names.index(other) if other in names and other != names[first] else second
+        return replace(self, all_scores=replace(self.all_scores, pair=(first, second)))
+
+    def shares(self, risk: Risk) -> list[Share]:
+        """Each class's, written so that they add up."""
+        texts = format_shares(risk.classes, self.outcome.is_positive)
+        return list(map(Share, risk.classes.tolist(), texts))
+
+    def of_class(self, risk: Risk) -> Share:
+        """The explained class's risk, in which the images' probabilities end."""
+        pair = self.all_scores.pair
+        return self.shares(risk)[pair[0]] if pair else Share(risk.value, risk.text)
+
+    def of_pair(self, risk: Risk) -> Share:
+        """The explained class's risk given that it is one of the two, in which steps of log-odds end."""
+        if not self.explained:
+            return Share(risk.value, risk.text)
+        value = self.all_scores.conditional(risk.classes)
+        return Share(value, format_risk(value))
+
     def without(self, images: Collection[int]) -> Self:
         """At least one image always stays."""
         left_out = frozenset(image for image in range(self.size) if image in images)
@@ -215,15 +267,19 @@ class Case:
             return method == "clinical" or self.knows(models.image_method)
         return method in self.scores.methods
 
+    def _source(self, method: str) -> ClinicalCase | BagScores:
+        return self.clinical if method in CLINICAL_METHODS and self.clinical else self.scores
+
     def raw_risk(self, method: str | None = None) -> Risk:
         method = method or self.method
-        source = self.clinical if method in CLINICAL_METHODS and self.clinical else self.scores
-        by_fold = tuple(source.outcome.risk(source.fold_class_probabilities(method)).tolist())
-        value = source.probability(method)
+        source = self._source(method)
+        by_fold = tuple(self.outcome.risk(source.fold_class_probabilities(method)).tolist())
+        classes = source.class_probabilities(method)
+        value = float(self.outcome.risk(classes))
         # A threshold for triage is some case's listed risk, which rounding must not move across it.
         if abs((listed := self.listed_risks.get(method, np.inf)) - value) <= SAME_RISK:
             value = listed
-        return Risk(value, self.threshold or self.thresholds[method], by_fold)
+        return Risk(value, self.threshold or self.thresholds[method], by_fold, classes)
 
     def risk(self, method: str | None = None) -> Risk:
         """Of the lead method, unless another is named."""
@@ -236,12 +292,14 @@ class Case:
         raw = self.raw_risk(method)
         if not self.recalibration or method not in self.recalibration.methods:
             return raw
-        value, by_fold = self.recalibration.recalibrate(method, raw.value, raw.by_fold)
-        threshold = raw.threshold
+        by_fold = self._source(method).fold_class_probabilities(method)
+        classes, by_fold = self.recalibration.recalibrate(method, raw.classes, by_fold)
+        threshold, outcome = raw.threshold, self.outcome
         # A tuned threshold belongs to the raw scale, and moves with it. A fixed one stays.
-        if self.study.manifest.recipe.threshold == "youden":
-            threshold = float(self.recalibration.apply(method, [threshold])[0])
-        return Risk(value, threshold, tuple(by_fold.tolist()))
+        if self.study.manifest.recipe.threshold == "youden" and self.study.has_own_view:
+            fit = self.recalibration.methods[method]
+            threshold = float(fit.move(threshold, raw.classes, outcome.is_positive))
+        return Risk(float(outcome.risk(classes)), threshold, tuple(outcome.risk(by_fold).tolist()), classes)
 
     def title(self, image: int) -> str:
         return self.labels.get(image, f"Image {image + 1}")
@@ -304,6 +362,7 @@ def cohort_case(
         folds=(own_fold,) if own_fold in manifest.model_folds else manifest.model_folds,
         patients=frozenset([record["patient"]]),
         label=int(record["label"]),
+        true_class=record.get(CLASS, manifest.label_names[int(record["label"])]),
         description=" · ".join(filter(None, facts)),
         columns=columns,
         held_out=(validation, shown["fold"].iloc[0]),

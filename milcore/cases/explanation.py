@@ -61,7 +61,7 @@ def waterfall(case: Case) -> list[Step]:
         attention = weights[group].sum() if case.attention_method == case.method else None
         steps.append(Step(title, level, level + sizes[group].sum(), attention=attention, members=members))
         level = steps[-1].end
-    return [*steps, Step("Risk", level, level, case.raw_risk().text)]
+    return [*steps, Step("Risk", level, level, case.of_pair(case.raw_risk()).text)]
 
 
 def lesion_waterfall(case: Case) -> list[Step]:
@@ -73,7 +73,12 @@ def lesion_waterfall(case: Case) -> list[Step]:
         Step("Start", start, start, format_risk(risks[0])),
         Step("The lesion", start, between),
         Step("The rest", between, end),
-        Step("Risk" if method == case.method else "Images' risk", end, end, case.raw_risk(method).text),
+        Step(
+            "Risk" if method == case.method else "Images' risk",
+            end,
+            end,
+            case.of_pair(case.raw_risk(method)).text,
+        ),
     ]
 
 
@@ -82,8 +87,10 @@ def lesion_in_words(case: Case) -> str:
         return ""
     start, lesion, rest, end = steps
     subject = "The lesion" if case.has_lesion else "No lesion was found. What looks most like one"
+    between = "For {} against {}, ".format(*case.explained) if case.explained else ""
+    title = method_title(_image_method(case) or "")
     return (
-        f"{method_title(_image_method(case) or '')} starts from {start.risk}. {subject} {_moves(lesion)} "
+        f"{between}{title} starts from {start.risk}. {subject} {_moves(lesion)} "
         f"{format_risk(expit(lesion.end))}, and the rest of the picture {_moves(rest)} {end.risk}"
         f"{' before recalibration' if case.is_recalibrated else ''}."
     )
@@ -115,15 +122,12 @@ def _lesion_risks(case: Case, method: str) -> list[float]:
         highest = _most_suspicious(scores)[:, None, None]
         logits = np.take_along_axis(logits, highest, axis=1).repeat(scores.size, axis=1)
     with_lesion = replace(output, image_logits=logits, contributions=output.lesion_contributions)
-    return [
-        float(scores.outcome.risk(pooling.risks(part, sizes))[0])
-        for part in (bias_alone, with_lesion, output)
-    ]
+    return [scores.conditional(pooling.risks(part, sizes)[0]) for part in (bias_alone, with_lesion, output)]
 
 
 def _most_suspicious(scores: BagScores) -> np.ndarray:
     """For each fold model, the image with the highest probability."""
-    return scores.outcome.risk(class_risks(scores.heads[scores.image_head].image_logits)).argmax(1)
+    return scores.followed(class_risks(scores.heads[scores.image_head].image_logits)).argmax(1)
 
 
 def clinical_waterfall(case: Case) -> list[Step]:
@@ -135,12 +139,12 @@ def clinical_waterfall(case: Case) -> list[Step]:
     for value, change in zip(clinical.values, clinical.contributions("clinical").tolist(), strict=True):
         steps.append(Step(value.fact, level, level + change))
         level += change
-    steps.append(Step("Clinical risk", level, level, case.raw_risk("clinical").text))
+    steps.append(Step("Clinical risk", level, level, case.of_pair(case.raw_risk("clinical")).text))
     if case.method != "clinical" and case.knows("combined"):
         # One step, since the images' own term also holds all that they show of the variables, and the
         # variables' weights shrink to make room for it.
         steps.append(Step("Adding the images", level, combined))
-        steps.append(Step("Combined risk", combined, combined, case.raw_risk("combined").text))
+        steps.append(Step("Combined risk", combined, combined, case.of_pair(case.raw_risk("combined")).text))
     return steps
 
 
@@ -150,7 +154,7 @@ def neutral_image_risk(case: Case) -> float | None:
     models, clinical = case.study.manifest.clinical, case.clinical
     if models is None or clinical is None or not case.knows("combined"):
         return None
-    images = case.raw_risk(models.image_method)
+    images = case.of_pair(case.raw_risk(models.image_method))
     if (weight := models.image_slope(case.held_out)) <= 0:
         return None
     step = clinical.logit("combined") - clinical.logit("clinical")

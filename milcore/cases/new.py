@@ -114,9 +114,10 @@ def zipped(new: NewCase, shown: Case, worklist: Worklist | None) -> bytes:
     scored = score_case(new.scorer, bag, new.scored.encoded.keeping(kept))
     case = NewCase(new.scorer, scored, new.sample_note).case
     case = replace(case, method=shown.method, recalibration=shown.recalibration, columns=shown.columns)
+    probabilities, case = case.scores.image_probabilities(), case.explaining(*shown.explained)
     file, images, thumbnails = io.BytesIO(), [], []
     with ZipFile(file, "w") as archive:
-        for instance, probability in zip(bag.instances, case.scores.image_probabilities(), strict=True):
+        for instance, probability in zip(bag.instances, probabilities, strict=True):
             frames = [_without_surround(frame, preprocessing) for frame in instance.frames()]
             archive.writestr(instance.name, _encoded(frames, is_clip=instance.is_clip))
             images.append(_image(instance, frames, probability))
@@ -196,6 +197,11 @@ def _record(case: Case, bag: Bag, images: list[saved.SavedImage]) -> saved.Saved
         outcome=manifest.label_names[1],
         method=case.method,
         risks={method: case.risk(method).value for method in case.methods},
+        classes={
+            method: dict(zip(case.outcome.classes, case.risk(method).classes.tolist(), strict=True))
+            for method in case.methods
+            if case.outcome.has_many
+        },
         recalibration=case.recalibration.description if case.recalibration else None,
         values=dict(case.columns),
         warnings=case.warnings,

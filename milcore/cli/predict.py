@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich import box
@@ -119,11 +119,17 @@ def _case_document(prediction: "milcore.Prediction") -> dict[str, object]:
     }
     for method, zone in prediction.zones.items():
         methods[method] |= {"zone": zone, "thresholds": asdict(prediction.thresholds[method])}
-    images = [asdict(image) for image in prediction.images]
+    for method, classes in prediction.classes.items():
+        methods[method]["classes"] = classes
+    images = [
+        {key: value for key, value in asdict(image).items() if key != "classes" or value}
+        for image in prediction.images
+    ]
     document: dict[str, object] = {"methods": methods, "images": images, "warnings": prediction.warnings}
     document["lead"] = prediction.lead
     if prediction.values:
         document["values"] = [asdict(value) for value in prediction.values]
+        document |= {"contrast": prediction.contrast} if prediction.contrast else {}
     if prediction.recalibration:
         document["recalibration"] = prediction.recalibration
         for method, entry in methods.items():
@@ -136,19 +142,25 @@ def _cohort_document(study: "milcore.Study") -> dict[str, object]:
 
     saved = {method: cohort_thresholds(study, method) for method in study.all_methods}
 
-    def entry(method: str, risk: float) -> dict[str, object]:
-        thresholds = saved[method]
-        return {"probability": risk, **({"zone": thresholds.zone(risk)} if thresholds else {})}
+    outcome = study.manifest.outcome
 
-    bags = [
-        {"id": bag, "methods": {row.method: entry(row.method, row.probability) for row in rows.itertuples()}}
-        for bag, rows in study.predictions.groupby("id", sort=False)
-    ]
+    def entry(row: dict[Any, Any]) -> dict[str, object]:
+        found, thresholds = {"probability": row["probability"]}, saved[row["method"]]
+        if thresholds:
+            found["zone"] = thresholds.zone(row["probability"])
+        if outcome.has_many:
+            found["classes"] = dict(zip(outcome.classes, map(row.get, outcome.risk_columns), strict=True))
+        return found
+
+    by_bag: dict[str, dict[str, object]] = {}
+    for row in study.predictions[["id", "method", "probability", *outcome.risk_columns]].to_dict("records"):
+        by_bag.setdefault(row["id"], {})[row["method"]] = entry(row)
+    bags = [{"id": bag, "methods": methods} for bag, methods in by_bag.items()]
     return {"study": str(study.folder), "bags": bags, "warnings": study.manifest.warnings}
 
 
 def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> None:
-    from milcore.analysis.percent import format_rule
+    from milcore.analysis.percent import format_rule, format_shares
     from milcore.mil.methods import method_title
     from milcore.stats.triage import ZONE_TITLES
 
@@ -167,6 +179,14 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
         shares = [f"{share:.1%}" for share in (image.probability, *(image.attention[h] for h in heads))]
         images.add_row(image.name, *shares, *([_region_in_words(image.region)] if image.region else []))
     out.print(risks)
+    if prediction.classes:
+        classes = Table("Class", f"Risk by {method_title(prediction.lead)}", box=box.SIMPLE_HEAD)
+        own = prediction.classes[prediction.lead]
+        for row in zip(
+            own, format_shares(list(own.values()), study.manifest.outcome.is_positive), strict=True
+        ):
+            classes.add_row(*row)
+        out.print(classes)
     for method, zone in prediction.zones.items():
         rule = format_rule(prediction.thresholds[method])
         out.print(f"{ZONE_TITLES[zone]}, by {method_title(method)}. Its saved thresholds {rule}.")
@@ -174,7 +194,8 @@ def _print_case(prediction: "milcore.Prediction", study: "milcore.Study") -> Non
         out.print(f"These risks are recalibrated. {prediction.recalibration}")
         out.print("For raw risks, add --recalibration none.")
     if prediction.values:
-        values = Table("Variable", "Value", "Odds against the average patient's", box=box.SIMPLE_HEAD)
+        of = " of {} to {},".format(*prediction.contrast) if prediction.contrast else ""
+        values = Table("Variable", "Value", f"Odds{of} against the average patient's", box=box.SIMPLE_HEAD)
         for value in prediction.values:
             entry, odds = study.dictionary[value.name], math.exp(value.contributions["clinical"])
             values.add_row(entry.title, entry.value(value.value), f"× {odds:.2f}")

@@ -77,7 +77,10 @@ def show(study: StudyName, as_json: AsJson = False, home: Home = None) -> None:
     for case in cases[-_LATEST:]:
         risk = "hidden" if case["probability"] is None else format_risk(case["probability"])
         latest.add_row(
-            case["id"], case["date"], risk, "pending" if case["label"] is None else names[case["label"]]
+            case["id"],
+            case["date"],
+            risk,
+            "pending" if case["label"] is None else case.get("class", names[case["label"]]),
         )
     count = counted(len(cases), "simulated case" if view.simulated else "case")
     console.out.print(f"{count}, {view.pending:,} pending. {view.watch}")

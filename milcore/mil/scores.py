@@ -51,12 +51,25 @@ class BagScores:
     def image_head(self) -> HeadName:
         return image_head(self.heads)
 
+    def followed(self, risks: np.ndarray) -> np.ndarray:
+        """(..., classes) to (...): the risk of the class that is explained, or with no `pair` the view's."""
+        return risks[..., self.pair[0]] if self.pair else self.outcome.risk(risks)
+
+    def conditional(self, risks: np.ndarray) -> float:
+        """(classes,) to the risk of the class that is explained, given that it is that or the other."""
+        one, other = risks[list(self.pair or self.outcome.usual_contrast)].clip(1e-300)
+        return float(one / (one + other))
+
     def image_probabilities(self) -> np.ndarray:
-        return self.outcome.risk(class_risks(self.heads[self.image_head].image_logits)).mean(0)
+        return self.followed(self.image_class_probabilities())
+
+    def image_class_probabilities(self) -> np.ndarray:
+        """(images, classes)"""
+        return class_risks(self.heads[self.image_head].image_logits).mean(0)
 
     def frame_probabilities(self, image: int) -> np.ndarray:
         """Of a clip's scored frames, in their order, by the classifier behind `image_probabilities`."""
-        risks = self.outcome.risk(class_risks(self.heads[self.image_head].by_frame()[:, image])).mean(0)
+        risks = self.followed(class_risks(self.heads[self.image_head].by_frame()[:, image])).mean(0)
         return risks[~np.isnan(risks)]
 
     def probability(self, method: str) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from milcore.stats.estimate import UndefinedError
 from milcore.stats.sample import CLIP
 
 _MOST_STEPS = 100
@@ -58,4 +59,16 @@ def solve(
         beta = beta + step
         if np.abs(step).max() < 1e-6:
             break
+    return beta
+
+
+def maximum_likelihood(design: np.ndarray, classes: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """Solve with no penalty, and refuse where there is no one finite solution."""
+    zeros = np.zeros(design.shape[2])
+    if np.linalg.matrix_rank(design.reshape(-1, len(zeros)), tol=1e-6) < len(zeros):
+        raise UndefinedError("Every case has the same risks.")
+    beta = solve(design, classes, offset, zeros, start=zeros)
+    # Under separation the fit would go on for ever, so a second run moves it.
+    if not np.allclose(solve(design, classes, offset, zeros, start=beta), beta, rtol=0, atol=1e-5):
+        raise UndefinedError("The fit does not converge: the risks all but separate the classes.")
     return beta

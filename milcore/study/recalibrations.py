@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from milcore.errors import MilcoreError
 from milcore.mil.methods import METHODS
+from milcore.stats.multinomial import class_logits, class_risks
 from milcore.stats.recalibration import KIND_TITLES, Kind, Recalibration
-from milcore.stats.sample import clipped_logit
 from milcore.study.folder import Study
 from milcore.study.store import Entry, Listed, Store
 from milcore.words import listing
@@ -80,25 +78,27 @@ class SavedRecalibration:
         """Identify what it does to a method's risks. None if it leaves them raw."""
         if (fit := self.methods.get(method)) is None:
             return None
-        numbers = np.array([self.averaged, fit.intercept, fit.slope, *fit.raw, *fit.mended], dtype="<f8")
+        numbers = np.array([self.averaged, *fit.intercepts, fit.slope, *fit.raw, *fit.mended], dtype="<f8")
         return hashlib.sha256(numbers.tobytes()).hexdigest()[:16]
 
-    def apply(self, method: str, risks: ArrayLike) -> np.ndarray:
-        """Map risks or a tuned threshold. A method that it lacks stays raw."""
+    def apply(self, method: str, risks: np.ndarray) -> np.ndarray:
+        """Map risks (..., classes). A method that it lacks stays raw."""
         fit = self.methods.get(method)
-        return fit.apply(risks) if fit else np.asarray(risks, dtype=float)
+        return fit.apply_to_classes(risks) if fit else risks
 
-    def recalibrate(self, method: str, risk: float, by_fold: ArrayLike) -> tuple[float, np.ndarray]:
-        """Compute a new case's risk and its fold models' risks, from the raw ones.
+    def recalibrate(
+        self, method: str, risks: np.ndarray, by_fold: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Compute a new case's risks (classes,) and its folds' (fold models, classes), from the raw ones.
 
         The map is applied at the stage where it was fitted: before the fold models are averaged, or after.
         """
         folds = self.apply(method, by_fold)
         if self.averaged or method not in self.methods:
-            return float(self.apply(method, [risk])[0]), folds
+            return self.apply(method, risks), folds
         if method not in METHODS:  # The clinical models average their logits.
-            return float(expit(clipped_logit(folds).mean())), folds
-        return float(METHODS[method].pooling.average(np.column_stack([1 - folds, folds]))[1]), folds
+            return class_risks(class_logits(folds).mean(axis=0)), folds
+        return METHODS[method].pooling.average(folds), folds
 
 
 @dataclass(frozen=True)
@@ -117,12 +117,12 @@ class Choice:
     notes: tuple[str, ...] = ()
 
 
-def _upgraded(entry: Entry, _version: int, build: str) -> Entry:
-    """Format 1 recorded neither the weights nor the source."""
-    return entry | {"build": build, "source": None}
+def _upgraded(entry: Entry, version: int, build: str) -> Entry:
+    """Format 1 recorded neither the weights nor the source. Format 2 knew only two classes."""
+    return entry | {"build": build, "source": None} if version == 1 else entry
 
 
-RECALIBRATIONS = Store("recalibrations", SavedRecalibration, format=2, upgrade=_upgraded)
+RECALIBRATIONS = Store("recalibrations", SavedRecalibration, format=3, upgrade=_upgraded)
 save_recalibration, forget_recalibration = RECALIBRATIONS.save, RECALIBRATIONS.forget
 dump_recalibrations, load_recalibrations = RECALIBRATIONS.dump, RECALIBRATIONS.load
 

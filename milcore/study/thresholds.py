@@ -74,8 +74,11 @@ def usual_recalibration(study: Study, method: str) -> SavedRecalibration | None:
 
 
 def cohort_thresholds(study: Study, method: str) -> Thresholds | None:
-    """Give the saved thresholds on the scale of a cohort's risks, which are raw."""
-    recalibration = usual_recalibration(study, method)
+    """Give the saved thresholds on the scale of a cohort's risks, which are raw.
+
+    A recalibration of more than two classes reorders a view's risks, so its thresholds have no raw equal.
+    """
+    recalibration = None if study.manifest.outcome.has_many else usual_recalibration(study, method)
     if (saved := thresholds_for(study, method, recalibration)) is None:
         return None
     fit = recalibration.methods.get(method) if recalibration else None

@@ -18,7 +18,7 @@ from milcore.ui.text import plain, show_warnings
 
 KIND_HELP = (
     "An intercept update shifts all risks up or down. Temperature makes them more or less extreme. Logistic "
-    "does both. Isotonic follows any rising shape, and needs the most cases."
+    "does both. Isotonic follows any rising shape, needs the most cases, and is for two classes only."
 )
 
 

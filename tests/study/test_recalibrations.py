@@ -57,13 +57,15 @@ def test_a_map_is_applied_at_the_stage_where_it_was_fitted(study):
     def line(method, risks):
         return expit(saved.methods[method].intercept + saved.methods[method].slope * logit(risks))
 
+    def recalibrated(saved, method, risk):
+        return saved.recalibrate(method, np.array([1 - risk, risk]), np.c_[1 - by_fold, by_fold])[0][1]
+
     middle = expit(logit(by_fold).mean())
-    assert saved.recalibrate("gated", middle, by_fold)[0] == pytest.approx(line("gated", middle))
-    each_first = saved.recalibrate("instance-mean", 0.4, by_fold)[0]
-    assert each_first == pytest.approx(line("instance-mean", by_fold).mean())
-    average_first = replace(saved, averaged=True).recalibrate("instance-mean", 0.4, by_fold)[0]
+    assert recalibrated(saved, "gated", middle) == pytest.approx(line("gated", middle))
+    assert recalibrated(saved, "instance-mean", 0.4) == pytest.approx(line("instance-mean", by_fold).mean())
+    average_first = recalibrated(replace(saved, averaged=True), "instance-mean", 0.4)
     assert average_first == pytest.approx(line("instance-mean", 0.4))
-    assert saved.recalibrate("abmil", 0.4, by_fold)[0] == 0.4
+    assert recalibrated(saved, "abmil", 0.4) == 0.4
 
 
 def test_only_the_models_that_score_new_cases_can_be_recalibrated_for_them():
@@ -160,7 +162,7 @@ def test_a_handful_of_cases_cannot_be_saved(study):
         fit_for_saving(table, study, "intercept", name="Here")
 
 
-@pytest.mark.parametrize(("content", "message"), [("{", "damaged"), ('{"format": 3}', "newer milcore")])
+@pytest.mark.parametrize(("content", "message"), [("{", "damaged"), ('{"format": 4}', "newer milcore")])
 def test_an_unreadable_file_is_reported_and_kept(study, tmp_path, content, message):
     path = tmp_path / "recalibrations" / f"{study.manifest.id}.json"
     path.write_text(content)

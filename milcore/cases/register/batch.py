@@ -56,7 +56,7 @@ def add_batch(
     study = register.study
     choice = choose_recalibration(study, recalibration)
     added = Added(notes=[*choice.warnings, *choice.notes])
-    bags, covariates = as_trained(cohort, study.manifest.clinical)
+    bags, covariates = as_trained(cohort, study.clinical)
     added.notes += covariates.warnings
     records = bags.sort_values("date", kind="stable").to_dict("records")
     simulated = register.is_demo or simulation_beside(cohort.table) is not None

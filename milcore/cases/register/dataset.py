@@ -11,7 +11,7 @@ from milcore.analysis.prospective import CALL, PROSPECTIVE, Prospective
 from milcore.cases.register.entry import Stored
 from milcore.cases.register.store import Register
 from milcore.errors import MilcoreError
-from milcore.outcome import CLASS, RISK_PREFIX, Outcome
+from milcore.outcome import CLASS, Outcome
 from milcore.stats.triage import Thresholds
 from milcore.study import Study
 from milcore.tables.headers import CARRIED
@@ -21,15 +21,14 @@ _FIELDS = ("patient", "center", "date", "method", "zone", "unfamiliar", "build",
 ByMethod = dict[str, float]
 
 
-def two_way(entry: Stored, study: Study) -> tuple[int, ByMethod, ByMethod]:
-    """Turn classes into a label (-1 while pending), and each method's raw and shown risk of label 1."""
+def two_way(entry: Stored, study: Study) -> tuple[int, ByMethod]:
+    """Turn classes into a label (-1 while pending), and each method's shown risk of label 1."""
     names, positive = study.manifest.outcome.classes, study.manifest.outcome.positive
     try:
-        raw, shown = (
-            {m: min(sum(risks[stage][name] for name in positive), 1.0) for m, risks in entry.risks.items()}
-            for stage in ("raw", "shown")
-        )
-        return int(names[names.index(entry.outcome)] in positive) if entry.outcome else -1, raw, shown
+        shown = {
+            m: min(sum(risks["shown"][name] for name in positive), 1.0) for m, risks in entry.risks.items()
+        }
+        return int(names[names.index(entry.outcome)] in positive) if entry.outcome else -1, shown
     except (KeyError, ValueError) as error:
         raise MilcoreError(
             f"'{entry.code}' was registered under other outcomes than this study's, {listing(names)}. "
@@ -57,12 +56,19 @@ def _viewed(register: Register, everything: Sequence[Stored], positive: Collecti
         columns=["id", *_FIELDS],
     )
     cases = cases if study.has_own_view else cases.assign(zone="")
-    cases["label"] = np.array([label for label, *_ in views], dtype=int)
-    leads = [shown.get(entry.method) for entry, (*_, shown) in zip(entries, views, strict=True)]
+    cases["label"] = np.array([label for label, _ in views], dtype=int)
+    leads = [shown.get(entry.method) for entry, (_, shown) in zip(entries, views, strict=True)]
     cases["probability"] = np.array(leads, dtype=float)
     places = cases.index[cases["label"] >= 0]
-    raw, shown = (pd.DataFrame([views[place][stage] for place in places], places) for stage in (1, 2))
-    predictions = _predictions(cases.loc[places], [entries[place] for place in places], shown, study)
+    known, outcome = [entries[place] for place in places], study.manifest.outcome
+    if outcome.has_many:
+        cases[CLASS] = [entry.outcome for entry in entries]
+    methods = dict.fromkeys(method for entry in known for method in entry.risks)
+    raw, shown = (
+        {method: _risks(known, method, stage, outcome).set_axis(places) for method in methods}
+        for stage in ("raw", "shown")
+    )
+    predictions = _predictions(cases.loc[places], known, shown, study)
     superseded = sum(entry.successor is not None for entry in everything)
     return Prospective(
         register.name, study, cases, predictions, raw, partial(_viewed, register, everything),
@@ -72,22 +78,22 @@ def _viewed(register: Register, everything: Sequence[Stored], positive: Collecti
 
 
 def _predictions(
-    cases: pd.DataFrame, entries: Sequence[Stored], risks: pd.DataFrame, study: Study
+    cases: pd.DataFrame, entries: Sequence[Stored], risks: Mapping[str, pd.DataFrame], study: Study
 ) -> pd.DataFrame:
     if cases.empty:
         return pd.DataFrame()
     own = pd.DataFrame([_columns(entry) for entry in entries], cases.index, dtype=str).fillna("")
-    clinical = study.manifest.clinical
+    clinical = study.clinical
     own = own.assign(**{name: "" for name in (clinical.names if clinical else ()) if name not in own})
     thresholds = pd.DataFrame(list(map(positive_from, entries)), cases.index)
-    rows = cases[["id", "patient", "center", "label"]].assign(validation=PROSPECTIVE, fold="")
-    tables = [rows.assign(method=m, probability=risks[m], threshold=thresholds[m]) for m in risks]
+    rows = cases.filter(["id", "patient", "center", "label", CLASS]).assign(validation=PROSPECTIVE, fold="")
     outcome = study.manifest.outcome
-    if outcome.has_many:
-        tables = [
-            table.join(_classes(entries, m, outcome).set_axis(cases.index))
-            for table, m in zip(tables, risks, strict=True)
-        ]
+    tables = [
+        outcome.with_risks(rows.assign(method=method), risks[method].to_numpy()).assign(
+            threshold=thresholds[method]
+        )
+        for method in risks
+    ]
     table = pd.concat(tables).dropna(subset="probability")
     table = table.join(own.rename(columns={name: name + CARRIED for name in table})).reset_index(drop=True)
     table = table if study.has_own_view else table.drop(columns=["threshold", CALL], errors="ignore")
@@ -95,11 +101,10 @@ def _predictions(
     return table
 
 
-def _classes(entries: Sequence[Stored], method: str, outcome: Outcome) -> pd.DataFrame:
-    """Give each entry's class, and a method's risk of every class as it was shown."""
-    shown = [entry.risks[method]["shown"] if method in entry.risks else {} for entry in entries]
-    risks = pd.DataFrame(shown, columns=outcome.classes, dtype=float).add_prefix(RISK_PREFIX)
-    return risks.assign(**{CLASS: [entry.outcome for entry in entries]})
+def _risks(entries: Sequence[Stored], method: str, stage: str, outcome: Outcome) -> pd.DataFrame:
+    """Give a method's `raw` or `shown` risks, in a column for each class. NaN where an entry has none."""
+    risks = [entry.risks[method][stage] if method in entry.risks else {} for entry in entries]
+    return pd.DataFrame(risks, columns=outcome.classes, dtype=float)
 
 
 def _columns(entry: Stored) -> Mapping[str, str]:
@@ -110,10 +115,13 @@ def entries_table(register: Register) -> pd.DataFrame:
     """List every entry for a download, withdrawn ones too, with each method's risk as it was shown."""
     rows = []
     for entry in register.entries():
-        *_, shown = two_way(entry, register.study)
+        _, shown = two_way(entry, register.study)
         row = {"entry": entry.id, "id": entry.code, **{name: getattr(entry, name) for name in _FIELDS}}
         row |= {"label": entry.outcome, "call": entry.call, "withdrawn": entry.withdrawn}
         row |= {"registered": entry.at, **({"data": "simulated"} if entry.simulated else {})}
         row |= {f"probability_{method}": risk for method, risk in shown.items()}
+        if register.study.manifest.outcome.has_many:
+            for method, risks in entry.risks.items():
+                row |= {f"probability_{method}_{name}": risk for name, risk in risks["shown"].items()}
         rows.append(row | {name: value for name, value in entry.columns.items() if name not in row})
     return pd.DataFrame(rows)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, Self
 
-from milcore.cases.case import Case
+from milcore.cases.case import Case, Risk
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import BagWarning, Instance
 
@@ -32,7 +32,7 @@ class Entry:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The clinical values, and whatever else a table said of the case."""
     call: str = ""
-    """The class that the clinician expected, by name."""
+    """The side of the study's view that the clinician expected, by name."""
     method: str
     """Whose risk came first."""
     risks: Mapping[str, Mapping[str, Mapping[str, float]]]
@@ -67,11 +67,11 @@ class Entry:
         **known: Any,
     ) -> Self:
         """Freeze a case as it is shown."""
-        names, lead = case.study.manifest.label_names, case.risk()
+        names, lead = case.study.manifest.outcome.classes, case.risk()
         shown = {method: case.risk(method) for method in case.methods}
 
-        def by_class(risk: float) -> dict[str, float]:
-            return dict(zip(names, (1 - risk, risk), strict=True))
+        def by_class(risk: Risk) -> dict[str, float]:
+            return dict(zip(names, risk.classes.tolist(), strict=True))
 
         return cls(
             code=code.strip(),
@@ -80,7 +80,7 @@ class Entry:
             columns=dict(case.columns),
             method=case.method,
             risks={
-                method: {"raw": by_class(case.raw_risk(method).value), "shown": by_class(risk.value)}
+                method: {"raw": by_class(case.raw_risk(method)), "shown": by_class(risk)}
                 for method, risk in shown.items()
             },
             zone=lead.zone or "",

@@ -11,6 +11,7 @@ from milcore.analysis.series import collected
 from milcore.cases.register.store import Register
 from milcore.cohort import Cohort, ImportChoices
 from milcore.cohort.choices import FROM_FILE_NAME, NO_COLUMN
+from milcore.cohort.classes import groups_to_validate, trained_classes
 from milcore.cohort.columns import patient_in_path, settle_columns, side_column
 from milcore.cohort.importing import import_cohort
 from milcore.cohort.labels import (
@@ -25,8 +26,10 @@ from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.model import refuse_errors
 from milcore.doors import setting
 from milcore.errors import MilcoreError
+from milcore.outcome import MOST_CLASSES
 from milcore.study import Study
 from milcore.tables.cells import identity
+from milcore.tables.classes import write_class
 from milcore.tables.dates import read_dates
 from milcore.tables.headers import find_column
 from milcore.tables.names import matching
@@ -60,7 +63,7 @@ def read_batch(study: Study, table: Table, folder: ImageFolder, choices: ImportC
     """Read cases without their outcomes. Each bag gets its code, a `date` and perhaps a `call`."""
     day, call = (find_column(table.headers, role, table.name) for role in ("date", "call"))
     days = read_dates(table, day) if day else pd.Series("", table.cells.index, dtype=str)
-    calls = class_names(study, table, call, choices) if call else pd.Series("", days.index, dtype=str)
+    calls = _calls(study, table, call, choices) if call else pd.Series("", days.index, dtype=str)
     rest = replace(table, cells=table.cells.drop(columns=list(filter(None, (day, call)))))
     imported = import_cohort(rest, folder, choices.changed(outcomes="none"))
     refuse_errors(imported.problems)
@@ -87,9 +90,44 @@ def read_batch(study: Study, table: Table, folder: ImageFolder, choices: ImportC
     return replace(cohort, bags=bags, images=images, notes=tuple(notes))
 
 
+def _calls(study: Study, table: Table, column: str, choices: ImportChoices) -> pd.Series:
+    """Read calls as the sides of the study's view. A class stands for its side."""
+    outcome = study.manifest.outcome
+    if not outcome.has_many:
+        return class_names(study, table, column, choices)
+    sides = {name: outcome.label_names[name in outcome.positive] for name in outcome.classes}
+    said = table.cells[column].map(outcome_key).map({outcome_key(side): side for side in outcome.label_names})
+    others = replace(table, cells=table.cells[said.isna()])
+    return said.fillna(class_names(study, others, column, choices).map(sides)).fillna("").astype(str)
+
+
+def _among_many(study: Study, table: Table, column: str, choices: ImportChoices) -> dict[str, str]:
+    """Find each label's class, by the user's list, or else as the study was trained."""
+    outcome, entries, cells = study.manifest.outcome, study.manifest.recipe.classes, table.cells[column]
+    values = outcomes(cells)
+    found = trained_classes(outcome, entries, values, table.dictionary[column])
+    if choices.classes:
+        groups = groups_to_validate(table, column, choices, outcome, entries)
+        found |= {label: name for name in groups for label in groups[name]}
+    for value in (value for value in values if value not in found):
+        row = cells.index[cells.map(outcome_key) == outcome_key(value)][0]
+        raise MilcoreError(
+            f"{table.place(row, column)}: {listing([value])} is none of "
+            f"{listing(outcome.classes, limit=MOST_CLASSES)}. Correct it, or say which it is with "
+            f"{setting('classes', write_class(outcome.classes[-1], [value]))}."
+        )
+    return found
+
+
 def class_names(study: Study, table: Table, column: str, choices: ImportChoices) -> pd.Series:
     """Read a column as the study's classes. It may hold one alone, and a blank stays blank."""
     table.check_computed(column)
+    read = _among_many if study.manifest.outcome.has_many else _among_two
+    by_key = {outcome_key(value): name for value, name in read(study, table, column, choices).items()}
+    return table.cells[column].map(lambda cell: by_key.get(outcome_key(cell), "")).astype(str)
+
+
+def _among_two(study: Study, table: Table, column: str, choices: ImportChoices) -> dict[str, str]:
     cells, recipe, names = table.cells[column], study.manifest.recipe, study.manifest.label_names
     values = outcomes(cells)
     found: dict[str, str] = {}
@@ -114,8 +152,7 @@ def class_names(study: Study, table: Table, column: str, choices: ImportChoices)
                 f"{setting('negative', value)}."
             )
         found[value] = names[bool(positive)]
-    by_key = {outcome_key(value): name for value, name in found.items()}
-    return cells.map(lambda cell: by_key.get(outcome_key(cell), "")).astype(str)
+    return found
 
 
 @dataclass(frozen=True)

@@ -190,10 +190,11 @@ class Register:
 
     def record_outcomes(self, outcomes: Mapping[int, str], *, reason: str = "", author: str = "") -> None:
         """Record classes by entry, all or none. An empty one is pending again. A change needs a `reason`."""
-        names = self.study.manifest.label_names
+        names = self.study.manifest.outcome.classes
         if unknown := set(outcomes.values()) - {"", *names}:
             raise MilcoreError(
-                f"{listing(unknown)} is no outcome of this study. Use {listing(names, last='or')}."
+                f"{listing(unknown)} is no outcome of this study. "
+                f"Use {listing(names, last='or', limit=len(names))}."
             )
         with write_transaction() as db:
             for entry in self._read(db, outcomes):

@@ -62,7 +62,7 @@ class SavedCase(BaseModel):
     """The risks are a record of what was shown. A case that is opened again is scored afresh."""
 
     format: Literal[2, 3] = 3
-    """Format 2 had no boxes."""
+    """Format 2 had no boxes and no `classes`."""
     milcore: str
     study: str
     study_id: str
@@ -71,6 +71,8 @@ class SavedCase(BaseModel):
     method: str
     """The lead method."""
     risks: dict[str, _Share]
+    classes: dict[str, dict[str, _Share]] = {}
+    """With more than two, each one's risk by method."""
     recalibration: str | None
     values: dict[str, str] = {}
     """The clinical ones, as typed."""

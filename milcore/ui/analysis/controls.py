@@ -19,7 +19,7 @@ from milcore.analysis.selection import Selection
 from milcore.analysis.series import DEFAULT_THRESHOLD, NOT_RECORDED, fold_title, grouped
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import method_title, validation_title
-from milcore.stats.recalibration import KIND_TITLES
+from milcore.stats.recalibration import kinds_for
 from milcore.ui import selection, shell
 from milcore.ui.choices import bind, choose, choose_several
 from milcore.ui.recalibrations import KIND_HELP
@@ -67,7 +67,7 @@ def selection_bar(dataset: PredictionSet, chosen: Selection, *, with_risks: bool
             one(
                 "recalibration",
                 "Risks",
-                {None: "As kept" if dataset.register else "Raw", **KIND_TITLES},
+                {None: "As kept" if dataset.register else "Raw", **kinds_for(len(dataset.outcome.classes))},
                 chosen.recalibration,
                 hint,
                 130,
@@ -150,7 +150,8 @@ def pooling(selected: Selected) -> None:
 
 
 def trial(selected: Selected) -> None:
-    one("trial", "Recalibration", KIND_TITLES, selected.selection.trial, KIND_HELP)
+    kinds = kinds_for(len(selected.dataset.outcome.classes))
+    one("trial", "Recalibration", kinds, selected.selection.trial, KIND_HELP)
 
 
 def plot_options(selected: Selected) -> None:

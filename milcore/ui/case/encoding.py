@@ -59,6 +59,8 @@ def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[in
         st.caption(
             "Heat maps come from this case's cross-validation model, the only one that the study keeps."
         )
+    if pixels.heat_of != case.explained:
+        pixels.heat, pixels.heat_of = {}, case.explained
     for image in order:
         if image not in pixels.heat and not pixels.images.picture(image).problem:
             frame = poster(pixels.images.frames(image))
@@ -67,6 +69,7 @@ def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[in
             values = heat_map(
                 scorer, shown, case.scores.image_head, folds=case.folds, angle=case.angles[image],
                 given=Region.of_boxes(boxes).over(crop, GRID).ravel() if boxes else None,
+                pair=case.scores.pair,
             )  # fmt: skip
             pixels.heat[image] = HeatMap.over(frame, crop, values)
         if image in pixels.heat:

@@ -100,6 +100,8 @@ class Pixels:
     left_out: frozenset[int] = frozenset()
     encoded: "Encoded | None" = None
     heat: dict[int, HeatMap] = field(default_factory=dict)
+    heat_of: tuple[str, ...] = ()
+    """The classes that `heat` sets against each other."""
     _clips: dict[int, Clip | None] = field(default_factory=dict)
 
     @property

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
 from milcore.imaging import Boxes
 from milcore.mil.methods import CLINICAL_METHODS, METHODS, method_title
+from milcore.outcome import CLASS
 from milcore.study import ImageLibrary
 from milcore.study.catalogue import is_shipped
 from milcore.study.images import UNVERIFIED, chosen_folder
@@ -30,6 +31,7 @@ from milcore.ui import shell
 from milcore.ui.case import encoding
 from milcore.ui.case.clickable import clickable
 from milcore.ui.case.pixels import Pixels, most_suspicious_first
+from milcore.ui.choices import choose
 from milcore.ui.review.record import record
 from milcore.ui.text import plain
 from milcore.ui.viewer import FilmstripRow, ImageScores, Tile
@@ -86,6 +88,7 @@ def show_case(
         images = st.container(gap="xsmall")
         side = st.container(width=_SIDE_WIDTH, key="case-side", gap="xsmall")
     with images:
+        case = _with_chosen_classes(case, pixels)
         viewer.show(
             _tiles(case, pixels),
             scores=_image_scores(case),
@@ -147,6 +150,26 @@ def show_case(
             viewer.send_heat(
                 encoding.heat_maps(case, pixels, sorted(order, key=lambda image: image != first))
             )
+
+
+def _with_chosen_classes(case: Case, pixels: Pixels) -> Case:
+    """Ask which of more than two classes to explain, and against which. A choice holds for this case."""
+    if not case.outcome.has_many:
+        return case
+    choices = st.session_state.setdefault("case-classes", {}).setdefault(pixels.id, {})
+    case, names = case.explaining(**choices), case.outcome.classes
+    one, other = case.explained
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="case-classes-choice"):
+        for side, label, titles, value in (
+            ("one", "Images, maps and reasons are for", names, one),
+            ("other", "against", [name for name in names if name != one], other),
+        ):
+            st.caption(label, width="content")
+            choose(
+                label, list(titles), value, key=f"case-class-{side}", width=160, label_visibility="collapsed",
+                on_change=partial(choices.__setitem__, side),
+            )  # fmt: skip
+    return case
 
 
 def _warnings(case: Case) -> None:
@@ -224,13 +247,15 @@ def _row(case: Case, values: np.ndarray, name: str | None) -> FilmstripRow:
     if name is None:
         return FilmstripRow(case.per_image(values))
     method = METHODS[name]
+    risk = case.of_class(case.risk(name))
     return FilmstripRow(
-        case.per_image(values), name, method.title, case.risk(name).text, method.colour, name == case.method
+        case.per_image(values), name, method.title, risk.text, method.colour, name == case.method
     )
 
 
 def _explanation(case: Case) -> None:
-    st.header(f"Why {case.risk().text} under {method_title(case.method)}?", anchor=False)
+    risk = " ".join([case.of_class(case.risk()).text, *map(plain, case.explained[:1])])
+    st.header(f"Why {risk} under {method_title(case.method)}?", anchor=False)
     st.html(f'<div class="case">{markup.reasons(case)}</div>')
     if lesion := markup.lesion_reasons(case):
         st.subheader("The lesion, and the rest", anchor=False)
@@ -250,7 +275,8 @@ def _lookalikes(case: Case, worklist: Worklist | None, on_open: Callable[[str], 
         (other, _thumbnail(library, int(other.row), library.status(int(other.row))))
         for other in similar_cases(case, worklist).itertuples()
     ]
-    html = markup.render("similar", others=others, names=case.study.manifest.label_names)
+    classes = case.study.bags.set_index("bag").get(CLASS, {})
+    html = markup.render("similar", others=others, names=case.study.manifest.label_names, classes=classes)
     if chosen := clickable(html, key="case-similar"):
         on_open(chosen)
     st.caption(
@@ -295,14 +321,14 @@ def _folder_notice(library: ImageLibrary, bag: str) -> None:
 
             fetch_button(study, "case", bag=bag)
         with st.container(horizontal=True):
-            choose = st.button(
+            chooses = st.button(
                 "Choose the folder of scans",
                 type="primary" if nothing and not is_shipped(study.folder) else "secondary",
                 key="case-choose-folder",
             )
             reset = chosen_folder(study) and st.button("Reset the folder", key="case-reset-folder")
-    if choose or reset:
+    if chooses or reset:
         # It brings the import of cohorts along, which browsing should not wait for.
         from milcore.ui.studies.images import confirm_reset, images_dialog
 
-        (images_dialog if choose else confirm_reset)(study)
+        (images_dialog if chooses else confirm_reset)(study)

@@ -48,7 +48,7 @@ def add_a_batch(study: Study) -> None:
         (study.folder, folder, table, choices),
         lambda: read_batch(study, table or folder_table(folder), folder, choices),
     )
-    as_trained(cohort, study.manifest.clinical)  # Refuses now what the job would refuse later.
+    as_trained(cohort, study.clinical)  # Refuses now what the job would refuse later.
     st.markdown(plain(f"{counted(len(cohort.images), 'file')} of {listing(cohort.bags['bag'])}."))
     display.notes(cohort.notes)
     found, recalibration = recalibrations_of(study), RAW

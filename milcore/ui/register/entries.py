@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from milcore.analysis.percent import format_risk, format_threshold
+from milcore.analysis.percent import format_risk, format_shares, format_threshold
 from milcore.cases.register.dataset import entries_table, positive_from, two_way
 from milcore.cases.register.entry import Stored
 from milcore.cases.register.reading import read_outcomes
@@ -15,13 +15,15 @@ from milcore.cohort import ImportChoices
 from milcore.cohort.labels import is_plainly_first, outcome_candidates
 from milcore.errors import MilcoreError
 from milcore.mil.methods import method_title
+from milcore.outcome import Outcome
+from milcore.tables.classes import write_class
 from milcore.tables.writing import csv_bytes
 from milcore.ui import shell
 from milcore.ui.choices import choose
 from milcore.ui.confirm import confirm
 from milcore.ui.register.shared import author
 from milcore.ui.review.widgets import local_time
-from milcore.ui.studies.draft import open_draft
+from milcore.ui.studies.draft import Draft, open_draft
 from milcore.ui.studies.files import choose_table
 from milcore.ui.text import plain, show_warnings
 from milcore.words import counted
@@ -74,8 +76,17 @@ def _row(register: Register, entry: Stored, kind: Listing) -> dict[str, object]:
 def _risk(register: Register, entry: Stored) -> str:
     if entry.hidden:
         return "Hidden"
-    risk = two_way(entry, register.study)[2][entry.method]
+    risk = two_way(entry, register.study)[1][entry.method]
     return format_risk(risk, positive_from(entry)[entry.method])
+
+
+def _classes(register: Register, entry: Stored) -> str:
+    outcome = register.study.manifest.outcome
+    if entry.hidden or not outcome.has_many:
+        return ""
+    risks = entry.risks[entry.method]["shown"]
+    shares = format_shares([risks[name] for name in outcome.classes], outcome.is_positive)
+    return ", ".join(map(" ".join, zip(outcome.classes, shares, strict=True)))
 
 
 def _record(register: Register, entry: Stored) -> None:
@@ -84,6 +95,7 @@ def _record(register: Register, entry: Stored) -> None:
     dictionary = register.study.dictionary
     facts = {
         "Risk": f"{_risk(register, entry)}, by {method_title(entry.method)}",
+        "Classes": _classes(register, entry),
         "Thresholds": ", ".join(
             f"{name.replace('_', '-')} {format_threshold(v)}" for name, v in triage.items()
         ),
@@ -113,7 +125,7 @@ def _signed(at: str, name: str) -> str:
 
 def _changes(register: Register, entry: Stored) -> None:
     key = f"entry-{entry.id}-{entry.outcome}"
-    titles = {name: plain(name) for name in register.study.manifest.label_names} | {"": _PENDING}
+    titles = {name: plain(name) for name in register.study.manifest.outcome.classes} | {"": _PENDING}
     outcome = choose("Outcome", titles, entry.outcome, key=f"{key}-outcome", widget=st.radio, horizontal=True)
     hint = "Needed to correct an outcome, or to withdraw"
     reason = st.text_input("Reason", key=f"{key}-reason", max_chars=200, placeholder=hint)
@@ -162,6 +174,17 @@ def _images(register: Register, entry: Stored) -> None:
         )
 
 
+def _other_words(draft: Draft, outcome: Outcome) -> dict[str, str | None]:
+    """Ask what else the spreadsheet calls the classes. Return import choices."""
+    if outcome.has_many:
+        example = f"{write_class(outcome.classes[0], 'AB')},…"
+        return {"classes": draft.text("classes", "Other words for the classes", placeholder=example) or ""}
+    return {
+        side: draft.text(side, f"{side.capitalize()} outcome", placeholder=f"Other words for {name}")
+        for side, name in zip(("negative", "positive"), outcome.label_names, strict=True)
+    }
+
+
 def from_a_spreadsheet(register: Register) -> None:
     draft = open_draft(f"outcomes-{register.name}")
     st.caption("A spreadsheet with each case's code under `patient`, and its outcome under `label`.")
@@ -172,12 +195,9 @@ def from_a_spreadsheet(register: Register) -> None:
     with st.container(horizontal=True):
         patient = draft.pick_or_none("patient", "Patient", table.headers, "(as found)")
         label = draft.pick("label", "Outcome", table.headers, proposal)
-        sides = {
-            side: draft.text(side, f"{side.capitalize()} outcome", placeholder=f"Other words for {name}")
-            for side, name in zip(("negative", "positive"), register.study.manifest.label_names, strict=True)
-        }
+        words = _other_words(draft, register.study.manifest.outcome)
     outcomes = read_outcomes(
-        register, table, ImportChoices().changed(patient=patient or None, label=label or None, **sides)
+        register, table, ImportChoices().changed(patient=patient or None, label=label or None, **words)
     )
     show_warnings(outcomes.notes)
     if not (outcomes.new or outcomes.corrected):

@@ -114,5 +114,5 @@ class Keeping:
         text = f"Kept in the register as {kept.code}, dated {kept.date}"
         if self.hides_risk or kept.hidden:
             return f"{text}."
-        risk = two_way(kept, self.register.study)[2][kept.method]
+        risk = two_way(kept, self.register.study)[1][kept.method]
         return f"{text}, with a risk of {format_risk(risk)}. Changes on this page do not alter that."

@@ -16,7 +16,7 @@ from milcore.analysis.blocks import FigureBlock
 from milcore.analysis.figures.calibration import risk_groups_figure
 from milcore.analysis.figures.grid import GREY
 from milcore.analysis.measures import MEASURES, Quantity, format_number
-from milcore.analysis.recalibration import RELIABLE_EVENTS, fit_for_saving, judge_recalibration
+from milcore.analysis.recalibration import fit_for_saving, judge_recalibration, usual_kind
 from milcore.analysis.sections.triage import triage
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
@@ -27,7 +27,7 @@ from milcore.errors import MilcoreError
 from milcore.home.housekeeping import source_of
 from milcore.mil.methods import ALL_METHODS, method_title, validation_title
 from milcore.stats.estimate import UndefinedError
-from milcore.stats.recalibration import KIND_TITLES, Kind
+from milcore.stats.recalibration import kinds_for
 from milcore.study import Study, list_studies
 from milcore.ui import shell
 from milcore.ui.analysis import display, page
@@ -102,8 +102,8 @@ def _recalibrate(validation: Study, model: Study, method: str) -> None:
                 "Hospital", list(hospitals), next(iter(hospitals)), key="hospital-to-recalibrate", width=240
             )
             series, centres = hospitals[name], [name]
-        usual: Kind = "logistic" if series.sample.rarer_outcome >= RELIABLE_EVENTS else "intercept"
-        kind = choose("Kind", KIND_TITLES, usual, key=f"kind-{validation.name}", help=KIND_HELP, width=240)
+        kinds, usual = kinds_for(len(series.outcome.classes)), usual_kind(series.outcome, series.rows)
+        kind = choose("Kind", kinds, usual, key=f"kind-{validation.name}", help=KIND_HELP, width=240)
     judgement = dataset.cached(judge_recalibration, series)
     display.table(judgement.table)
     display.notes(judgement.notes)

@@ -200,7 +200,8 @@ def test_no_case_is_recalibrated_by_its_own_outcome_or_a_later_one():
     random = np.random.default_rng(0)
     risks, labels = random.random(80), random.integers(0, 2, 80)
     before, after = (
-        forward_in_time(y, risks, "intercept") for y in (labels, np.r_[labels[:40], np.ones(40)])
+        forward_in_time(y, np.c_[1 - risks, risks], "intercept")[:, 1]
+        for y in (labels, np.r_[labels[:40], np.ones(40)])
     )
     assert np.isnan(before[:20]).all()
     assert (before[20:60] == after[20:60]).all()
