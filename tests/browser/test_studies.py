@@ -198,7 +198,7 @@ def test_a_model_goes_to_a_recalibrated_case_at_another_hospital(
     page.locator('input[type="file"]').set_input_files(tmp_path / "new.png")
     monkeypatch.setenv("MILCORE_HOME", str(colleague[1]))
     raw = predict(study, tmp_path / "new.png").probabilities["instance-mean"]
-    (mended,) = find_recalibration(open_study("eye-clinic"), "South").apply("instance-mean", [raw])
+    (mended,) = find_recalibration(open_study("eye-clinic"), "South").methods["instance-mean"].apply([raw])
     assert format_risk(mended, 0.5) != format_risk(raw, 0.5)
     expect(risk_of(page, "instance-mean")).to_have_text(format_risk(mended, 0.5))
 

@@ -78,9 +78,9 @@ def test_a_recalibration_is_the_same_under_every_view(study):
     assert sum(case.risk("instance-mean").classes for case in cases) == pytest.approx([12] * 3, abs=0.02)
 
 
-def test_predict_and_the_register_give_each_class(study, tmp_path):
+def test_predict_and_the_register_give_each_class(study, tmp_path, capsys):
     table = write_cohort(tmp_path, patients=3, prefix="N", seed=5, classes=3)
-    methods = milcore_json("predict", study.folder, tmp_path / "images" / "N000_0.png")["methods"]
+    methods = milcore_json(capsys, "predict", study.folder, tmp_path / "images" / "N000_0.png")["methods"]
     for entry in methods.values():
         assert tuple(entry["classes"]) == NAMES and sum(entry["classes"].values()) == pytest.approx(1)
         assert entry["probability"] == pytest.approx(1 - entry["classes"]["benign"])

@@ -113,7 +113,7 @@ def use(study, bag):
         "reader_study": trial.id,
         "reader_keys": [reader.link.reader for reader in readers],
         "reader_tokens": [reader_token(reader.link) for reader in readers],
-        "recalibrated_half": float(saved.apply("instance-mean", [0.5])[0]),
+        "recalibrated_half": float(saved.methods["instance-mean"].apply([0.5])[0]),
     }
 
 

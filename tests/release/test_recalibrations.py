@@ -9,7 +9,7 @@ from tests.release.fixtures import CLOSE, since
 def test_a_recalibration_still_applies_and_is_flagged_if_its_source_is_unknown(root, expected, release):
     (saved,) = recalibrations_of(open_study("frozen")).usable
     half = expected["used"]["frozen"]["recalibrated_half"]
-    assert saved.apply("instance-mean", [0.5]) == pytest.approx(half)
+    assert saved.methods["instance-mean"].apply([0.5]) == pytest.approx(half)
     assert ("source is unknown" in saved.description) == (release == "e6b62d9")
 
 
@@ -19,7 +19,7 @@ def test_one_for_a_shipped_study_stays_listed_and_is_not_applied_to_new_weights(
     found = recalibrations_of(study)
     assert (found.usable, found.problems) == ((), ())
     half = expected["used"]["simulated-ovarian"]["recalibrated_half"]
-    assert found.outdated[0].apply("instance-mean", [0.5]) == pytest.approx(half)
+    assert found.outdated[0].methods["instance-mean"].apply([0.5]) == pytest.approx(half)
 
 
 @since("1fd13d1")

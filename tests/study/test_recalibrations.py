@@ -75,7 +75,7 @@ def test_only_the_models_that_score_new_cases_can_be_recalibrated_for_them():
     saved = fit_for_saving(dataset, dataset.study, "intercept", centres=["Centre C"])
     rows = dataset.predictions.query("center == 'Centre C' and validation == 'kfold' and method == 'gated'")
     assert (saved.centre, saved.n) == ("Centre C", len(rows))
-    assert saved.apply("gated", rows["probability"]).mean() == pytest.approx(rows["label"].mean())
+    assert saved.methods["gated"].apply(rows["probability"]).mean() == pytest.approx(rows["label"].mean())
 
 
 def test_a_hospitals_fit_is_saved_for_the_source_studys_models(study, tmp_path):
@@ -113,7 +113,7 @@ def test_format_1_applies_only_when_chosen_and_says_that_its_source_is_unknown(s
     unasked = choose_recalibration(study, None)
     assert unasked.recalibration is None and "only if chosen" in unasked.notes[0]
     old = choose_recalibration(study, "all").recalibration
-    assert old.apply("gated", [0.5]) == pytest.approx(expit(1))
+    assert old.methods["gated"].apply([0.5]) == pytest.approx(expit(1))
     assert "source is unknown" in old.description
     as_first_written = (
         "Intercept update recalibration for all centres, fitted to 90 cases with 30 events and saved on "

@@ -117,7 +117,7 @@ def test_thresholds_belong_to_a_build_a_question_and_a_recalibration(study, data
     assert new_case.risk().zone is None and "another recalibration" in new_case.why_no_zone
 
     own = milcore.thresholds(study, recalibration="all", save=True)
-    assert own.thresholds.given == pytest.approx(fit.apply(LEAD, raw.thresholds.given))
+    assert own.thresholds.given == pytest.approx(fit.methods[LEAD].apply(raw.thresholds.given))
     assert replace(new_case).zones == own.thresholds
     assert cohort_thresholds(study, LEAD).given == pytest.approx(raw.thresholds.given)
 

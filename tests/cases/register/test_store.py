@@ -190,7 +190,7 @@ def test_a_signal_leads_to_a_recalibration_for_later_cases_only(register):
     assert "have been too low" in verdict(cases)
     update = propose_update(cases)
     assert update.helps
-    assert update.fit.apply(STUDY.lead, [0.5])[0] == pytest.approx(5 / 6, abs=0.06)
+    assert update.fit.methods[STUDY.lead].apply([0.5])[0] == pytest.approx(5 / 6, abs=0.06)
     save_recalibration(STUDY, update.fit)
     assert choose_recalibration(STUDY, None).recalibration == update.fit
     assert prospective(register).cases["probability"].tolist() == risks.tolist()

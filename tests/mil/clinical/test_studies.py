@@ -76,7 +76,7 @@ def test_both_methods_share_the_splits_of_every_validation(study):
     assert study.all_methods == tuple(study.manifest.thresholds) == ("instance-mean", "clinical", "combined")
     assert (study.predictions.groupby(["validation", "id"])["fold"].nunique() == 1).all()
     assert study.predictions["threshold"].notna().all()
-    assert "ascites. Categories: no, Yes" in study.card
+    assert "Ascites. Categories: no, Yes" in study.card
     assert study.manifest.flow.patients == 36
     assert_reproducible(study)
 
@@ -157,7 +157,7 @@ def test_predict_applies_a_saved_recalibration(study, table, request, capsys):
         milcore.predict(study, scan(table), values=values, recalibration=r) for r in ("none", None)
     )
     assert mended.raw_probabilities == raw.probabilities != mended.probabilities
-    expected = saved.apply("combined", [raw.probabilities["combined"]])[0]
+    expected = saved.methods["combined"].apply([raw.probabilities["combined"]])[0]
     assert mended.probabilities["combined"] == pytest.approx(expected)
     assert "for all centres" in mended.recalibration and raw.recalibration is None
     command = ("predict", study.folder, scan(table), "--value", "age=57", "--value", "ascites=yes")
