@@ -174,8 +174,8 @@ def cohort_to_validate(
     column = str(settle_columns(table, replace(choices, bag=())).label)
     if outcome.has_many or choices.classes or (recipe.classes and not (choices.positive or choices.negative)):
         groups = groups_to_validate(table, column, choices, outcome, recipe.classes)
-        positive = choices.positive or (() if choices.negative else outcome.positive)
-        result = import_from(path, choices.changed(outcomes="some", classes=groups, positive=positive))
+        view = choices.positive or (() if choices.negative else outcome.positive)
+        result = import_from(path, choices.changed(outcomes="some", classes=groups, positive=view))
         if result.other_outcomes and not choices.classes:
             raise unknown_classes(table.name, result.other_outcomes, outcome)
         refuse_errors(result.problems)

@@ -42,7 +42,7 @@ def class_columns(table: Table, label: str, choices: PredictionChoices) -> dict[
     has_sides = bool(choices.positive or choices.negative) or known_positives(values) is not None
     # Beside outcomes of 0 and 1, a third risk more likely means that classes were grouped.
     is_binary = known_positives(["0", "1", *values]) is not None
-    families = {}
+    families: dict[str, Family] = {}
     for affixes, named in _by_affixes(headers, values, table.dictionary[label]).items():
         if len(named) < min(len(values), 2) or 2 * len(possible.keys() & named.values()) < len(named):
             continue

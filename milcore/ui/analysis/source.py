@@ -40,14 +40,13 @@ def _chosen(upload: UploadedTable) -> PredictionChoices:
     return PredictionChoices(
         label=text("label"),
         probability=tuple(st.session_state.get(_key(upload, "probability")) or ()),
-        classes=text("classes") or (),
         positive=tuple(filter(None, [text("positive")])),
         negative=tuple(filter(None, [text("negative")])),
         positive_name=text("positive_name"),
         negative_name=text("negative_name"),
         sheet=text("sheet"),
         encoding=text("encoding"),
-    )
+    ).changed(classes=text("classes"))
 
 
 def _column_controls(upload: UploadedTable) -> None:
