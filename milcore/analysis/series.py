@@ -77,8 +77,8 @@ class Scored:
 
     @property
     def class_risks(self) -> np.ndarray:
-        """(cases, classes), with more than two classes."""
-        return self.rows[self.outcome.risk_columns].to_numpy(float)
+        """(cases, classes)"""
+        return self.outcome.risks(self.rows)
 
     @cached_property
     def by_class(self) -> dict[str, "Scored"]:

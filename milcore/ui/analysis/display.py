@@ -192,7 +192,8 @@ def _case_list(selected: Selected, title: str, series: Scored) -> None:
         cases["Centre"] = rows["center"]
     cases["Outcome"] = rows.get(CLASS, np.array(selected.dataset.label_names)[rows["label"]])
     if series.is_risk:
-        cases["Risk"] = list(map(format_risk, rows["probability"], series.thresholds))
+        title_of_risk = f"Risk of {series.outcome.label_names[1]}" if series.outcome.has_many else "Risk"
+        cases[title_of_risk] = list(map(format_risk, rows["probability"], series.thresholds))
     cases = cases.iloc[np.argsort(-(rows["probability"] - rows["label"]).abs().to_numpy(), kind="stable")]
     hint = "A table has no images to open."
     if study:

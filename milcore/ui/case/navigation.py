@@ -65,13 +65,17 @@ def is_open(study: Study, selection: Selection) -> bool:
 
 def change(study: Study, **fields: Any) -> None:
     """Set fields of the selection. Filters that no longer apply, such as another validation's folds, go."""
-    selection, _ = _applicable(study, replace(held(study), **fields))
-    st.session_state[_BY_STUDY][study.name] = selection
-    st.query_params.from_dict(selection.query)
+    _hold(study, replace(held(study), **fields))
 
 
 def change_view(study: Study, positive: tuple[str, ...]) -> None:
-    change(study, **vars(held(study).viewing(positive)))
+    _hold(study, held(study).viewing(positive))
+
+
+def _hold(study: Study, wanted: Selection) -> None:
+    selection, _ = _applicable(study, wanted)
+    st.session_state[_BY_STUDY][study.name] = selection
+    st.query_params.from_dict(selection.query)
 
 
 def step(study: Study, place: Place, by: int) -> None:
