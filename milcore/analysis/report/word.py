@@ -1,6 +1,7 @@
 """The manuscript and its supplement as Word files: text that can be edited, real tables, and pictures."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from io import BytesIO
 
 import docx
@@ -9,8 +10,9 @@ from docx.document import Document
 from docx.enum.text import WD_COLOR_INDEX
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
+from docx.oxml.table import CT_Row
 from docx.shared import Mm, Pt, RGBColor
-from docx.table import _Row
+from docx.text.paragraph import Paragraph
 
 from milcore.analysis.blocks import Download, FigureBlock, Section, TableBlock
 from milcore.analysis.measures import Quantity
@@ -112,14 +114,20 @@ def _add_display(
 ) -> None:
     if not isinstance(display, TableBlock):
         _add_picture(document, pictures[display.name])
-    paragraph = document.add_paragraph(style="Caption")
+    paragraph = _styled(document.add_paragraph(), "Caption")
     paragraph.add_run(f"{label}. ").bold = True
     paragraph.add_run(printable(caption))
     if isinstance(display, TableBlock):
         paragraph.paragraph_format.keep_with_next = True
         _add_table(document, display)
     for note in display.notes:
-        document.add_paragraph(printable(note), "Note")
+        _styled(document.add_paragraph(printable(note)), "Note")
+
+
+def _styled(paragraph: Paragraph, style_id: str) -> Paragraph:
+    """Set a style by its id: assigning `style` searches the whole list of styles."""
+    paragraph._p.style = style_id
+    return paragraph
 
 
 def _add_picture(document: Document, png: bytes) -> None:
@@ -139,26 +147,38 @@ def _add_table(document: Document, block: TableBlock) -> None:
     table._tbl.tblPr.find(qn("w:tblLook")).attrib.update({qn("w:noHBand"): "1", qn("w:val"): "0620"})
     for column, width in zip(table.columns, _widths(list(map(str, frame.columns)), texts), strict=True):
         column.width = Mm(width)
-    style = document.styles["Table Text"]
 
-    def add_row(cells: Sequence[str], *, bold: bool = False) -> _Row:
+    def blank_row(*, bold: bool) -> CT_Row:
+        """Make a row to copy, which is many times faster than formatting each cell."""
         row = table.add_row()
         row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
-        for cell, text in zip(row.cells, cells, strict=False):
-            paragraph = cell.paragraphs[0]
-            # Assigning `style` searches the whole list of styles, for every cell.
-            paragraph._p.style = style.style_id
-            paragraph.add_run(text).bold = bold
+        for cell in row.cells:
+            paragraph = _styled(cell.paragraphs[0], "TableText")
+            paragraph.add_run().bold = bold
             paragraph.paragraph_format.keep_with_next = bold or len(texts) <= _MOST_ROWS_ON_ONE_PAGE
+        table._tbl.remove(row._tr)
+        return row._tr
+
+    def add_row(blank: CT_Row, cells: Sequence[str]) -> CT_Row:
+        table._tbl.append(row := deepcopy(blank))
+        for run, text in zip(list(row.iter(qn("w:r"))), cells, strict=False):
+            for number, line in enumerate(text.split("\n")):
+                if number:
+                    run.append(OxmlElement("w:br"))
+                run.add_t(line)
         return row
 
-    header = add_row([printable(name) for name in frame.columns], bold=True)
-    header._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
+    bold_row, plain_row = blank_row(bold=True), blank_row(bold=False)
+    header = add_row(bold_row, [printable(name) for name in frame.columns])
+    header.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
     for place, cells in enumerate(texts):
         if place in headings:
-            merged = add_row([printable(headings[place])], bold=True).cells
-            merged[0].merge(merged[-1])
-        add_row(cells)
+            heading = add_row(bold_row, [printable(headings[place])])
+            first, *others = heading.tc_lst
+            first.grid_span, first.width = frame.shape[1], _TEXT_WIDTH
+            for other in others:
+                heading.remove(other)
+        add_row(plain_row, cells)
 
 
 def _widths(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> np.ndarray:
