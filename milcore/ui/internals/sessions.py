@@ -22,6 +22,7 @@ class SessionCloser:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
         self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._is_collection_due = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "websocket":
@@ -58,4 +59,11 @@ class SessionCloser:
         runtime = get_instance()
         if not runtime.is_active_session(session):
             runtime.close_session(session)
-            asyncio.get_running_loop().run_in_executor(None, return_memory)
+            # No one is served during a collection, so sessions that end close together share one.
+            if not self._is_collection_due:
+                self._is_collection_due = True
+                asyncio.get_running_loop().call_later(CLOSED_TAB_SECONDS, self._collect)
+
+    def _collect(self) -> None:
+        self._is_collection_due = False
+        asyncio.get_running_loop().run_in_executor(None, return_memory)

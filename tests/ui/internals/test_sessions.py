@@ -14,7 +14,7 @@ from milcore.ui.internals import sessions
 def test_a_closed_tab_ends_its_session_and_a_lost_connection_does_not(monkeypatch, codes, closed):
     runtime = MagicMock(**{"is_active_session.return_value": False})
     monkeypatch.setattr(sessions, "get_instance", lambda: runtime)
-    monkeypatch.setattr(sessions, "return_memory", lambda: None)
+    monkeypatch.setattr(sessions, "return_memory", runtime.return_memory)
     monkeypatch.setattr(sessions, "CLOSED_TAB_SECONDS", 0)
     greeting = ForwardMsg(new_session={"initialize": {"session_id": "one"}}).SerializeToString()
 
@@ -31,12 +31,14 @@ def test_a_closed_tab_ends_its_session_and_a_lost_connection_does_not(monkeypatc
         for code in codes:
             endings.put_nowait({"type": "websocket.disconnect", "code": code})
             await closer({"type": "websocket"}, endings.get, send)
-        await asyncio.sleep(0.01)
+        for _ in range(3):  # A turn of the loop for each timer, however busy the machine is.
+            await asyncio.sleep(0.01)
 
     # Playwright may hold this thread's event loop.
     with ThreadPoolExecutor(1) as pool:
         pool.submit(asyncio.run, visits()).result()
     assert runtime.close_session.call_args_list == ([(("one",),)] if closed else [])
+    assert runtime.return_memory.call_count == closed
 
 
 def test_a_session_outlasts_a_night():
