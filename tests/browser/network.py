@@ -14,7 +14,11 @@ def watch_hosts(page):
         if urlsplit(url).scheme not in ("data", "blob"):
             hosts.add(urlsplit(url).netloc or url)
 
-    page.context.on("request", lambda request: note(request.url))
+    def note_request(request):
+        note(request.url)
+
+    page.context.on("request", note_request)
+    page.on("close", lambda _: page.context.remove_listener("request", note_request))
     page.on("websocket", lambda socket: note(socket.url))
     page.expose_function("reportBlocked", note)
     page.add_init_script(REPORT_BLOCKED)

@@ -1,4 +1,4 @@
-"""Every page, opened by its own address in a browser that has seen no other."""
+"""Every page, opened by its own address in a new tab with no cookies, storage or session."""
 
 from urllib.parse import urlsplit
 

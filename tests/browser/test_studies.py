@@ -14,7 +14,7 @@ from milcore.analysis.percent import format_risk
 from milcore.mil.encoders import supplied_weights
 from milcore.pipelines.jobs.job import Job
 from milcore.study.recalibrations import find_recalibration
-from tests.browser.driving import PATIENCE_MS, choose, running_app, settle, visit
+from tests.browser.driving import choose, open_context, running_app, settle, visit
 from tests.browser.studies import card, enter, give_files, more, open_tab, pick, press, upload
 from tests.browser.viewing import play_clip, risk_of
 from tests.cohort.files import speckle, write_scans, zipped
@@ -68,8 +68,7 @@ def training(app_url, browser, home, tiny_settings):
     # With a file here, nothing is downloaded before the job is cancelled.
     (home / "encoders").mkdir(exist_ok=True)
     weights = write_encoder(home / "encoders", "resnet18").rename(supplied_weights(ENCODER))
-    with browser.new_context(viewport={"width": 1366, "height": 800}) as context:
-        context.set_default_timeout(PATIENCE_MS)
+    with open_context(browser) as context:
         train_on_eyes(page := context.new_page(), app_url)
         page.get_by_role("button", name="Cancel").click()
         expect(page.get_by_role("button", name="Resume")).to_be_visible()
