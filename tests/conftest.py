@@ -1,5 +1,7 @@
 import gc
 import os
+import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,15 @@ def home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MILCORE_HOME", str(folder))
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_search_for_components():
+    """Each `AppTest` would read the metadata of every installed package, which takes longer than its page."""
+    if "streamlit" in sys.modules:
+        from streamlit.components.v2 import manifest_scanner
+
+        manifest_scanner.scan_component_manifests = cache(manifest_scanner.scan_component_manifests)
 
 
 @pytest.fixture(autouse=True)

@@ -63,10 +63,12 @@ def test_a_job_that_cannot_train_says_why(job, cohort):
     assert "'scans/P3.png' was not found" in job.status().message
 
 
-def test_a_job_names_the_apps_fields(cohort, tiny_settings):
+def test_a_job_names_the_apps_fields(cohort, tiny_settings, monkeypatch):
     job = training_job("trial", cohort, {"trial": load_recipe("fast", tiny_settings | {"folds": 7})})
-    job.start()
-    wait_for(job, "failed")
+    monkeypatch.setattr(worker, "_yield_to_the_app", lambda: None)
+    monkeypatch.setattr(worker, "_stop_when_asked", lambda job: None)
+    worker.main(job.folder)
+    assert job.status().state == "failed"
     assert "fewer folds with the field “Folds”" in job.status().message
 
 
