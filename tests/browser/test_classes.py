@@ -1,0 +1,50 @@
+import io
+import re
+
+import docx
+import pytest
+from playwright.sync_api import expect
+
+from milcore import open_study
+from milcore.outcome import Outcome
+from tests.browser.driving import visit
+from tests.browser.studies import enter, give_files, open_tab, pick, press
+from tests.cohort.files import zipped
+from tests.tiny import write_cohort
+
+pytestmark = pytest.mark.browser
+
+
+def test_a_spreadsheet_of_three_classes_leads_to_a_new_case_and_a_manuscript(
+    app_url, page, tiny_settings, tmp_path
+):
+    table = write_cohort(tmp_path, patients=18, classes=3).read_text()
+    table = re.sub(r"(P000_\d.png),malignant", r"\1,metastasis", table)
+    scans = {f"images/{file.name}": file.read_bytes() for file in tmp_path.glob("images/*")}
+    visit(page, f"{app_url}/studies")
+    open_tab(page, "New study")
+    give_files(page, ("kinds.zip", zipped(scans)), ("kinds.csv", table.encode()))
+    pick(page, "Tell apart", "several classes")
+    enter(page, "metastasis (1 row)", "malignant")
+    expect(page.get_by_text("Rows by class: benign (15), borderline (13), malignant (15)")).to_be_visible()
+    page.get_by_text("Advanced settings").click()
+    settings = tiny_settings | {"methods": "instance-mean", "validation": "kfold"}
+    enter(page, "Other settings", "\n".join(f"{key}={value}" for key, value in settings.items()))
+    press(page, "Check the cohort")
+    enter(page, "Name of the study", "kinds")
+    press(page, "Train on 18 cases")
+    expect(page.get_by_text("kinds is ready")).to_be_visible()
+    outcome = open_study("kinds").manifest.outcome
+    assert outcome == Outcome.of(["benign", "borderline", "malignant"])
+
+    visit(page, f"{app_url}/new_case?study=kinds")
+    page.locator('input[type="file"]').set_input_files(tmp_path / "images/P003_0.png")
+    for name in outcome.classes:
+        expect(page.locator(".case").first).to_contain_text(name)
+
+    visit(page, f"{app_url}/report?study=kinds")
+    press(page, "Make the report")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the manuscript").click()
+    manuscript = docx.Document(io.BytesIO(download.value.path().read_bytes()))
+    assert "borderline or malignant" in " ".join(paragraph.text for paragraph in manuscript.paragraphs)
