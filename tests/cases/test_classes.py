@@ -112,6 +112,9 @@ def test_a_register_recalibrates_every_class(study):
         register.add(Entry(code=f"N{n}", patient=f"N{n}", **known), Pictures((), ())) for n in range(60)
     ]
     register.record_outcomes({entry: NAMES[entry % 3] for entry in entries})
+    viewed = prospective(register).viewing(["malignant"])
+    assert viewed.cases["label"].sum() == 20 and np.allclose(viewed.predictions["probability"], 0.04)
+    assert "threshold" not in viewed.predictions
     update = propose_update(prospective(register))
     assert update.helps
     assert update.fit.apply("gated", np.array([0.9, 0.06, 0.04])) == pytest.approx([1 / 3] * 3, abs=0.02)
