@@ -104,6 +104,11 @@ class PredictionSet:
         """Their names, in the order of a series' `codes`."""
         return self.outcome.classes if self.outcome.has_many else self.label_names
 
+    @property
+    def view(self) -> tuple[str, ...]:
+        """Its positive classes, where there is a choice of them."""
+        return self.outcome.positive if self.outcome.has_many else ()
+
     def viewing(self, positive: Collection[str]) -> "PredictionSet":
         """Take another two-way view of its classes. That is a dataset of its own, which shares no result."""
         if positive and not self.outcome.has_many:

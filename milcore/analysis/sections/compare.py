@@ -45,8 +45,9 @@ def other_studies(selected: Selected) -> Section:
     study, selection = selected.dataset.study, selected.selection
     studies = chosen_studies(studies_with_cases()[0], study, selection) if study else []
     is_among = study is not None and study.folder in [other.folder for other in studies]
-    positive = selected.dataset.outcome.positive if selected.dataset.outcome.has_many else ()
-    return encoder_against_pooling(studies if is_among else [], replace(selection, positive=positive))
+    return encoder_against_pooling(
+        studies if is_among else [], replace(selection, positive=selected.dataset.view)
+    )
 
 
 def chosen_studies(known: Sequence[Study], current: Study, selection: Selection) -> list[Study]:
@@ -243,7 +244,7 @@ def other_splits(selected: Selected) -> list[Study]:
     for folder in dict.fromkeys([*list_studies().values(), *beside]):
         try:
             if _design(other := Study(folder)) == _design(study):
-                found.setdefault(_split_of(other), other.viewing(study.manifest.outcome.positive))
+                found.setdefault(_split_of(other), other.viewing(selected.dataset.view))
         except MilcoreError:
             continue  # Not a study, or one without its cases.
     return list(found.values())[1:]
