@@ -7,6 +7,7 @@ import pytest
 from milcore.analysis.aggregates import SMALLEST_GROUP, case_mix, summarise
 from milcore.analysis.series import split_series
 from milcore.analysis.verdict import judge_calibration
+from milcore.outcome import TWO_CLASSES
 
 
 def cohort(seed, *, age, smokers, age_header="age"):
@@ -18,7 +19,7 @@ def cohort(seed, *, age, smokers, age_header="age"):
     bags["smoker"] = np.where(np.arange(200) < smokers, "yes", "no")
     bags["stage"] = ["IV"] + ["I", "II"] * 99 + ["I"]
     bags["weight"] = ["93.5", "71.5"] + [""] * 198
-    manifest = SimpleNamespace(model_only=False, validations=("kfold",))
+    manifest = SimpleNamespace(outcome=TWO_CLASSES, model_only=False, validations=("kfold",))
     return SimpleNamespace(manifest=manifest, bags=bags, predictions=predictions, images=ids)
 
 
