@@ -221,6 +221,8 @@ def _without_attention(case: Case) -> str:
         return f"{title} takes the images' risk from {method_title(models.image_method)}."
     if takes_highest(case.method):
         highest = [vote.title for vote in votes(case) if vote.share]
+        if case.explained:
+            return f"{title} takes {case.explained[0]} from {_named(highest)}, where it is most probable."
         if len(highest) > 1:
             return f"{title} counts each fold model's most suspicious image: {_named(highest)}."
         return f"{title} counts only the most suspicious image, {_named(highest)}."

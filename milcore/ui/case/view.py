@@ -161,7 +161,7 @@ def _with_chosen_classes(case: Case, pixels: Pixels) -> Case:
     one, other = case.explained
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="case-classes-choice"):
         for side, label, titles, value in (
-            ("one", "Images, maps and reasons are for", names, one),
+            ("one", "Explain", names, one),
             ("other", "against", [name for name in names if name != one], other),
         ):
             st.caption(label, width="content")
@@ -254,8 +254,11 @@ def _row(case: Case, values: np.ndarray, name: str | None) -> FilmstripRow:
 
 
 def _explanation(case: Case) -> None:
-    risk = " ".join([case.of_class(case.risk()).text, *map(plain, case.explained[:1])])
-    st.header(f"Why {risk} under {method_title(case.method)}?", anchor=False)
+    risk = " ".join([case.of_class(case.risk()).text, *case.explained[:1]])
+    title = f"Why {risk} under {method_title(case.method)}?"
+    if case.explained and case.method != case.probability_method:
+        title = f"{method_title(case.method)}: {' against '.join(case.explained)}"
+    st.header(plain(title) if case.explained else title, anchor=False)
     st.html(f'<div class="case">{markup.reasons(case)}</div>')
     if lesion := markup.lesion_reasons(case):
         st.subheader("The lesion, and the rest", anchor=False)
