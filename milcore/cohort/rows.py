@@ -50,8 +50,8 @@ def filter_rows(intake: Intake, rows: pd.DataFrame) -> tuple[pd.DataFrame, Flow]
     flow = Flow.of(rows).without(rows, ~rows["wanted"], "left-out", BY_CHOICE)
     fields = pattern.fields if pattern and columns.image else ()
     offered = {*fields, *table.headers, "patient", "center"} - {"bag", "label"}
-    for column, values in intake.choices.where.items():
-        name, values = filter_column(sorted(offered), column, values)
+    for column, asked in intake.choices.where.items():
+        name, values = filter_column(sorted(offered), column, asked)
         if name in ("patient", "center"):
             cells = rows[name]
         elif name in table.headers and fold(column) != "label":

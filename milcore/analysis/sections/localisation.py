@@ -212,8 +212,8 @@ def image_grades(study: Study, column: str) -> pd.Series:
     values = outcomes(cells)
     grades = _ordered(values)
     if len(set(grades.values())) < 3:
-        positives = [*manifest.label_names[1].split(" or "), manifest.recipe.positive or ""]
-        named = among(values, list(manifest.classes.positive) if manifest.classes else positives)
+        words = [*manifest.label_names[1].split(" or "), manifest.recipe.positive or ""]
+        named = among(values, list(manifest.classes.positive) if manifest.classes else words)
         if positives := named or known_positives(values):
             grades = {value: float(value in positives) for value in values}
     if not grades:

@@ -39,7 +39,7 @@ def section(shown: Section, selected: Selected | None = None, *, top: DeltaGener
     headline, others = shown.answers[:1], shown.answers[1:]
     rest = [_once(block, shown) for block in shown.blocks if not isinstance(block, Answer)]
     figures = [block for block in rest if headline and isinstance(block, FigureBlock)][:1]
-    opening = [*(block for block in rest if isinstance(block, Note) and block.warns), *figures]
+    opening: list[Block] = [*(block for block in rest if isinstance(block, Note) and block.warns), *figures]
     with top or st.container():
         blocks([*headline, *opening], selected)
     if others:
