@@ -84,6 +84,7 @@ def downloads():
             streamlit, "download_button", lambda _, data, name, *a, **k: offered.update({name: data})
         )
         patch.setattr(files, "picture_files", lambda *a, **k: {"svg": b"<svg/>", "png": picture.getvalue()})
+        patch.setattr("milcore.analysis.report.examples._drawn", lambda *_: picture.getvalue())
         read = Selection.from_query
         patch.setattr(Selection, "from_query", lambda query: replace(read(query), resamples=50))
         patch.setattr("milcore.stats.measures.FLEXIBLE_RESAMPLES", 10)

@@ -11,7 +11,7 @@ from docx.enum.text import WD_COLOR_INDEX
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.oxml.table import CT_Row
-from docx.shared import Mm, Pt, RGBColor
+from docx.shared import Emu, Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
 from milcore.analysis.blocks import Download, FigureBlock, Section, TableBlock
@@ -175,7 +175,7 @@ def _add_table(document: Document, block: TableBlock) -> None:
         if place in headings:
             heading = add_row(bold_row, [printable(headings[place])])
             first, *others = heading.tc_lst
-            first.grid_span, first.width = frame.shape[1], _TEXT_WIDTH
+            first.grid_span, first.width = frame.shape[1], Emu(_TEXT_WIDTH)
             for other in others:
                 heading.remove(other)
         add_row(plain_row, cells)
