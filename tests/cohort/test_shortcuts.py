@@ -14,7 +14,7 @@ from milcore.cohort import ImportChoices
 from milcore.cohort.audit.checks import audit
 from milcore.cohort.audit.inspection import inspect_import
 from milcore.cohort.audit.shortcuts import check_shortcuts
-from milcore.cohort.audit.traits import bag_traits
+from milcore.cohort.audit.traits import _folders, bag_traits
 from milcore.cohort.importing import import_from
 from milcore.home.exporting import prepare_export
 from milcore.study import layout
@@ -146,3 +146,8 @@ def test_a_study_keeps_its_traits_and_a_model_only_file_does_not(tiny_study):
     for model_only in (True, False):
         names = [member.name for member in prepare_export(tiny_study, model_only=model_only).members]
         assert (f"study/{layout.TRAITS}" in names) != model_only
+
+
+def test_a_stored_folder_says_nothing_of_this_machine():
+    paths = [[f"/home/me/scans/{site}/{number}.png"] for number, site in enumerate("aabb")]
+    assert _folders(paths, list("1234")) == list("aabb")

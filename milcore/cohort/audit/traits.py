@@ -3,6 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from statistics import mean, median_low
 
 import pandas as pd
@@ -109,7 +110,11 @@ def _folders(paths: Sequence[Sequence[str]], patients: Sequence[str]) -> list[st
 
     A folder that is one patient's own cannot tell of another, and would hide the folder above it.
     """
-    folders = [Counter(map(posixpath.dirname, own)).most_common(1)[0][0].split("/") for own in paths]
+    commonest = [Counter(map(posixpath.dirname, own)).most_common(1)[0][0] for own in paths]
+    # What all absolute paths begin with tells only of this machine.
+    absolute = {folder for folder in commonest if Path(folder).is_absolute()}
+    root = posixpath.commonpath(absolute) if absolute else ""
+    folders = [folder.removeprefix(root).strip("/").split("/") for folder in commonest]
     owned = {(name, patient) for names, patient in zip(folders, patients, strict=True) for name in names}
     owners = Counter(name for name, _ in owned)
     return ["/".join(name for name in names if owners[name] > 1) or "." for names in folders]
