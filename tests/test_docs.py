@@ -40,7 +40,7 @@ RUN = [
     ("statistics", "evaluate"),
     ("tables", "train"),
     ("tables", "check cases.csv"),
-    ("tables", "check cohort.csv"),
+    ("checking", "check cohort.csv"),
 ]
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
