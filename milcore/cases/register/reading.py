@@ -1,6 +1,6 @@
 """The two tables that a register takes: a batch of cases without outcomes, and later their outcomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import PurePosixPath
@@ -18,6 +18,7 @@ from milcore.cohort.labels import (
     among,
     is_plainly_first,
     known_positives,
+    listed_keys,
     outcome_candidates,
     outcome_key,
     outcomes,
@@ -29,7 +30,7 @@ from milcore.errors import MilcoreError
 from milcore.outcome import MOST_CLASSES
 from milcore.study import Study
 from milcore.tables.cells import identity
-from milcore.tables.classes import write_class
+from milcore.tables.classes import read_class, write_class
 from milcore.tables.dates import read_dates
 from milcore.tables.headers import find_column
 from milcore.tables.names import matching
@@ -101,15 +102,20 @@ def _calls(study: Study, table: Table, column: str, choices: ImportChoices) -> p
     return said.fillna(class_names(study, others, column, choices).map(sides)).fillna("").astype(str)
 
 
-def _among_many(study: Study, table: Table, column: str, choices: ImportChoices) -> dict[str, str]:
+def _listed_classes(study: Study, table: Table, column: str, choices: ImportChoices) -> dict[str, str]:
     """Find each label's class, by the user's list, or else as the study was trained."""
-    outcome, entries, cells = study.manifest.outcome, study.manifest.recipe.classes, table.cells[column]
-    values = outcomes(cells)
-    found = trained_classes(outcome, entries, values, table.dictionary[column])
+    outcome, entries = study.manifest.outcome, study.manifest.recipe.classes
+    found = trained_classes(outcome, entries, outcomes(table.cells[column]), table.dictionary[column])
     if choices.classes:
         groups = groups_to_validate(table, column, choices, outcome, entries)
         found |= {label: name for name in groups for label in groups[name]}
-    for value in (value for value in values if value not in found):
+    return found
+
+
+def _among_many(study: Study, table: Table, column: str, choices: ImportChoices) -> dict[str, str]:
+    outcome, cells = study.manifest.outcome, table.cells[column]
+    found = _listed_classes(study, table, column, choices)
+    for value in (value for value in outcomes(cells) if value not in found):
         row = cells.index[cells.map(outcome_key) == outcome_key(value)][0]
         raise MilcoreError(
             f"{table.place(row, column)}: {listing([value])} is none of "
@@ -130,21 +136,28 @@ def class_names(study: Study, table: Table, column: str, choices: ImportChoices)
 def _among_two(study: Study, table: Table, column: str, choices: ImportChoices) -> dict[str, str]:
     cells, recipe, names = table.cells[column], study.manifest.recipe, study.manifest.label_names
     values = outcomes(cells)
-    found: dict[str, str] = {}
     stated = choices.negative, choices.positive
+    listed = [read_class(entry)[1] for entry in recipe.classes] or [[], []]
     learnt = [
-        [name, *name.split(" or "), group or ""]
-        for name, group in zip(names, (recipe.negative, recipe.positive), strict=True)
+        [name, *name.split(" or "), group or "", *labels]
+        for name, group, labels in zip(names, (recipe.negative, recipe.positive), listed, strict=True)
     ]
-    for sides in (learnt, stated):
-        found |= {
-            value: name for name, side in zip(names, sides, strict=True) for value in among(values, side)
-        }
+
+    def on(sides: Sequence[Sequence[str]]) -> dict[str, str]:
+        return {value: name for name, side in zip(names, sides, strict=True) for value in among(values, side)}
+
+    found = on(learnt) | _listed_classes(study, table, column, choices) | on(stated)
+    # Codes such as 1 and "yes" mean the outcome whose risk is given, unless that is the healthy one, or the
+    # outcomes have codes of their own: beside a positive 2, a 1 is negative.
+    has_usual_codes = known_positives(list(names)) != [names[0]] and all(
+        known_positives([label]) == [label] * is_positive
+        for is_positive in (False, True)
+        for label in listed_keys(values, [*learnt[is_positive], *stated[is_positive]])
+        if _is_code(label)
+    )
     for value in (value for value in values if value not in found):
-        # Codes such as 1 and "yes" mean the outcome whose risk is given, unless that is the healthy one.
-        is_code = len(value) == 1 or known_positives([value, "0"]) is not None
-        positive = known_positives([value]) if is_code else None
-        if positive is None or known_positives(list(names)) == [names[0]]:
+        positive = known_positives([value]) if has_usual_codes and _is_code(value) else None
+        if positive is None:
             row = cells.index[cells.map(outcome_key) == outcome_key(value)][0]
             raise MilcoreError(
                 f"{table.place(row, column)}: {listing([value])} is neither {listing(names, last='nor')}. "
@@ -153,6 +166,10 @@ def _among_two(study: Study, table: Table, column: str, choices: ImportChoices) 
             )
         found[value] = names[bool(positive)]
     return found
+
+
+def _is_code(label: str) -> bool:
+    return len(label) == 1 or label.isdigit() or known_positives([label, "0"]) is not None
 
 
 @dataclass(frozen=True)

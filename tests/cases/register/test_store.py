@@ -4,6 +4,7 @@ import sqlite3
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from milcore.analysis.selection import Selection
 from milcore.analysis.updating import forward_in_time, propose_update
 from milcore.cases.register.dataset import entries_table, prospective
 from milcore.cases.register.entry import Pictures
-from milcore.cases.register.reading import code_of, read_outcomes
+from milcore.cases.register.reading import class_names, code_of, read_outcomes
 from milcore.cases.register.store import PAGE, DuplicateError, Register
 from milcore.cases.review.database import write_transaction
 from milcore.cohort import ImportChoices
@@ -141,6 +142,23 @@ def test_outcomes_are_read_in_any_of_their_words(register):
         with pytest.raises(MilcoreError, match=message):
             read_outcomes(register, table("patient,label", *rows), ImportChoices())
     assert [code_of("P1", bag) for bag in ("P1", "OD", "P1-OD", "P12")] == ["P1", "P1-OD", "P1-OD", "P1-P12"]
+
+
+def test_outcomes_keep_the_groups_and_the_codes_of_training():
+    def read(labels, choices=None, **settings):
+        study = copy(STUDY)
+        changes = {"recipe": STUDY.manifest.recipe.changed(settings), "label_names": ("low", "high")}
+        study.manifest = STUDY.manifest.model_copy(update=changes | {"classes": None})
+        given = table("patient,label", *(f"P,{label}" for label in labels))
+        return class_names(study, given, "label", ImportChoices.of(choices)).tolist()
+
+    assert read("abc", classes="low=a+b,high=c") == ["low", "low", "high"]
+    assert read("012", classes="low=0+1,high=2") == ["low", "low", "high"]
+    assert read("ax", {"positive": "x"}, classes="low=a+b,high=c") == ["low", "high"]
+    assert read("12", {"negative": "1"}, positive="2") == read("01") == ["low", "high"]
+    for choices, settings in (({}, {"positive": "2"}), ({"positive": "2"}, {})):
+        with pytest.raises(MilcoreError, match="'1' is neither"):
+            read("12", choices, **settings)
 
 
 @pytest.mark.parametrize(
