@@ -11,6 +11,7 @@ from milcore.analysis.blocks import Answer, Note, Section, TableBlock
 from milcore.analysis.measures import Quantity
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored
+from milcore.cohort.classes import trained_classes
 from milcore.cohort.labels import among, known_positives, outcome_key, outcomes
 from milcore.mil.finder import FOUND_FROM
 from milcore.mil.methods import HEADS, method_title, validation_title
@@ -213,7 +214,10 @@ def image_grades(study: Study, column: str) -> pd.Series:
     grades = _ordered(values)
     if len(set(grades.values())) < 3:
         words = [*manifest.label_names[1].split(" or "), manifest.recipe.positive or ""]
-        named = among(values, list(manifest.classes.positive) if manifest.classes else words)
+        outcome, entry = manifest.outcome, study.dictionary[column]
+        classes = trained_classes(outcome, manifest.recipe.classes, values, entry)
+        named = [value for value, name in classes.items() if name in outcome.positive]
+        named += [] if manifest.classes else among(values, words)
         if positives := named or known_positives(values):
             grades = {value: float(value in positives) for value in values}
     if not grades:

@@ -1,4 +1,4 @@
-from types import SimpleNamespace
+from copy import copy
 
 import numpy as np
 import pytest
@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import somersd
 
-from milcore.analysis.sections.localisation import image_outputs, judging_column, localise
+from milcore.analysis.sections.localisation import image_grades, image_outputs, judging_column, localise
 from milcore.analysis.series import split_series
+from milcore.outcome import Outcome
 from milcore.stats.discrimination import concordance
 from milcore.stats.estimate import UndefinedError
 from milcore.study import open_study
@@ -19,8 +20,9 @@ def study():
 
 
 def with_columns(study, **columns):
-    images = study.images.drop(columns="image_label").assign(**columns)
-    return SimpleNamespace(images=images, manifest=study.manifest, output=study.output)
+    changed = copy(study)
+    changed.images = study.images.drop(columns="image_label").assign(**columns)
+    return changed
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 5), st.integers(0, 3)), min_size=1, max_size=15))
@@ -51,6 +53,20 @@ def test_a_graded_score_judges_attention_as_somers_d_does(study):
     assert result["Concordance over all images"][0].estimate.estimate == pytest.approx((across + 1) / 2)
     assert f" · {len(cases)} cases whose images differ in grade" in about
     assert "Top image has the highest grade" in result
+
+
+@pytest.mark.parametrize("classes", ["low=cyst,high=carcinoma+high", "cyst,borderline,high=carcinoma+high"])
+def test_an_image_label_counts_as_the_class_that_it_was_grouped_in(study, classes):
+    own = with_columns(study, image_label=np.resize(["cyst", "carcinoma", "high"], len(study.images)))
+    outcome = Outcome.of([entry.partition("=")[0] for entry in classes.split(",")])
+    changes = {
+        "recipe": study.manifest.recipe.changed({"classes": classes}),
+        "label_names": outcome.label_names,
+    }
+    own.manifest = study.manifest.model_copy(
+        update=changes | {"classes": outcome if outcome.has_many else None}
+    )
+    assert image_grades(own, "image_label")[:3].tolist() == [0, 1, 1]
 
 
 def test_words_without_an_order_cannot_judge(study):
