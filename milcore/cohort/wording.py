@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from milcore.cohort.model import BAG_COLUMNS, Cohort, Problem
+from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.per_image import with_summary
 from milcore.mil.clinical.scores import Score, read_score
 from milcore.mil.clinical.variable import Variable
 from milcore.outcome import CLASS
 from milcore.tables.dictionary import Dictionary, Entry
-from milcore.tables.headers import CARRIED, header_key
+from milcore.tables.headers import CARRIED, header_key, is_carried_outcome
 from milcore.tables.table import Table
 from milcore.words import listing
 
@@ -55,11 +56,16 @@ def dictionary_remarks(details: Table) -> Iterator[Problem]:
 def predictors(
     cohort: Cohort, names: Sequence[str], *, order: Mapping[str, Sequence[str]], categorical: Collection[str]
 ) -> list[Variable]:
-    """Make a variable of each named column, or refuse one that is known only afterwards."""
+    """Make a variable of each named column, or refuse one that is an outcome or known only afterwards."""
     found = understand(cohort.bags, names, order=order, categorical=categorical)
     variables = [variable.worded(cohort.dictionary) for variable in found]
     for variable in variables:
         variable.check_predictor()
+        if is_carried_outcome(variable.name):
+            raise MilcoreError(
+                f"The column '{variable.name.removesuffix(CARRIED)}' is headed as an outcome, so it may not "
+                "be a predictor. Leave it out or, if it is known before the diagnosis, rename it."
+            )
     return variables
 
 

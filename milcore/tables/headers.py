@@ -101,6 +101,12 @@ def find_column(headers: Iterable[str], role: str, table: str) -> str | None:
     return found[0] if found else None
 
 
+def is_carried_outcome(name: str) -> bool:
+    """Whether a column was headed as the outcome itself. `Label (reader 1)` is someone's opinion of it."""
+    header = re.sub(r"[\W_]", "", fold(name.removesuffix(CARRIED)))
+    return name.endswith(CARRIED) and header in ("label", *TRUTH)
+
+
 def other_columns(headers: Iterable[str], used: Iterable[str | None], reserved: set[str]) -> dict[str, str]:
     """The columns to carry along as filters, each with a name that milcore's own columns do not have."""
     taken = set(used)

@@ -13,6 +13,7 @@ from milcore import doors
 from milcore.cohort import ImportChoices, cohort_for, cohort_to_validate, read_cohort
 from milcore.cohort.labels import known_positives
 from milcore.cohort.predictions.reading import read_predictions
+from milcore.cohort.wording import predictors
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import candidates, understand
 from milcore.mil.recipe import load_recipe
@@ -37,6 +38,15 @@ def table_of(folder, labels, patients=None, **columns):
     table = pd.DataFrame({"patient": patients, "label": labels, "image": names, **columns})
     table.to_csv(folder / "cohort.csv", index=False)
     return folder / "cohort.csv"
+
+
+def test_the_other_outcome_column_is_no_predictor(tmp_path):
+    columns = {"diagnosis": list(THREE) * 4, "Label (reader)": [0, 1] * 6}
+    table = table_of(tmp_path, [0, 1, 1] * 4, **columns)
+    cohort = read_cohort(table, label="diagnosis", classes=THREE)
+    assert predictors(cohort, ["Label (reader) (table)"], order={}, categorical=())
+    with pytest.raises(MilcoreError, match="'label' is headed as an outcome"):
+        predictors(cohort, ["label (table)"], order={}, categorical=())
 
 
 def test_a_table_trains_on_three_classes(three_class_study):

@@ -13,6 +13,7 @@ from milcore.mil.clinical.per_image import summary_names
 from milcore.mil.clinical.scores import DIRECTIONS
 from milcore.mil.recipe import Recipe
 from milcore.tables.dictionary import Dictionary
+from milcore.tables.headers import is_carried_outcome
 from milcore.tables.names import matching
 from milcore.ui.clinical import show_descriptions
 from milcore.ui.studies.draft import Draft
@@ -38,7 +39,7 @@ def choose_variables(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, 
         covariates = draft.pick_several(
             "covariates",
             "Clinical variables",
-            offered,
+            {name: title for name, title in offered.items() if not is_carried_outcome(name)},
             help="Adds a model of these alone, and one of these with the images, to show what the images "
             "add. Choose only what is known before the diagnosis.",
         )
