@@ -116,6 +116,28 @@ def test_a_model_without_its_cohort_scores_a_new_case_and_says_why_it_has_no_oth
     assert "holds a model only" in page_of("cases", "model").info[0].value
 
 
+def test_the_worklist_follows_a_view_that_is_chosen_while_it_is_open(three_class_study):
+    def dialog():
+        """A dialog runs again alone, with the arguments that it was opened with."""
+        import streamlit as st
+
+        from milcore.ui.case import navigation, worklist
+
+        if "opened" not in st.session_state:
+            study = st.session_state["cohort"]
+            st.session_state["opened"] = navigation.worklist_of(study, navigation.read(study))
+        worklist._dialog(st.session_state["opened"])
+
+    app = AppTest.from_function(dialog, default_timeout=90)
+    app.session_state["cohort"], tables = three_class_study, []
+    app.run()
+    for view in (["malignant"], ["benign"], []):
+        next(box for box in app.multiselect if box.label == "Positive classes").set_value(view).run()
+        assert not app.exception
+        tables.append(app.get("bidi_component")[0].proto.json)
+    assert len(set(tables)) == 3
+
+
 def test_an_older_study_calls_a_converted_picture_unverified(own_home, tiny_study, tiny_cohort):
     table = own_home / "studies/tiny/images.csv"
     tiny_study.images.drop(columns="fingerprint").to_csv(table, index=False)
