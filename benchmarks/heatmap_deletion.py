@@ -15,7 +15,7 @@ from scipy import stats
 
 from milcore.cases.case import cohort_case
 from milcore.imaging import prepare
-from milcore.pipelines.inference.heatmap import GRID, heat_map
+from milcore.pipelines.inference.heatmap import heat_map
 from milcore.pipelines.inference.scorer import Scorer
 from milcore.study import ImageLibrary, open_study
 
@@ -31,8 +31,8 @@ def delete(prepared: np.ndarray, heat: np.ndarray, share: float) -> np.ndarray:
 
 def random_map(like: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The same spatial frequencies, at random phases."""
-    phases = np.angle(np.fft.rfft2(random.normal(size=(GRID, GRID))))
-    return np.fft.irfft2(np.abs(np.fft.rfft2(like)) * np.exp(1j * phases), (GRID, GRID))
+    phases = np.angle(np.fft.rfft2(random.normal(size=like.shape)))
+    return np.fft.irfft2(np.abs(np.fft.rfft2(like)) * np.exp(1j * phases), like.shape)
 
 
 def falls(scorer: Scorer, library: ImageLibrary, bag: str, random: np.random.Generator) -> np.ndarray:

@@ -32,7 +32,7 @@ def rows(scratch: Path) -> Iterator[Row]:
 
     def learn(pooled: Pooled, batch: Batch) -> None:
         optimiser.zero_grad()
-        head.loss(pooled, torch.arange(batch.bags) % 2.0).mean().backward()
+        head.loss(pooled, torch.arange(batch.bags) % 2).mean().backward()
         optimiser.step()
 
     def on_packed() -> None:

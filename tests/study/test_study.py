@@ -10,6 +10,7 @@ from PIL import Image
 import milcore
 from milcore import MilcoreError
 from milcore.analysis.card import model_card
+from milcore.locations import shipped_studies
 from milcore.study import ImageLibrary, list_studies, remember_study
 from milcore.study.images import NotScoredError, forget_folder, use_folder
 from tests.tiny import bag_frames, write_cohort
@@ -49,7 +50,7 @@ def test_a_stem_that_two_patients_share_never_finds_the_others_image(copy, tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["breast-ultrasound", "simulated-ovarian", "simulated-cornea"])
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in shipped_studies().glob("*/study.json")))
 def test_a_shipped_card_gives_the_studys_own_results_and_its_sources(name):
     study = milcore.open_study(name)
     notes = (study.folder.parent / "notes" / f"{name}.md").read_text(encoding="utf-8")

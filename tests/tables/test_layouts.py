@@ -85,11 +85,14 @@ def test_a_missing_file_in_a_list_is_an_error(tmp_path):
 def test_numbered_columns_of_files_are_used_and_others_named(tmp_path):
     write_scans(tmp_path, *(f"{name}.png" for name in "abcmn"))
     table = write_table(
-        tmp_path, "patient,label,Image 1,Image 2,mask", "A,0,a.png,b.png,m.png", "B,1,,c.png,n.png"
+        tmp_path, "patient,label,Image 1,Image 2,overlay", "A,0,a.png,b.png,m.png", "B,1,,c.png,n.png"
     )
     cohort = read_cohort(table)
     assert files_by_bag(cohort) == {"A": ["a.png", "b.png"], "B": ["c.png"]}
-    assert any("'mask' are not used" in note for note in cohort.notes)
+    assert any("'overlay' are not used" in note for note in cohort.notes)
+    table.write_text(table.read_text().replace("overlay", "mask"))
+    with pytest.raises(MilcoreError, match="does not say which it outlines"):
+        read_cohort(table)
 
 
 def test_redcap_forms_and_events_are_gathered_by_record(tmp_path):

@@ -42,7 +42,8 @@ PAGES = {
 # What a page says of itself and its controls, and not of the results.
 ABOUT_THE_PAGE = re.compile(
     "Of 100 cases given|How well each method|Does the model|Would acting|Who is in|Which matters|"
-    "Click a cell|A row for each image|For a local|Fits each method|Not advised"
+    "Click a cell|A row for each image|For a local|Fits each method|Not advised|"
+    "The .* off the outline. Dashed"
 )
 
 

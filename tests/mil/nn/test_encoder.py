@@ -46,7 +46,7 @@ def test_a_training_step_changes_only_the_last_quarter_of_a_partly_frozen_encode
     before = {key: value.clone() for key, value in encoder.network.state_dict().items()}
     batch = Batch.of(torch.rand(3, 3, 64, 64), torch.tensor([2, 1]))
 
-    model.head.loss(model(batch), torch.tensor([1.0, 0.0])).mean().backward()
+    model.head.loss(model(batch), torch.tensor([1, 0])).mean().backward()
     torch.optim.AdamW(model.parameters(), 1e-3, weight_decay=0).step()
 
     changed = [key for key, value in encoder.network.state_dict().items() if not value.equal(before[key])]
