@@ -200,6 +200,10 @@ def test_a_real_upload_s_risk_changes_with_its_age(page, app_url, home, tiny_set
     for age in ("32", "64", "120"):
         page.get_by_role("textbox", name="Age").fill(age)
         page.keyboard.press("Enter")
+        if not shown:
+            settle(page)
+            expect(page.locator(".lead-method")).to_have_text("Instance+Mean")
+            risk_of(page, "combined").click()
         risks = milcore.predict(study, [file], values={"age": age}).probabilities
         for method in ("clinical", "combined"):
             expect(risk_of(page, method)).to_have_text(format_risk(risks[method], 0.5))

@@ -69,7 +69,9 @@ def test_studies_of_the_same_data_are_compared(app_url, page, sweep):
 
     visit(page, f"{app_url}/compare?study=apart")
     expect(page.get_by_test_id("stCode")).to_contain_text("milcore sweep")
-    choose(page, page.get_by_test_id("stMultiSelect").get_by_role("combobox"), "weak")
+    studies = page.get_by_test_id("stMultiSelect").get_by_role("combobox")
+    studies.fill("weak")  # A long list holds only the options that are in view.
+    choose(page, studies, "weak")
     settle(page)
     expect(page.get_by_text("These studies scored different cases.")).to_be_visible()
     page.reload()

@@ -138,7 +138,7 @@ def test_eyes_named_in_their_files_and_a_dictionary_become_a_manuscript(app_url,
     assert "combined" in set(study.predictions["method"])
     press(page, "Open cases", within=card(page, "eye-clinic"))
     expect(page).to_have_url(re.compile("study=eye-clinic"))
-    visit(page, f"{app_url}/cases?study=eye-clinic&case=1223-OD")
+    visit(page, f"{app_url}/?study=eye-clinic&case=1223-OD")
     play_clip(page)
 
     visit(page, f"{app_url}/report?study=eye-clinic")
