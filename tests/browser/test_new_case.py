@@ -210,7 +210,7 @@ def test_a_real_upload_s_risk_changes_with_its_age(page, app_url, home, tiny_set
         expect(page.locator(".risk")).to_have_text(format_risk(risks["combined"], 0.5))
         shown.add(page.locator(".risk").inner_text())
     assert len(shown) > 1
-    expect(remarks).to_contain_text(study.manifest.clinical.variables[0].read("120").note)
+    expect(remarks).to_contain_text(study.clinical.variables[0].read("120").note)
     expect(page.locator(".risk-card")).to_contain_text("out of range: Age")
 
     def download_after_typing(age, button):
