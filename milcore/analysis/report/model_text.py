@@ -169,7 +169,7 @@ def _ridge(manifest: Manifest, methods: list[str]) -> str:
     else:
         fitting = (
             "Fits under several penalties were averaged, weighted by their log loss on those inner folds, "
-            "and the logits were then shrunk towards the prevalence by a factor estimated there."
+            "and the logits were then scaled about the prevalence by a factor estimated there."
         )
         attention = (
             "Attention started with each image's score proportional to its own evidence under the "

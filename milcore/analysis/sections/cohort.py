@@ -9,6 +9,7 @@ from milcore.analysis.characteristics import characteristics
 from milcore.analysis.figures.grid import OUTCOME_COLOURS, PanelGrid, safe, translucent
 from milcore.analysis.measures import Quantity
 from milcore.analysis.prediction_set import BAG_SIZE
+from milcore.analysis.sections import shortcuts
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored, natural_order
 from milcore.mil.splits import OTHER_CENTRES, centre_groups
@@ -18,7 +19,7 @@ from milcore.words import counted, in_words, shortened
 
 def cohort(selected: Selected) -> Section:
     dataset, cases = selected.dataset, selected.cases
-    blocks: list[Block] = [Answer("", count_sentence(selected))]
+    blocks: list[Block] = [Answer("", count_sentence(selected)), *shortcuts.warning(selected)]
     if dataset.study:
         caption = (
             "Images per case, by centre and outcome. Boxes span the middle half. Centres with under 5% of "

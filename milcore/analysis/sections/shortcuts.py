@@ -50,6 +50,13 @@ def shortcuts(selected: Selected) -> Section:
     return Section("Shortcut check", [*blocks, _table(checked, verdicts, lead)])
 
 
+def warning(selected: Selected) -> Iterator[Note]:
+    """Point to the check from the cohort's first screen, if it found something to worry about."""
+    checked = selected.cached(_check, selected.dataset.study, selected.leads(selected.risks)[0])
+    if titles := [shortcut.title for shortcut in checked if shortcut.link.clear and shortcut.warns]:
+        yield Note(f"The outcome can be guessed from {in_words(titles)}: see the shortcut check.", warns=True)
+
+
 def shortcut_figure(shortcut: Shortcut, positive: str, name: str) -> FigureBlock:
     caption = f"The share of cases that are {positive}, by {shortcut.title}, with Wilson's 95% intervals."
     return FigureBlock(name, caption, _shares(shortcut.profile, f"Share {positive}"), half=True)

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
 from milcore.analysis.sections.calibration import calibration, each_method
+from milcore.analysis.sections.cohort import cohort
 from milcore.analysis.sections.compare import other_splits, repeated_splits
 from milcore.analysis.sections.performance import at_the_threshold, main_results, overview
 from milcore.mil.methods import METHODS
@@ -92,3 +93,10 @@ def test_only_other_splits_of_the_same_design_count_as_repeats(tmp_path):
     assert (row["Splits"], spread.estimate, spread.lower, spread.upper) == pytest.approx(
         (3, np.mean(aurocs), min(aurocs), max(aurocs))
     )
+
+
+def test_the_cohorts_first_screen_warns_of_a_shortcut():
+    answer, warning, *_ = cohort(selected_of(open_dataset("biliary-atresia"))).blocks
+    assert "1,140 cases" in answer.text
+    assert warning.warns
+    assert "see the shortcut check" in warning.text
