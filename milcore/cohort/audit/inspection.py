@@ -18,7 +18,7 @@ from milcore.parallel import in_parallel
 
 # The audit has its own words for the other kinds, with a remedy that suits a table.
 _PASSED_ON = ("duplicate", "look-alike", "unscored-outline")
-_THUMBNAIL_MEMORY = 2**28  # bytes, or 16,000 frames; past that they wait in a file that has no name
+_THUMBNAIL_MEMORY = 2**24  # bytes, or 1,000 frames; past that they wait in a file that has no name
 
 
 @dataclass(eq=False)

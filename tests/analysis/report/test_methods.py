@@ -51,7 +51,7 @@ def test_each_recipe_is_described_as_it_is(recipe, said, unsaid):
 @pytest.mark.parametrize(("version", "is_shrunk"), [("0.1.0", False), ("0.2.0", True), ("0.10.0", True)])
 def test_a_study_is_described_by_the_solver_that_fitted_it(version, is_shrunk):
     text = text_of(described(load_recipe("fast"), versions={"milcore": version}))
-    assert ("shrunk" in text, "its own evidence" in text) == (is_shrunk, is_shrunk)
+    assert ("scaled about" in text, "its own evidence" in text) == (is_shrunk, is_shrunk)
     assert ("started from mean pooling" in text) != is_shrunk
 
 
