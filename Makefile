@@ -4,8 +4,8 @@ comma := ,
 # The joined public breast cohort, with its masks; docs/results.md says how it was assembled.
 BREAST ?= ../shared/data/breast-outlines/cohort.csv
 ATRESIA ?= ../shared/data/biliary-atresia
-# Two test processes of one thread each: the models in the tests are too small to gain from more.
-WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Three test processes of one thread each keep two cores busy while a browser test waits.
+WORKERS := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-fast lint bench bounds install
 .PHONY: breast-ultrasound biliary-atresia simulated-ovarian simulated-ovarian-kinds simulated-cornea

@@ -24,7 +24,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark the slow kinds of test, and start on their files so that both workers end together."""
+    """Mark the slow kinds of test, and start on their files so that the workers end together."""
     for item in filter(_is_of_a_slow_kind, items):
         item.add_marker("slow")
     browser, slow = ({item.path for item in items if item.get_closest_marker(m)} for m in ("browser", "slow"))
