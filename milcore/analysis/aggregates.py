@@ -18,8 +18,8 @@ from milcore.mil.clinical.variable import Variable
 from milcore.outcome import CLASS
 from milcore.stats.calibration import bin_edges, reliability_bins
 from milcore.stats.estimate import Estimate
+from milcore.study.files import damaged
 from milcore.study.folder import Study
-from milcore.study.manifest import damaged
 from milcore.tables.dictionary import Dictionary
 from milcore.tables.names import matching
 from milcore.tables.numbers import AmbiguousError

@@ -28,7 +28,7 @@ from milcore.pipelines.jobs.job import check_free
 from milcore.study import Study, layout, list_studies
 from milcore.study.authors import AuthorsForm, form_ids, read_form, save_answers
 from milcore.study.catalogue import LONGEST_NAME, as_name, is_shipped
-from milcore.study.manifest import damaged
+from milcore.study.files import damaged
 from milcore.study.recalibrations import RECALIBRATIONS
 from milcore.study.revisions import earlier_predictions
 from milcore.study.store import Store, T
@@ -252,11 +252,7 @@ def _check_results(study: Study) -> None:
         raise damaged(path, "its embeddings are misshapen or not numbers")
     for validation, head in product(study.manifest.validations, study.manifest.recipe.heads):
         study.findings(validation)
-        try:
-            arrays = study.output(validation, head).arrays()
-        except (TypeError, KeyError):
-            raise damaged(path, f"it lacks the values of {head}") from None
-        for name, array in arrays.items():
+        for name, array in study.output(validation, head).arrays().items():
             # Only the frames of clips are padded with NaN.
             if array.shape[1:2] != (images,) or (name != "frame_logits" and np.isnan(array).any()):
                 raise damaged(path, f"the {name} of {head} are misshapen or not numbers")

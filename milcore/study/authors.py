@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from milcore import locations
 from milcore.atomic import write_atomically
 from milcore.errors import MilcoreError, explained, unless_damaged
+from milcore.study import layout
 from milcore.study.folder import Study
 from milcore.study.revisions import revisions_of
 
@@ -86,5 +86,4 @@ def save_answers(ids: Sequence[str], answers: dict[str, str]) -> None:
 
 
 def _path(key: str) -> Path:
-    # An id comes from a study's manifest, which may be someone else's: it must not steer the path.
-    return locations.home() / "manuscripts" / f"{''.join(filter(str.isalnum, key))}.json"
+    return layout.filed_under("manuscripts", key)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from milcore import locations
 from milcore.atomic import write_atomically
 from milcore.errors import explained
 from milcore.study import layout
@@ -42,5 +41,4 @@ def _read(path: Path) -> Dictionary:
 
 
 def _path(study_id: str) -> Path:
-    # The id comes from a study's manifest, which may be someone else's: it must not steer the path.
-    return locations.home() / "dictionaries" / f"{''.join(filter(str.isalnum, study_id))}.json"
+    return layout.filed_under("dictionaries", study_id)

@@ -1,18 +1,13 @@
-"""Reading a study folder."""
+"""An open study: its parts, checked against each other and seen through one view of its classes."""
 
-import zlib
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from io import BytesIO
 from itertools import pairwise, product, starmap
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from safetensors import SafetensorError, safe_open
 
 from milcore.cohort.audit import traits
 from milcore.cohort.model import without_copy
@@ -23,40 +18,17 @@ from milcore.mil.methods import HeadName
 from milcore.mil.scores import BagScores, HeadOutput, image_head
 from milcore.outcome import CLASS, Outcome
 from milcore.stats.multinomial import class_risks
-from milcore.study import layout
+from milcore.study import layout, upgrades
 from milcore.study.dictionaries import dictionary_of
+from milcore.study.feature_space import FeatureSpace
+from milcore.study.files import damaged, expect_finite, expect_rows, read_csv, read_tensors
 from milcore.study.findings import Findings
-from milcore.study.manifest import Manifest, damaged, read_manifest
-from milcore.tables.dictionary import Dictionary, Entry
-from milcore.tables.identifiers import identifying_columns
+from milcore.study.manifest import Manifest, read_manifest
+from milcore.study.outputs import Outputs
+from milcore.tables.dictionary import Dictionary
 from milcore.tables.names import matching
-from milcore.tables.writing import as_written
 
 _NUMBERS = {"label": int, "frame": int, "angle": float, "probability": float, "threshold": float}
-
-
-@dataclass(frozen=True)
-class FeatureSpace:
-    """A small map of the training images' features, for finding similar cases and unfamiliar input."""
-
-    centre: np.ndarray
-    scale: np.ndarray
-    axes: np.ndarray
-    """(dimensions, width): the leading principal axes of the standardised features."""
-    novelty_limit: float = np.inf
-    """Few held-out bags have an image whose `novelty` is higher."""
-
-    def embed(self, features: np.ndarray) -> np.ndarray:
-        """(images, width) to (images, dimensions)."""
-        return self._standardise(features) @ self.axes.T
-
-    def novelty(self, features: np.ndarray) -> np.ndarray:
-        """Per image, the mean square of what the axes leave unexplained."""
-        standard = self._standardise(features)
-        return np.square(standard - standard @ self.axes.T @ self.axes).mean(1)
-
-    def _standardise(self, features: np.ndarray) -> np.ndarray:
-        return (features.astype(np.float32) - self.centre) / self.scale
 
 
 class Study:
@@ -69,7 +41,6 @@ class Study:
         self.name = name or folder.name
         self.manifest: Manifest = read_manifest(folder / layout.MANIFEST)
         self._source: Study | None = None
-        self._findings: dict[str, Findings] = {}
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
@@ -126,7 +97,7 @@ class Study:
     def bags(self) -> pd.DataFrame:
         """A row per bag: `bag`, `patient`, `center`, `label` and the cohort's other columns, as text."""
         table = self._stored_bags
-        self._expect_rows(layout.BAGS, len(table), len(self.bag_sizes))
+        expect_rows(self.folder / layout.BAGS, len(table), len(self.bag_sizes))
         return self.manifest.outcome.viewed(table.drop(columns=self.identifiers[layout.BAGS]))
 
     @cached_property
@@ -134,12 +105,9 @@ class Study:
         """A row per instance (a still or a clip), in bag order: `bag`, `path`, `frame`, `name`, `angle`,
         `digest` and the cohort's other columns."""
         table = self._stored_images
-        self._expect_rows(layout.IMAGES, len(table), len(self.embeddings))
+        expect_rows(self.folder / layout.IMAGES, len(table), len(self.embeddings))
         table = table.drop(columns=self.identifiers[layout.IMAGES])
-        # A column named like one that a later format added is the cohort's own.
-        taken = layout.ADDED_IMAGE_COLUMNS if self.manifest.format == 1 else []
-        taken = [*taken, "region"] if self.manifest.format < 4 else taken
-        return table.rename(columns={name: f"{name} (table)" for name in taken})
+        return upgrades.image_columns(table, self.manifest.format)
 
     @cached_property
     def image_details(self) -> pd.DataFrame:
@@ -172,15 +140,7 @@ class Study:
         """The manifest's clinical models, with their variables worded by the dictionary."""
         if not (models := self.manifest.clinical):
             return None
-        # An earlier milcore stored 0 and 1 as no and yes, though they may stand for female and male.
-        coded = {
-            variable.name: self.dictionary[variable.name].updated(Entry(values={"no": "0", "yes": "1"}))
-            for variable in models.variables
-            if variable.levels == ("no", "yes")
-            and not self.dictionary[variable.name].values
-            and {"0", "1"} <= {*self.cells(variable.name)}
-        }
-        dictionary = self.dictionary.replaced(coded)
+        dictionary = upgrades.with_codes(self.dictionary, models.variables, self.cells)
         variables = tuple(variable.worded(dictionary) for variable in models.variables)
         return models.model_copy(update={"variables": variables})
 
@@ -198,17 +158,9 @@ class Study:
     @cached_property
     def identifiers(self) -> dict[str, list[str]]:
         """By file, the identifying columns that an earlier milcore stored. They are left out on reading."""
-        own = {*layout.BAG_COLUMNS, *layout.IMAGE_COLUMNS, *layout.ADDED_IMAGE_COLUMNS, "region", CLASS}
         tables = {layout.BAGS: self._stored_bags, layout.IMAGES: self._stored_images}
-        patients = self._stored_bags["patient"]
-        return {
-            file: [
-                name
-                for name in identifying_columns(table.drop(columns=list(own), errors="ignore"), patients)
-                if not matching(name, self.manifest.recipe.columns)
-            ]
-            for file, table in tables.items()
-        }
+        patients, used = self._stored_bags["patient"], self.manifest.recipe.columns
+        return {file: upgrades.identifiers(table, patients, used) for file, table in tables.items()}
 
     @cached_property
     def traits(self) -> pd.DataFrame:
@@ -227,7 +179,7 @@ class Study:
         """`validation`, `fold`, `bag` and `role` (test or tuning). A fit trained on the bags not listed."""
         table = self.table(layout.SPLITS, ["validation", "fold", "bag", "role"])
         tests = len(self.bags) * len(self.manifest.validations)
-        self._expect_rows(layout.SPLITS, (table["role"] == "test").sum(), tests)
+        expect_rows(self.folder / layout.SPLITS, (table["role"] == "test").sum(), tests)
         return table
 
     @cached_property
@@ -237,7 +189,7 @@ class Study:
             layout.PREDICTIONS, [*layout.PREDICTION_COLUMNS, *self.manifest.outcome.risk_columns]
         )
         risks = len(self.bags) * len(self.manifest.validations) * len(self.methods)
-        self._expect_rows(layout.PREDICTIONS, table["method"].isin(self.methods).sum(), risks)
+        expect_rows(self.folder / layout.PREDICTIONS, table["method"].isin(self.methods).sum(), risks)
         table = table.join(self.bags.set_index("bag").drop(columns=layout.BAG_COLUMNS[1:]), on="id")
         table = self.manifest.outcome.viewed(table)
         table = table if self.has_own_view else table.drop(columns="threshold", errors="ignore")
@@ -265,23 +217,12 @@ class Study:
 
     @cached_property
     def feature_space(self) -> FeatureSpace:
-        path, width = self.folder / layout.FEATURE_SPACE, self.manifest.encoder.width
-        arrays = _tensors(path)
-        centre, scale, axes, limit = (
-            arrays.get(name, np.empty(0)).astype(np.float32)
-            for name in ("centre", "scale", "axes", "novelty_limit")
-        )
-        if not (centre.shape == scale.shape == axes.shape[1:] == (width,) and limit.shape == (1,)):
-            raise damaged(path, "its arrays do not fit the encoder")
-        _expect_finite(path, {"centre": centre, "scale": scale, "axes": axes})
-        if not (scale.min() > 0 and limit[0] >= 0):
-            raise damaged(path, "a scale or a limit is not positive")
-        return FeatureSpace(centre, scale, axes, float(limit[0]))
+        return FeatureSpace.read(self.folder / layout.FEATURE_SPACE, self.manifest.encoder.width)
 
     @property
     def embeddings(self) -> np.ndarray:
         """(images, dimensions): each row of `images` in the feature space."""
-        return self._outputs["embeddings"]
+        return self._outputs.embeddings
 
     def check(self) -> None:
         """Read every part, and raise for the first that is damaged."""
@@ -308,7 +249,7 @@ class Study:
 
     def output(self, validation: str, head: HeadName) -> HeadOutput:
         """Give a head's held-out values for every row of `images`."""
-        return HeadOutput.from_stored(self._arrays(validation, head))
+        return self._outputs.head(validation, head)
 
     def image_probabilities(self, validation: str) -> np.ndarray:
         """Give the held-out probability of each row of `images`, as on a case's tiles."""
@@ -323,13 +264,9 @@ class Study:
 
     def findings(self, validation: str) -> Findings | None:
         """Give where the held-out finders looked in every frame, if the study has any."""
-        if self.manifest.finds_lesions and validation not in self._findings:
-            try:
-                stored = Findings.from_stored(self._arrays(validation, FINDER), len(self.frame_owners))
-            except (KeyError, ValueError, zlib.error) as error:
-                raise damaged(self.folder / layout.OUTPUTS, "its regions do not fit its images") from error
-            self._findings[validation] = stored
-        return self._findings.get(validation)
+        if not self.manifest.finds_lesions:
+            return None
+        return self._outputs.findings(validation, len(self.frame_owners))
 
     def found(self, row: int, validation: str) -> list[Found]:
         """Give where the held-out finder looked in each scored frame of a row of `images`, if any did."""
@@ -342,10 +279,6 @@ class Study:
             raise damaged(self.weights_path(fold, FINDER), "it holds no finder")
         return Finder(coefficients.astype(np.float32))
 
-    def _arrays(self, validation: str, head: HeadName) -> dict[str, np.ndarray]:
-        prefix = layout.output_key(validation, head, "")
-        return {n.removeprefix(prefix): array for n, array in self._outputs.items() if n.startswith(prefix)}
-
     def scores(self, bag: str, validation: str | None = None) -> BagScores:
         """Give a cohort case as scored by the models that never trained on it."""
         validation = validation or self.manifest.validations[0]
@@ -353,8 +286,8 @@ class Study:
         return BagScores(self.methods, outputs, self.manifest.outcome)
 
     def checkpoint(self, fold: str, head: HeadName, *, prefix: str = "") -> dict[str, np.ndarray]:
-        arrays = _tensors(path := self.weights_path(fold, head), prefix)
-        _expect_finite(path, arrays)
+        arrays = read_tensors(path := self.weights_path(fold, head), prefix)
+        expect_finite(path, arrays)
         return arrays
 
     def weights_path(self, fold: str, head: HeadName) -> Path:
@@ -374,11 +307,8 @@ class Study:
         return dict(zip(self.bag_sizes.index, spans, strict=True))
 
     @cached_property
-    def _outputs(self) -> dict[str, np.ndarray]:
-        outputs = _tensors(path := self._cohort_file(layout.OUTPUTS))
-        if "embeddings" not in outputs:
-            raise damaged(path, "it has no embeddings")
-        return outputs
+    def _outputs(self) -> Outputs:
+        return Outputs(self._cohort_file(layout.OUTPUTS))
 
     def _cohort_file(self, name: str) -> Path:
         if self.manifest.model_only:
@@ -388,39 +318,9 @@ class Study:
             )
         return self.folder / name
 
-    def _expect_rows(self, name: str, found: int, expected: int) -> None:
-        """Count a table against the others, since one that was cut at a line end still reads."""
-        if found != expected:
-            raise damaged(self.folder / name, f"it has {found:,} rows where the study needs {expected:,}")
-
     def table(self, name: str, required: list[str]) -> pd.DataFrame:
         """Read one of its tables afresh."""
-        path = self._cohort_file(name)
         numbers = {column: kind for column, kind in _NUMBERS.items() if column in [*required, "threshold"]}
         if name == layout.PREDICTIONS and (columns := self.manifest.outcome.risk_columns):
             numbers |= {"label": str} | dict.fromkeys(columns, float)
-        types = defaultdict(lambda: str, numbers)
-        try:
-            if not (data := path.read_bytes()).endswith(b"\n"):
-                raise damaged(path, "it ends in the middle of a line")
-            table = pd.read_csv(BytesIO(data), dtype=types, keep_default_na=False, na_values={"angle": [""]})
-        except (OSError, ValueError) as error:
-            raise damaged(path, error) from error
-        if missing := [column for column in required if column not in table]:
-            raise damaged(path, f"it has no column {missing[0]}")
-        # Before format 3, text that opens like a formula was stored bare.
-        return table if self.manifest.format < 3 else as_written(table)
-
-
-def _tensors(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
-    try:
-        with safe_open(path, "numpy") as file:
-            return {name: file.get_tensor(name) for name in file.offset_keys() if name.startswith(prefix)}
-    except (OSError, SafetensorError, TypeError, AttributeError) as error:  # NumPy has no bfloat16.
-        raise damaged(path, error) from error
-
-
-def _expect_finite(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    for name, array in arrays.items():
-        if not np.isfinite(array).all():
-            raise damaged(path, f"{name} holds NaN or infinity")
+        return upgrades.cells(read_csv(self._cohort_file(name), required, numbers), self.manifest.format)

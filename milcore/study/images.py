@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from milcore import access, locations
+from milcore import access
 from milcore.atomic import write_atomically
 from milcore.cohort import simulate
 from milcore.cohort.matching.mask_names import mask_name
@@ -269,5 +269,4 @@ def _known_folder(study: Study) -> Path | None:
 
 
 def _link(study: Study) -> Path:
-    key = "".join(filter(str.isalnum, study.manifest.data_sha256))[:16]
-    return locations.home() / "links" / "images" / f"{key}.txt"
+    return layout.filed_under("links/images", study.manifest.data_sha256[:16], ".txt")

@@ -1,5 +1,9 @@
 """The names of a study's files and columns. docs/study-format.md describes each."""
 
+from pathlib import Path
+
+from milcore import locations
+
 MANIFEST = "study.json"
 CARD = "README.md"
 DICTIONARY = "dictionary.json"
@@ -32,3 +36,8 @@ def weights_file(folds: tuple[str, ...], fold: str, head: str) -> str:
 
 def output_key(validation: str, head: str, array: str) -> str:
     return f"{validation}/{head}/{array}"
+
+
+def filed_under(folder: str, key: str, suffix: str = ".json") -> Path:
+    """Name a study's file in the home folder. Its manifest may be anyone's, so no key can steer the path."""
+    return locations.home() / folder / ("".join(filter(str.isalnum, key)) + suffix)

@@ -1,4 +1,4 @@
-"""What a study says about itself, and the upgrade of an older manifest, which never changes its folder."""
+"""What a study says about itself."""
 
 import json
 from datetime import date
@@ -13,24 +13,10 @@ from milcore.errors import MilcoreError
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.recipe import Recipe
 from milcore.outcome import Outcome
-from milcore.study import layout
+from milcore.study import layout, upgrades
+from milcore.study.files import damaged
 
 FORMAT = 4
-
-# What timm stated for the built-in encoders when format 1 left the question to it.
-_PIXEL_STATISTICS = {
-    "facebook/dinov2-small": {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)},
-    "google/vit-base-patch16-224": {"mean": (0.5, 0.5, 0.5), "std": (0.5, 0.5, 0.5)},
-}
-
-
-def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """Later formats only added fields or changed tables, which `Study` upgrades.
-
-    `format` goes on saying what is on disk.
-    """
-    encoder = document["encoder"] | _PIXEL_STATISTICS.get(document["encoder"]["name"], {})
-    return document | {"encoder": encoder, "build": document.get("trained_on") or document["id"]}
 
 
 class EncoderIdentity(BaseModel, frozen=True):
@@ -136,16 +122,9 @@ def read_manifest(path: Path) -> Manifest:
                 f"{path.parent} was saved by a newer milcore (study format {document['format']}; this one "
                 f"reads up to {FORMAT}). Upgrade milcore to open it."
             )
-        return Manifest.model_validate(_from_format_1(document) if document["format"] == 1 else document)
+        return Manifest.model_validate(upgrades.manifest(document))
     except ValidationError as error:
         problem = error.errors()[0]
         raise damaged(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from error
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise damaged(path, error) from error
-
-
-def damaged(path: Path, cause: object) -> MilcoreError:
-    detail = "it is missing" if isinstance(cause, FileNotFoundError) else cause
-    return MilcoreError(
-        f"The study file {path} is damaged ({detail}). Restore the study from a copy, or train it again."
-    )

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from milcore.outcome import CLASS, Outcome
 from milcore.study import layout
+from milcore.study.files import damaged
 from milcore.study.folder import Study
-from milcore.study.manifest import damaged
 from milcore.tables.writing import csv_bytes
 from milcore.words import counted, in_words
 

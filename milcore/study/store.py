@@ -9,9 +9,9 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import TypeAdapter
 
-from milcore import locations
 from milcore.atomic import write_atomically
 from milcore.errors import MilcoreError, unless_damaged
+from milcore.study import layout
 from milcore.study.folder import Study
 
 
@@ -131,8 +131,7 @@ class Store(Generic[T]):
         return self.load(data, str(path), build=build)
 
     def _path(self, study_id: str) -> Path:
-        # The id comes from a study's manifest, which may be someone else's: it must not steer the path.
-        return locations.home() / self.name / f"{''.join(filter(str.isalnum, study_id))}.json"
+        return layout.filed_under(self.name, study_id)
 
     def _damaged(self, place: object) -> str:
         return f"The saved {self.name} in {place} are damaged. Restore the file, or delete it and save again."

@@ -13,13 +13,14 @@ from safetensors.numpy import save
 from milcore.atomic import whole_folder
 from milcore.doors import setting
 from milcore.errors import MilcoreError, explained
-from milcore.mil.finder import FINDER
 from milcore.mil.methods import HeadName
 from milcore.mil.scores import HeadOutput
 from milcore.study import layout
+from milcore.study.feature_space import FeatureSpace
 from milcore.study.findings import Findings
-from milcore.study.folder import FeatureSpace, Study
+from milcore.study.folder import Study
 from milcore.study.manifest import Manifest
+from milcore.study.outputs import stored_outputs
 from milcore.tables.dictionary import Dictionary
 from milcore.tables.writing import csv_bytes
 
@@ -89,18 +90,10 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
     for name, data in contents.other_files.items():
         (folder / name).write_bytes(data)
 
-    outputs = {"embeddings": contents.embeddings.astype(np.float16)}
-    for (validation, head), output in contents.outputs.items():
-        for name, array in output.arrays().items():
-            outputs[layout.output_key(validation, head, name)] = np.ascontiguousarray(array, np.float32)
-    for validation, findings in contents.findings.items():
-        outputs |= {layout.output_key(validation, FINDER, n): array for n, array in findings.stored().items()}
+    outputs = stored_outputs(contents.embeddings, contents.outputs, contents.findings)
     (folder / layout.OUTPUTS).write_bytes(save(outputs))
 
-    space = contents.feature_space
-    axes, limit = np.ascontiguousarray(space.axes, np.float16), np.array([space.novelty_limit], np.float32)
-    arrays = {"centre": space.centre, "scale": space.scale, "axes": axes, "novelty_limit": limit}
-    (folder / layout.FEATURE_SPACE).write_bytes(save(arrays))
+    (folder / layout.FEATURE_SPACE).write_bytes(save(contents.feature_space.stored()))
 
     (folder / layout.WEIGHTS).mkdir()
     for (fold, head), source in contents.weights.items():
