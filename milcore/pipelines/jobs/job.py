@@ -51,7 +51,7 @@ class JobPlan(BaseModel):
     """What a job is to do with the clean table that lies beside it."""
 
     format: Literal[2, 3] = 3
-    recipes: dict[str, Recipe]
+    recipes: dict[str, Recipe] = {}
     """The studies to train, by name."""
     validates: Path | None = None
     """Or the study whose locked models are to be applied."""
@@ -211,32 +211,27 @@ class Job:
 
 def training_job(name: str, cohort: Cohort, recipes: Mapping[str, Recipe]) -> Job:
     """Make a job that will train a study for each recipe, under the recipe's key, once it is started."""
-    return _create(name, cohort, recipes, None)
+    return _create(name, _plan_for(cohort, recipes=dict(recipes)), cohort)
 
 
 def validation_job(name: str, cohort: Cohort, study: Study) -> Job:
     """Make a job that will apply the study's locked models to the cohort, and save the result as `name`."""
-    return _create(name, cohort, {}, study.folder)
+    return _create(name, _plan_for(cohort, validates=study.folder), cohort)
 
 
 def revision_job(name: str, study: Study, changes: Changes) -> Job:
     """Make a job that will train the study again with the changes, and save the result as `name`."""
-    check_free(name)
-    job, choices = Job(_jobs_home() / name), ImportChoices(images=ImageLibrary(study).folder)
-    recipes, folder = {name: study.manifest.recipe}, study.folder
-    plan = JobPlan(recipes=recipes, revises=folder, changes=changes, choices=choices, table=folder)
-    replace_files(job.folder, [], {"job.json": plan.model_dump_json(indent=2).encode()})
-    return job
+    choices = ImportChoices(images=ImageLibrary(study).folder)
+    return _create(name, JobPlan(revises=study.folder, changes=changes, choices=choices, table=study.folder))
 
 
 def register_job(batch: Batch, cohort: Cohort | None) -> Job:
     """Make a job that will score the cohort, or else the simulated year, into a register."""
-    job = Job(_jobs_home() / f"register-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
-    choices = saved_choices(cohort, cohort.root).changed(outcomes="none") if cohort else ImportChoices()
-    plan = JobPlan(recipes={}, registers=batch, choices=choices, table=cohort.table if cohort else job.folder)
-    table = {job.table.name: cohort_table(cohort, cohort.root)} if cohort else {}
-    replace_files(job.folder, [], {"job.json": plan.model_dump_json(indent=2).encode(), **table})
-    return job
+    name = f"register-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    if cohort is None:
+        return _create(name, JobPlan(registers=batch, choices=ImportChoices(), table=batch.study))
+    choices = saved_choices(cohort, cohort.root).changed(outcomes="none")
+    return _create(name, JobPlan(registers=batch, choices=choices, table=cohort.table), cohort)
 
 
 def list_jobs() -> list[Job]:
@@ -260,15 +255,17 @@ def check_free(name: str, parent: Path | None = None) -> Path:
     return folder
 
 
-def _create(name: str, cohort: Cohort, recipes: Mapping[str, Recipe], validates: Path | None) -> Job:
-    for wanted in (name, *recipes):
+def _plan_for(cohort: Cohort, **work: Any) -> JobPlan:
+    return JobPlan(choices=saved_choices(cohort, cohort.root), flow=cohort.flow, table=cohort.table, **work)
+
+
+def _create(name: str, plan: JobPlan, cohort: Cohort | None = None) -> Job:
+    for wanted in (name, *plan.recipes):
         check_free(wanted)
-    job, choices = Job(_jobs_home() / name), saved_choices(cohort, cohort.root)
-    plan = JobPlan(
-        recipes=dict(recipes), validates=validates, choices=choices, flow=cohort.flow, table=cohort.table
-    )
-    document, table = plan.model_dump_json(indent=2).encode(), cohort_table(cohort, cohort.root)
-    replace_files(job.folder, [], {"job.json": document, job.table.name: table})
+    job, files = Job(_jobs_home() / name), {"job.json": plan.model_dump_json(indent=2).encode()}
+    if cohort:
+        files[job.table.name] = cohort_table(cohort, cohort.root)
+    replace_files(job.folder, [], files)
     return job
 
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from threading import Thread
 
 from milcore import doors
-from milcore.cohort import Cohort
 from milcore.errors import MilcoreError
 from milcore.pipelines.jobs.job import Job, Status
 from milcore.progress import Progress
@@ -54,7 +53,7 @@ def run(job: Job, work: Work | None = None) -> None:
     with job.lock().acquire(timeout=5):
         _report(job, Status(state="running"))
         try:
-            said = (work or _work)(job, Reporter(partial(_report, job)))
+            said = (work or _make_studies)(job, Reporter(partial(_report, job)))
         except MilcoreError as error:
             _report(job, Status(state="failed", message=str(error)))
         except Exception as error:
@@ -79,38 +78,34 @@ def _stop_when_asked(job: Job) -> None:
     os._exit(1)
 
 
-def _work(job: Job, reporter: Reporter) -> None:
-    plan = job.plan()
-    if plan.revises:
-        from milcore.pipelines.training.again import Again
-        from milcore.pipelines.training.pipeline import train_again
-
-        train_again(Again(open_study(plan.revises), plan.changes), job.studies[0], reporter)
-        return
-    cohort = job.cohort()
-    if plan.validates:
-        from milcore.pipelines.training.external import validate_study
-
-        validate_study(open_study(plan.validates), cohort, job.studies[0], reporter)
-    else:
-        _train(job, cohort, reporter)
-
-
-def _train(job: Job, cohort: Cohort, reporter: Reporter) -> None:
-    """Train each study. One encoder that cannot be had does not hold up the others."""
-    from milcore.pipelines.training.pipeline import train_study
-
-    recipes, failures = job.plan().recipes, []
-    for number, (out, recipe) in enumerate(zip(job.studies, recipes.values(), strict=True), start=1):
+def _make_studies(job: Job, reporter: Reporter) -> None:
+    """Make those that are not saved yet. One encoder that cannot be had does not hold up the others."""
+    folders, failures = job.studies, []
+    for number, out in enumerate(folders, start=1):
         if out in job.saved_studies:
             continue
-        reporter.part = f"Encoder {number} of {len(recipes)}" if len(recipes) > 1 else ""
+        reporter.part = f"Encoder {number} of {len(folders)}" if len(folders) > 1 else ""
         try:
-            train_study(cohort, out, recipe, reporter, None)
+            _make_study(job, out, reporter)
         except MilcoreError as error:
             failures.append(str(error))
     if failures:
         raise MilcoreError(" ".join(dict.fromkeys(failures)))
+
+
+def _make_study(job: Job, out: Path, reporter: Reporter) -> None:
+    # Imported late, so that the job shows as running while torch loads.
+    from milcore.pipelines.training.again import Again
+    from milcore.pipelines.training.external import validate_study
+    from milcore.pipelines.training.pipeline import train_again, train_study
+
+    plan = job.plan()
+    if plan.revises:
+        train_again(Again(open_study(plan.revises), plan.changes), out, reporter)
+    elif plan.validates:
+        validate_study(open_study(plan.validates), job.cohort(), out, reporter)
+    else:
+        train_study(job.cohort(), out, plan.recipes[out.name], reporter, None)
 
 
 def _yield_to_the_app() -> None:

@@ -156,6 +156,7 @@ def test_several_encoders_share_their_splits_and_one_that_is_missing_holds_up_no
 
 def test_a_validation_job_applies_the_locked_models(tiny_study, cohort):
     job = validation_job("elsewhere", cohort, tiny_study)
-    worker.run(job)
-    assert job.status().state == "finished"
+    for _ in ("start", "resume after a cancel that came too late"):
+        worker.run(job)
+        assert job.status().state == "finished"
     assert open_study("elsewhere").manifest.trained_on == tiny_study.manifest.id
