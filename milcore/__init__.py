@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         import_study,
         sweep,
         train,
+        train_again,
         validate,
     )
     from milcore.cohort import ImportChoices, Join
@@ -48,6 +49,7 @@ __all__ = [
     "sweep",
     "thresholds",
     "train",
+    "train_again",
     "validate",
 ]
 

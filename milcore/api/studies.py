@@ -58,6 +58,33 @@ def train(
     return train_study(cohort, Path(out), chosen, on_progress, ray)
 
 
+def train_again(
+    study: Study | AnyPath,
+    out: AnyPath,
+    *,
+    ray: str | None = None,
+    on_progress: OnProgress = ignore_progress,
+    on_note: OnNote = None,
+) -> Study:
+    """Train a study again on its own splits, with the outlines and corrections that were made in the app.
+
+    Args:
+        study: A study, its folder or its name. It stays as it is.
+        out: A new folder. A run into it that was interrupted resumes from its last finished fit.
+        ray: The address of a Ray cluster to run the fits on.
+        on_progress: Called with a `Progress` as the work goes on.
+        on_note: Called with sentences that say what is applied, and what has to wait.
+    """
+    from milcore.cases.revising import changes_to_apply
+
+    opened = open_study(study).viewing(())
+    changes = changes_to_apply(opened, on_note or (lambda note: None))
+    from milcore.pipelines.training import pipeline
+    from milcore.pipelines.training.again import Again
+
+    return pipeline.train_again(Again(opened, changes), Path(out), on_progress, ray)
+
+
 def sweep(
     table: AnyPath,
     out: AnyPath,

@@ -1,5 +1,6 @@
 """Train again: from the drawn outlines and the list of corrections to a job."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -8,9 +9,18 @@ from milcore.cases.outlining import Outlinable, why_unused
 from milcore.cases.review.corrections import corrections
 from milcore.errors import MilcoreError
 from milcore.pipelines.jobs.job import Job, check_free, list_jobs, revision_job
-from milcore.study import Study
+from milcore.study import ImageLibrary, Study
 from milcore.study.catalogue import LONGEST_NAME, as_name, sound_studies
 from milcore.study.revisions import Changes, revisions_of
+from milcore.words import counted
+
+
+def can_train_again(study: Study) -> bool:
+    return not (study.manifest.model_only or study.manifest.trained_on)
+
+
+def too_few(needed: int) -> str:
+    return f"Outline at least {counted(needed, 'more lesion')}, so that every fold has enough to learn from."
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,13 @@ class Pending:
         cells = {} if why_unused(study.manifest.recipe) else images.new_cells()
         needed = images.lesions_needed(cells, left_out) if cells else 0
         return cls(study, Changes(labels=labels, left_out=left_out, regions={} if needed else cells), needed)
+
+    @property
+    def note(self) -> str:
+        """Why the drawn outlines wait, if they do."""
+        return (
+            f"The outlines cannot be used yet. {too_few(self.lesions_needed)}" if self.lesions_needed else ""
+        )
 
     @property
     def result(self) -> Study | None:
@@ -63,6 +80,21 @@ class Pending:
         stem = self.study.name.removesuffix(f"-{len(rounds) + 1}") if rounds else self.study.name
         names = (as_name(f"{stem[: LONGEST_NAME - 8]}-{number}") for number in count(len(rounds) + 2))
         return next(name for name in names if _is_free(name))
+
+
+def changes_to_apply(study: Study, on_note: Callable[[str], object]) -> Changes:
+    """Gather what a study has yet to learn from, or say why there is nothing."""
+    if not can_train_again(study):
+        raise MilcoreError(
+            f"'{study.name}' is a model alone or an external validation, and cannot be trained again. Give "
+            "the study that it came from."
+        )
+    pending = Pending.of(study, Outlinable.of_study(ImageLibrary(study)))
+    if not pending.changes:
+        hint = pending.note or "Outline its images or correct its cases in the app first."
+        raise MilcoreError(f"'{study.name}' has nothing new to learn from. {hint}")
+    on_note(f"Training again with {pending.changes.description}. {pending.note}".strip())
+    return pending.changes
 
 
 def _is_free(name: str) -> bool:

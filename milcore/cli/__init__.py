@@ -19,11 +19,11 @@ commands = typer.Typer(add_completion=False, no_args_is_help=True, pretty_except
 for command in (
     *(installation.app, installation.doctor),
     *(inspect.inspect, cohorts.check, cohorts.simulate),
-    *(studies.train, studies.sweep, studies.recipe),
+    *(studies.train, studies.train_again, studies.sweep, studies.recipe),
     *(predict.predict, evaluate.evaluate, evaluate.thresholds, evaluate.report),
     *(studies.export, studies.outlines, studies.import_),
 ):
-    commands.command(command.__name__.removesuffix("_"))(command)
+    commands.command(command.__name__.removesuffix("_").replace("_", "-"))(command)
 commands.add_typer(register.commands, name="register")
 
 

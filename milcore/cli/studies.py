@@ -45,6 +45,16 @@ def train(
     announce(follow(milcore.train, table, folder, recipe=recipe, settings=changes, choices=choices, ray=ray))
 
 
+def train_again(
+    study: StudyName,
+    folder: Annotated[Path, typer.Option("--out", help="A new folder for the new study.")],
+    ray: Ray = None,
+    home: Home = None,
+) -> None:
+    """Train a study again on its own splits, with the outlines and corrections made in the app."""
+    announce(follow(milcore.train_again, study, folder, ray=ray))
+
+
 @with_options(CohortOptions)
 def sweep(
     table: Cohort,

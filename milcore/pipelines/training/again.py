@@ -1,7 +1,7 @@
 """A study and some changes as a cohort, to be trained again on the study's own splits."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from milcore.cohort import Cohort, Flow, simulate
 from milcore.cohort.archives import scans_home
+from milcore.cohort.model import image_label_source
 from milcore.errors import MilcoreError
 from milcore.imaging.fingerprints import same_pictures
 from milcore.imaging.outlines import read_cell, with_masks, write_cell
@@ -18,7 +19,7 @@ from milcore.progress import OnProgress, Progress
 from milcore.study import ImageLibrary, Study, layout
 from milcore.study.manifest import FORMAT, EncoderIdentity
 from milcore.study.revisions import Changes, Revision, all_changes, revision_files, revisions_of
-from milcore.words import counted
+from milcore.words import counted, listing
 
 _LEFT_OUT = "Left out on review of the model's errors"
 _CHOOSE_FOLDER = "Choose the folder of the study's own scans, under More, Images."
@@ -35,6 +36,7 @@ class Again:
         images = images.drop(columns=layout.RESERVED_IMAGE_COLUMNS, errors="ignore")
         if self.changes.regions:
             images["region"] = images["path"].map(self.changes.regions).fillna(images.get("region", ""))
+        images = _without_image_labels(images, self.changes.labels)
         if manifest.simulation:
             table = _rendered(manifest.simulation, on_progress)
             root = table.parent
@@ -49,7 +51,14 @@ class Again:
         return cohort.keeping(~images["bag"].isin(self.changes.left_out), "corrected", _LEFT_OUT)
 
     def splits(self, cohort: Cohort) -> list[Split]:
-        return saved_splits(cohort.bags, self.earlier.splits)
+        """Give the study's own splits, unless the corrections leave a model no case of some class."""
+        hint = "Undo some of the corrections, or train a new study on a corrected table."
+        if emptied := [name for name, count in cohort.class_counts.items() if not count]:
+            raise MilcoreError(f"After the corrections, no case is {listing(emptied, last='or')}. {hint}")
+        try:
+            return saved_splits(cohort.bags, self.earlier.splits)
+        except MilcoreError as error:  # Its remedies would change the splits.
+            raise MilcoreError(f"After the corrections, a fold lacks one of the outcomes. {hint}") from error
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -97,6 +106,13 @@ def _relabelled(bags: pd.DataFrame, labels: Mapping[str, str], outcome: Outcome)
     ]
     bags = bags.assign(label=[int(name in outcome.positive) for name in names])
     return bags.assign(**{CLASS: names}) if outcome.has_many else bags
+
+
+def _without_image_labels(images: pd.DataFrame, relabelled: Collection[str]) -> pd.DataFrame:
+    """Blank those of the relabelled cases. They went with the wrong outcome, and no others are known."""
+    columns = {"image_label", image_label_source(images)} & set(images)
+    is_stale = images["bag"].isin(list(relabelled))
+    return images.assign(**{column: images[column].mask(is_stale, "") for column in columns})
 
 
 def _located(library: ImageLibrary, images: pd.DataFrame) -> tuple[Path, pd.DataFrame]:

@@ -51,10 +51,10 @@ def train_study(cohort: Cohort, out: Path, recipe: Recipe, on_progress: OnProgre
         return _train(cohort, workspace, resolved(recipe), on_progress, ray)
 
 
-def train_again(again: Again, out: Path, on_progress: OnProgress) -> Study:
+def train_again(again: Again, out: Path, on_progress: OnProgress, ray: str | None = None) -> Study:
     with Workspace(out.resolve()).held() as workspace:
         recipe = resolved(again.earlier.manifest.recipe)
-        return _train(again.cohort(on_progress), workspace, recipe, on_progress, None, again)
+        return _train(again.cohort(on_progress), workspace, recipe, on_progress, ray, again)
 
 
 def _train(

@@ -7,19 +7,14 @@ import streamlit as st
 from milcore.cases.outlining import Outlinable
 from milcore.cases.review.corrections import corrections
 from milcore.cases.review.outlines import drawn_outlines
-from milcore.cases.revising import Pending
+from milcore.cases.revising import Pending, can_train_again
 from milcore.study import Study
 from milcore.ui import shell
 from milcore.ui.studies import tabs
 from milcore.ui.text import plain
-from milcore.words import counted
 
 AWAITED = "awaited-job"
 """The job whose end takes this visitor to Compare."""
-
-
-def can_train_again(study: Study) -> bool:
-    return not (study.manifest.model_only or study.manifest.trained_on)
 
 
 def has_images(study: Study) -> bool:
@@ -35,17 +30,13 @@ def _images_of(study: Study, folder: Path | None) -> Outlinable:
     return Outlinable.of_study(shell.image_library(study))
 
 
-def too_few(needed: int) -> str:
-    return f"Outline at least {counted(needed, 'more lesion')}, so that every fold has enough to learn from."
-
-
 def offer(study: Study, *, key: str) -> None:
     """Say what is waiting, beside the button. With nothing waiting, draw nothing."""
     if not (can_train_again(study) and (corrections(study) or drawn_outlines())):
         return
     pending = Pending.of(study, images_of(study))
-    if pending.lesions_needed:
-        st.caption(f"The outlines cannot be used yet. {too_few(pending.lesions_needed)}")
+    if pending.note:
+        st.caption(pending.note)
     if not pending.changes:
         return
     with st.container(horizontal=True, vertical_alignment="center"):

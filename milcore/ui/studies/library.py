@@ -9,6 +9,7 @@ import streamlit as st
 
 from milcore.analysis.aggregates import cohort_size
 from milcore.analysis.card import current_card
+from milcore.cases.revising import can_train_again
 from milcore.errors import MilcoreError
 from milcore.home.housekeeping import copy_of, delete_study, rename_study, without_study
 from milcore.study import ImageLibrary, Study, list_studies
@@ -91,7 +92,7 @@ def _actions(study: Study, *, has_images: bool) -> dict[str, Callable[[], None]]
         actions["Images"] = partial(images.images_dialog, study)
         if chosen_folder(study):
             actions["Reset the folder of images"] = partial(images.confirm_reset, study)
-    if again.can_train_again(study):
+    if can_train_again(study):
         actions[outlining.TITLE] = partial(outlining.open_walk, study)
     if revisions_of(study):
         actions["Before and after"] = partial(shell.open_page, "compare", study)

@@ -8,6 +8,7 @@ import streamlit as st
 
 from milcore.cases.outlining import MORE_IMAGES, Outlinable, Walk, why_unused
 from milcore.cases.review.outlines import drawn_outlines
+from milcore.cases.revising import can_train_again, too_few
 from milcore.cohort import Cohort
 from milcore.cohort.audit.inspection import Inspection
 from milcore.errors import MilcoreError
@@ -38,7 +39,7 @@ _HEIGHT = 560
 
 def why_not(study: Study) -> str:
     """Say why a study's images cannot be outlined. Empty if they can."""
-    if not again.can_train_again(study):
+    if not can_train_again(study):
         return f"'{study.name}' cannot be trained again, so it has no use for outlines."
     if not again.has_images(study):
         return "The study's images are not on this computer. Give their folder under More, Images."
@@ -81,7 +82,7 @@ def in_form(draft: Draft, cohort: Cohort, inspection: Inspection, recipe: Recipe
         if not (cells := images().new_cells() if drawn_outlines() else {}):
             return cohort
         if needed := images().lesions_needed(cells):
-            st.caption(f"The drawn outlines will not be used yet. {again.too_few(needed)}")
+            st.caption(f"The drawn outlines will not be used yet. {too_few(needed)}")
             return cohort
         label = f"Use the outlines drawn on {counted(len(cells), 'image')}"
         return cohort.with_regions(cells) if draft.enter("outlines", st.checkbox, label, True) else cohort
@@ -211,4 +212,4 @@ def _ending(walk: Walk, study: Study | None) -> None:
     if len(walk.paths) < len(walk.source.files):
         st.button(f"{MORE_IMAGES} more images", icon=":material/add:", on_click=walk.extend)
     if not study and (needed := walk.source.lesions_needed(walk.source.new_cells())):
-        st.caption(again.too_few(needed))
+        st.caption(too_few(needed))

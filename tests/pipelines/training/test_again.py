@@ -1,7 +1,7 @@
 """Training a study again, with outlines and corrections, on its own splits."""
 
+import re
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,20 +9,21 @@ import pytest
 from PIL import Image
 
 import milcore
-from milcore.cases.review.corrections import label_of
-from milcore.cohort import read_cohort
+from milcore.cases.review.corrections import label_of, relabel
 from milcore.cohort.simulate import Simulation, ovarian, write_cohort
 from milcore.errors import MilcoreError
 from milcore.mil.nn.model import Backbone
-from milcore.mil.recipe import Recipe, load_recipe
+from milcore.mil.recipe import Recipe
 from milcore.mil.splits import make_splits, saved_splits, splits_table
-from milcore.outcome import CLASS, Outcome
+from milcore.outcome import Outcome
 from milcore.pipelines.training.again import Again
-from milcore.pipelines.training.pipeline import train_again, train_study
+from milcore.pipelines.training.pipeline import train_again
 from milcore.progress import ignore_progress
 from milcore.study import Study
 from milcore.study.images import use_folder
 from milcore.study.revisions import Changes, earlier_predictions, revisions_of
+from tests import tiny
+from tests.running import milcore_command
 
 pytestmark = pytest.mark.slow
 QUICK = {"methods": "instance-mean"}
@@ -67,17 +68,38 @@ def test_corrections_keep_the_splits_and_every_earlier_result(first, tmp_path):
         assert rows["probability"].tolist() == study.predictions["probability"].tolist()
 
 
-def test_one_of_three_classes_can_be_corrected(tiny_cohort, tiny_settings, tmp_path):
-    cohort, outcome = read_cohort(tiny_cohort), Outcome.of("abc")
-    bags = outcome.viewed(cohort.bags.assign(**{CLASS: list("bca" * 12)}))
-    cohort = replace(cohort, bags=bags, classes=outcome, label_names=outcome.label_names)
-    recipe = load_recipe("fast", tiny_settings | QUICK | {"classes": "a,b,c", "validation": "kfold"})
-    first = train_study(cohort, tmp_path / "first", recipe, ignore_progress, None)
-    second = again(first, tmp_path / "second", labels={"P000": "c"})
-    assert [label_of(study, "P000") for study in (first, second)] == ["b", "c"]
-    (before,) = earlier_predictions(second.viewing(["c"]))
+def test_the_command_corrects_a_class_and_keeps_the_classes_as_they_were_listed(
+    tiny_settings, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("MILCORE_HOME", str(tmp_path / "home"))
+    table = tiny.write_cohort(tmp_path, patients=12, classes=3)
+    table.write_text(re.sub(r"(P000_\d.png),malignant", r"\1,metastasis", table.read_text()))
+    listed = {"classes": "benign,cancer=malignant+metastasis,borderline", "positive": "cancer"}
+    settings = tiny_settings | QUICK | {"validation": "kfold", "folds": 2}
+    first = milcore.train(table, tmp_path / "first", settings=settings, choices=listed)
+    with pytest.raises(MilcoreError, match="nothing new to learn from"):
+        milcore.train_again(first, tmp_path / "second")
+
+    relabel(first, "P001", "cancer", "Histology")
+    relabel(first, "P003", "benign", "Histology")
+    code, _, said = milcore_command(capsys, "train-again", first.folder, "--out", tmp_path / "second")
+    assert code == 0 and "with 2 labels corrected" in said
+    second = Study(tmp_path / "second")
+    assert second.manifest.outcome == Outcome(("benign", "cancer", "borderline"), ("cancer",))
+    assert second.manifest.recipe == first.manifest.recipe
+    assert [label_of(study, "P001") for study in (first, second)] == ["borderline", "cancer"]
+    is_corrected = first.images["bag"].isin(["P001", "P003"])
+    assert second.images["image_label"].equals(first.images["image_label"].mask(is_corrected, ""))
+    (before,) = earlier_predictions(second.viewing(["borderline"]))
     columns = ["label", "probability"]
-    np.testing.assert_allclose(before[columns], first.viewing(["c"]).predictions[columns])
+    np.testing.assert_allclose(before[columns], first.viewing(["borderline"]).predictions[columns])
+
+    for left_out, fault in (
+        (("P004", "P007", "P010"), "no case is 'borderline'"),
+        (("P004", "P007"), "a fold"),
+    ):
+        with pytest.raises(MilcoreError, match=f"{fault}.*Undo some"):
+            again(second, tmp_path / "third", left_out=left_out)
 
 
 def test_further_boxes_encode_nothing(first, tmp_path, monkeypatch):
