@@ -57,6 +57,7 @@ def _split_commas(value: object) -> Sequence[object]:
 Listed = Annotated[tuple[T, ...], BeforeValidator(_split_commas)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Freezing = Literal["frozen", "partial", "trainable"]
+Features = Literal["middle", "blocks", "pooled"]
 
 
 class _Settings(BaseModel):
@@ -78,6 +79,11 @@ class Augmentation(_Settings):
     blackout_height: Share = 0.3
     drop_images: Annotated[int, Field(ge=0)] = 0
     shuffle: bool = False
+
+
+def _usual_features(earlier_keys: dict[str, Any]) -> Features:
+    """Telling several kinds apart gains enough from the late blocks to be worth half as much time again."""
+    return "blocks" if len(earlier_keys.get("classes", ())) > 2 else "middle"
 
 
 _GROUPS: dict[str, type[BaseModel]] = {"preprocessing": Preprocessing, "augmentation": Augmentation}
@@ -109,7 +115,7 @@ class Recipe(_Settings):
     encoder_std: Annotated[Listed[PositiveFloat], Field(min_length=3, max_length=3)] | None = None
     pretrained: bool = True
     freezing: Freezing = "frozen"
-    features: Literal["middle", "blocks", "pooled"] = "middle"
+    features: Features = Field(default_factory=_usual_features)
     mirror: bool = False
     outlines: bool = True
 
@@ -256,8 +262,8 @@ class Recipe(_Settings):
         return settings
 
     def changed(self, settings: Mapping[str, object]) -> "Recipe":
-        """Copy it with some keys set; `preprocessing.size` reaches into a group."""
-        return _validated(self.model_dump(mode="json"), settings, f"recipe '{self.name}'")
+        """Copy it with some keys set; `preprocessing.size` reaches into a group. A default follows them."""
+        return _validated(self.model_dump(mode="json", exclude_unset=True), settings, f"recipe '{self.name}'")
 
 
 def _identifying(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
@@ -321,7 +327,8 @@ def _validated(values: dict[str, Any], settings: Mapping[str, object], origin: s
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:
-        problems = dict.fromkeys(_describe(problem) for problem in error.errors())
+        own = [problem for problem in error.errors() if problem["type"] != "default_factory_not_called"]
+        problems = dict.fromkeys(map(_describe, own))
         raise MilcoreError(f"In the {origin} with its settings, {'; '.join(problems)}.") from error
 
 

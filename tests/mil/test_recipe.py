@@ -76,3 +76,20 @@ def test_the_recipe_alone_fixes_the_lead(settings, lead, image_method):
     recipe = load_recipe("fast", settings)
     assert (recipe.lead_method, recipe.image_method) == (lead, image_method)
     assert ("lead" in recipe.identity) == ("lead" in settings)
+
+
+def test_many_classes_read_the_late_blocks_unless_the_features_were_chosen():
+    many = {"classes": "a,b,c"}
+    assert load_recipe("fast", {"classes": "a,b"}).features == "middle"
+    assert load_recipe("fast", many).features == "blocks"
+    assert load_recipe().changed({"seed": 1}).changed(many).features == "blocks"
+    assert load_recipe("fast", many).changed({"classes": []}).features == "middle"
+    assert load_recipe("fast", {"features": "middle"}).changed(many).features == "middle"
+    stored = Recipe.model_validate_json(load_recipe().model_dump_json())
+    assert stored.changed(many).features == "middle"
+
+
+def test_one_bad_setting_gives_one_complaint():
+    with pytest.raises(MilcoreError) as caught:
+        load_recipe("fast", {"classes": "a"})
+    assert ";" not in str(caught.value)

@@ -10,7 +10,7 @@ preprocessing:
 
 encoder: facebook/dinov2-small
 freezing: frozen
-features: middle          # class token and patch mean, maximum and SD, from blocks 6 and 8; "blocks" adds 10 and 12
+# features: middle        # from blocks 6 and 8; "blocks" adds 10 and 12, and is the default for over two classes
 mirror: false             # true averages each image's features with its mirror image's, in twice the time
 outlines: true            # where the cohort has outlines, learn from them where to look
 
