@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from milcore.mil.nn.batch import Batch
 from milcore.mil.recipe import Augmentation, load_recipe
-from milcore.pipelines.training.gradient import augment
+from milcore.pipelines.training.augmentation import augment
 
 seeds = st.integers(0, 10_000)
 
