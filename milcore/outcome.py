@@ -64,6 +64,8 @@ class Outcome:
     def in_words(self) -> str:
         """A sentence that states the view."""
         negative = [name for name in self.classes if name not in self.positive]
+        if len(self.positive) > max(3, len(negative)):
+            return f"Of the {len(self.classes)} classes, all but {in_words(negative)} count as positive."
         return (
             f"Of the {len(self.classes)} classes, {in_words(self.positive)} "
             f"{'count' if len(self.positive) > 1 else 'counts'} as positive, against {in_words(negative)}."

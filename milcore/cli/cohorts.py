@@ -83,8 +83,8 @@ def _save(cohort: "Cohort", path: Path) -> None:
     console.err.print(f"Wrote {counted(len(cohort.bags), 'bag')} to {path}")
     if outcome := cohort.classes:
         classes = ",".join(saved_choices(cohort, path.parent).classes)
-        options = ["--classes", classes, "--positive", ",".join(outcome.positive)]
-        console.err.print(f"Train on it with {shlex.join(options)}")
+        view = [] if outcome.positive == outcome.classes[1:] else ["--positive", ",".join(outcome.positive)]
+        console.err.print(f"Train on it with {shlex.join(['--classes', classes, *view])}")
     elif known_positives(list(names := saved_names(cohort.label_names))) is None:
         console.err.print(f"Train on it with --positive {shlex.quote(names[1])}")
     if simulation_beside(cohort.table) and not simulation_beside(path):
@@ -121,13 +121,15 @@ def _document(imported: "Import", result: "Audit") -> dict[str, Any]:
 
 
 def _lines(document: dict[str, Any], result: "Audit") -> list[str]:
-    positive = result.cohort.label_names[1]
+    outcome = result.cohort.classes
+    positive = "" if outcome else result.cohort.label_names[1]
     lines = [
         f"In the table:  {_counts(document, positive)}",
         f"Fit for use:   {_counts(document['usable'], positive)}",
     ]
-    if classes := document.get("classes"):
-        lines.append(f"By class:      {', '.join(f'{count:,} {name}' for name, count in classes.items())}")
+    if outcome:
+        lines += [f"{count:>13,}  {name}" for name, count in document["classes"].items()]
+        lines.append(outcome.in_words)
     lines.append("")
     seen: Counter[str] = Counter()
     for problem in result.problems:
@@ -147,4 +149,5 @@ def _lines(document: dict[str, Any], result: "Audit") -> list[str]:
 
 def _counts(counts: dict[str, Any], positive: str) -> str:
     patients, bags, images = (counted(counts[f"{noun}s"], noun) for noun in ("patient", "bag", "image"))
-    return f"{patients}, {bags} ({counts['positive_bags']:,} {positive}), {images}"
+    events = f" ({counts['positive_bags']:,} {positive})" if positive else ""
+    return f"{patients}, {bags}{events}, {images}"

@@ -115,7 +115,9 @@ def import_cohort(
     if choices.any_positive or not labels.grouped:
         dropped.append(labels.column)
     bags, images = bags_and_images(fit, details, columns, choices, dropped=dropped)
-    dictionary = kept_entries(details, [*bags, *images], image_roles(details, columns, choices))
+    dictionary = kept_entries(
+        details, [*bags, *images], image_roles(details, columns, choices), labels.column
+    )
     if outlines.cells:
         images["region"] = images["path"].map(outlines.cells).fillna("").astype(str)
     notes = briefly([problem for problem in problems if problem.severity != "error"])

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from milcore.cohort.model import BAG_COLUMNS, Cohort, Problem
+from milcore.cohort.outcome_columns import tells_outcome
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.per_image import with_summary
@@ -19,8 +20,13 @@ _OF_IMAGES = ("view", "side")
 _SAYS_NOTHING = ("imagelabel", "imageview", "imageside", "label", "view", "side", "eye")
 
 
-def kept_entries(details: Table, columns: Iterable[str], roles: Mapping[str, str | None]) -> Dictionary:
-    """File the entries under the cohort's names. A column that plays one of `roles` keeps its own label."""
+def kept_entries(
+    details: Table, columns: Iterable[str], roles: Mapping[str, str | None], label: str
+) -> Dictionary:
+    """File the entries under the cohort's names. A column that plays one of `roles` keeps its own label.
+
+    The outcome's column, `label`, is kept where the classes say less than it does, and is no predictor.
+    """
     names = [name for name in columns if name not in (*BAG_COLUMNS, CLASS, "path", "angle")]
     stated, entries = details.dictionary, {}
     for name in names:
@@ -30,6 +36,8 @@ def kept_entries(details: Table, columns: Iterable[str], roles: Mapping[str, str
         entry = stated.entries.get(header) or details.given.entries.get(name, Entry())
         if roles.get(name) and header_key(header) not in _SAYS_NOTHING:
             entry = entry.completed(header)
+        elif header == label and not roles.get(name):
+            entry = entry.updated(Entry(role="afterwards"))
         if entry != Entry():
             entries[name] = entry
     return Dictionary(entries=entries).of(names)
@@ -65,6 +73,11 @@ def predictors(
             raise MilcoreError(
                 f"The column '{variable.name.removesuffix(CARRIED)}' is headed as an outcome, so it may not "
                 "be a predictor. Leave it out or, if it is known before the diagnosis, rename it."
+            )
+        if tells_outcome(cohort.bags, variable.name, cohort.outcome):
+            raise MilcoreError(
+                f"The column '{variable.name}' gives the outcome away as no examination before the diagnosis "
+                "could, so it may not be a predictor. Leave it out."
             )
     return variables
 

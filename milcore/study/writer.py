@@ -11,6 +11,7 @@ import pandas as pd
 from safetensors.numpy import save
 
 from milcore.atomic import whole_folder
+from milcore.cohort.outcome_columns import restating_columns
 from milcore.doors import setting
 from milcore.errors import MilcoreError, explained
 from milcore.mil.methods import HeadName
@@ -22,6 +23,7 @@ from milcore.study.folder import Study
 from milcore.study.manifest import Manifest
 from milcore.study.outputs import stored_outputs
 from milcore.tables.dictionary import Dictionary
+from milcore.tables.names import matching
 from milcore.tables.writing import csv_bytes
 
 
@@ -67,6 +69,13 @@ def write_study(folder: Path, contents: StudyContents, card: Callable[[Study], s
     return Study(folder)
 
 
+def _without_restated(bags: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+    """Drop the columns that only restate the outcome, unless the recipe names them."""
+    named = [*manifest.recipe.columns, *manifest.recipe.where]
+    restating = restating_columns(bags, manifest.outcome)
+    return bags.drop(columns=[name for name in restating if not matching(name, named)])
+
+
 def _write_files(folder: Path, contents: StudyContents) -> None:
     contents.manifest.write(folder)
     if contents.dictionary.entries:
@@ -75,8 +84,9 @@ def _write_files(folder: Path, contents: StudyContents) -> None:
     taken = {*layout.PREDICTION_COLUMNS, "threshold", *contents.manifest.outcome.risk_columns} - set(
         layout.BAG_COLUMNS
     )
+    bags = _without_restated(contents.bags, contents.manifest)
     tables = {
-        layout.BAGS: contents.bags.rename(columns={column: f"{column} (table)" for column in taken}),
+        layout.BAGS: bags.rename(columns={column: f"{column} (table)" for column in taken}),
         layout.IMAGES: contents.images.rename(columns={"threshold": "threshold (table)"}),
         layout.TRAITS: contents.traits,
         layout.SPLITS: contents.splits,

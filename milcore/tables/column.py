@@ -94,8 +94,8 @@ class Coding(BaseModel):
         if self.entry.role == "afterwards":
             label = "" if matching(self.label, [self.name]) else f" ({self.label})"
             raise MilcoreError(
-                f"The data dictionary says that '{self.name}'{label} is known only afterwards, so it may not "
-                "be a predictor. Leave it out, or correct its role."
+                f"'{self.name}'{label} is known only afterwards, so it may not be a predictor. Leave it out "
+                "or, unless the outcome was made from it, correct its role in the data dictionary."
             )
 
     def worded(self, dictionary: Dictionary) -> Self:

@@ -13,7 +13,6 @@ from milcore import doors
 from milcore.cohort import ImportChoices, cohort_for, cohort_to_validate, read_cohort
 from milcore.cohort.labels import known_positives
 from milcore.cohort.predictions.reading import read_predictions
-from milcore.cohort.wording import predictors
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import candidates, understand
 from milcore.mil.recipe import load_recipe
@@ -38,15 +37,6 @@ def table_of(folder, labels, patients=None, **columns):
     table = pd.DataFrame({"patient": patients, "label": labels, "image": names, **columns})
     table.to_csv(folder / "cohort.csv", index=False)
     return folder / "cohort.csv"
-
-
-def test_the_other_outcome_column_is_no_predictor(tmp_path):
-    columns = {"diagnosis": list(THREE) * 4, "Label (reader)": [0, 1] * 6}
-    table = table_of(tmp_path, [0, 1, 1] * 4, **columns)
-    cohort = read_cohort(table, label="diagnosis", classes=THREE)
-    assert predictors(cohort, ["Label (reader) (table)"], order={}, categorical=())
-    with pytest.raises(MilcoreError, match="'label' is headed as an outcome"):
-        predictors(cohort, ["label (table)"], order={}, categorical=())
 
 
 def test_a_table_trains_on_three_classes(three_class_study):
@@ -197,8 +187,8 @@ def test_check_counts_the_classes_and_saves_a_table_that_reads_back(tmp_path, ca
     arguments = ["check", str(table), "--classes", classes, "--folds", "2", "--save", str(saved), "--json"]
     _, out, err = milcore_command(capsys, *arguments)
     assert json.loads(out)["classes"] == {"normal": 2, "unknown": 4, "malignant": 4}
-    _, listed, _, positive = shlex.split(err.split("Train on it with")[1])
-    again, first = read_cohort(saved, classes=listed, positive=positive), read_cohort(table, classes=classes)
+    _, listed = shlex.split(err.split("Train on it with")[1])
+    again, first = read_cohort(saved, classes=listed), read_cohort(table, classes=classes)
     assert (again.classes, again.bags[CLASS].tolist()) == (first.classes, first.bags[CLASS].tolist())
 
 

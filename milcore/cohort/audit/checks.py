@@ -16,6 +16,7 @@ from milcore.cohort.audit.traits import bag_traits
 from milcore.cohort.importing import Import
 from milcore.cohort.matching.folder import grouped
 from milcore.cohort.model import Cohort, Problem, refuse_errors
+from milcore.cohort.outcome_columns import restating_columns, restating_note
 from milcore.cohort.outlines import FAULTY_OUTLINE
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
@@ -83,6 +84,8 @@ def audit(imported: Import, inspection: Inspection, *, folds: int = FOLDS) -> Au
         *_angles(cohort, inspection),
         *(shortcut.problem(cohort.label_names[1]) for shortcut in shortcuts),
     ]
+    if restating := restating_columns(cohort.bags, cohort.outcome):
+        problems.append(Problem("restated-outcome", restating_note(restating), "note"))
     problems.sort(key=lambda problem: ("error", "warning", "note").index(problem.severity))
     reasons = _why_not_used(imported, cohort, dropped)
     reasons |= {path: unread.get(path) or _why_unnamed(path, imported) for path in unnamed}

@@ -10,6 +10,7 @@ import pandas as pd
 from milcore.cohort.choices import PredictionChoices
 from milcore.cohort.classes import Groups, chosen_labels, class_groups
 from milcore.cohort.labels import Labels, is_plainly_first, outcome_candidates, outcomes
+from milcore.cohort.outcome_columns import restating_columns, restating_note
 from milcore.cohort.predictions.class_risks import (
     Family,
     class_columns,
@@ -114,13 +115,16 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     ]
     if dropped := [name for name in dict.fromkeys(personal) if name not in used]:
         notes.append(f"{table.name}: {dropped_note(dropped)}")
-    notes.append(
-        f"{table.name}: the outcome is column '{label}', and the risk {listing(risk_headers, limit=30)}."
-    )
     cases = _with_unique_ids(cases)
     names = other_columns(table.headers, [*used, *dropped], {*COLUMNS, CLASS, *view.risk_columns})
     carried = {name: table.carried(header) for header, name in names.items()}
     cases = cases.join(pd.DataFrame(carried, cases.index, dtype=str))
+    if restating := restating_columns(cases, view):
+        cases = cases.drop(columns=restating)
+        notes.append(f"{table.name}: {restating_note(restating)}")
+    notes.append(
+        f"{table.name}: the outcome is column '{label}', and the risk {listing(risk_headers, limit=30)}."
+    )
     if "threshold" in cases:
         cases["threshold"] = cases["threshold"].map(lambda cell: str(fraction(cell) or cell))
     per_method = [

@@ -116,9 +116,11 @@ def _damaged_card(name: str, folder: Path, error: MilcoreError) -> None:
 def _summary(study: Study) -> str:
     size = cohort_size(study)
     centres = f" from {size.centres} centres" if size.centres > 1 else ""
+    outcome, cases = study.manifest.outcome, counted(size.cases, "case")
+    events = f"{size.events:,} of {cases} {plain(study.manifest.label_names[1])}"
     parts = [
         f"{'Trained on ' if study.manifest.model_only else ''}{counted(size.patients, 'patient')}{centres}",
-        f"{size.events:,} of {counted(size.cases, 'case')} {plain(study.manifest.label_names[1])}",
+        f"{cases} in {len(outcome.classes)} classes" if outcome.has_many else events,
         counted(size.images, "image"),
     ]
     return " · ".join(parts)

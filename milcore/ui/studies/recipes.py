@@ -26,6 +26,7 @@ _SECONDS_PER_1000_IMAGES = 65
 """For the default encoder, at 0.13 seconds an image on each of two processor cores."""
 _CHOSEN_ELSEWHERE = (
     "lead",
+    "classes",
     "positive",
     "negative",
     "where",
