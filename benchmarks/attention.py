@@ -8,7 +8,8 @@ import sys
 import pandas as pd
 
 import milcore
-from milcore.analysis.sections.localisation import IMAGE_LABEL, attention_weights, image_grades
+from milcore.analysis.image_outputs import attention_weights
+from milcore.analysis.sections.positive_images import IMAGE_LABEL, image_grades
 
 METHOD, CONTROL, VALIDATION = "gated-uncertainty", "mil-mean", "kfold"
 

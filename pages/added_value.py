@@ -3,7 +3,7 @@
 import streamlit as st
 
 from milcore.analysis.sections import added_value
-from milcore.analysis.sections.added_value import clinical_variables
+from milcore.analysis.sections.clinical_variables import clinical_variables
 from milcore.mil.clinical.columns import describe
 from milcore.ui.analysis import controls, page
 from milcore.ui.clinical import show_descriptions

@@ -5,13 +5,10 @@ from functools import partial
 import streamlit as st
 
 from milcore.analysis.blocks import Download
+from milcore.analysis.image_outputs import outputs_of
 from milcore.analysis.sections.cohort import cohort
-from milcore.analysis.sections.localisation import (
-    NO_IMAGE_LABELS,
-    finding_the_lesion,
-    outputs_of,
-    positive_images,
-)
+from milcore.analysis.sections.localisation import finding_the_lesion
+from milcore.analysis.sections.positive_images import NO_IMAGE_LABELS, positive_images
 from milcore.analysis.sections.shortcuts import shortcuts
 from milcore.ui.analysis import display, misses, page
 

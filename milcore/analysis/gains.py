@@ -12,7 +12,8 @@ from milcore.analysis.series import Scored
 from milcore.mil.clinical.models import terms_of
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import METHODS, method_title
-from milcore.stats.added_value import CoefficientTest, benefits, bootstrap_mean, coefficient_test
+from milcore.stats.added_value import CoefficientTest, benefits, coefficient_test
+from milcore.stats.bootstrap import bootstrap_mean
 from milcore.stats.classification import is_positive
 from milcore.stats.estimate import Estimate, undefined
 from milcore.stats.measures import Measurer, paired_differences
@@ -226,7 +227,7 @@ def _added_value(
 
 def _side(series: Scored, act_at: float, resamples: int) -> AddedValueRow:
     measures = Measurer(series.sample).bootstrap(["auroc", "brier"], resamples=resamples)
-    measures["net_benefit"] = bootstrap_mean(series.sample, _benefits(series, act_at), resamples=resamples)
+    measures["net_benefit"] = _mean(series, _benefits(series, act_at), resamples)
     title = f"Images ({method_title(series.method)})" if series.method in METHODS else _title(series)
     return AddedValueRow(title, series.colour, measures if series.is_risk else measures | {"brier": NO_BRIER})
 
@@ -235,8 +236,12 @@ def paired_gain(series: Scored, over: Scored, act_at: float, resamples: int) -> 
     gains = paired_differences(series.sample, over.sample, ["auroc", "brier"], resamples=resamples)
     gains["brier"] = negated(gains["brier"]) if series.is_risk and over.is_risk else NO_BRIER
     benefit = _benefits(series, act_at) - _benefits(over, act_at)
-    gains["net_benefit"] = bootstrap_mean(series.sample, benefit, resamples=resamples)
+    gains["net_benefit"] = _mean(series, benefit, resamples)
     return AddedValueRow(f"{_title(series)} over {_title(over)}", series.colour, gains)
+
+
+def _mean(series: Scored, values: np.ndarray, resamples: int) -> Estimate:
+    return bootstrap_mean(values[series.sample.rows], series.sample.patients, resamples=resamples)
 
 
 def _benefits(series: Scored, act_at: float) -> np.ndarray:

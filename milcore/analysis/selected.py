@@ -136,6 +136,16 @@ class Selected:
             for members in grouped(among, "validation").values()
         ]
 
+    @property
+    def first(self) -> Scored:
+        """The lead's risks under the first validation, for a question that takes only one series."""
+        return self.leads(self.risks)[0]
+
+    @property
+    def first_raw(self) -> Scored:
+        """`first`, before any recalibration or threshold."""
+        return next(series for series in self.raw if series.title == self.first.title)
+
     @cached_property
     def _recalibrated(self) -> tuple[list[Scored], list[str]]:
         """With the reasons why some could not be."""
@@ -279,6 +289,10 @@ class Selected:
         if self.summary == self.dataset.summary == "pooled":
             return subject
         return f"{subject}, pooled over folds" if subject else "Pooled over folds"
+
+    def summarised(self, series: Scored) -> str:
+        """Name a series as the subject of what `evaluate` measured, which may be a mean over folds."""
+        return self.pooled(series.title) if self.summary == "pooled" else f"{series.title}, mean over folds"
 
     def without_scores(self, lacking: str) -> list[str]:
         """Name the scores that are no probabilities, and so have no such thing as `lacking`."""

@@ -107,7 +107,7 @@ def triage_of(selected: Selected) -> Triage:
     dataset, chosen, asked = selected.dataset, selected.selection, asked_for(selected)
     if chosen.prevalence is not None and not 0 < chosen.prevalence < 1:
         raise MilcoreError(f"The prevalence is {chosen.prevalence:g}. Give a fraction, such as 0.05 for 5%.")
-    series, names = triaged_series(selected), dataset.label_names
+    series, names = selected.first_raw, dataset.label_names
     if not asked and (as_recorded := recorded(selected)):
         return replace(as_recorded, prevalence=chosen.prevalence)
     recalibration = recalibration_of(selected)
@@ -138,15 +138,9 @@ def triage_of(selected: Selected) -> Triage:
     )  # fmt: skip
 
 
-def triaged_series(selected: Selected) -> Scored:
-    """Take the lead's raw risks under the first of the selected validations."""
-    method = selected.leads(selected.risks)[0].method
-    return next(series for series in selected.raw if series.method == method)
-
-
 def recalibration_of(selected: Selected) -> SavedRecalibration | None:
     """Find the saved recalibration that the risks go through before they meet the thresholds."""
-    study, asked, method = selected.dataset.study, selected.selection.scale, triaged_series(selected).method
+    study, asked, method = selected.dataset.study, selected.selection.scale, selected.first_raw.method
     if study is None or asked == RAW:
         return None
     found = find_recalibration(study, asked) if asked else usual_recalibration(study, method)
@@ -154,14 +148,14 @@ def recalibration_of(selected: Selected) -> SavedRecalibration | None:
 
 
 def saved_for(selected: Selected) -> SavedThresholds | None:
-    dataset, method = selected.dataset, triaged_series(selected).method
+    dataset, method = selected.dataset, selected.first_raw.method
     if dataset.study is None:
         return None
     return thresholds_for(dataset.study, method, recalibration_of(selected), dataset.label_names)
 
 
 def recorded(selected: Selected) -> Triage | None:
-    return selected.cached(_as_recorded, selected.dataset, triaged_series(selected))
+    return selected.cached(_as_recorded, selected.dataset, selected.first_raw)
 
 
 def has_thresholds(selected: Selected) -> bool:

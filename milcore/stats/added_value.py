@@ -9,7 +9,6 @@ from scipy.linalg import orth
 from scipy.special import ndtr
 
 from milcore.stats import logistic
-from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
 from milcore.stats.estimate import Estimate, UndefinedError, undefined, wald
 from milcore.stats.sample import CONSTANT_RISKS, ONE_OUTCOME, Sample
 
@@ -78,10 +77,3 @@ def _fit(sample: Sample, design: np.ndarray) -> tuple[logistic.LogisticFit, bool
 def benefits(labels: np.ndarray, treated: np.ndarray, threshold: np.ndarray | float) -> np.ndarray:
     """Each bag's share of the net benefit: 1 if rightly treated, minus the threshold's odds if wrongly."""
     return treated * (labels - (1 - labels) * threshold / (1 - threshold))
-
-
-def bootstrap_mean(sample: Sample, per_bag: np.ndarray, *, resamples: int = RESAMPLES) -> Estimate:
-    """Average values that are in the order of the sample's input."""
-    values = per_bag[sample.rows]
-    means = replicate(sample, lambda weights: weights @ values / weights.sum(axis=1), resamples=resamples)
-    return percentile_interval(float(values.mean()), means)

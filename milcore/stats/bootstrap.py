@@ -88,10 +88,18 @@ def percentile_band(x: np.ndarray, y: np.ndarray, replicates: np.ndarray) -> Cur
     return Curve(x, y, lower, upper)
 
 
+def bootstrap_mean(
+    values: np.ndarray, patients: np.ndarray, *, resamples: int, level: float = LEVEL, seed: int = 0
+) -> Estimate:
+    """Average one value for each bag, and resample their `patients`, who are numbered from 0."""
+    totals, sizes = np.bincount(patients, values), np.bincount(patients).astype(float)
+    blocks = count_blocks(len(sizes), resamples=resamples, seed=seed)
+    means = np.concatenate([(block @ totals) / (block @ sizes) for block in blocks])
+    return percentile_interval(float(values.mean()), means, level=level)
+
+
 def mean_over_folds(values: np.ndarray, *, resamples: int, level: float = LEVEL, seed: int = 0) -> Estimate:
     """Average the folds, and resample them. They share training data, so the interval only describes."""
     if len(values) == 1:
         return Estimate(float(values[0]), reason="No interval: there is only one fold to resample.")
-    blocks = count_blocks(len(values), resamples=resamples, seed=seed)
-    means = np.concatenate([block @ values for block in blocks]) / len(values)
-    return percentile_interval(float(values.mean()), means, level=level)
+    return bootstrap_mean(values, np.arange(len(values)), resamples=resamples, level=level, seed=seed)

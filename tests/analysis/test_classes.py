@@ -14,8 +14,8 @@ from milcore.analysis.comparators import score_columns
 from milcore.analysis.grouping import subgroup_columns
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.report.contents import assemble
+from milcore.analysis.report.drafting import compose
 from milcore.analysis.report.files import _table_files
-from milcore.analysis.report.manuscript import compose
 from milcore.analysis.sections.classes import between_classes
 from milcore.analysis.sections.compare import encoder_against_pooling
 from milcore.analysis.selected import Selected, applicable

@@ -14,7 +14,8 @@ from milcore.analysis.card import current_card
 from milcore.analysis.characteristics import characteristics
 from milcore.analysis.comparators import existing_score, score_columns
 from milcore.analysis.prediction_set import PredictionSet
-from milcore.analysis.sections.added_value import comparisons, odds_ratios
+from milcore.analysis.sections.added_value import comparisons
+from milcore.analysis.sections.clinical_variables import odds_ratios
 from milcore.analysis.sections.groups import subgroups
 from milcore.analysis.selected import applicable
 from milcore.analysis.selection import Selection

@@ -72,7 +72,7 @@ def example_cases(series: Scored, sizes: pd.Series) -> dict[str, pd.Series]:
 
 def examples_figure(selected: Selected, study: Study, *, stamp: str) -> Picture:
     """Raises `MilcoreError` if an image cannot be shown: another case in its place would break the rule."""
-    lead, library = selected.leads(selected.risks)[0], ImageLibrary(study)
+    lead, library = selected.first, ImageLibrary(study)
     if not (library.folder or study.manifest.simulation):
         raise MilcoreError("The study's images are not on this computer.")
     cases = example_cases(lead, study.bag_sizes)

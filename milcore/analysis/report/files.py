@@ -16,9 +16,10 @@ from markupsafe import Markup
 from milcore.analysis.blocks import Block, Download, FigureBlock, Section, TableBlock
 from milcore.analysis.report.checklist import checklist
 from milcore.analysis.report.contents import Report, assemble
+from milcore.analysis.report.drafting import compose
 from milcore.analysis.report.drawing import picture_files
 from milcore.analysis.report.examples import Picture
-from milcore.analysis.report.manuscript import Manuscript, compose
+from milcore.analysis.report.manuscript import Manuscript
 from milcore.analysis.report.typesetting import latex_table, workbook
 from milcore.analysis.report.word import manuscript_file, word_file
 from milcore.analysis.selected import Selected

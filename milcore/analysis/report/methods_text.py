@@ -13,9 +13,9 @@ from milcore.analysis.recalibration import CROSS_FITTING_NOTE
 from milcore.analysis.report.model_text import count_clips, model_sections
 from milcore.analysis.sections.added_value import comparisons
 from milcore.analysis.sections.cohort import bag_sizes, count_sentence
-from milcore.analysis.sections.compare import other_splits
 from milcore.analysis.sections.groups import POOLING_TITLES, at_several_centres
 from milcore.analysis.sections.measure_tables import interval_sentence
+from milcore.analysis.sections.repeated_splits import other_splits
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored, grouped
 from milcore.mil.clinical.models import ClinicalModels

@@ -1,13 +1,10 @@
 """Does the model add anything to what the clinician already knows: her variables, or an existing score?"""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from milcore.analysis.blocks import Answer, Block, FigureBlock, Note, Section, TableBlock, numbered
-from milcore.analysis.equation import ODDS_OF, equation_table, for_each_logit
 from milcore.analysis.figures.forest import estimates_figure
 from milcore.analysis.gains import (
     AddedValue,
@@ -22,12 +19,8 @@ from milcore.analysis.measures import Quantity, clear_sign
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored, collected, grouped, series_title
 from milcore.analysis.verdict import FEWEST_EVENTS
-from milcore.mil.clinical.columns import describe, description_table
-from milcore.mil.clinical.models import ClinicalModels
-from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import CLINICAL_METHODS, method_title, validation_title
 from milcore.stats.estimate import Estimate
-from milcore.tables.column import Column
 from milcore.words import in_words
 
 _TITLES = {"auroc": "AUROC", "brier": "Brier", "net_benefit": "Net benefit"}
@@ -37,10 +30,6 @@ _MEANINGS = {
     "Net benefit": "True positives for every 100 cases, less false positives weighted by the odds of acting.",
     "Fall in Brier": "How much smaller the mean squared gap between risk and outcome becomes.",
 }
-_ODDS_NOTE = (
-    "Odds ratios of the models that score a new case, averaged over the folds on the log scale. The penalty "
-    "shrinks them towards 1, so they have no intervals, and they are no estimates of a cause's effect."
-)
 
 
 def added_value(selected: Selected) -> Section:
@@ -214,62 +203,3 @@ def _about(result: AddedValue) -> dict[str, object]:
     if (score := result.score) and score.cutoff is not None:
         about["positive"] = f"{score.written(score.cutoff)} or {'more' if score.direction > 0 else 'less'}"
     return about
-
-
-def clinical_variables(selected: Selected) -> Section:
-    study = selected.dataset.model
-    if study is None or (models := study.clinical) is None:
-        return Section("The clinical variables", [])
-    descriptions = describe(selected.cases.rows, models.variables)
-    notes = [note for description in descriptions for note in (*description.notes, *description.warnings)]
-    read = description_table(descriptions).drop(columns="Remarks")
-    caption, outcome = "Odds ratios of the two models that use them.", study.manifest.outcome
-    odds = for_each_logit(lambda logit: odds_ratios(models, selected.dataset.cases, logit), outcome)
-    blocks = [
-        TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
-        TableBlock("odds-ratios", caption, odds, [_ODDS_NOTE], ODDS_OF),
-        equation_table(models, outcome),
-    ]
-    return Section("The clinical variables", blocks, ("22",))
-
-
-def odds_ratios(models: ClinicalModels, cases: pd.DataFrame, logit: int = 0) -> pd.DataFrame:
-    """A row for each `Term`, and a column for each method."""
-    columns = {}
-    for method in CLINICAL_METHODS:
-        coefficients = np.mean(
-            [fold.by_method[method].coefficients[logit] for fold in models.for_new_cases], axis=0
-        )
-        *own, (image,) = np.split(coefficients, np.cumsum([variable.width for variable in models.variables]))
-        logs = dict(
-            pair for term in zip(models.variables, own, strict=True) for pair in _contrasts(*term, cases)
-        )
-        cells: dict[str, object] = {term: Quantity.of(float(np.exp(log)), 2) for term, log in logs.items()}
-        images = f"Images ({method_title(models.image_method)}), for each unit of the logit"
-        cells[images] = Quantity.of(float(np.exp(image)), 2) if method == "combined" else "–"
-        columns[method_title(method)] = pd.Series(cells)
-    return pd.DataFrame(columns).reset_index(names="Term")
-
-
-def _contrasts(
-    variable: Variable, coefficients: np.ndarray, cases: pd.DataFrame
-) -> Iterator[tuple[str, float]]:
-    entry, first = variable.entry, float(coefficients[0])
-    name, held = entry.label, list(Column(variable, cases[variable.name]).groups())
-    if variable.kind == "category":
-        for level, coefficient in zip(variable.levels[1:], coefficients[1:], strict=True):
-            yield (
-                f"{name}: {entry.value(level)} against {entry.value(variable.levels[0])}",
-                coefficient - first,
-            )
-    elif len(held) == 2 and len(variable.levels) <= 2:
-        low, high = variable.terms(held)[:, 0]
-        yield f"{name}: {entry.measured(held[1])} against {entry.measured(held[0])}", first * (high - low)
-    elif variable.kind == "ordered":
-        yield f"{name}, for each step up", first
-    elif variable.skewed:
-        yield f"{name}, for each doubling of 1 + its value", first * np.log(2)
-    else:
-        step = 10 ** np.floor(np.log10((variable.high - variable.low) / 2))
-        unit = re.sub(r"^(year|month|week|day)s$", r"\1", entry.unit) if step == 1 else entry.unit
-        yield f"{name}, for each {step:g} {unit}".strip(), first * step

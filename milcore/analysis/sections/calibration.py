@@ -41,7 +41,7 @@ def calibration(selected: Selected) -> Section:
     if selected.dataset.recipe.class_weights and not selection.recalibration:
         blocks.append(Note(CLASS_WEIGHTS_NOTE, warns=True))
     blocks += map(Note, selected.without_scores("calibration"))
-    focus = selected.leads(risks)[0].method
+    focus = selected.first.method
     parts = selection.parts or ("fold" if len(risks) == len(validations) else "none")
     plots = [_plot(selected, s, selection.curve, parts if s.method == focus else "none") for s in risks]
     caption = (
@@ -203,7 +203,7 @@ def _key(selected: Selected, plots: Plots, sides: Sides) -> list[tuple[str, str,
 
 
 def recalibration(selected: Selected) -> Section:
-    raw, kind = judged(selected), selected.selection.trial
+    raw, kind = selected.first_raw, selected.selection.trial
     judgement, shown = selected.cached(judge_recalibration, raw), {"Before": raw}
     if kind in judgement.recalibrated:
         shown[f"After: {KIND_TITLES[kind].lower()}"] = judgement.recalibrated[kind]
@@ -218,9 +218,3 @@ def recalibration(selected: Selected) -> Section:
         TableBlock("recalibration", caption, judgement.table, judgement.notes, about=about),
     ]
     return Section("Recalibration", blocks)
-
-
-def judged(selected: Selected) -> Scored:
-    """Return the lead's raw risks, under the first of the chosen validations."""
-    lead = selected.leads(selected.risks)[0]
-    return next(series for series in selected.raw if series.title == lead.title)

@@ -31,9 +31,7 @@ def between_classes(selected: Selected) -> Section:
 
 def _answers(selected: Selected, lead: Scored) -> list[Answer]:
     index = selected.evaluate(lead, ["pdi"]).metrics["pdi"]
-    subject = (
-        selected.pooled(lead.title) if selected.summary == "pooled" else f"{lead.title}, mean over folds"
-    )
+    subject = selected.summarised(lead)
     if index.estimate is None:
         return [Answer(subject, f"There is no polytomous discrimination index. {index.reason}")]
     present = len(np.unique(lead.codes))

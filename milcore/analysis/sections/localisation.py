@@ -1,39 +1,20 @@
-"""What did the held-out models make of each image? Do they find the lesion in it, and the worst images?"""
+"""Do the held-out models find the lesion that was outlined?"""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from milcore.analysis.blocks import Answer, Note, Section, TableBlock
 from milcore.analysis.measures import Quantity
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored
-from milcore.cohort.classes import trained_classes
-from milcore.cohort.labels import among, known_positives, outcome_key, outcomes
 from milcore.mil.finder import FOUND_FROM
-from milcore.mil.methods import HEADS, method_title, validation_title
-from milcore.mil.scores import image_head
-from milcore.stats import delong
-from milcore.stats.bootstrap import RESAMPLES, percentile_interval, replicate
-from milcore.stats.discrimination import concordance
-from milcore.stats.estimate import LEVEL, Estimate, UndefinedError
-from milcore.stats.sample import Sample
+from milcore.mil.methods import validation_title
+from milcore.stats.bootstrap import RESAMPLES, bootstrap_mean
+from milcore.stats.estimate import LEVEL, Estimate
 from milcore.study import Study
-from milcore.tables.cells import number
-from milcore.tables.headers import header_key
-from milcore.words import counted, listing
+from milcore.words import counted
 
-IMAGE_LABEL = "image_label"
-NO_IMAGE_LABELS = (
-    "This study's images have no labels or grades of their own. Add an 'image_label' column to the cohort "
-    "table, or join a table that has one, to measure this; it is never used for training."
-)
-_GRADE_COLUMNS = ("imagegrade", "imagescore", "grade", "score", "severity")
-_GRADE_WORDS = {"none": 0.0, "normal": 0.0, "mild": 1.0, "moderate": 2.0, "severe": 3.0}
-_INTERNAL = ["digest", "fingerprint", "region"]
 _HIT, _DICE, _FALSE = "Peak on the outline", "Dice overlap", "Found where none is marked"
 _MEANINGS = {
     _HIT: "How often the point that looks most like a lesion lies inside the outline.",
@@ -103,7 +84,11 @@ def lesion_measures(
     lesions, empty = frames[frames["outlined"] > 0], frames[frames["outlined"] == 0]
     if lesions.empty:
         return None
-    mean = partial(_mean, resamples=resamples, level=level, seed=seed)
+
+    def mean(among: pd.DataFrame, column: str) -> Estimate:
+        values, patients = among[column].to_numpy(float), pd.factorize(among["patient"])[0]
+        return bootstrap_mean(values, patients, resamples=resamples, level=level, seed=seed)
+
     return LesionMeasures(
         validation=series.validation,
         images=len(lesions),
@@ -132,184 +117,3 @@ def _outlined_frames(series: Scored, study: Study) -> pd.DataFrame:
     frames["patient"] = frames["bag"].map(series.rows.set_index("id")["patient"])
     frames = frames.assign(hit=findings.hit, dice=findings.dice, found=findings.presence >= FOUND_FROM)
     return frames.dropna(subset=["patient", "outlined"]).astype({"found": float})
-
-
-def positive_images(selected: Selected) -> Section:
-    title, study = "Finding the positive images", selected.dataset.study
-    if study is None or judging_column(study) is None:
-        return Section(title, [])
-    leads, resamples = selected.leads(selected.risks), selected.selection.resamples
-    try:
-        frames = [selected.cached(localise, series, study, resamples=resamples) for series in leads]
-    except UndefinedError as error:
-        return Section(title, [Note(str(error))])
-    caption = (
-        "How well each image's own probability and its attention find the positive or highest-graded "
-        "images, with 95% intervals."
-    )
-    note = (
-        "Image labels are never used in training. Attention says how much an image counted, not that it "
-        "shows disease."
-    )
-    meanings = {
-        "Concordance within a case": "How often two images of different grade are ranked in that order."
-    }
-    frame = pd.concat(frames, ignore_index=True)
-    return Section(title, [TableBlock("positive-images", caption, frame, [note], meanings=meanings)])
-
-
-def judging_column(study: Study) -> str | None:
-    """The column of `study.images` that labels or grades each image."""
-    named = {header_key(column): column for column in study.images}
-    grades = (named[key] for key in _GRADE_COLUMNS if key in named)
-    usable = (column for column in grades if _ordered(outcomes(study.images[column])))
-    return IMAGE_LABEL if IMAGE_LABEL in study.images else next(usable, None)
-
-
-def localise(series: Scored, study: Study, *, resamples: int = RESAMPLES) -> pd.DataFrame:
-    """Tabulate each way of ranking the labelled images of `series`, from held-out outputs.
-
-    Concordance is the share of pairs of different grade that are ranked in that order: with two grades, the
-    AUROC. It and the top image are averaged over the cases whose images differ. Attention has no concordance
-    over all images, being only a share of its own case.
-    """
-    column = judging_column(study)
-    if column is None:
-        raise UndefinedError(NO_IMAGE_LABELS)
-    bags = study.images["bag"]
-    patients = bags.map(series.rows.set_index("id")["patient"])
-    images = pd.DataFrame({"bag": bags, "patient": patients, "grade": image_grades(study, column)}).dropna()
-    by_case = images.groupby("bag")["grade"]
-    mixed = images.assign(worst=images["grade"] == by_case.transform("max"))[by_case.transform("nunique") > 1]
-    if mixed.empty:
-        raise UndefinedError("No selected case has images of different labels or grades to tell apart.")
-    rows = []
-    for name, (scores, comparable) in _scores(study, series.validation).items():
-        cases = _per_case(mixed.assign(score=scores[mixed.index]))
-        within, top = (Quantity(_mean(cases, measure, resamples)) for measure in ("concordance", "top"))
-        across = Quantity(_across(images, scores[images.index], resamples)) if comparable else ""
-        rows.append((name, within, top, across))
-    chance = float(mixed.groupby("bag")["worst"].mean().mean())
-    rows.append(("Chance", Quantity.of(0.5), Quantity.of(chance), Quantity.of(0.5)))
-    grades, count = images["grade"], counted(mixed["bag"].nunique(), "case")
-    if grades.nunique() > 2:
-        source = "" if column == IMAGE_LABEL else f" in '{study.dictionary[column].label}'"
-        span = f"from {grades.min():g} to {grades.max():g}{source}, higher taken as worse"
-        about = f"{count} whose images differ in grade; {len(grades):,} images are graded {span}"
-        measure, hit = "Concordance", "has the highest grade"
-    else:
-        positive = f"{(grades > grades.min()).sum():,} of {len(grades):,} labelled images are positive"
-        about = f"{count} with both kinds of image; {positive}"
-        measure, hit = "AUROC", "is positive"
-    titles = [f"{measure} within a case", f"Top image {hit}", f"{measure} over all images"]
-    frame = pd.DataFrame(rows, columns=["Images ranked by", *titles])
-    frame.insert(0, "Validation", f"{validation_title(series.validation)} · {about}")
-    return frame
-
-
-def image_grades(study: Study, column: str) -> pd.Series:
-    """A number for each image, or NaN. Labels in the outcome's own words become 0 and 1."""
-    cells, manifest = study.images[column], study.manifest
-    values = outcomes(cells)
-    grades = _ordered(values)
-    if len(set(grades.values())) < 3:
-        words = [*manifest.label_names[1].split(" or "), manifest.recipe.positive or ""]
-        outcome, entry = manifest.outcome, study.dictionary[column]
-        classes = trained_classes(outcome, manifest.recipe.classes, values, entry)
-        named = [value for value, name in classes.items() if name in outcome.positive]
-        named += [] if manifest.classes else among(values, words)
-        if positives := named or known_positives(values):
-            grades = {value: float(value in positives) for value in values}
-    if not grades:
-        raise UndefinedError(
-            f"No image is labelled '{manifest.label_names[1]}': '{column}' holds "
-            f"{listing(values) or 'nothing'}. Use the outcome's own words, or numbers that rise with "
-            "severity."
-        )
-    by_key = {outcome_key(value): grade for value, grade in grades.items()}
-    return cells.map({text: by_key.get(outcome_key(text)) for text in cells.unique()}).astype(float)
-
-
-def _ordered(values: list[str]) -> dict[str, float]:
-    """Each value's grade, or nothing unless all have one."""
-    grades = {value: _GRADE_WORDS.get(outcome_key(value), number(value)) for value in values}
-    known = {value: grade for value, grade in grades.items() if grade is not None}
-    return known if len(known) == len(values) else {}
-
-
-def _scores(study: Study, validation: str) -> dict[str, tuple[np.ndarray, bool]]:
-    """For every image of the study; with whether they can be compared between cases."""
-    head = image_head(study.manifest.recipe.heads)
-    name = "Image probability" if HEADS[head].per_instance else f"Image probability, {method_title(head)}"
-    attention = attention_weights(study, validation)
-    return {name: (study.image_probabilities(validation), True)} | {
-        f"Attention, {method_title(head)}": (weights, False) for head, weights in attention.items()
-    }
-
-
-def _per_case(images: pd.DataFrame) -> pd.DataFrame:
-    """Tied scores count half in the concordance, and share the top place equally."""
-    grades, scores, worst, patients = (
-        images[name].to_numpy() for name in ("grade", "score", "worst", "patient")
-    )
-    cases = []
-    for rows in images.groupby("bag").indices.values():
-        grade, score = grades[rows], scores[rows]
-        agreement = np.sign(score[:, None] - score)[grade[:, None] > grade].mean()
-        cases.append((patients[rows[0]], (agreement + 1) / 2, worst[rows][score == score.max()].mean()))
-    return pd.DataFrame(cases, columns=["patient", "concordance", "top"])
-
-
-def _across(images: pd.DataFrame, scores: np.ndarray, resamples: int) -> Estimate:
-    grades = images["grade"].to_numpy()
-    sample = Sample.of(grades > grades.min(), scores, patients=pd.factorize(images["patient"])[0])
-    if len(np.unique(grades)) == 2:
-        return delong.auroc(sample)
-    statistic = concordance(grades[sample.rows], sample.risks)
-    estimate = float(statistic(np.ones((1, sample.n)))[0])
-    return percentile_interval(estimate, replicate(sample, statistic, resamples=resamples))
-
-
-def _mean(cases: pd.DataFrame, column: str, resamples: int, level: float = LEVEL, seed: int = 0) -> Estimate:
-    """The bootstrap needs only patients and a value from 0 to 1 for each case, which rides as its risk."""
-    sample = Sample.of(np.ones(len(cases)), cases[column], patients=pd.factorize(cases["patient"])[0])
-    means = replicate(
-        sample, lambda weights: weights @ sample.risks / weights.sum(axis=1), resamples=resamples, seed=seed
-    )
-    return percentile_interval(float(sample.risks.mean()), means, level=level)
-
-
-def attention_weights(study: Study, validation: str) -> dict[str, np.ndarray]:
-    """By attention method, for each row of `study.images`. A case's weights sum to 1."""
-    heads = (head for head in study.manifest.recipe.heads if HEADS[head].attends)
-    return {
-        head: np.exp(study.output(validation, head).log_weights.astype(float)).mean(0).clip(max=1)
-        for head in heads
-    }
-
-
-def image_outputs(study: Study, validation: str, cases: Collection[str] | None = None) -> pd.DataFrame:
-    """A row per image or clip of `cases`, by default of all. `id` joins it to the study's predictions.
-
-    After the case and the image's own columns come `image_probability`, and for each attention method its
-    `attention_METHOD` and `contribution_METHOD`, the image's share of the case's logit. None is recalibrated.
-    """
-    own = study.images.drop(columns=_INTERNAL, errors="ignore")
-    tested = study.splits[(study.splits["validation"] == validation) & (study.splits["role"] == "test")]
-    bags = study.bags.set_index("bag").assign(validation=validation, fold=tested.set_index("bag")["fold"])
-    about = bags.loc[own["bag"], ["patient", "center", "label", "validation", "fold"]].reset_index(names="id")
-    outputs = {"image_probability": study.image_probabilities(validation)}
-    for head, weights in attention_weights(study, validation).items():
-        outputs[f"attention_{head}"] = weights
-        outputs[f"contribution_{head}"] = (
-            study.output(validation, head).contributions.mean(0) @ study.manifest.outcome.contrast()
-        )
-    own = own.drop(columns="bag").rename(columns={name: f"{name} (table)" for name in (*about, *outputs)})
-    table = about.join(own).assign(**outputs)
-    return table if cases is None else table[table["id"].isin(cases)].reset_index(drop=True)
-
-
-def outputs_of(study: Study, series: Sequence[Scored]) -> pd.DataFrame:
-    """Tabulate the images of each series' cases, under its validation."""
-    tables = [image_outputs(study, one.validation, one.rows["id"]) for one in series]
-    return pd.concat(tables).assign(recalibration="none")

@@ -128,7 +128,7 @@ def flow_figure(first: _Box, last: _Box, exclusions: Sequence[_Box], outcomes: S
 
 
 def cases_needed(selected: Selected) -> Section:
-    lead = selected.leads(selected.risks)[0]
+    lead = selected.first
     try:
         needs = needed_sizes(lead, act_at=selected.act_at)
     except UndefinedError as error:

@@ -77,9 +77,7 @@ def overview_metrics(selected: Selected, series: Scored) -> Mapping[str, Estimat
 
 
 def _headline(selected: Selected, lead: Scored) -> Answer:
-    metrics = overview_metrics(selected, lead)
-    is_pooled = selected.summary == "pooled"
-    subject = selected.pooled(lead.title) if is_pooled else f"{lead.title}, mean over folds"
+    metrics, subject = overview_metrics(selected, lead), selected.summarised(lead)
     if (auroc := metrics["auroc"]).estimate is None:
         return Answer(subject, f"There is no AUROC. {auroc.reason}")
     sentences = [f"The AUROC is {format_estimate(auroc)}.", _against_chance(auroc)]

@@ -31,7 +31,7 @@ _NEARLY_PERFECT = 0.99
 
 
 def shortcuts(selected: Selected) -> Section:
-    lead = selected.leads(selected.risks)[0]
+    lead = selected.first
     checked = selected.cached(_check, selected.dataset.study, lead)
     if not checked:
         answer = (
@@ -52,7 +52,7 @@ def shortcuts(selected: Selected) -> Section:
 
 def warning(selected: Selected) -> Iterator[Note]:
     """Point to the check from the cohort's first screen, if it found something to worry about."""
-    checked = selected.cached(_check, selected.dataset.study, selected.leads(selected.risks)[0])
+    checked = selected.cached(_check, selected.dataset.study, selected.first)
     if titles := [shortcut.title for shortcut in checked if shortcut.link.clear and shortcut.warns]:
         yield Note(f"The outcome can be guessed from {in_words(titles)}: see the shortcut check.", warns=True)
 

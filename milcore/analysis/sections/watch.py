@@ -208,4 +208,4 @@ def _cases_needed(register: Prospective) -> dict[str, int]:
     else:
         dataset = PredictionSet.from_study(register.study)
     selected = Selected(dataset, Selection(scores=()))
-    return needed_sizes(selected.leads(selected.risks)[0], act_at=selected.act_at)
+    return needed_sizes(selected.first, act_at=selected.act_at)

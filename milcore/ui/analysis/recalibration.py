@@ -3,7 +3,6 @@
 import streamlit as st
 
 from milcore.analysis.recalibration import fit_for_saving, judge_recalibration
-from milcore.analysis.sections.calibration import judged
 from milcore.analysis.selected import Selected
 from milcore.stats.estimate import UndefinedError
 from milcore.ui import recalibrations, shell
@@ -11,7 +10,7 @@ from milcore.ui.text import plain
 
 
 def offer_for_new_cases(selected: Selected) -> None:
-    dataset, chosen, raw = selected.dataset, selected.selection, judged(selected)
+    dataset, chosen, raw = selected.dataset, selected.selection, selected.first_raw
     with st.container(border=True), shell.errors_as_messages():
         st.subheader("Use it for new cases")
         if dataset.register:

@@ -14,7 +14,7 @@ from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.report import examples
 from milcore.analysis.report.checklist import checklist
 from milcore.analysis.report.contents import assemble
-from milcore.analysis.report.manuscript import compose
+from milcore.analysis.report.drafting import compose
 from milcore.analysis.report.references import Bibliography
 from milcore.analysis.report.word import manuscript_file
 from milcore.errors import MilcoreError

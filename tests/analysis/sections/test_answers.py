@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 from milcore.analysis.prediction_set import PredictionSet, open_dataset
 from milcore.analysis.sections.calibration import calibration, each_method
 from milcore.analysis.sections.cohort import cohort
-from milcore.analysis.sections.compare import other_splits, repeated_splits
 from milcore.analysis.sections.performance import at_the_threshold, main_results, overview
+from milcore.analysis.sections.repeated_splits import other_splits, repeated_splits
 from milcore.mil.methods import METHODS
 from tests.analysis.studies import made_up_study
 from tests.analysis.tables import answer_of, selected_of, simulated_table, table_in

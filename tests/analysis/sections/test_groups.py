@@ -12,7 +12,7 @@ from milcore.analysis.comparison import compare
 from milcore.analysis.prediction_set import open_dataset
 from milcore.analysis.sections.cohort import counts_table
 from milcore.analysis.sections.groups import break_down, centres, read_breakdown
-from milcore.analysis.sections.localisation import localise
+from milcore.analysis.sections.positive_images import localise
 from milcore.analysis.sections.utility import clinical_utility
 from milcore.analysis.series import split_series
 from milcore.stats.estimate import UndefinedError

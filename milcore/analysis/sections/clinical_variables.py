@@ -1,19 +1,87 @@
-"""The clinical and combined models written out, so that a reader can work out a risk by hand."""
+"""What do the clinical and combined models make of each variable? Their odds ratios and equations."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from milcore.analysis.blocks import TableBlock
+from milcore.analysis.blocks import Section, TableBlock
+from milcore.analysis.measures import Quantity
+from milcore.analysis.selected import Selected
+from milcore.mil.clinical.columns import describe, description_table
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import CLINICAL_METHODS, method_title
 from milcore.outcome import Outcome
+from milcore.tables.column import Column
 from milcore.words import in_words
 
-ODDS_OF = "Odds of"
+_ODDS_OF = "Odds of"
 _DIGITS = 5
+_ODDS_NOTE = (
+    "Odds ratios of the models that score a new case, averaged over the folds on the log scale. The penalty "
+    "shrinks them towards 1, so they have no intervals, and they are no estimates of a cause's effect."
+)
+
+
+def clinical_variables(selected: Selected) -> Section:
+    study = selected.dataset.model
+    if study is None or (models := study.clinical) is None:
+        return Section("The clinical variables", [])
+    descriptions = describe(selected.cases.rows, models.variables)
+    notes = [note for description in descriptions for note in (*description.notes, *description.warnings)]
+    read = description_table(descriptions).drop(columns="Remarks")
+    caption, outcome = "Odds ratios of the two models that use them.", study.manifest.outcome
+    odds = _for_each_logit(lambda logit: odds_ratios(models, selected.dataset.cases, logit), outcome)
+    blocks = [
+        TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
+        TableBlock("odds-ratios", caption, odds, [_ODDS_NOTE], _ODDS_OF),
+        equation_table(models, outcome),
+    ]
+    return Section("The clinical variables", blocks, ("22",))
+
+
+def odds_ratios(models: ClinicalModels, cases: pd.DataFrame, logit: int = 0) -> pd.DataFrame:
+    """A row for each `Term`, and a column for each method."""
+    columns = {}
+    for method in CLINICAL_METHODS:
+        coefficients = np.mean(
+            [fold.by_method[method].coefficients[logit] for fold in models.for_new_cases], axis=0
+        )
+        *own, (image,) = np.split(coefficients, np.cumsum([variable.width for variable in models.variables]))
+        logs = dict(
+            pair for term in zip(models.variables, own, strict=True) for pair in _contrasts(*term, cases)
+        )
+        cells: dict[str, object] = {term: Quantity.of(float(np.exp(log)), 2) for term, log in logs.items()}
+        images = f"Images ({method_title(models.image_method)}), for each unit of the logit"
+        cells[images] = Quantity.of(float(np.exp(image)), 2) if method == "combined" else "–"
+        columns[method_title(method)] = pd.Series(cells)
+    return pd.DataFrame(columns).reset_index(names="Term")
+
+
+def _contrasts(
+    variable: Variable, coefficients: np.ndarray, cases: pd.DataFrame
+) -> Iterator[tuple[str, float]]:
+    entry, first = variable.entry, float(coefficients[0])
+    name, held = entry.label, list(Column(variable, cases[variable.name]).groups())
+    if variable.kind == "category":
+        for level, coefficient in zip(variable.levels[1:], coefficients[1:], strict=True):
+            yield (
+                f"{name}: {entry.value(level)} against {entry.value(variable.levels[0])}",
+                coefficient - first,
+            )
+    elif len(held) == 2 and len(variable.levels) <= 2:
+        low, high = variable.terms(held)[:, 0]
+        yield f"{name}: {entry.measured(held[1])} against {entry.measured(held[0])}", first * (high - low)
+    elif variable.kind == "ordered":
+        yield f"{name}, for each step up", first
+    elif variable.skewed:
+        yield f"{name}, for each doubling of 1 + its value", first * np.log(2)
+    else:
+        step = 10 ** np.floor(np.log10((variable.high - variable.low) / 2))
+        unit = re.sub(r"^(year|month|week|day)s$", r"\1", entry.unit) if step == 1 else entry.unit
+        yield f"{name}, for each {step:g} {unit}".strip(), first * step
 
 
 def equation_table(models: ClinicalModels, outcome: Outcome) -> TableBlock:
@@ -23,7 +91,7 @@ def equation_table(models: ClinicalModels, outcome: Outcome) -> TableBlock:
         columns = {method_title(method): _coefficients(models, method, logit) for method in CLINICAL_METHODS}
         return pd.DataFrame(columns).reset_index(names="Term")
 
-    frame = for_each_logit(equation, outcome)
+    frame = _for_each_logit(equation, outcome)
     written = frame.assign(**{title: frame[title].map(_written) for title in frame.columns[-2:]})
     written.loc[frame["Term"] == frame["Term"].iloc[-1], method_title("clinical")] = "–"
     risk = f"The risk of “{outcome.label_names[1]}” is 1 / (1 + exp(−z))."
@@ -44,16 +112,16 @@ def equation_table(models: ClinicalModels, outcome: Outcome) -> TableBlock:
         "takes the logit of its own image model.",
     ]
     caption = "The equations of the clinical and the combined model."
-    return TableBlock("equation", caption, written, notes, ODDS_OF, numbers=frame)
+    return TableBlock("equation", caption, written, notes, _ODDS_OF, numbers=frame)
 
 
-def for_each_logit(table: Callable[[int], pd.DataFrame], outcome: Outcome) -> pd.DataFrame:
+def _for_each_logit(table: Callable[[int], pd.DataFrame], outcome: Outcome) -> pd.DataFrame:
     """Stack the logits' tables. With more than two classes, a first column says which against which."""
     if not outcome.has_many:
         return table(0)
     first, *others = outcome.classes
     tables = {f"{name} against {first}": table(logit) for logit, name in enumerate(others)}
-    return pd.concat(tables, names=[ODDS_OF]).reset_index(ODDS_OF).reset_index(drop=True)
+    return pd.concat(tables, names=[_ODDS_OF]).reset_index(_ODDS_OF).reset_index(drop=True)
 
 
 def _coefficients(models: ClinicalModels, method: str, logit: int) -> dict[str, float]:

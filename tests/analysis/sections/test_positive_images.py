@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import somersd
 
-from milcore.analysis.sections.localisation import image_grades, image_outputs, judging_column, localise
+from milcore.analysis.image_outputs import image_outputs
+from milcore.analysis.sections.positive_images import image_grades, judging_column, localise
 from milcore.analysis.series import split_series
 from milcore.outcome import Outcome
 from milcore.stats.discrimination import concordance

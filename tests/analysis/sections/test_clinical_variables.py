@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from milcore.analysis.equation import equation_table
+from milcore.analysis.sections.clinical_variables import equation_table
 from milcore.mil.clinical.models import ClinicalModels, FoldModels, Regression
 from milcore.mil.clinical.variable import Variable
 from milcore.outcome import Outcome

@@ -1,0 +1,48 @@
+"""What the held-out models made of each image, as a table."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from milcore.analysis.series import Scored
+from milcore.mil.methods import HEADS
+from milcore.study import Study
+
+_INTERNAL = ["digest", "fingerprint", "region"]
+
+
+def attention_weights(study: Study, validation: str) -> dict[str, np.ndarray]:
+    """By attention method, for each row of `study.images`. A case's weights sum to 1."""
+    heads = (head for head in study.manifest.recipe.heads if HEADS[head].attends)
+    return {
+        head: np.exp(study.output(validation, head).log_weights.astype(float)).mean(0).clip(max=1)
+        for head in heads
+    }
+
+
+def image_outputs(study: Study, validation: str, cases: Collection[str] | None = None) -> pd.DataFrame:
+    """A row per image or clip of `cases`, by default of all. `id` joins it to the study's predictions.
+
+    After the case and the image's own columns come `image_probability`, and for each attention method its
+    `attention_METHOD` and `contribution_METHOD`, the image's share of the case's logit. None is recalibrated.
+    """
+    own = study.images.drop(columns=_INTERNAL, errors="ignore")
+    tested = study.splits[(study.splits["validation"] == validation) & (study.splits["role"] == "test")]
+    bags = study.bags.set_index("bag").assign(validation=validation, fold=tested.set_index("bag")["fold"])
+    about = bags.loc[own["bag"], ["patient", "center", "label", "validation", "fold"]].reset_index(names="id")
+    outputs = {"image_probability": study.image_probabilities(validation)}
+    for head, weights in attention_weights(study, validation).items():
+        outputs[f"attention_{head}"] = weights
+        outputs[f"contribution_{head}"] = (
+            study.output(validation, head).contributions.mean(0) @ study.manifest.outcome.contrast()
+        )
+    own = own.drop(columns="bag").rename(columns={name: f"{name} (table)" for name in (*about, *outputs)})
+    table = about.join(own).assign(**outputs)
+    return table if cases is None else table[table["id"].isin(cases)].reset_index(drop=True)
+
+
+def outputs_of(study: Study, series: Sequence[Scored]) -> pd.DataFrame:
+    """Tabulate the images of each series' cases, under its validation."""
+    tables = [image_outputs(study, one.validation, one.rows["id"]) for one in series]
+    return pd.concat(tables).assign(recalibration="none")
