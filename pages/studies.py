@@ -77,6 +77,7 @@ def another_hospital() -> None:
 def home_folder() -> None:
     storage.disk_use()
     storage.uploaded_scans()
+    storage.records()
 
 
 CONTENTS = {

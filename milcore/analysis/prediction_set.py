@@ -159,7 +159,7 @@ class PredictionSet:
     def ids(self) -> tuple[str, ...]:
         """Under which its authors' answers are filed. A table is known by its outcomes and risks."""
         if self.model:
-            return tuple(f"{key}register" if self.register else key for key in form_ids(self.model))
+            return form_ids(self.model, of_register=self.register is not None)
         columns = [CLASS, *self.outcome.risk_columns] if self.outcome.has_many else ["label", "probability"]
         risks = self.predictions[["id", *columns]].to_csv(index=False, lineterminator="\n")
         return (hashlib.sha256(risks.encode()).hexdigest()[:16],)

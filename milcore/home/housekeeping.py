@@ -1,29 +1,28 @@
 """Renaming and deleting, what depends on a study or a folder of scans, and what they take on disk.
 
-Reviews, recalibrations and thresholds are filed by a study's id, so no name matters to them.
+A study's `records` are filed by its id, so no name matters to them, and they outlast its folder.
 """
 
-import json
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from milcore import locations
 from milcore.atomic import remove_folder
-from milcore.cases.outlining import picture_set
 from milcore.cases.readers.reader_study import reader_studies
-from milcore.cases.register.store import Register
-from milcore.cases.review.database import fetch
-from milcore.cases.review.outlines import drawn_outlines
-from milcore.cases.review.reviews import OF_STUDY
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError, explained
+from milcore.home.records import Records, records_of
 from milcore.pipelines.jobs.job import Job, JobPlan, check_free, list_jobs
 from milcore.study import ImageLibrary, Study
-from milcore.study.catalogue import forget_study, is_in_home, is_shipped, remember_study, sound_studies
-from milcore.study.recalibrations import recalibrations_of
-from milcore.study.thresholds import THRESHOLDS
-from milcore.words import counted
+from milcore.study.catalogue import (
+    forget_study,
+    is_in_home,
+    is_shipped,
+    remember_study,
+    sound_studies,
+    source_of,
+)
 
 CACHE = "cache"
 _PARTS = {
@@ -35,8 +34,8 @@ _PARTS = {
     "jobs": ("Jobs", "The table and the log of each job that is listed"),
 }
 _THE_REST = (
-    "Reviews and the rest",
-    "Reviews, outlines, reader studies, registers, recalibrations, thresholds and links",
+    "Records",
+    "Registers, reviews, reader studies, outlines, and all that you saved for a study",
 )
 
 
@@ -52,7 +51,7 @@ def rename_study(folder: Path, name: str) -> Path:
         folder.rename(renamed)
     if not is_in_home(folder):
         remember_study(renamed)
-    forget_study(folder)
+    _forget(folder)
     return renamed
 
 
@@ -62,7 +61,15 @@ def delete_study(folder: Path) -> None:
     _refuse_while_running([*jobs_needing(folder), *_jobs_making(folder)])
     if is_in_home(folder):
         remove_folder(folder)
+    _forget(folder)
+
+
+def _forget(folder: Path) -> None:
+    """Take a folder off the list, with its register's finished jobs, whose tables name patients."""
     forget_study(folder)
+    for job in list_jobs():
+        if job.batch and job.batch.study == folder and job.status().state == "finished":
+            job.discard()
 
 
 def delete_scans(folder: Path) -> None:
@@ -83,21 +90,6 @@ def _refuse_while_running(jobs: Iterable[Job]) -> None:
     for job in jobs:
         if job.status().active:
             raise MilcoreError(f"The job '{job.name}' is using it. Wait for the job to end, or cancel it.")
-
-
-def reviewed_cases(study: Study, *, besides: Collection[str] = ()) -> int:
-    """Count the cases with a review or a correction, but for those filed under `besides`."""
-    ids = [key for key in study.manifest.ids if key not in besides]
-    reviewed = "SELECT study, bag FROM review_changes UNION SELECT study, bag FROM corrections"
-    [(cases,)] = fetch(f"SELECT count(DISTINCT bag) FROM ({reviewed}) WHERE {OF_STUDY}", json.dumps(ids))
-    return cases
-
-
-def source_of(validation: Study, among: Iterable[Study] | None = None) -> Study | None:
-    """Find the study whose very weights an external validation applied, if it is here."""
-    build, studies = validation.manifest.build, sound_studies() if among is None else among
-    sources = [study for study in studies if study.manifest.build == build and not study.manifest.trained_on]
-    return min(sources, key=lambda study: study.manifest.model_only, default=None)
 
 
 def studies_showing(scans: Path) -> list[Study]:
@@ -134,41 +126,12 @@ def without_scans(scans: Path) -> list[str]:
 
 
 def without_study(study: Study) -> list[str]:
-    """Say what is lost with it. What another listed study also opens, as a copy does, is not."""
+    """Say what stops working without it. What another listed study also serves, as a copy does, goes on."""
     others = _others(study)
     with_cases = [other for other in others if not other.manifest.model_only]
     with_images = [other for other in with_cases if other.manifest.simulation or ImageLibrary(other).folder]
-    lines, kept = halted_readers(study, with_images), _ids(with_cases)
-    lines += [
-        f"The results of the {found.state} reader study '{found.protocol.title}' can no longer be opened. "
-        "Its answers stay in the home folder, and return if the study does."
-        for found in reader_studies(study)
-        if found.closed and found.study_id not in kept
-    ]
-    if reviewed := reviewed_cases(study, besides=kept):
-        lines.append(
-            f"Its reviews of {counted(reviewed, 'case')} can no longer be opened. They stay "
-            "in the home folder, and return if the study does."
-        )
-    if outlined := _outlined_images(study):
-        lines.append(
-            f"The outlines drawn on {counted(outlined, 'image')} stay in the home folder, for any study of "
-            "the same images."
-        )
-    register = Register(study)
-    if (entries := register.counts().total) and not any(Register(o).keys == register.keys for o in others):
-        lines.append(
-            f"Its register of {counted(entries, 'case')} can no longer be opened. The entries and any images "
-            "stay in the home folder, and return if the study does."
-        )
+    lines = halted_readers(study, with_images)
     if not study.manifest.trained_on and source_of(study, others) is None:
-        lines += [
-            f"New case can no longer use its recalibration '{saved.title}'."
-            for saved in recalibrations_of(study).usable
-        ]
-        lines += [
-            f"Its thresholds for {saved.title} no longer apply." for saved in THRESHOLDS.listed(study).usable
-        ]
         lines += [
             f"The validation '{other.name}' stays, but can no longer be set beside it."
             for other in others
@@ -181,26 +144,23 @@ def without_study(study: Study) -> list[str]:
     return lines
 
 
-def _outlined_images(study: Study) -> int:
-    standing = {picture for picture, drawn in drawn_outlines().items() if drawn.outline}
-    return len(standing & picture_set(study)) if standing and not study.manifest.model_only else 0
+def own_records(study: Study) -> Records:
+    """Find the records that no other listed study opens."""
+    return records_of(study, _others(study))
 
 
 def halted_readers(study: Study, remaining: Collection[Study] = ()) -> list[str]:
     """Name the open reader studies that none of the `remaining` studies can serve."""
+    served = {key for other in remaining for key in other.manifest.ids}
     return [
         f"The open reader study '{found.protocol.title}' cannot go on. Its answers are kept."
         for found in reader_studies(study)
-        if not found.closed and found.study_id not in _ids(remaining)
+        if not found.closed and found.study_id not in served
     ]
 
 
 def _others(study: Study) -> list[Study]:
     return [other for other in sound_studies() if other.folder != study.folder]
-
-
-def _ids(studies: Iterable[Study]) -> set[str]:
-    return {key for study in studies for key in study.manifest.ids}
 
 
 def _unfinished_jobs(concerned: Callable[[JobPlan], bool]) -> list[Job]:

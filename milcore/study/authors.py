@@ -66,9 +66,10 @@ class AuthorsForm(BaseModel, frozen=True):
         return self.model_dump_json(indent=2).encode()
 
 
-def form_ids(study: Study) -> tuple[str, ...]:
+def form_ids(study: Study, *, of_register: bool = False) -> tuple[str, ...]:
     """List where a study's answers may be filed. One that was trained again starts with the earlier one's."""
-    return (*study.manifest.ids, *(revision.study for revision in reversed(revisions_of(study))))
+    ids = (*study.manifest.ids, *(revision.study for revision in reversed(revisions_of(study))))
+    return tuple(f"{key}register" for key in ids) if of_register else ids
 
 
 def read_form(ids: Sequence[str]) -> AuthorsForm:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
@@ -30,16 +31,17 @@ def list_studies() -> dict[str, Path]:
 
 
 def sound_studies() -> list[Study]:
-    return _open_all()[0]
+    return open_all()[0]
 
 
 def studies_with_cases() -> tuple[list[Study], list[str]]:
-    """Open every study that holds its cohort, and say what is wrong with any that cannot be opened."""
-    studies, problems = _open_all()
+    """Do as `open_all` does, without the studies that hold a model only."""
+    studies, problems = open_all()
     return [study for study in studies if not study.manifest.model_only], problems
 
 
-def _open_all() -> tuple[list[Study], list[str]]:
+def open_all() -> tuple[list[Study], list[str]]:
+    """Open every study, and say what is wrong with any that cannot be opened."""
     studies, problems = [], []
     for name, folder in list_studies().items():
         try:
@@ -47,6 +49,13 @@ def _open_all() -> tuple[list[Study], list[str]]:
         except MilcoreError as error:
             problems.append(str(error))
     return studies, problems
+
+
+def source_of(model: Study, among: Iterable[Study] | None = None) -> Study | None:
+    """Find the study that trained these very weights, if it is here. One with its cohort comes first."""
+    build, studies = model.manifest.build, sound_studies() if among is None else among
+    sources = [study for study in studies if study.manifest.build == build and not study.manifest.trained_on]
+    return min(sources, key=lambda study: study.manifest.model_only, default=None)
 
 
 def open_study(study: Study | str | PathLike[str]) -> Study:

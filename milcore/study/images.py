@@ -268,5 +268,10 @@ def _known_folder(study: Study) -> Path | None:
     return None
 
 
+def link_key(study: Study) -> str:
+    """Name a study's cohort, since all studies of one cohort share a chosen folder."""
+    return study.manifest.data_sha256[:16]
+
+
 def _link(study: Study) -> Path:
-    return layout.filed_under("links/images", study.manifest.data_sha256[:16], ".txt")
+    return layout.filed_under("links/images", link_key(study), ".txt")

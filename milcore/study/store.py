@@ -10,7 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import TypeAdapter
 
 from milcore.atomic import write_atomically
-from milcore.errors import MilcoreError, unless_damaged
+from milcore.errors import MilcoreError, explained, unless_damaged
 from milcore.study import layout
 from milcore.study.folder import Study
 
@@ -60,7 +60,7 @@ class Store(Generic[T]):
         """List a study's. It never raises, so that a damaged file cannot hide a raw risk."""
         usable: dict[Hashable, T] = {}
         outdated, problems = [], []
-        for study_id in _ids(study):
+        for study_id in filing_ids(study):
             try:
                 stored = self._read(study, study_id)
             except MilcoreError as error:
@@ -82,21 +82,21 @@ class Store(Generic[T]):
         def is_replaced(old: T) -> bool:
             return (old.key, old.build) == (new.key, new.build)
 
-        files = {study_id: self._read(study, study_id) for study_id in _ids(study)}
+        files = {study_id: self._read(study, study_id) for study_id in filing_ids(study)}
         holders = (study_id for study_id, stored in files.items() if any(map(is_replaced, stored)))
         study_id = next(holders, study.manifest.trained_on or study.manifest.id)
         others = [saved for saved in files[study_id] if not is_replaced(saved)]
-        write_atomically(self._path(study_id), self.dump([*others, new]))
+        self._write(study_id, [*others, new])
 
     def forget(self, study: Study, saved: T) -> None:
-        for study_id in _ids(study):
+        for study_id in filing_ids(study):
             try:
                 stored = self._read(study, study_id)
             except MilcoreError:
                 continue  # It was never listed from there.
             if saved in stored:
                 stored.remove(saved)
-                write_atomically(self._path(study_id), self.dump(stored))
+                self._write(study_id, stored)
 
     def dump(self, entries: Sequence[T]) -> bytes:
         document = {"format": self.format, self.name: self._adapter.dump_python(list(entries), mode="json")}
@@ -130,6 +130,13 @@ class Store(Generic[T]):
         build = manifest.trained_on if manifest.trained_on and study_id == manifest.id else study_id
         return self.load(data, str(path), build=build)
 
+    def _write(self, study_id: str, entries: Sequence[T]) -> None:
+        if entries:
+            write_atomically(self._path(study_id), self.dump(entries))
+        else:
+            with explained(f"Could not remove {self._path(study_id)}"):
+                self._path(study_id).unlink(missing_ok=True)
+
     def _path(self, study_id: str) -> Path:
         return layout.filed_under(self.name, study_id)
 
@@ -137,6 +144,6 @@ class Store(Generic[T]):
         return f"The saved {self.name} in {place} are damaged. Restore the file, or delete it and save again."
 
 
-def _ids(study: Study) -> list[str]:
-    """List the ids that they are filed under. An external validation's own come before its source's."""
+def filing_ids(study: Study) -> list[str]:
+    """List the ids that a study finds them under. An external validation's own come before its source's."""
     return list(dict.fromkeys(filter(None, (*study.manifest.ids, study.manifest.trained_on))))

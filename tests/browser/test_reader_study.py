@@ -314,9 +314,7 @@ def test_closing_takes_the_reader_study_on_screen_and_deleting_names_it(page, ap
     assert [found.id for found in reader_studies(twin) if found.closed] == [first.id]
 
     visit(page, f"{app_url}/studies")
-    expect(more(page, "twin", "Delete")).to_contain_text(
-        "closed reader study 'Trial' can no longer be opened"
-    )
+    expect(more(page, "twin", "Delete")).to_contain_text("reader study 'Trial', with its answers")
     press(page, "Cancel", within=dialog)
     copy_study(twin, twin.folder.with_name("spare"))
     visit(page, f"{app_url}/studies")

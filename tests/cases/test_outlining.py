@@ -18,8 +18,9 @@ from milcore.cohort.saving import cohort_table, saved_choices
 from milcore.errors import MilcoreError
 from milcore.home.exchange import OUTLINES
 from milcore.home.exporting import prepare_export
-from milcore.home.housekeeping import rename_study, without_study
+from milcore.home.housekeeping import rename_study
 from milcore.home.importing import import_study
+from milcore.home.records import records_of
 from milcore.imaging import Box, Source
 from milcore.mil.recipe import Recipe, load_recipe
 from milcore.pipelines.jobs.job import Job, list_jobs
@@ -159,7 +160,7 @@ def test_outlines_travel_with_a_whole_study_alone(tiny_study, images, tmp_path, 
     draw(Walk.through(images), [BOX], [])
     sent, export = drawn_outlines(), prepare_export(tiny_study)
     assert OUTLINES not in [member.name for member in prepare_export(tiny_study, model_only=True).members]
-    assert any("outlines drawn on 2 images" in line for line in without_study(tiny_study))
+    assert "The outlines drawn on 2 images." in records_of(tiny_study, []).described
 
     monkeypatch.setenv("MILCORE_HOME", str(tmp_path / "colleague"))
     draw(Walk.through(images), [Box(1, 1, 9, 9)])

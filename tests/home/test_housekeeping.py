@@ -1,12 +1,18 @@
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
 
 import milcore
 from milcore import locations
+from milcore.cases.outlining import picture_set
 from milcore.cases.readers import organising
 from milcore.cases.readers.reader_study import reader_studies
+from milcore.cases.register.store import Register
+from milcore.cases.review.corrections import leave_out
+from milcore.cases.review.database import fetch, write_transaction
+from milcore.cases.review.outlines import save_outline
 from milcore.cases.review.reviews import reviews, write_note
 from milcore.cohort import read_cohort
 from milcore.cohort.archives import scans_home
@@ -17,14 +23,22 @@ from milcore.home.housekeeping import (
     delete_scans,
     delete_study,
     home_parts,
+    own_records,
     rename_study,
     without_scans,
     without_study,
 )
+from milcore.home.records import left_behind
+from milcore.imaging import Box
+from milcore.imaging.outlines import Outline
 from milcore.mil.recipe import load_recipe
 from milcore.pipelines.jobs.job import Status, training_job
 from milcore.study import ImageLibrary, list_studies, open_study, remember_study
-from tests.cases.review.readings import start
+from milcore.study.authors import form_ids, save_answers
+from milcore.study.dictionaries import save_edits
+from milcore.tables.dictionary import Entry
+from tests.cases.register.filling import entry, pictures
+from tests.cases.review.readings import read, start
 
 
 @pytest.fixture
@@ -48,7 +62,7 @@ def test_what_depends_on_a_study_and_on_its_scans_is_named(study, scans):
     assert "study 'ours'" in of_scans
     assert "reader study 'Trial'" in of_scans
     assert "reader study 'Trial'" in of_study
-    assert "reviews of 1 case" in of_study
+    assert "The reviews and corrections of 1 case." in own_records(study).described
 
 
 def test_a_closed_reader_study_is_named_unless_a_copy_still_opens_it(study):
@@ -56,21 +70,68 @@ def test_a_closed_reader_study_is_named_unless_a_copy_still_opens_it(study):
     organising.close(reader_studies(study)[0].id)
     start(ImageLibrary(study))
     write_note(study, "P003", "Seen")
-    alone = without_study(study)
-    assert "closed reader study 'Trial' can no longer be opened" in alone[1]
+    alone = without_study(study), own_records(study).described
+    assert alone[1].count("The reader study 'Trial', with its answers.") == 2
 
     milcore.export_study(study, model := locations.home() / "model.zip", model_only=True)
     milcore.import_study(model, name="model")
-    assert (without_study(study), copy_of(study)) == (alone, None)
-    assert without_study(open_study("model")) == []
+    assert (without_study(study), own_records(study).described, copy_of(study)) == (*alone, None)
+    assert without_study(open_study("model")) == own_records(open_study("model")).described == []
 
     copy = shutil.copytree(study.folder, study.folder.with_name("copy"))
-    assert (without_study(study), copy_of(study).name) == (
-        ["Its uploaded scans stay, under Storage."],
-        "copy",
-    )
+    assert without_study(study) == ["Its uploaded scans stay, under Storage."]
+    assert (own_records(study).described, copy_of(study).name) == ([], "copy")
     (copy / "image-folder.txt").write_text("nowhere")
-    assert without_study(study) == [alone[0], alone[-1]]
+    assert without_study(study) == alone[0]
+
+
+def keep_records(study, word):
+    """Write `word` into a register, its images, a review, a correction and the authors' answers."""
+    register, bag = Register(study), study.bags["bag"][0]
+    number = register.add(entry(study, word), pictures(1), images=word.encode())
+    register.record_outcomes({number: "benign"}, reason=word)
+    register.withdraw(number, word)
+    register.set_blinding("silent", author=word)
+    write_note(study, bag, word)
+    leave_out(study, bag, word)
+    save_answers(form_ids(study, of_register=True), {"title": word})
+
+
+def files_with(word):
+    return {p.suffix for p in locations.home().rglob("*") if p.is_file() and word.encode() in p.read_bytes()}
+
+
+def test_a_deleted_studys_records_stay_until_they_are_erased_without_a_trace(study):
+    other = open_study("simulated-ovarian")
+    keep_records(other, "KEPT-1")
+    keep_records(study, "SECRET-1")
+    _, (reader, _) = start(ImageLibrary(study), readers=("SECRET-1", "Bo"))
+    read(reader, 1)
+    save_outline(min(picture_set(study)), Outline((Box(1, 1, 9, 9),), size=(64, 64)), replaces=None)
+    save_edits(study.manifest, {"age": Entry(label="SECRET-1")})
+    milcore.thresholds(study, rule_out=0.1, save=True)
+    named, kept = own_records(study).described, own_records(other).described
+    assert len(named) == 7 and left_behind().described == []
+
+    delete_study(study.folder)
+    assert left_behind().described == named
+    assert files_with("SECRET-1") == {".sqlite3", ".zip", ".json"}
+    left_behind().erase()
+    assert (left_behind().described, own_records(other).described) == ([], kept)
+    assert (files_with("SECRET-1"), files_with("KEPT-1")) == (set(), {".sqlite3", ".zip", ".json"})
+    with pytest.raises(sqlite3.IntegrityError), write_transaction() as db:
+        db.execute("DELETE FROM register_entries")
+
+    own_records(other).erase()
+    tables = fetch("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+    assert [name for (name,) in tables if fetch(f"SELECT * FROM {name}")] == []
+
+
+def test_no_record_counts_as_left_behind_while_a_study_cannot_be_opened(study):
+    write_note(study, "P003", "Seen")
+    (study.folder / "study.json").write_text("{")
+    with pytest.raises(MilcoreError, match="cannot be told"):
+        left_behind()
 
 
 def test_a_renamed_study_keeps_its_images_and_reviews_and_frees_its_name(study, scans):

@@ -139,10 +139,6 @@ class Register:
         with read_transaction() as db:
             return self._blinding(db)
 
-    def images_of(self, number: int) -> Path:
-        """Return where an entry's images lie as a saved case, if they were kept."""
-        return locations.home() / "register" / f"{number}.zip"
-
     # Writing
 
     def add(
@@ -181,7 +177,7 @@ class Register:
             # A process that was killed before its commit may have left another case under this number.
             self.delete_images(number)
             if images:
-                write_atomically(self.images_of(number), images)
+                write_atomically(images_of(number), images)
         return number
 
     def withdraw(self, number: int, reason: str, *, author: str = "") -> None:
@@ -213,8 +209,8 @@ class Register:
             _record(db, "register_blindings", author, register=self.keys[0], blinding=blinding)
 
     def delete_images(self, number: int) -> None:
-        with explained(f"Could not delete {self.images_of(number)}"):
-            self.images_of(number).unlink(missing_ok=True)
+        with explained(f"Could not delete {images_of(number)}"):
+            images_of(number).unlink(missing_ok=True)
 
     def remove(self) -> None:
         """Remove the simulated year, with its recalibration. The database refuses to remove any other."""
@@ -303,6 +299,11 @@ class Register:
             return (), ""
         codes = {*study.bags["patient"], *study.bags["bag"]}
         return set(map(identity, codes)), "".join(study.images.get("fingerprint", ()))
+
+
+def images_of(number: int) -> Path:
+    """Return where an entry's images lie as a saved case, if they were kept."""
+    return locations.home() / "register" / f"{number}.zip"
 
 
 def _check_standing(entry: Stored) -> Stored:

@@ -10,7 +10,7 @@ from milcore.analysis.percent import format_risk, format_shares, format_threshol
 from milcore.cases.register.dataset import entries_table, positive_from, two_way
 from milcore.cases.register.entry import Stored
 from milcore.cases.register.reading import read_outcomes
-from milcore.cases.register.store import PAGE, Listing, Register
+from milcore.cases.register.store import PAGE, Listing, Register, images_of
 from milcore.cohort import ImportChoices
 from milcore.cohort.labels import is_plainly_first, outcome_candidates
 from milcore.errors import MilcoreError
@@ -115,7 +115,7 @@ def _record(register: Register, entry: Stored) -> None:
         st.info(plain(f"{'Superseded' if entry.successor else 'Withdrawn'}: {entry.withdrawn}"))
     else:
         _changes(register, entry)
-    if register.images_of(entry.id).is_file():
+    if images_of(entry.id).is_file():
         _images(register, entry)
 
 
@@ -155,7 +155,7 @@ def _changes(register: Register, entry: Stored) -> None:
 
 
 def _images(register: Register, entry: Stored) -> None:
-    path = register.images_of(entry.id)
+    path = images_of(entry.id)
     with st.container(horizontal=True):
         # A saved case holds its report, and so its risk.
         if not entry.hidden:

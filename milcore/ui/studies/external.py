@@ -24,11 +24,11 @@ from milcore.analysis.series import Scored, grouped
 from milcore.analysis.triage import has_thresholds
 from milcore.analysis.verdict import AUROC_BASIS, BASIS
 from milcore.errors import MilcoreError
-from milcore.home.housekeeping import source_of
 from milcore.mil.methods import ALL_METHODS, method_title, validation_title
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import kinds_for
 from milcore.study import Study, list_studies
+from milcore.study.catalogue import source_of
 from milcore.ui import shell
 from milcore.ui.analysis import display, page
 from milcore.ui.choices import choose

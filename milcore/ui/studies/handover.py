@@ -8,7 +8,7 @@ import streamlit as st
 from rich.filesize import decimal
 
 from milcore.home import exchange, exporting, importing
-from milcore.home.housekeeping import reviewed_cases
+from milcore.home.records import reviewed_cases
 from milcore.imaging import Source
 from milcore.study import Study
 from milcore.study.catalogue import as_name
@@ -33,7 +33,7 @@ def export_dialog(study: Study) -> None:
     title = f"What to hand over of {plain(study.name)}"
     model_only = st.radio(title, kinds, captions=[_CAPTIONS[kind] for kind in kinds]) == _MODEL
     with shell.errors_as_messages():
-        reviewed = 0 if model_only else reviewed_cases(study)
+        reviewed = 0 if model_only else reviewed_cases(manifest.ids)
         with_reviews = bool(reviewed) and st.checkbox(f"With the reviews of {counted(reviewed, 'case')}")
         chosen = [
             saved

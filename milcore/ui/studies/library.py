@@ -11,13 +11,13 @@ from milcore.analysis.aggregates import cohort_size
 from milcore.analysis.card import current_card
 from milcore.cases.revising import can_train_again
 from milcore.errors import MilcoreError
-from milcore.home.housekeeping import copy_of, delete_study, rename_study, without_study
+from milcore.home.housekeeping import copy_of, delete_study, own_records, rename_study, without_study
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.catalogue import as_name, is_in_home, is_shipped
 from milcore.study.images import chosen_folder
 from milcore.study.revisions import revisions_of
 from milcore.ui import shell
-from milcore.ui.confirm import confirm
+from milcore.ui.confirm import Further, confirm
 from milcore.ui.studies import again, dictionary, handover, images, outlining, starting, tabs
 from milcore.ui.studies.files import SIMULATED_BADGE
 from milcore.ui.text import plain, show_error
@@ -136,8 +136,8 @@ def _model_card(study: Study) -> None:
 @st.dialog("Rename the study")
 def _rename_dialog(name: str, folder: Path) -> None:
     st.caption(
-        "Its reviews, reader studies, recalibrations and validations follow it. Bookmarks to its pages, and "
-        f"commands that name the folder {plain(folder)}, will need the new name."
+        "Its register, reviews, thresholds and other records follow it, as do its validations. Bookmarks to "
+        f"its pages, and commands that name the folder {plain(folder)}, will need the new name."
     )
     with st.form("rename", border=False):
         wanted = as_name(st.text_input("New name", name))
@@ -158,11 +158,17 @@ def _removal_title(folder: Path) -> str:
 
 def _confirm_removal(name: str, folder: Path) -> None:
     loss = "Its models and results are lost for good, unless you export it first."
+    further = None
     try:
         study = Study(folder, name)
         dependents = without_study(study)
         if copy := copy_of(study):
             loss = f"The study '{copy.name}' has the same models and results, and stays."
+        if holds := (records := own_records(study)).described:
+            later = (
+                "Otherwise they stay, and return if the study does. You can erase them later, under Storage."
+            )
+            further = Further("Erase its records too, for good", records.erase, holds, later)
     except MilcoreError as error:
         dependents = [f"What depends on it cannot be told. {error}"]
 
@@ -176,7 +182,7 @@ def _confirm_removal(name: str, folder: Path) -> None:
     else:
         lines = [f"Its folder, {folder}, is not touched.", *dependents]
         question, verb, done = f"Remove {name} from the list?", "Remove", f"Removed {name} from the list."
-    confirm(question, verb=verb, action=remove, done=done, consequences=lines)
+    confirm(question, verb=verb, action=remove, done=done, consequences=lines, further=further)
 
 
 def _follow(name: str, successor: str | None) -> None:

@@ -1,4 +1,4 @@
-"""What the home folder takes on disk, and the uploaded scans in it."""
+"""What the home folder takes on disk, and the scans and records that can be erased from it."""
 
 from datetime import date
 from functools import partial
@@ -11,6 +11,8 @@ from rich.filesize import decimal
 from milcore import locations
 from milcore.cohort.archives import kept_folders
 from milcore.home import housekeeping
+from milcore.home.records import Records, left_behind, records_of
+from milcore.study.catalogue import is_shipped, sound_studies
 from milcore.ui.confirm import confirm
 from milcore.ui.text import plain
 from milcore.words import in_words
@@ -57,3 +59,34 @@ def _upload(folder: Path) -> None:
             done=f"Deleted {folder.name}, and freed {size}.",
             consequences=housekeeping.without_scans(folder),
         )
+
+
+def records() -> None:
+    """Offer those that no study's *Delete* can reach."""
+    st.subheader("Records")
+    st.caption(
+        "Those of your own studies can be erased when you delete the study. Any others are listed here."
+    )
+    studies = sound_studies()
+    for study in (study for study in studies if is_shipped(study.folder)):
+        others = [other for other in studies if other is not study]
+        _records(f"your records of {study.name}", records_of(study, others), "The study stays.")
+    moved = "They include those of any study that was moved, or lies on a drive that is not connected."
+    _records("the records of studies that are not listed", left_behind(), moved)
+
+
+def _records(title: str, found: Records, note: str) -> None:
+    if not (holds := found.described):
+        return
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        with st.container(gap="xxsmall"):
+            st.markdown(f"**{plain(title[0].upper() + title[1:])}**")
+            st.caption(plain(" ".join(holds)))
+        if st.button("Erase", key=f"erase-{title}", icon=":material/delete_forever:"):
+            confirm(
+                f"Erase {title}?",
+                verb="Erase them for good",
+                action=found.erase,
+                done=f"Erased {title}.",
+                consequences=[*holds, note],
+            )

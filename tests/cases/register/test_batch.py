@@ -12,7 +12,7 @@ import milcore
 from milcore.cases.register import worker
 from milcore.cases.register.dataset import prospective
 from milcore.cases.register.reading import read_batch
-from milcore.cases.register.store import Register
+from milcore.cases.register.store import Register, images_of
 from milcore.cohort import ImportChoices
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.simulate.ovarian import year
@@ -81,7 +81,7 @@ def test_a_folder_is_registered_but_for_the_cases_that_cannot_be(
     ):
         assert any(message in refusal for refusal in added.refused)
     [kept] = register.entries()
-    again = milcore.predict(tiny_study, register.images_of(kept.id)).probabilities[kept.method]
+    again = milcore.predict(tiny_study, images_of(kept.id)).probabilities[kept.method]
     assert again == pytest.approx(kept.risks[kept.method]["shown"]["malignant"], abs=1e-5)
     register.withdraw(kept.id, "No consent")
     assert milcore.register_add(tiny_study, tmp_path / "week", choices={"leave_out": "B"}).known == ["A"]
@@ -105,7 +105,7 @@ def test_a_kill_loses_no_entry_and_doubles_none(tiny_study, new_cohort):
     assert job.status().message.startswith(f"Registered {18 - len(before)} cases. Registered before")
     assert register.entries()[: len(before)] == before
     assert [entry.code for entry in register.entries()] == cohort.bags["bag"].tolist()
-    assert all(register.images_of(entry.id).is_file() for entry in register.entries())
+    assert all(images_of(entry.id).is_file() for entry in register.entries())
 
 
 def test_the_simulated_year_is_drawn_and_scored_apart(tiny_study, monkeypatch):

@@ -249,7 +249,7 @@ def test_the_simulated_year_stays_apart_and_can_be_removed(register):
 
 def test_deleting_a_study_names_its_register_and_no_export_holds_it(register, tmp_path):
     register.add(entry(STUDY, "SECRET-1"), pictures(1), images=b"SECRET-1")
-    assert any("register of 1 case" in line for line in housekeeping.without_study(STUDY))
+    assert housekeeping.own_records(STUDY).described == ["A register of 1 case, with the images of 1."]
     with zipfile.ZipFile(milcore.export_study(STUDY, tmp_path / "model.zip", model_only=True)) as file:
         assert not any(b"SECRET-1" in file.read(name) for name in file.namelist())
     assert pd.isna(milcore.register_show(STUDY).cases["label"][0])

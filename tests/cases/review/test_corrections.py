@@ -5,7 +5,7 @@ import pytest
 from milcore.cases.review.corrections import correction_history, corrections, leave_out, relabel, undo
 from milcore.cases.review.exchange import correction_table, export_reviews, import_reviews
 from milcore.errors import MilcoreError
-from milcore.home.housekeeping import reviewed_cases
+from milcore.home.records import reviewed_cases
 
 
 def standing(study):
@@ -25,7 +25,7 @@ def test_the_latest_correction_stands_and_the_history_keeps_who_and_why(tiny_stu
         ["P001", "relabel", "Histology", "AB"],
         ["P003", "undo", "", "CD"],
     )
-    assert reviewed_cases(tiny_study) == 3
+    assert reviewed_cases(tiny_study.manifest.ids) == 3
 
 
 @pytest.mark.parametrize(

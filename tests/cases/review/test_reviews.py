@@ -14,7 +14,8 @@ from milcore.cases.review import reviews
 from milcore.cases.review.exchange import export_reviews, history_table, import_reviews, review_table
 from milcore.cases.review.history import Call
 from milcore.errors import MilcoreError
-from milcore.home.housekeeping import halted_readers, reviewed_cases
+from milcore.home.housekeeping import halted_readers
+from milcore.home.records import reviewed_cases
 from milcore.tables.writing import csv_bytes
 from milcore.ui.review.record import VERDICTS
 from tests.cases.review.readings import call_of, copy_study, rebuilt, start
@@ -129,7 +130,7 @@ def test_what_depends_on_a_study_is_counted_across_its_builds(library, tmp_path)
         reviews.write_note(library.study, bag, "x")
     start(library)
     later = rebuilt(library.study, tmp_path / "later")
-    assert reviewed_cases(later) == 2
+    assert reviewed_cases(later.manifest.ids) == 2
     assert halted_readers(later) == ["The open reader study 'Trial' cannot go on. Its answers are kept."]
 
 
