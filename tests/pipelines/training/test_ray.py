@@ -4,6 +4,10 @@ import pandas as pd
 import pytest
 
 import milcore
+from milcore.pipelines.training.again import Again
+from milcore.pipelines.training.pipeline import train_again
+from milcore.progress import ignore_progress
+from milcore.study.revisions import Changes
 from tests.tiny import write_cohort
 
 NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
@@ -30,7 +34,9 @@ def cluster(monkeypatch, request):
         cluster.shutdown()
 
 
-def test_losing_a_node_midway_gives_the_local_result(cluster, tiny_settings, tmp_path):
+def test_the_result_is_the_local_one_after_losing_a_node_and_with_a_finder(
+    cluster, tiny_settings, outlined_study, tmp_path
+):
     cluster.add_node(**NODE)
     table = write_cohort(tmp_path, patients=12)
     settings = tiny_settings | {"methods": "instance-mean,gated", "validation": "kfold", "epochs": 2}
@@ -54,6 +60,13 @@ def test_losing_a_node_midway_gives_the_local_result(cluster, tiny_settings, tmp
     assert killed[0].done < killed[0].total
     # A worker uses one thread, so its sums may be taken in another order.
     pd.testing.assert_frame_equal(spread.predictions, local.predictions, atol=1e-4)
+
+    # The node that is left reads each split's lesion features from the workspace.
+    again = train_again(
+        Again(outlined_study, Changes()), tmp_path / "again", ignore_progress, cluster.address
+    )
+    assert again.manifest.finds_lesions
+    pd.testing.assert_frame_equal(again.predictions, outlined_study.predictions, atol=1e-4)
 
 
 @pytest.mark.parametrize("cluster", [{"RAY_memory_usage_threshold": "0.001"}], indirect=True)
