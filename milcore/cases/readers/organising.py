@@ -9,9 +9,10 @@ from datetime import datetime
 import numpy as np
 
 from milcore.access import ReaderPass
-from milcore.cases.readers.protocol import Protocol, Sampling, draw_cases, held_out, readable_cases
+from milcore.cases.readers.protocol import Protocol, Sampling, check_blind, draw_cases, readable_cases
 from milcore.cases.readers.reader_study import ReaderStudy, load, log
 from milcore.cases.review.database import fetch, insert, now, write_transaction
+from milcore.cases.review.reviews import held_out
 from milcore.errors import MilcoreError
 from milcore.parallel import in_parallel
 from milcore.study import ImageLibrary
@@ -41,7 +42,7 @@ def start(
     instructions: str = "",
     positive: Sequence[str] = (),
 ) -> ReaderStudy:
-    """Outcomes and risks are copied in, so the results stand whatever becomes of the study's folder."""
+    """Start a reader study. It copies outcomes and risks, so its results outlast the study's folder."""
     study = library.study.viewing(positive)
     if not title.strip():
         raise MilcoreError("Give the reader study a title. Readers will see it.")
@@ -63,6 +64,7 @@ def start(
             f"The study '{study.name}' has no {protocol.validation} risks from '{method}'. "
             f"Choose from {', '.join(study.all_methods)}."
         )
+    check_blind(study, method)
     cases = draw_cases(study.manifest.outcome.viewed(readable_cases(library)), sampling, protocol.label_names)
     cases = cases[["bag", "center", "label"]].join(risks, on="bag")
     _check_images(library, cases["bag"])
@@ -101,7 +103,7 @@ def add_reader(key: str, name: str) -> None:
 
 
 def rename_reader(reader: Reader, name: str) -> None:
-    """The link stays the same."""
+    """Correct a reader's name. The link stays the same."""
     with write_transaction() as db:
         _check_not_begun(db, reader)
         name = _free_name(db, reader.link.study, name, except_for=reader.id)
@@ -110,7 +112,7 @@ def rename_reader(reader: Reader, name: str) -> None:
 
 
 def remove_reader(reader: Reader) -> None:
-    """The link stops working. The row stays, so that no later reader gets another's order."""
+    """End a reader's link. The row stays, so that no later reader gets another's order."""
     with write_transaction() as db:
         _check_not_begun(db, reader)
         db.execute("UPDATE readers SET removed = ? WHERE id = ?", (now(), reader.id))
@@ -118,14 +120,14 @@ def remove_reader(reader: Reader) -> None:
 
 
 def renew_link(reader: Reader) -> None:
-    """The old link stops working. The reader's answers stay."""
+    """Replace a reader's link. The answers stay."""
     with write_transaction() as db:
         db.execute("UPDATE readers SET link_key = ? WHERE id = ?", (_link_key(), reader.id))
         log(db, reader.link.study, f"Replaced the link of {reader.name}")
 
 
 def close(key: str) -> None:
-    """For good: from now on outcomes are shown, so no later answer could be blind."""
+    """Close it for good: from now on outcomes are shown, so no later answer could be blind."""
     with write_transaction() as db:
         if load(db, key).closed is None:
             db.execute("UPDATE reader_studies SET closed = ? WHERE id = ?", (now(), key))
@@ -133,7 +135,7 @@ def close(key: str) -> None:
 
 
 def set_archived(key: str, archived: bool) -> None:
-    """While it is archived its links open nothing. Nothing is deleted."""
+    """Archive or restore it. Meanwhile its links open nothing, and nothing is deleted."""
     with write_transaction() as db:
         if bool(load(db, key).archived) != archived:
             db.execute(
@@ -143,7 +145,7 @@ def set_archived(key: str, archived: bool) -> None:
 
 
 def _check_images(library: ImageLibrary, bags: Iterable[str]) -> None:
-    """Now, while the organiser can put it right, and not when a reader gets there."""
+    """Find bad files now, while the organiser can put them right, and not when a reader gets there."""
     images = library.study.images
     rows = np.flatnonzero(images["bag"].isin(bags)).tolist()
     statuses = zip(rows, in_parallel(library.status, rows), strict=True)

@@ -15,6 +15,7 @@ from typing import Literal
 import numpy as np
 
 from milcore.access import ReaderPass
+from milcore.cases.readers.protocol import shown_variables
 from milcore.cases.readers.reader_study import ReaderStudy, has_same_model, load, log
 from milcore.cases.review.database import insert, now, read_transaction, write_transaction
 from milcore.errors import MilcoreError
@@ -99,12 +100,12 @@ class Participant:
         self.finished = self.total - len(self._left)
 
     def next_step(self, *, postponed: Sequence[int] = ()) -> ReaderTask | None:
-        """The first unfinished case. Those that were `postponed` come last, the latest last of all."""
+        """Pick the first unfinished case. Those that were `postponed` come last, the latest last of all."""
         turns = {position: turn for turn, position in enumerate(postponed, start=1)}
         return min(self._left, key=lambda step: turns.get(step.position, 0), default=None)
 
     def find_study(self) -> Study:
-        """By its ids, so it may have been moved, renamed or rebuilt. One with the same model is best."""
+        """Find it by its ids, though moved, renamed or rebuilt. One with the same model is best."""
         found = []
         for study in studies_with_cases()[0]:
             if self.reader_study.study_id in study.manifest.ids:
@@ -119,16 +120,15 @@ class Participant:
         return found[0]
 
     def clinical_values(self, position: int, study: Study) -> list[tuple[str, str]]:
-        """What the method is told of the case. Readers are told too, or it would get the credit for it."""
-        models = study.clinical
-        if models is None or self.reader_study.protocol.method not in CLINICAL_METHODS:
+        """Give the name and the value of each variable that the method is told."""
+        if not (variables := shown_variables(study, self.reader_study.protocol.method)):
             return []
         with self._discreetly(position) as case:
             row = study.bags.set_index("bag").loc[case["bag"]]
-            return [(column.entry.label, column.read(row[column.name]).named) for column in models.variables]
+            return [(column.entry.label, column.read(row[column.name]).named) for column in variables]
 
     def images(self, position: int, library: ImageLibrary) -> list[BlindImage]:
-        """Shuffled. If one of them cannot be shown, none is."""
+        """Read a case's images, shuffled. If one of them cannot be shown, none is."""
         with self._discreetly(position) as case:
             rows = library.study.rows(case["bag"])
             return [
@@ -136,7 +136,7 @@ class Participant:
             ]
 
     def may_see_images(self) -> bool:
-        """Not once the link has ended or the study has closed."""
+        """Tell whether the link still works and the study is still open."""
         with suppress(MilcoreError), read_transaction() as db:
             self._reader(db)
             return load(db, self._link.study).closed is None
@@ -176,7 +176,7 @@ class Participant:
             db.execute("INSERT INTO clock VALUES (NULL, ?, ?, ?, ?)", row)
 
     def answer(self, step: ReaderTask, answer: Answer, *, risk_alone: bool = False) -> None:
-        """Final once it returns. `risk_alone` records that the advice had no values per image."""
+        """Store an answer for good. `risk_alone` records that the advice had no values per image."""
         if answer.diagnosis not in (0, 1) or answer.confidence not in CONFIDENCE:
             raise MilcoreError("Choose a diagnosis and how sure you are.")
         with write_transaction() as db:
@@ -246,7 +246,7 @@ def _answered(db: sqlite3.Connection, case: sqlite3.Row) -> dict[str, Answer]:
 
 
 def _timing(db: sqlite3.Connection, case: sqlite3.Row, step: ReaderTask, at: str) -> tuple[float | None, int]:
-    """Seconds on screen, and how often it was shown. A showing that was simply left has no known length."""
+    """Count the seconds on screen, and the showings. One that was simply left has no known length."""
     rows = db.execute(
         "SELECT action, at FROM clock WHERE assignment = ? AND stage = ? ORDER BY id",
         (case["id"], step.stage),
@@ -261,7 +261,7 @@ def _timing(db: sqlite3.Connection, case: sqlite3.Row, step: ReaderTask, at: str
 
 
 def blind_image(library: ImageLibrary, row: int) -> BlindImage:
-    """Its errors name the file, so they are for the organiser alone."""
+    """Read an image for a reader. Errors name the file, so they are for the organiser alone."""
     instance, angle = library.instance(row), library.study.images["angle"].iloc[row]
     if (frame := library.frame(row)) is None:
         raise MilcoreError(f"{instance.path} is missing. Point the study at its images again.")

@@ -1,5 +1,6 @@
 """What an organiser decides about a reader study, and the seeded draw of its cases."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 from pydantic import BaseModel
 
 from milcore.errors import MilcoreError
-from milcore.outcome import Outcome
+from milcore.mil.clinical.variable import Variable
+from milcore.mil.methods import CLINICAL_METHODS, method_title
+from milcore.outcome import CLASS, Outcome
 from milcore.study import ImageLibrary, Study
 
 Scheme = Literal["random", "stratified", "enriched"]
@@ -15,8 +18,11 @@ FEWEST_CASES = 2
 
 
 class Sampling(BaseModel, frozen=True):
-    """`stratified` keeps the cohort's mix of outcomes and centres. `enriched` takes `positives` cases with
-    the outcome, and keeps the mix of centres."""
+    """How the cases are drawn.
+
+    `stratified` keeps the cohort's mix of classes and centres. `enriched` takes `positives` cases with the
+    outcome, and keeps that mix on each side.
+    """
 
     size: int
     scheme: Scheme = "stratified"
@@ -27,7 +33,7 @@ class Sampling(BaseModel, frozen=True):
 
 
 class Protocol(BaseModel, frozen=True):
-    """Fixed before the first case is read."""
+    """The design of a reader study, fixed before the first case is read."""
 
     title: str
     instructions: str
@@ -43,6 +49,11 @@ class Protocol(BaseModel, frozen=True):
     def two_way_note(self) -> str:
         return two_way_note(self.view) if self.view else ""
 
+    @property
+    def about(self) -> dict[str, object]:
+        """The columns that every download of results ends with."""
+        return {"positive_label": self.label_names[1], "simulated": int(self.simulated)}
+
     def viewed(self, study: Study) -> Study:
         return study.viewing(self.view.positive) if self.view else study
 
@@ -52,7 +63,7 @@ def two_way_note(view: Outcome) -> str:
 
 
 def readable_cases(library: ImageLibrary) -> pd.DataFrame:
-    """The rows of `study.bags` whose image files are all on this machine."""
+    """Keep the rows of `study.bags` whose image files are all on this machine."""
     study = library.study
     if study.manifest.simulation:
         return study.bags
@@ -67,7 +78,7 @@ def narrow(cases: pd.DataFrame, where: dict[str, tuple[str, ...]]) -> pd.DataFra
 
 
 def draw_cases(cases: pd.DataFrame, sampling: Sampling, label_names: tuple[str, str]) -> pd.DataFrame:
-    """At most one case a patient: a reader may recognise the other eye, and the intervals assume it."""
+    """Draw at most one case a patient: a reader may recognise the other eye, and the intervals assume it."""
     if sampling.size < FEWEST_CASES:
         raise MilcoreError(f"A reader study needs at least {FEWEST_CASES} cases. Ask for more.")
     rng = np.random.default_rng(sampling.seed)
@@ -79,16 +90,27 @@ def draw_cases(cases: pd.DataFrame, sampling: Sampling, label_names: tuple[str, 
     # The rarer outcome draws first, so that it does not lose patients who have a case of each.
     for label, wanted in _quotas(pool, sampling):
         eligible = _one_a_patient(pool[pool["label"] == label], wanted, f"a {label_names[label]} case")
-        drawn.append(_across_centres(eligible, wanted, rng))
+        drawn.append(_evenly(eligible, wanted, rng))
         pool = pool[~pool["patient"].isin(drawn[-1]["patient"])]
     return pd.concat(drawn)
 
 
-def held_out(study: Study, method: str, validation: str) -> pd.DataFrame:
-    """`risk` and `threshold` by bag. Empty if the study has no such risks."""
-    rows = study.predictions.query("method == @method and validation == @validation").set_index("id")
-    threshold = rows.get("threshold", study.manifest.thresholds.get(method))
-    return pd.DataFrame({"risk": rows["probability"], "threshold": threshold})
+def check_blind(study: Study, method: str) -> None:
+    """Refuse a method with a clinical value that gives the outcome away, since readers are shown those."""
+    for variable in shown_variables(study, method):
+        sides = study.bags.groupby(variable.name)["label"].nunique()
+        # With nearly a value for each case, as of an age, one outcome for each value means nothing.
+        is_the_outcome = len(sides) <= len(study.bags) / 4 and sides.max() == 1
+        if is_the_outcome or variable.entry.role == "afterwards":
+            raise MilcoreError(
+                f"With {method_title(method)}, readers would see '{variable.label}', which gives the outcome "
+                "away or is known only afterwards. Choose a method that uses the images alone."
+            )
+
+
+def shown_variables(study: Study, method: str) -> Sequence[Variable]:
+    """List what a method is told of a case. Readers are told too, or it would get the credit for that."""
+    return study.clinical.variables if study.clinical and method in CLINICAL_METHODS else ()
 
 
 def _quotas(pool: pd.DataFrame, sampling: Sampling) -> list[tuple[int, int]]:
@@ -110,10 +132,10 @@ def _one_a_patient(pool: pd.DataFrame, wanted: int, kind: str) -> pd.DataFrame:
     return eligible
 
 
-def _across_centres(shuffled: pd.DataFrame, wanted: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Evenly spaced picks from a list grouped by centre: each centre gets its share to within one case,
-    and every case has the same chance."""
+def _evenly(shuffled: pd.DataFrame, wanted: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Pick at even steps from a list grouped by class and centre, so each group gets its share to a case."""
     if wanted == 0:
         return shuffled.head(0)
     picks = (rng.integers(len(shuffled)) + len(shuffled) * np.arange(wanted)) // wanted
-    return shuffled.sort_values("center", kind="stable").iloc[picks]
+    strata = [CLASS, "center"] if CLASS in shuffled else ["center"]
+    return shuffled.sort_values(strata, kind="stable").iloc[picks]

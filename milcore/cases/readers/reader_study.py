@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, Json
 
-from milcore.cases.readers.protocol import Protocol, held_out
+from milcore.cases.readers.protocol import Protocol
 from milcore.cases.review.database import fetch, now, read_transaction
 from milcore.cases.review.history import SAME_RISK
-from milcore.cases.review.reviews import OF_STUDY, ids_of
+from milcore.cases.review.reviews import OF_STUDY, held_out, ids_of
 from milcore.errors import MilcoreError
 from milcore.stats.classification import is_positive
 from milcore.study import Study
@@ -45,13 +45,13 @@ class Event(BaseModel, frozen=True):
 
 
 def reader_studies(study: Study) -> list[ReaderStudy]:
-    """Those on any build of the study, newest first."""
+    """List those on any build of the study, newest first."""
     rows = fetch(f"SELECT * FROM reader_studies WHERE {OF_STUDY} ORDER BY rowid DESC", ids_of(study))
     return [ReaderStudy(**row) for row in rows]
 
 
 def has_same_model(reader_study: ReaderStudy, study: Study) -> bool:
-    """Whether `study` still gives the risks that were copied at the start. After a rebuild it does not."""
+    """Tell whether `study` still gives the risks copied at the start. After a rebuild it does not."""
     rows = fetch("SELECT bag, risk FROM reader_study_cases WHERE reader_study = ?", reader_study.id)
     bags, copied = zip(*rows, strict=True)
     protocol = reader_study.protocol
@@ -104,24 +104,23 @@ def responses(key: str) -> pd.DataFrame:
         correct=(table["diagnosis"] == table["truth"]).astype(int),
         model_diagnosis=is_positive(table["model_risk"], table["model_threshold"]).astype(int),
         method=protocol.method,
-        positive_label=protocol.label_names[1],
-        simulated=int(protocol.simulated),
+        **protocol.about,
     )[_RESPONSE_COLUMNS]
 
 
 def unaided_only(table: pd.DataFrame) -> pd.DataFrame:
-    """The readers' own diagnoses, whether or not they went on to answer again, with nothing of the model."""
+    """Keep the readers' own diagnoses, whether or not they answered again, and nothing of the model."""
     of_the_model = ["condition", "model_risk", "model_threshold", "model_diagnosis", "method", "risk_alone"]
     return table[table["condition"] == "unaided"].drop(columns=of_the_model)
 
 
 def rating(diagnosis: pd.Series, confidence: pd.Series) -> np.ndarray:
-    """From 1 (certainly negative) to 10 (certainly positive): what a reader's ROC curve is drawn from."""
+    """Rate from 1 (certainly negative) to 10 (certainly positive), for a reader's ROC curve."""
     return np.where(diagnosis == 1, 5 + confidence, 6 - confidence)
 
 
 def finished_cases(table: pd.DataFrame) -> pd.DataFrame:
-    """A row per reader and case with both answers. An answer's columns end in `_unaided` or `_aided`."""
+    """Join both answers in a row per reader and case. Their columns end in `_unaided` or `_aided`."""
     own = ["diagnosis", "confidence", "rating", "correct", "seconds"]
     unaided = table[table["condition"] == "unaided"].drop(columns=["condition", "showings", "answered_at"])
     aided = table.loc[table["condition"] == "aided", ["reader", "case", *own]]

@@ -88,7 +88,7 @@ def _changes(reader: str, cases: pd.DataFrame, kind: str, allowed: pd.Series) ->
 
 
 def _average(cases: pd.DataFrame) -> Iterator[Result]:
-    """On the cases that every reader finished. There is none without two readers and two such cases."""
+    """Average the readers on the cases that all finished, given two readers and two such cases."""
     is_common = cases.groupby("case")["reader"].transform("size") == cases["reader"].nunique()
     readers = [rows for _, rows in cases[is_common].sort_values("case").groupby("reader")]
     if len(readers) < 2 or len(readers[0]) < 2:
@@ -117,7 +117,7 @@ def _sample(cases: pd.DataFrame, arm: str) -> Sample:
 
 
 def _correct(cases: pd.DataFrame, arm: str, measure: str) -> np.ndarray:
-    """Whether each of the cases that the measure counts was called correctly."""
+    """Tell whether each of the cases that the measure counts was called correctly."""
     right = cases["model_diagnosis" if arm == "model" else f"diagnosis_{arm}"] == cases["truth"]
     outcomes = {"accuracy": [0, 1], "sensitivity": [1], "specificity": [0]}[measure]
     return right[cases["truth"].isin(outcomes)].to_numpy()
@@ -137,6 +137,6 @@ def _difference(cases: pd.DataFrame, first: str, second: str, measure: str) -> d
 
 
 def _jackknife(sample: Sample) -> np.ndarray:
-    """(1 + cases, measures): on all the cases, then without each in turn."""
+    """Measure on all the cases, then without each in turn: (1 + cases, measures)."""
     weights = np.vstack([sample.once, 1 - np.eye(sample.n)[:, sample.rows]])
     return Measurer(sample).values(MEASURES, weights)

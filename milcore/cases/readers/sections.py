@@ -49,7 +49,7 @@ _ROW_HEIGHT = 56
 
 
 class ReaderResults:
-    """Of some rows of `finished_cases`, at least one."""
+    """The results of some rows of `finished_cases`, at least one."""
 
     def __init__(self, protocol: Protocol, cases: pd.DataFrame) -> None:
         self.protocol, self.cases = protocol, cases
@@ -86,7 +86,7 @@ class ReaderResults:
             for result in chain(self.performance, self.agreement, *self.influence)
             for measure, value in result.values.items()
         ]
-        table = partial(pd.DataFrame(rows).assign, simulated=int(self.protocol.simulated))
+        table = partial(pd.DataFrame(rows).assign, **self.protocol.about)
         return Download("reader-study-estimates", "Every estimate (CSV)", table)
 
     def _headline(self) -> str:
@@ -154,12 +154,12 @@ class ReaderResults:
             [_NOTES[name], *reasons],
             heading="Reader",
             meanings={_title(measure): meaning for measure, meaning in _MEANINGS.items()},
-            about={"simulated": int(self.protocol.simulated)},
+            about=self.protocol.about,
         )
 
 
 class _Difference(Quantity):
-    """With its sign. One between shares is in percentage points."""
+    """A difference with its sign. One between shares is in percentage points."""
 
     def _write(self, number: float) -> str:
         scaled = 100 * number if self.percent else number

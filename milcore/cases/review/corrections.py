@@ -36,7 +36,7 @@ class Correction(BaseModel, frozen=True):
 
 
 def correction_history(study: Study) -> list[Correction]:
-    """Oldest first."""
+    """List every correction and undoing, oldest first."""
     rows = fetch(f"SELECT * FROM corrections WHERE {OF_STUDY} ORDER BY at, id", ids_of(study))
     return [Correction(**row) for row in rows]
 

@@ -62,7 +62,7 @@ class _Document(BaseModel):
 
 
 def export_reviews(study: Study) -> bytes:
-    """Every change and correction, under all of the study's builds. Reader studies are not part of it."""
+    """Write every change and correction, under all of the study's builds, but no reader study."""
     columns = ", ".join(_Row.model_fields)
     rows = fetch(f"SELECT {columns} FROM review_changes WHERE {OF_STUDY} ORDER BY id", ids_of(study))
     corrections = [correction.model_dump(mode="json") for correction in correction_history(study)]

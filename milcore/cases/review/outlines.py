@@ -48,7 +48,7 @@ class _Row(BaseModel):
 
 
 def drawn_outlines() -> dict[str, Drawn]:
-    """By picture, in the order in which they were first drawn on."""
+    """Load them by picture, in the order in which they were first drawn on."""
     found: dict[str, Drawn] = {}
     for row in fetch("SELECT * FROM outlines ORDER BY at, id"):
         last = found.get(row["picture"])

@@ -9,7 +9,8 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 
-from milcore.cases.readers.protocol import held_out
+import pandas as pd
+
 from milcore.cases.review.database import fetch, insert, next_time, write_transaction
 from milcore.cases.review.history import SAME_RISK, Call, Change, Review, Verdict, describe, signed
 from milcore.errors import MilcoreError
@@ -25,7 +26,7 @@ def ids_of(study: Study) -> str:
 
 
 def reviews(study: Study) -> dict[str, Review]:
-    """By bag, for every case with a history."""
+    """Load, by bag, those of every case with a history."""
     return _load(study, OF_STUDY, ids_of(study))
 
 
@@ -34,14 +35,14 @@ def review(study: Study, bag: str) -> Review:
 
 
 def statuses(study: Study, method: str, validation: str, threshold: float | None = None) -> dict[str, str]:
-    """By bag, a summary of each review that holds anything, for a list of this method's calls."""
+    """Sum up, by bag, each review that holds anything, for a list of this method's calls."""
     calls = _calls(study, method, validation, threshold)
     summaries = {bag: saved.summary(calls.get(bag)) for bag, saved in reviews(study).items()}
     return {bag: summary for bag, summary in summaries.items() if summary}
 
 
 def sentences(study: Study, bag: str, call: Call) -> list[str]:
-    """All that stands in a case's review, the verdict on `call` first."""
+    """Word all that stands in a case's review, the verdict on `call` first."""
     saved = review(study, bag)
     own, label_names = saved.verdict_on(call), study.manifest.label_names
     verdicts = sorted(saved.verdicts, key=lambda change: change is not own)
@@ -52,7 +53,7 @@ def sentences(study: Study, bag: str, call: Call) -> list[str]:
 
 
 def set_verdict(study: Study, bag: str, verdict: Verdict | None, call: Call, *, author: str = "") -> None:
-    """Verdicts on the case's other calls stay."""
+    """Give or withdraw the verdict on one call. Those on the case's other calls stay."""
     judged = {name: getattr(call, name) for name in ("method", "validation", "risk", "threshold")}
     judged["left_out"] = json.dumps(sorted(map(int, call.left_out)))
     judged["view"] = json.dumps(study.manifest.label_names) if study.manifest.classes else None
@@ -76,6 +77,13 @@ def set_flags(study: Study, bag: str, flags: dict[int, bool], *, author: str = "
         for image, on in flags.items()
     ]
     _append(study, bag, author, changes)
+
+
+def held_out(study: Study, method: str, validation: str) -> pd.DataFrame:
+    """Give `risk` and `threshold` by bag, or no rows if the study has no such risks."""
+    rows = study.predictions.query("method == @method and validation == @validation").set_index("id")
+    threshold = rows.get("threshold", study.manifest.thresholds.get(method))
+    return pd.DataFrame({"risk": rows["probability"], "threshold": threshold})
 
 
 def _append(study: Study, bag: str, author: str, changes: Sequence[Mapping[str, object]]) -> list[str]:

@@ -34,7 +34,7 @@ class Window:
 
 @dataclass(frozen=True)
 class _OpenCase:
-    """Kept so that the reveal need not decode it again."""
+    """The case on show, kept so that the reveal need not decode it again."""
 
     position: int
     tiles: list[Tile]

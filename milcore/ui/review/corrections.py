@@ -19,7 +19,7 @@ _INITIALS = "correction-initials"
 
 
 def correct_button(study: Study, bag: str) -> None:
-    """An external validation has none, since it cannot be trained again."""
+    """Draw the button and the case's correction, but not in an external validation, which is not trained."""
     if study.manifest.trained_on:
         return
     if st.button(

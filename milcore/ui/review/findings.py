@@ -27,7 +27,7 @@ def findings(reader_study: ReaderStudy, study: Study) -> None:
         st.info("No case has both of a reader's answers, so there are no results. Start a new reader study.")
         display.blocks([] if answers.empty else [unaided])
         return
-    warnings, aided = list(study.manifest.warnings), answers[answers["condition"] == "aided"]
+    warnings, aided = list(study.warnings), answers[answers["condition"] == "aided"]
     if 0 < (alone := aided["risk_alone"].sum()) < len(aided):
         warnings.append(
             f"The aid changed on the way: {alone:,} of {counted(len(aided), 'answer')} were given with the "
@@ -52,6 +52,8 @@ def own_findings(reader_study: ReaderStudy, reader: str) -> None:
     cases = finished_cases(responses(reader_study.id)).query("reader == @reader")
     if cases.empty:
         return
+    if note := reader_study.protocol.two_way_note:
+        st.caption(plain(note))
     results = _results(reader_study.id, reader_study.protocol, cases)
     display.blocks(results.overview().blocks)
     table = results.performance_table()
@@ -72,7 +74,7 @@ def own_findings(reader_study: ReaderStudy, reader: str) -> None:
 
 
 def _choose_readers(reader_study: ReaderStudy, cases: pd.DataFrame) -> pd.DataFrame:
-    """One reader who stopped early would otherwise shrink the set of cases that all have in common."""
+    """Offer to leave out those who stopped early, since they shrink the cases that all have in common."""
     if cases.empty or not (behind := unfinished(reader_study)):
         return cases
     counts = plain(", ".join(behind.values()))
@@ -88,6 +90,7 @@ def _case_by_case(protocol: Protocol, cases: pd.DataFrame, study_name: str) -> N
     changed = cases["diagnosis_unaided"] != cases["diagnosis_aided"]
     effect = cases["correct_aided"].map({1: "Wrong to right", 0: "Right to wrong"}).where(changed, "")
     place = Selection(study_name, lead=protocol.method, validations=(protocol.validation,))
+    place = place.viewing(protocol.view.positive if protocol.view else ())
     shown = {
         "Images": [replace(place, case=case).address() for case in cases["case"]],
         "Case": cases["case"],

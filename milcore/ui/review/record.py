@@ -26,7 +26,7 @@ _JUST_SET = "review-note-just-set"
 def record(
     study: Study, bag: str, call: Call, is_shown: Callable[[], bool] = lambda: True, *, referred: bool = False
 ) -> None:
-    """`call` is what the page shows. `is_shown` says whether it still does when a click arrives."""
+    """Draw the form for the `call` on show. `is_shown` says whether it still is when a click arrives."""
     try:
         saved = reviews.review(study, bag)
     except MilcoreError as error:  # The case itself can still be viewed.
@@ -137,7 +137,7 @@ class _OwnNote:
 
 
 def _note_box(study: Study, bag: str, notes: tuple[Change, ...]) -> bool:
-    """The others' notes and the visitor's own. True if it saved one that `notes` lacks."""
+    """Draw the others' notes and the visitor's own. Tell whether it saved one that `notes` lacks."""
     key = f"review-note-{study.manifest.id}-{bag}"
     own = _own_notes().setdefault(key, _OwnNote(study, bag))
 

@@ -11,10 +11,12 @@ import milcore
 from milcore.analysis.percent import format_risk
 from milcore.cases.readers import organising
 from milcore.cases.readers.participant import Participant
-from milcore.cases.readers.reader_study import responses
+from milcore.cases.readers.reader_study import finished_cases, responses
+from milcore.cases.readers.sections import ReaderResults
 from milcore.locations import bundle
 from milcore.study import ImageLibrary, Study
 from milcore.study.images import use_folder
+from milcore.tables.dictionary import Dictionary, Entry
 from milcore.ui import visitors
 from tests.cases.review.readings import bags_of, copy_study, read, rebuilt, start
 
@@ -127,6 +129,24 @@ def test_with_a_clinical_method_readers_know_what_it_knows(tiny_cohort, tiny_set
         press(app, "Save and go on")
         organising.close(made.id)
     assert len(run("reader_study.py", study.name).dataframe[0].value) == 1
+
+    afterwards = Study(study.folder, given=Dictionary(entries={"age": Entry(role="afterwards")}))
+    telling = Study(study.folder)
+    telling.bags = study.bags.assign(age=study.bags["label"].map({0: "40", 1: "70"}))
+    for own in (afterwards, telling):
+        with pytest.raises(milcore.MilcoreError, match="readers would see 'Age'"):
+            start(ImageLibrary(own), method="combined")
+
+
+def test_the_results_of_three_classes_keep_their_view_in_links_and_downloads(three_class_study, own_home):
+    library = ImageLibrary(copy_study(three_class_study, own_home / "studies" / "three"))
+    made, (ada, _) = start(library, positive=["malignant"])
+    read(ada, 1)
+    organising.close(made.id)
+    [link] = run("reader_study.py", "three").dataframe[0].value["Images"]
+    assert "positive=malignant" in link
+    results = ReaderResults(made.protocol, finished_cases(responses(made.id)))
+    assert set(results.estimates().frame()["positive_label"]) == {"malignant"}
 
 
 def test_readers_who_stopped_early_can_be_left_out_of_the_results(library):

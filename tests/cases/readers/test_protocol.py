@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from milcore.cases.readers.protocol import Sampling, draw_cases
 from milcore.errors import MilcoreError
+from milcore.outcome import CLASS
 
 NAMES = ("benign", "malignant")
 CASES = pd.DataFrame(
@@ -32,6 +33,13 @@ def test_a_stratified_draw_keeps_the_mix_of_outcomes_and_centres(size, seed):
     for _, outcome in drawn.groupby("label"):
         for centre, share in {"A": 0.6, "B": 0.32, "C": 0.08}.items():
             assert abs((outcome["center"] == centre).sum() - share * len(outcome)) < 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_stratified_draw_keeps_the_mix_of_classes_on_a_side(seed):
+    cases = CASES.assign(**{CLASS: ["malignant", "cyst", "cyst", "teratoma"] * 25})
+    counts = draw(cases, size=20, seed=seed)[CLASS].value_counts().to_dict()
+    assert counts == {"cyst": 10, "teratoma": 5, "malignant": 5}
 
 
 @pytest.mark.parametrize("scheme", ["random", "stratified", "enriched"])

@@ -14,10 +14,15 @@ from milcore.study import ImageLibrary, Study
 from milcore.study.images import use_folder
 
 
-def start(library, *, readers=("Ada", "Bo"), size=6, method="gated", **sampling):
+def start(library, *, readers=("Ada", "Bo"), size=6, method="gated", positive=(), **sampling):
     """Returns the reader study and its readers."""
     made = organising.start(
-        library, title="Trial", readers=readers, sampling=Sampling(size=size, **sampling), method=method
+        library,
+        title="Trial",
+        readers=readers,
+        sampling=Sampling(size=size, **sampling),
+        method=method,
+        positive=positive,
     )
     return made, organising.readers_of(made.id)
 
