@@ -12,10 +12,10 @@ from milcore.version import __version__
 
 if TYPE_CHECKING:
     from milcore.api.evaluation import evaluate, report, thresholds
+    from milcore.api.features import cross_validate
     from milcore.api.prediction import Prediction, predict
     from milcore.api.register import register_add, register_outcomes, register_show
     from milcore.api.studies import (
-        cross_validate,
         export_outlines,
         export_study,
         import_study,
@@ -57,7 +57,18 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # Loaded on first use, so that `milcore --help` does not wait for pandas and SciPy.
     if name in __all__:
-        for part in ("api.studies", "api.prediction", "api.evaluation", "api.register", "cohort"):
+        for part in (
+            "api.studies",
+            "api.prediction",
+            "api.evaluation",
+            "api.register",
+            "api.features",
+            "cohort",
+        ):
             if found := getattr(import_module(f"milcore.{part}"), name, None):
                 return found
     raise AttributeError(f"module 'milcore' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -53,6 +53,7 @@ OTHERS = {
     "root": ("`--root`", "`MILCORE_ROOTS`", "`MILCORE_ROOTS`"),
     "save": ("`milcore check --save FILE`", "the button “Clean table”", "`milcore check --save FILE`"),
     "url": ("`--url`", "`MILCORE_URL`", "`MILCORE_URL`"),
+    "view": ("`--view CLASS`", "the field “Positive classes”", "`view=['CLASS']`"),
 }
 
 

@@ -266,7 +266,8 @@ class Selected:
         if self.selection.threshold is None and self.saved_threshold:
             lead = method_title(self.lead)
             return f"{format_threshold(self.saved_threshold)}, the threshold saved for triage by {lead}"
-        if self.selection.threshold is None and study and study.manifest.recipe.threshold == "youden":
+        is_tuned = study and study.has_own_view and study.manifest.recipe.threshold == "youden"
+        if self.selection.threshold is None and study and is_tuned:
             where = "in the development data" if study.manifest.trained_on else "on each fold's tuning cases"
             return f"the threshold that maximised Youden's index {where}"
         return format_threshold(thresholds[0]) if len(thresholds) == 1 else "each risk's stored threshold"

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
-from milcore import analysis
-from milcore.analysis.evaluation import Summary
+from milcore.analysis.evaluation import Evaluation, Summary, evaluate_fully
 from milcore.analysis.prediction_set import PredictionSet, open_dataset, worded
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
@@ -17,14 +16,19 @@ from milcore.api import AnyPath
 from milcore.cases.register.dataset import prospective
 from milcore.cases.register.store import Register
 from milcore.cohort import PredictionChoices
+from milcore.doors import setting
+from milcore.errors import MilcoreError
 from milcore.progress import OnProgress, ignore_progress
 from milcore.study import Study, open_study
-from milcore.study.thresholds import THRESHOLDS, cohort_thresholds
+from milcore.study.thresholds import THRESHOLDS
 from milcore.tables.names import matching, split_option
+
+Source = Study | pd.DataFrame | AnyPath
+Choices = PredictionChoices | Mapping[str, Any] | None
 
 
 def evaluate(
-    source: Study | pd.DataFrame | AnyPath,
+    source: Source,
     *,
     view: Sequence[str] = (),
     resamples: int = 2000,
@@ -32,8 +36,8 @@ def evaluate(
     label: str | None = None,
     probability: str | Sequence[str] = (),
     positive: str | None = None,
-    choices: PredictionChoices | Mapping[str, Any] | None = None,
-) -> list[analysis.Evaluation]:
+    choices: Choices = None,
+) -> list[Evaluation]:
     """Compute every measure with its bootstrap interval, for each method and validation.
 
     Args:
@@ -46,16 +50,16 @@ def evaluate(
         positive: The outcome that its risks are for.
         choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
     """
-    dataset = dataset_of(
-        source, choices, view=view, register=register, label=label, probability=probability, positive=positive
-    )
-    saved = cohort_thresholds(dataset.study, dataset.study.lead) if dataset.study else None
-    predictions = dataset.predictions.assign(threshold=saved.lowest) if saved else dataset.predictions
-    return analysis.evaluate(predictions, summary=dataset.summary, resamples=resamples)
+    reading = PredictionChoices.of(choices, label=label, probability=probability, positive=positive)
+    dataset = dataset_of(source, reading, view=view, register=register)
+    selected = Selected(dataset, Selection(all_methods=True, scores=(), resamples=resamples))
+    return [
+        evaluate_fully(series, summary=selected.summary, resamples=resamples) for series in selected.series
+    ]
 
 
 def thresholds(
-    source: Study | pd.DataFrame | AnyPath,
+    source: Source,
     *,
     view: Sequence[str] = (),
     method: str | None = None,
@@ -66,7 +70,7 @@ def thresholds(
     prevalence: float | None = None,
     recalibration: str | None = None,
     save: bool = False,
-    choices: PredictionChoices | Mapping[str, Any] | None = None,
+    choices: Choices = None,
 ) -> Triage:
     """Choose a rule-out and a rule-in threshold, and estimate what they achieve.
 
@@ -95,7 +99,7 @@ def thresholds(
         prevalence=prevalence,
         scale=recalibration or "",
     )
-    selected = Selected(dataset_of(source, choices, view=view), selection)
+    selected = Selected(dataset_of(source, PredictionChoices.of(choices), view=view), selection)
     result = triage_of(selected)
     if not save or result.saved:
         return result
@@ -106,7 +110,7 @@ def thresholds(
 
 
 def report(
-    source: Study | pd.DataFrame | AnyPath,
+    source: Source,
     out: AnyPath,
     *,
     view: Sequence[str] = (),
@@ -115,14 +119,14 @@ def report(
     act_at: float | None = None,
     summary: Summary | None = None,
     resamples: int = 2000,
-    subgroups: Mapping[str, Sequence[float]] | None = None,
-    comparators: Mapping[str, str | None] | None = None,
+    subgroups: Mapping[str, Sequence[float]] | Sequence[str] | None = None,
+    comparators: Mapping[str, str | None] | Sequence[str] | None = None,
     dictionary: AnyPath | None = None,
     register: bool = False,
     label: str | None = None,
     probability: str | Sequence[str] = (),
     positive: str | None = None,
-    choices: PredictionChoices | Mapping[str, Any] | None = None,
+    choices: Choices = None,
     on_progress: OnProgress = ignore_progress,
 ) -> Path:
     """Write a report and a manuscript into a folder, and return the report's HTML file.
@@ -137,10 +141,11 @@ def report(
         act_at: The risk at which net benefit is tabulated. By default, the prevalence.
         summary: "pooled", or "fold-mean" to average the measures over folds. By default, the study's.
         resamples: Of the patients, from 1 to 100,000.
-        subgroups: Columns with their cut-points, as in `{"sex": [], "age": [50, 65]}`. By default age, sex
-            and the like, where they are recorded.
-        comparators: Columns of existing scores with their cut-offs, as in `{"birads": "4a", "adnex": None}`.
-            Where lower is worse, give `"<=70"` or `"lower"`. By default, those that a study's recipe names.
+        subgroups: Columns with their cut-points, as in `{"sex": [], "age": [50, 65]}`, or a list of columns.
+            By default age, sex and the like, where they are recorded.
+        comparators: Columns of existing scores with their cut-offs, as in `{"birads": "4a", "adnex": None}`,
+            or a list of columns. Where lower is worse, give `"<=70"` or `"lower"`. By default, those that a
+            study's recipe names.
         dictionary: A data dictionary's file, whose labels go before a study's own in this report.
         register: Take the study's register in place of its cohort, as a prospective validation.
         label: A table's column of true outcomes, where its name leaves that unclear.
@@ -149,16 +154,12 @@ def report(
         choices: Whatever else its reading needs, such as `{"sheet": "Test", "encoding": "cp1250"}`.
         on_progress: Called with a `Progress` as the work goes on.
     """
-    dataset = dataset_of(
-        source,
-        choices,
-        view=view,
-        register=register,
-        dictionary=dictionary,
-        label=label,
-        probability=probability,
-        positive=positive,
+    if summary not in (None, *get_args(Summary)):
+        raise MilcoreError(f"The summary is '{summary}'. Give 'pooled' or 'fold-mean'.")
+    reading = PredictionChoices.of(
+        choices, dictionary=dictionary, label=label, probability=probability, positive=positive
     )
+    dataset = dataset_of(source, reading, view=view, register=register)
     # Matplotlib and Word take long to import, and only a report needs them.
     from milcore.analysis.report.files import check_folder, report_files, write_files
 
@@ -173,55 +174,73 @@ def report(
         resamples=resamples,
         studies=(),
     )
-    selection = with_columns(selection, dataset, comparators=comparators, subgroups=subgroups)
+    if comparators is not None:
+        selection = _with_comparators(selection, _by_column(comparators))
+    if subgroups is not None:
+        selection = with_subgroups(selection, dataset, _by_column(subgroups))
     return write_files(report_files(Selected(dataset, selection), on_progress), Path(out))
 
 
-def with_columns(
-    selection: Selection,
-    dataset: PredictionSet,
-    *,
-    comparators: Mapping[str, str | None] | None = None,
-    subgroups: Mapping[str, Sequence[float]] | None = None,
+def _by_column(given: Mapping[str, Any] | Sequence[str]) -> Mapping[str, Any]:
+    return given if isinstance(given, Mapping) else dict.fromkeys(_listed(given), ())
+
+
+def _listed(texts: Sequence[str]) -> Sequence[str]:
+    return [texts] if isinstance(texts, str) else texts
+
+
+def _with_comparators(selection: Selection, comparators: Mapping[str, str | None]) -> Selection:
+    cutoffs = tuple(
+        (name, str(cutoff)) for name, cutoff in comparators.items() if cutoff not in (None, "", ())
+    )
+    return replace(selection, scores=tuple(comparators), cutoffs=cutoffs)
+
+
+def with_subgroups(
+    selection: Selection, dataset: PredictionSet, subgroups: Mapping[str, Sequence[float]]
 ) -> Selection:
-    """Add scores and subgroups as a user names them. A name may end in its value, as in `age=50,65`."""
-    if comparators is not None:
-        cutoffs = tuple((name, cutoff) for name, cutoff in comparators.items() if cutoff)
-        selection = replace(selection, scores=tuple(comparators), cutoffs=cutoffs)
-    if subgroups is not None:
-        columns, cuts = list(dataset.predictions.columns), {}
-        for text, points in subgroups.items():
-            name, typed = split_option(text, columns)
-            listed = typed or "".join(f"{float(point)!r}; " for point in points)
-            cuts[matching(name, columns) or name] = listed
-        given = tuple((name, listed) for name, listed in cuts.items() if listed)
-        selection = replace(selection, splits=tuple(cuts), cuts=given)
-    return selection
+    """Add subgroups as a user names them. A name may end in its cut-points, as in `age=50,65`."""
+    columns, cuts = list(dataset.predictions.columns), {}
+    for text, points in subgroups.items():
+        name, typed = split_option(text, columns)
+        cuts[matching(name, columns) or name] = typed or "".join(f"{float(point)!r}; " for point in points)
+    given = tuple((name, listed) for name, listed in cuts.items() if listed)
+    return replace(selection, splits=tuple(cuts), cuts=given)
 
 
 def dataset_of(
-    source: Study | pd.DataFrame | AnyPath,
-    choices: PredictionChoices | Mapping[str, Any] | None,
-    *,
-    view: Sequence[str] = (),
-    register: bool = False,
-    **given: Any,
+    source: Source, choices: PredictionChoices, *, view: Sequence[str] = (), register: bool = False
 ) -> PredictionSet:
-    """A text in `view` is a class, or several with commas between them."""
-    choices = replace(PredictionChoices.of(choices), **{key: value for key, value in given.items() if value})
+    """Open a study, its register or a table. A text in `view` is a class, or several with commas."""
     dataset = _open(source, choices, register)
-    texts, classes = [view] if isinstance(view, str) else view, dataset.outcome.classes
-    names = [name.strip() for text in texts for name in ([text] if text in classes else text.split(","))]
+    if dataset.model:
+        _refuse_table_choices(dataset, choices)
+    elif register:
+        raise MilcoreError(f"Only a study has a register, and {dataset.name} is a table. Give the study.")
+    classes = dataset.outcome.classes
+    names = [
+        name.strip() for text in _listed(view) for name in ([text] if text in classes else text.split(","))
+    ]
     return dataset.viewing([matching(name, classes) or name for name in names if name])
 
 
-def _open(
-    source: Study | pd.DataFrame | AnyPath, choices: PredictionChoices, register: bool
-) -> PredictionSet:
+def _open(source: Source, choices: PredictionChoices, register: bool) -> PredictionSet:
     if isinstance(source, pd.DataFrame):
         return PredictionSet.from_frame(source, choices=choices)
-    if register:
+    if register and (isinstance(source, Study) or not Path(source).is_file()):
         return PredictionSet.from_register(prospective(Register(worded(open_study(source), choices))))
     if isinstance(source, Study):
         return PredictionSet.from_study(source, choices=choices)
     return open_dataset(Path(source), choices=choices)
+
+
+def _refuse_table_choices(dataset: PredictionSet, choices: PredictionChoices) -> None:
+    """Ignored, they would pass the study's own results off as those of another outcome or column."""
+    for name, value in vars(choices).items():
+        if value and name not in ("dictionary", "encoding"):
+            example = value if isinstance(value, str) else ",".join(value)
+            hint = f" Choose other positive classes with {setting('view')}." if dataset.view else ""
+            raise MilcoreError(
+                f"{setting(name, example)} is for reading a table, and '{dataset.name}' is a study, which "
+                f"counts '{dataset.label_names[1]}' as positive. Leave it out.{hint}"
+            )

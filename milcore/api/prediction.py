@@ -120,7 +120,7 @@ def predict(
             f"The study '{opened.name}' was trained without outlines, so it cannot use a region. Leave the "
             "regions out, or train a study with outlines."
         )
-    models = opened.manifest.clinical
+    models = opened.clinical
     if values and models is None:
         raise MilcoreError(
             f"The study '{opened.name}' uses no clinical variables. Leave the values out, or train a study "
@@ -141,16 +141,14 @@ def predict(
     bag = with_boxes(bag, boxes_by_instance(bag, regions or {}))
     scorer = Scorer(opened)
     scored = score_case(scorer, bag)
-    case, scores = (
-        replace(NewCase(scorer, scored).case.with_values(given), recalibration=saved),
-        scored.scores,
-    )
+    case = replace(NewCase(scorer, scored).case.with_values(given), recalibration=saved)
     warnings = [*(warning.message for warning in scored.warnings), *choice.warnings, *choice.notes]
     warnings += case.clinical.notes if case.clinical else ()
     if saved and (lacking := [method_title(m) for m in case.methods if m not in saved.methods]):
         warnings.append(f"The recalibration has no fit for {in_words(lacking)}, whose risk stays raw.")
     warnings += filter(None, [case.why_no_zone])
     thresholds = {method: found for method in case.methods if (found := replace(case, method=method).zones)}
+    scores = scored.scores
     attention = {method: scores.attention(method) for method in scores.attention_methods}
     looked = list(map(_region, bag.instances, scored.encoded.found(bag)))
     explained, by_image = case.explaining(), scores.image_class_probabilities()

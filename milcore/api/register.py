@@ -9,8 +9,8 @@ import pandas as pd
 
 from milcore.analysis.prospective import Change
 from milcore.analysis.sections.watch import verdict
-from milcore.api import AnyPath
-from milcore.api.studies import Choices, OnNote
+from milcore.api import AnyPath, OnNote, tell
+from milcore.api.studies import Choices
 from milcore.cases.register.dataset import prospective
 from milcore.cases.register.reading import Outcomes, folder_table, read_batch, read_outcomes
 from milcore.cases.register.store import Register
@@ -72,9 +72,7 @@ def register_add(
     added = add_batch(
         Register(opened), cohort, on_progress, recalibration=recalibration, keep_images=keep_images
     )
-    if on_note:
-        for note in (*cohort.notes, *added.notes):
-            on_note(note)
+    tell(on_note, [*cohort.notes, *added.notes])
     return added
 
 

@@ -1,15 +1,11 @@
 """Making studies: training, validating, and handing them over."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-
-from milcore.api import AnyPath
+from milcore.api import AnyPath, OnNote, tell
 from milcore.atomic import write_atomically
-from milcore.cohort import Cohort, ImportChoices, cohort_for, cohort_to_validate
+from milcore.cohort import ImportChoices, cohort_for, cohort_to_validate
 from milcore.errors import MilcoreError
 from milcore.home.upkeep import tidy_home
 from milcore.imaging import Source
@@ -19,7 +15,6 @@ from milcore.study import ImageLibrary, Study, open_study
 from milcore.study.outlines import absent_masks, study_coco
 
 Choices = ImportChoices | Mapping[str, object] | None
-OnNote = Callable[[str], object] | None
 
 
 def train(
@@ -48,10 +43,10 @@ def train(
         on_progress: Called with a `Progress` as the work goes on.
         on_note: Called with sentences that say which columns were used and what was assumed.
     """
-    reading = ImportChoices.of(choices)
-    reading = reading.changed(dictionary=dictionary or reading.dictionary)
+    reading = ImportChoices.of(choices, dictionary=dictionary)
     chosen = load_recipe(str(recipe), {**(settings or {}), **reading.recipe_settings})
-    cohort = _told(cohort_for(Path(table), chosen, reading), on_note)
+    cohort = cohort_for(Path(table), chosen, reading)
+    tell(on_note, cohort.notes)
     from milcore.pipelines.training.pipeline import train_study
 
     tidy_home()
@@ -118,7 +113,7 @@ def sweep(
     # A key that the caller fixed is no longer swept.
     varied = {key: values for key, values in chosen.sweep.items() if key not in settings}
     plan = plan_sweep(chosen, varied | dict(grid or {}))
-    _told(cohort_for(Path(table), next(iter(plan.values())), reading), on_note)
+    tell(on_note, cohort_for(Path(table), next(iter(plan.values())), reading).notes)
     return run_sweep(Path(table), Path(out), plan, on_progress, ray, reading)
 
 
@@ -148,51 +143,14 @@ def validate(
         on_note: Called with sentences that say which columns were used and what was assumed.
     """
     opened = open_study(study)
-    reading = ImportChoices.of(choices)
-    reading = reading.changed(positive=positive or reading.positive, negative=negative or reading.negative)
-    reading = reading.changed(dictionary=dictionary or reading.dictionary)
-    reading = reading if opened.manifest.finds_lesions else reading.changed(region="")
     manifest = opened.manifest
-    cohort = _told(cohort_to_validate(Path(table), manifest.recipe, reading, manifest.outcome), on_note)
+    reading = ImportChoices.of(choices, positive=positive, negative=negative, dictionary=dictionary)
+    reading = reading if manifest.finds_lesions else reading.changed(region="")
+    cohort = cohort_to_validate(Path(table), manifest.recipe, reading, manifest.outcome)
+    tell(on_note, cohort.notes)
     from milcore.pipelines.training.external import validate_study
 
     return validate_study(opened, cohort, Path(out), on_progress)
-
-
-def cross_validate(
-    features: ArrayLike,
-    bag: ArrayLike,
-    labels: ArrayLike,
-    *,
-    patients: ArrayLike | None = None,
-    centers: ArrayLike | None = None,
-    recipe: AnyPath = "fast",
-    settings: Mapping[str, object] | None = None,
-    on_progress: OnProgress = ignore_progress,
-) -> pd.DataFrame:
-    """Cross-validate each method on ready-made features, and return the held-out predictions table.
-
-    Args:
-        features: (instances, width).
-        bag: The name of each instance's bag.
-        labels: 0 or 1, or one of the `classes` setting, for each bag, in the sorted order of the bags' names.
-        patients: Each bag's patient, in that order. By default every bag is a patient of its own.
-        centers: Each bag's centre, in that order, to leave one out at a time.
-        recipe: A built-in recipe's name, or a YAML file.
-        settings: Keys of the recipe to change, such as `{"methods": ["gated"]}`.
-        on_progress: Called with a `Progress` as the work goes on.
-    """
-    names, position = np.unique(np.asarray(bag), return_inverse=True)
-    columns = {"bag": names, "patient": names if patients is None else patients, "label": labels}
-    columns["center"] = np.full(len(names), "") if centers is None else centers
-    if any(np.shape(column) != names.shape for column in columns.values()):
-        raise MilcoreError(f"labels, patients and centers each need {len(names)} entries: one for each bag.")
-    bags = pd.DataFrame({name: np.asarray(column) for name, column in columns.items()})
-    bags = bags.astype({"bag": str, "patient": str, "center": str})
-    chosen = load_recipe(str(recipe), settings)
-    from milcore.pipelines.training.results import cross_validate_features
-
-    return cross_validate_features(np.asarray(features, np.float32), position, bags, chosen, on_progress)
 
 
 def export_study(
@@ -217,7 +175,8 @@ def export_study(
     from milcore.home import exporting
 
     opened = open_study(study)
-    chosen = exporting.named_recalibrations(opened, recalibrations, model_only=model_only)
+    names = [recalibrations] if isinstance(recalibrations, str) else recalibrations
+    chosen = exporting.named_recalibrations(opened, names, model_only=model_only)
     exporting.prepare_export(
         opened, model_only=model_only, reviews=reviews, recalibrations=chosen, with_encoder=with_encoder
     ).save(Path(out))
@@ -236,8 +195,7 @@ def export_outlines(study: Study | AnyPath, out: AnyPath, *, on_note: OnNote = N
     if path.exists():
         raise MilcoreError(f"{path} already exists, and milcore never overwrites it. Choose another.")
     write_atomically(path, study_coco(library))
-    if on_note and (note := absent_masks(library)):
-        on_note(note)
+    tell(on_note, [absent_masks(library)])
     return path
 
 
@@ -251,10 +209,3 @@ def import_study(file: AnyPath, *, name: str | None = None) -> Study:
     from milcore.home import importing
 
     return importing.import_study(Source.from_path(Path(file)), name).study
-
-
-def _told(cohort: Cohort, on_note: OnNote) -> Cohort:
-    if on_note:
-        for note in cohort.notes:
-            on_note(note)
-    return cohort

@@ -5,19 +5,23 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
+from rich import box
 from rich import progress as bars
 from rich.console import Console
+from rich.table import Table
 
 from milcore.errors import MilcoreError
 from milcore.home.upkeep import tidy_home
 from milcore.locations import HOME_VARIABLE
 from milcore.progress import OnProgress, Progress
+
+T = TypeVar("T")
 
 # Users' text is never read as Rich markup. Progress and notices go to stderr, so that stdout can be piped.
 out = Console(markup=False, highlight=False, soft_wrap=True)
@@ -51,6 +55,9 @@ def _use_home(folder: Path | None) -> Path | None:
 
 StudyName = Annotated[str, typer.Argument(help="A study's folder or name, such as breast-ultrasound.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Recalibration = Annotated[
+    str | None, typer.Option(metavar="CENTRE", help="A saved one's centre, 'all', or 'none' for raw risks.")
+]
 Home = Annotated[
     Path | None,
     typer.Option("--home", callback=_use_home, help="The folder for your studies, caches and reviews."),
@@ -59,6 +66,13 @@ Home = Annotated[
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def table(headers: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
+    drawn = Table(*headers, box=box.SIMPLE_HEAD)
+    for row in rows:
+        drawn.add_row(*row)
+    return drawn
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -80,6 +94,12 @@ def parse_settings(pairs: list[str] | None, flag: str = "--set") -> dict[str, st
             raise MilcoreError(f"'{flag} {pair}' has no value. Write it as KEY=VALUE, such as {flag} seed=1.")
         settings[key] = value
     return settings
+
+
+def follow(work: Callable[..., T], *arguments: object, **options: object) -> T:
+    """Call a function of the API, and show its progress and its notes."""
+    with progress_bars() as show:
+        return work(*arguments, **options, on_progress=show, on_note=print_note)
 
 
 @contextmanager

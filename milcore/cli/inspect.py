@@ -12,7 +12,7 @@ import typer
 
 from milcore.atomic import make_folder
 from milcore.cli.console import AsJson, err, out, print_json
-from milcore.errors import MilcoreError, cause_and_hint
+from milcore.errors import MilcoreError, explained
 
 if TYPE_CHECKING:
     from milcore.imaging import Scan
@@ -119,7 +119,7 @@ def _save(scan: "Scan", folder: Path) -> list[str]:
 
     stem = re.sub(r"[^\w-]+", "_", scan.name)[-60:]
     saved = []
-    try:
+    with explained(f"Cannot save in {folder}"):
         make_folder(folder)
         for frame in scan.frames:
             # Files from different folders may share a name, and nothing already there is overwritten.
@@ -128,6 +128,4 @@ def _save(scan: "Scan", folder: Path) -> list[str]:
             path = next(path for path in paths if not path.exists())
             Image.fromarray(frame.pixels).save(path, compress_level=1)
             saved.append(str(path.resolve()))
-    except OSError as error:
-        raise MilcoreError(f"Cannot save in {folder}: {cause_and_hint(error)}") from None
     return saved

@@ -1,22 +1,18 @@
 """The commands that make studies: `train`, `sweep` and `recipe`, and `export`, `outlines` and `import`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.filesize import decimal
-from rich.table import Table
 
 import milcore
 from milcore.cli import console
-from milcore.cli.console import AsJson, Home, StudyName, parse_settings
+from milcore.cli.console import AsJson, Home, StudyName, follow, parse_settings
 from milcore.cli.import_options import CohortOptions, with_options
 
 if TYPE_CHECKING:
     from milcore.home.exchange import Contents
-
-T = TypeVar("T")
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what the file holds.")]
 Cohort = Annotated[Path, typer.Argument(help="A cohort table with the columns patient, label and image.")]
@@ -154,12 +150,6 @@ def import_(
     _print_contents(contents, outcome, {"study": folder}, as_json=as_json)
 
 
-def follow(work: Callable[..., T], *arguments: object, **options: object) -> T:
-    """Call `train`, `sweep` or `validate` of the API, and show its progress and its notes."""
-    with console.progress_bars() as show:
-        return work(*arguments, **options, on_progress=show, on_note=console.print_note)
-
-
 def announce(study: "milcore.Study") -> None:
     """List a new study in the app, and print its results."""
     from rich.markdown import Markdown
@@ -185,7 +175,5 @@ def _print_contents(
         ]
         console.print_json(vars(contents) | {"parts": parts} | more)
         return
-    table = Table("Part", "Holds", "Size", box=None)
-    for kind, size in contents.parts.items():
-        table.add_row(kind.title, kind.holds, decimal(size))
-    console.out.print(table, f"{contents.privacy}\n{outcome}")
+    rows = ((kind.title, kind.holds, decimal(size)) for kind, size in contents.parts.items())
+    console.out.print(console.table(["Part", "Holds", "Size"], rows), f"{contents.privacy}\n{outcome}")

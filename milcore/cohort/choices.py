@@ -91,8 +91,10 @@ class _TableChoices:
     """Labels, units, names for values and roles of the columns."""
 
     @classmethod
-    def of(cls, given: Self | Mapping[str, object] | None) -> Self:
-        return cls().changed(**given or {}) if given is None or isinstance(given, Mapping) else given
+    def of(cls, given: Self | Mapping[str, object] | None, **first: Any) -> Self:
+        """Take the choices as a caller gives them. Those in `first` go before them, unless they are empty."""
+        choices = cls().changed(**given or {}) if given is None or isinstance(given, Mapping) else given
+        return choices.changed(**{key: value for key, value in first.items() if value})
 
     def changed(self, **changes: Any) -> Self:
         try:

@@ -15,7 +15,7 @@ from milcore.analysis.grouping import groups_of, parse_cut_points
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.selection import Selection
 from milcore.analysis.series import split_series
-from milcore.api.evaluation import with_columns
+from milcore.api.evaluation import with_subgroups
 from milcore.cli import commands
 from milcore.cohort import ImportChoices
 from milcore.cohort.importing import import_from
@@ -97,7 +97,7 @@ def test_the_commands_take_names_with_an_equals_sign_and_ages_over_89(clinical, 
     )
     assert json.loads(ran.stdout)["comparators"][0]["n"] == 60
     dataset = PredictionSet.from_table(clinical / "age_over_89.csv")
-    ((name, cuts),) = with_columns(Selection(), dataset, subgroups={"Age=55": ()}).cuts
+    ((name, cuts),) = with_subgroups(Selection(), dataset, {"Age=55": ()}).cuts
     assert groups_of(dataset, name, cuts).value_counts().to_dict() == {"under 55": 34, "55 or more": 26}
     settings = {"covariates": "a=b,c (d=e, f)", "order.a": "b=low,high", "cutoffs.c (d=e, f)": "<=2"}
     recipe = load_recipe("fast", settings)

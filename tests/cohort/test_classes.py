@@ -219,6 +219,7 @@ def test_an_exported_model_is_validated_where_a_class_or_a_side_is_absent(three_
     shutil.rmtree(model.folder)
     outcome = three_class_study.manifest.outcome
     assert (external.manifest.outcome, sorted(set(external.bags[CLASS]))) == (outcome, kept)
+    assert any(warning.startswith("No case is") for warning in external.warnings)
     read = read_predictions(external.folder / "predictions.csv")
     assert read.attrs["outcome"] == outcome
     columns = ["label", "probability", *outcome.risk_columns]

@@ -198,3 +198,10 @@ def test_the_editor_refuses_names_that_it_cannot_read():
     )
     with pytest.raises(MilcoreError, match="Nothing was saved"):
         edited_entry("v2", row | {"Names for values": "female, male"}, Entry())
+
+
+def test_a_new_cases_value_may_be_given_by_its_name(study, table):
+    image = next((table.parent / "images").iterdir())
+    named, coded = (milcore.predict(study, image, values={"Sex": sex}) for sex in ("male", 2))
+    assert named.probabilities == coded.probabilities
+    assert named.values[1].status == "ok"

@@ -148,7 +148,7 @@ def _finder(manifest: Manifest, methods: list[str]) -> list[str]:
         "of the patches' features, weighted by these probabilities, was given to the classifier beside the "
         "whole image's. No outline was used in scoring a held-out case."
     )
-    if _attends(methods):
+    if _attends(methods) and manifest.recipe.optimiser == "ridge":
         text += (
             " Where the inner folds supported it, attention weights were multiplied by a power of the mean "
             "of each image's four highest patch probabilities."

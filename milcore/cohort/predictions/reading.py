@@ -65,6 +65,8 @@ def predictions_from_frame(
 def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     table = replace(table, given=read_dictionary(choices.dictionary, encoding=choices.encoding))
     table.given.check_describes(table.headers, table.name)
+    if CLASS in table.headers and not choices.label:  # As in `Study.predictions`, whose `label` is a side.
+        table = replace(table, cells=table.cells.assign(label=table.cells[CLASS]).drop(columns=CLASS))
     label, *other_outcomes = [table.column(choices.label)] if choices.label else _outcome_columns(table)
     families = class_columns(table, label, choices)
     first = next(iter(families.values()), {})

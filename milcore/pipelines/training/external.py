@@ -27,7 +27,7 @@ from milcore.study import Study
 from milcore.study.findings import Findings
 from milcore.study.manifest import FORMAT
 from milcore.study.writer import StudyContents, write_study
-from milcore.words import counted
+from milcore.words import counted, listing
 
 EXTERNAL = "external"
 _FRAMES_PER_PASS = 256
@@ -153,6 +153,13 @@ def _doubts(study: Study, inventory: Inventory, unfamiliar_bags: int) -> Iterato
     bags = inventory.cohort.bags
     for step in (step for step in inventory.cohort.flow.exclusions if step.kind == PENDING):
         yield f"The outcome of {counted(step.bags, 'more case')} was pending, so the results leave them out."
+    if (outcome := study.manifest.outcome).has_many:
+        counts = inventory.cohort.class_counts
+        if absent := [name for name in outcome.classes if not counts.get(name)]:
+            yield (
+                f"No case is {listing(absent, last='or')}, so the polytomous discrimination index is over "
+                "the other classes only."
+            )
     if study.manifest.model_only:
         yield "The model came without its cohort, so milcore cannot check that these patients are new to it."
     else:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import product
@@ -178,6 +178,9 @@ def plan_sweep(recipe: Recipe, grid: Mapping[str, Sequence[object]]) -> dict[str
     """Make a recipe for each cell of the grid, by the name of its folder."""
     if not grid:
         raise MilcoreError(f"The recipe '{recipe.name}' has no sweep. Add one, such as {setting('grid')}.")
+    for key, tried in grid.items():
+        if isinstance(tried, str) or not isinstance(tried, Collection) or not len(tried):
+            raise MilcoreError(f"The grid lists no values for '{key}'. Write it like {setting('grid')}.")
     split_seed = recipe.seed if recipe.split_seed is None else recipe.split_seed
     base = recipe.changed({"sweep": {}, "split_seed": split_seed})
     plan = {}

@@ -9,8 +9,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from milcore.doors import setting
-from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import understand
 from milcore.mil.clinical.fitting import fit_fold
 from milcore.mil.clinical.models import ClinicalModels, terms_of
@@ -111,21 +109,14 @@ def _threshold(folds: list[SplitRisks], bags: pd.DataFrame, recipe: Recipe, outc
 
 
 def cross_validate_features(
-    features: np.ndarray, bag: np.ndarray, bags: pd.DataFrame, recipe: Recipe, on_progress: OnProgress
+    features: np.ndarray,
+    bag: np.ndarray,
+    bags: pd.DataFrame,
+    recipe: Recipe,
+    on_progress: OnProgress,
+    outcome: Outcome = TWO_CLASSES,
 ) -> pd.DataFrame:
     """Cross-validate on features from elsewhere. `bag` gives each row its position in `bags`."""
-    if features.ndim != 2 or len(features) != len(bag) or not np.isfinite(features).all():
-        raise MilcoreError(
-            f"features must be finite numbers with a row for each of the {len(bag)} entries of bag."
-        )
-    outcome = Outcome.of(recipe.classes) if recipe.class_count > 2 else TWO_CLASSES
-    allowed = list(outcome.classes) if outcome.has_many else [0, 1]
-    if outcome.has_many:
-        bags = bags.assign(**{CLASS: bags["label"].astype(str)})
-    if not bags.get(CLASS, bags["label"]).isin(allowed).all():
-        raise MilcoreError(f"labels must be 0 or 1, or be named by {setting('classes', 'A,B,C')}.")
-    bags = outcome.viewed(bags)
-    bags = bags.astype({"label": np.int64})
     ordered, angles = features[np.argsort(bag, kind="stable")].astype(np.float32), np.full(len(bag), np.nan)
     labels, patients = outcome.codes(bags), bags["patient"].to_numpy()
     data = TrainingSet(ordered, angles, np.bincount(bag), labels, patients)
