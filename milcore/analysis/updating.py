@@ -14,10 +14,8 @@ from milcore.analysis.series import Scored
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import Kind, fit_to_classes
-from milcore.study.recalibrations import REGISTER, SavedRecalibration
+from milcore.study.recalibrations import DEMO, REGISTER, SavedRecalibration
 
-DEMO = "Simulated year"
-"""Names the one that is fitted to the simulated year. No case gets it unasked."""
 _BLOCKS = 4
 
 

@@ -133,11 +133,18 @@ def predict(
     files = CaseFiles.of(Source.from_path(Path(path)) for path in listed)
     choice = files.recalibration(opened, recalibration)
     from milcore.cases.new import NewCase
+    from milcore.cases.register.entry import Pictures
+    from milcore.cases.register.store import Register
     from milcore.pipelines.inference.corrections import boxes_by_instance, with_boxes
     from milcore.pipelines.inference.new_case import read_files, score_case
     from milcore.pipelines.inference.scorer import Scorer
 
     bag, saved = read_files(opened, files), choice.recalibration
+    if why := Register(opened).why_hidden(Pictures.of(bag.instances)):
+        raise MilcoreError(
+            f"{why} Add the case to the register of '{opened.name}', or change when a risk shows, on the "
+            "app's Register page."
+        )
     bag = with_boxes(bag, boxes_by_instance(bag, regions or {}))
     scorer = Scorer(opened)
     scored = score_case(scorer, bag)

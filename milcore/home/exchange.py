@@ -20,7 +20,7 @@ from milcore.words import listing
 
 FORMAT = 2
 INDEX = "milcore-export.json"
-RECALIBRATIONS = "recalibrations.json"
+RECALIBRATIONS_FILE = "recalibrations.json"
 THRESHOLDS_FILE = "thresholds.json"
 REVIEWS = "reviews.json"
 OUTLINES = "outlines.json"
@@ -83,7 +83,9 @@ KINDS = (
         _in_study(layout.PREDICTIONS, layout.OUTPUTS, layout.EARLIER_PREDICTIONS),
         personal=True,
     ),
-    ExportKind("Recalibrations", "Saved adjustments of the risks, for new cases", re.escape(RECALIBRATIONS)),
+    ExportKind(
+        "Recalibrations", "Saved adjustments of the risks, for new cases", re.escape(RECALIBRATIONS_FILE)
+    ),
     ExportKind("Thresholds", "Those saved for triage", re.escape(THRESHOLDS_FILE)),
     ExportKind("Outlines", "The boxes that were drawn on its images", re.escape(OUTLINES), personal=True),
     ExportKind(

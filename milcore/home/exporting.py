@@ -27,7 +27,7 @@ from milcore.home.exchange import (
     ENCODER,
     INDEX,
     OUTLINES,
-    RECALIBRATIONS,
+    RECALIBRATIONS_FILE,
     REVIEWS,
     STUDY,
     THRESHOLDS_FILE,
@@ -45,8 +45,8 @@ from milcore.stats.triage import Thresholds
 from milcore.study import ImageLibrary, Study, layout
 from milcore.study.authors import form_ids, read_form
 from milcore.study.recalibrations import (
+    RECALIBRATIONS,
     SavedRecalibration,
-    dump_recalibrations,
     find_recalibration,
     recalibrations_of,
 )
@@ -117,7 +117,7 @@ def prepare_export(
     if not model_only and (form := read_form(form_ids(study))).answers:
         written[AUTHORS] = form.as_bytes()
     if recalibrations:
-        written[RECALIBRATIONS] = dump_recalibrations(recalibrations)
+        written[RECALIBRATIONS_FILE] = RECALIBRATIONS.dump(recalibrations)
     if thresholds := _thresholds(study, recalibrations, model_only=model_only):
         written[THRESHOLDS_FILE] = THRESHOLDS.dump(thresholds)
     members = [Source.from_bytes(name, data) for name, data in written.items()]

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -29,7 +29,7 @@ from milcore.study import Study, layout, list_studies
 from milcore.study.authors import AuthorsForm, form_ids, read_form, save_answers
 from milcore.study.catalogue import LONGEST_NAME, as_name, is_shipped
 from milcore.study.files import damaged
-from milcore.study.recalibrations import RECALIBRATIONS
+from milcore.study.recalibrations import RECALIBRATIONS, REGISTER, SavedRecalibration
 from milcore.study.revisions import earlier_predictions
 from milcore.study.store import Store, T
 from milcore.study.thresholds import THRESHOLDS
@@ -39,6 +39,7 @@ from milcore.words import counted
 Shapes = dict[str, tuple[int, ...]]
 
 _DIVISORS = ("head.scale", "backbone.std")
+_SENDERS_REGISTER = "The sender's register"
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _install(source: Source, index: Index, unpacked: Path, folder: Path) -> Impo
         raise MilcoreError(f"{refused[0].name}: {refused[0].reason}")
     try:
         study = _checked(index, unpacked)
-        recalibrations = _received(RECALIBRATIONS, unpacked / exchange.RECALIBRATIONS)
+        recalibrations = _received_recalibrations(study, unpacked / exchange.RECALIBRATIONS_FILE)
         thresholds = _received(THRESHOLDS, unpacked / exchange.THRESHOLDS_FILE)
         drawn = unpacked / OUTLINES
         outlines = read_outlines(drawn.read_bytes(), picture_set(study)) if drawn.exists() else []
@@ -131,6 +132,18 @@ def _drop_identifiers(study: Study) -> list[str]:
 
 def _received(store: Store[T], file: Path) -> list[T]:
     return store.load(file.read_bytes(), file.name) if file.exists() else []
+
+
+def _received_recalibrations(study: Study, file: Path) -> list[SavedRecalibration]:
+    """Rename that of the sender's register, which as the register's own would go to every new case here."""
+    received, own = _received(RECALIBRATIONS, file), RECALIBRATIONS.listed(study).usable
+    logits = len(study.manifest.outcome.classes) - 1
+    if any(len(fit.intercepts) != logits for saved in received for fit in saved.methods.values()):
+        raise MilcoreError(f"A recalibration in it is for other classes. {AGAIN}")
+    return [
+        replace(saved, centre=_SENDERS_REGISTER) if saved.centre == REGISTER and saved not in own else saved
+        for saved in received
+    ]
 
 
 @contextmanager

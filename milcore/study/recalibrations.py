@@ -18,6 +18,8 @@ RAW = "none"
 """Asks for raw risks, in place of a centre's name."""
 REGISTER = "Register"
 """Stands for the centre in one that was fitted to the study's register."""
+DEMO = "Simulated year"
+"""And for one that was fitted to the simulated year. No case gets it unasked."""
 UNKNOWN_SOURCE = (
     "Its source is unknown: an earlier milcore saved it, and may have fitted it to other models than those "
     "that score new cases. Save it again to be sure."
@@ -124,7 +126,6 @@ def _upgraded(entry: Entry, version: int, build: str) -> Entry:
 
 RECALIBRATIONS = Store("recalibrations", SavedRecalibration, format=3, upgrade=_upgraded)
 save_recalibration, forget_recalibration = RECALIBRATIONS.save, RECALIBRATIONS.forget
-dump_recalibrations, load_recalibrations = RECALIBRATIONS.dump, RECALIBRATIONS.load
 
 
 def recalibrations_of(study: Study) -> StudyRecalibrations:

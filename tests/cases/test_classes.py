@@ -23,7 +23,7 @@ from milcore.cases.register.store import Register
 from milcore.cases.thumbnails import Thumbnail
 from milcore.errors import MilcoreError
 from milcore.outcome import CLASS
-from milcore.study.recalibrations import dump_recalibrations, load_recalibrations
+from milcore.study.recalibrations import RECALIBRATIONS
 from tests.running import milcore_json
 from tests.tiny import write_cohort
 
@@ -73,7 +73,7 @@ def test_a_recalibration_is_the_same_under_every_view(study):
     assert viewed["probability"].tolist() == pytest.approx(usual["probability_malignant"].tolist())
     assert not np.allclose(usual["probability"], dataset.series[0].rows["probability"])
     saved = fit_for_saving(dataset, study, "intercept")
-    assert load_recalibrations(dump_recalibrations([saved]), "export") == [saved]
+    assert RECALIBRATIONS.load(RECALIBRATIONS.dump([saved]), "export") == [saved]
     cases = [replace(cohort_case(study, bag), recalibration=saved) for bag in study.bags["bag"]]
     assert sum(case.risk("instance-mean").classes for case in cases) == pytest.approx([12] * 3, abs=0.02)
 

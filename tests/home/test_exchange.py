@@ -25,7 +25,7 @@ from milcore.imaging import Source
 from milcore.mil.clinical.variable import Variable
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.authors import form_ids, read_form, save_answers
-from milcore.study.recalibrations import recalibrations_of, save_recalibration
+from milcore.study.recalibrations import REGISTER, recalibrations_of, save_recalibration
 from milcore.study.store import Store
 from tests.cohort.files import zipped
 from tests.running import milcore_command, milcore_json
@@ -102,6 +102,16 @@ def test_a_model_only_file_holds_no_id_path_or_value_of_a_patient(study, tiny_se
     assert b"Only 12 events" in held["study/study.json"]
     assert b"Credit is due" in held["study/README.md"]
     assert b"were left out" in held["study/README.md"]
+
+
+def test_the_recalibration_of_the_senders_register_goes_to_no_case_unasked(study, move_to):
+    recalibrate(study, "intercept", REGISTER)
+    sent = recalibrations_of(study).default
+    file = Source.from_bytes("m.zip", prepare_export(study, model_only=True, recalibrations=[sent]).zipped())
+    assert recalibrations_of(import_study(file, "back").study).usable == (sent,)
+    move_to("recipient")
+    found = recalibrations_of(import_study(file).study)
+    assert (found.default, [saved.methods for saved in found.usable]) == (None, [sent.methods])
 
 
 def test_a_model_scores_in_another_home_as_it_did_without_the_senders_encoder_file(study, move_to, tmp_path):

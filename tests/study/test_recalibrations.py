@@ -11,11 +11,10 @@ from milcore.errors import MilcoreError
 from milcore.stats.estimate import UndefinedError
 from milcore.study.recalibrations import (
     RAW,
+    RECALIBRATIONS,
     choose_recalibration,
-    dump_recalibrations,
     find_recalibration,
     forget_recalibration,
-    load_recalibrations,
     recalibrations_of,
     save_recalibration,
 )
@@ -45,7 +44,7 @@ def test_they_come_back_by_centre_and_are_found_by_name(study):
     assert recalibrations_of(study).usable == (general, local)
     assert "300 cases with 100 events from source (cross-validation)" in general.description
     assert [find_recalibration(study, name) for name in ("zürich", "all")] == [local, general]
-    assert load_recalibrations(dump_recalibrations([local]), "export") == [local]
+    assert RECALIBRATIONS.load(RECALIBRATIONS.dump([local]), "export") == [local]
     forget_recalibration(study, general)
     with pytest.raises(MilcoreError, match=r"no saved recalibration 'all'\. It has 'Zürich'"):
         find_recalibration(study, "all")

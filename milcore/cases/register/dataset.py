@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from milcore.analysis.percent import format_beside
 from milcore.analysis.prediction_set import BAG_SIZE
 from milcore.analysis.prospective import CALL, PROSPECTIVE, Prospective
 from milcore.cases.register.entry import Stored
@@ -21,7 +22,7 @@ _FIELDS = ("patient", "center", "date", "method", "zone", "unfamiliar", "build",
 ByMethod = dict[str, float]
 
 
-def two_way(entry: Stored, study: Study) -> tuple[int, ByMethod]:
+def _two_way(entry: Stored, study: Study) -> tuple[int, ByMethod]:
     """Turn classes into a label (-1 while pending), and each method's shown risk of label 1."""
     names, positive = study.manifest.outcome.classes, study.manifest.outcome.positive
     try:
@@ -36,10 +37,19 @@ def two_way(entry: Stored, study: Study) -> tuple[int, ByMethod]:
         ) from error
 
 
-def positive_from(entry: Stored) -> ByMethod:
+def _positive_from(entry: Stored) -> ByMethod:
     """Give each method's threshold for a call. As in any analysis, the lowest for triage comes first."""
     own, triage = entry.thresholds["positive"], entry.thresholds["triage"]
     return dict.fromkeys(own, Thresholds(**triage).lowest) if triage else own
+
+
+def risk_text(entry: Stored, study: Study) -> str:
+    """Write the lead's risk as it was shown: on the right side of its thresholds."""
+    if entry.hidden:
+        return "Hidden"
+    triage = entry.thresholds["triage"]
+    thresholds = Thresholds(**triage).given if triage else [entry.thresholds["positive"][entry.method]]
+    return format_beside(_two_way(entry, study)[1][entry.method], thresholds)
 
 
 def prospective(register: Register) -> Prospective:
@@ -50,7 +60,7 @@ def _viewed(register: Register, everything: Sequence[Stored], positive: Collecti
     """Thresholds, zones and clinicians' calls were for the study's own view, and no other has them."""
     study = register.study.viewing(positive)
     entries = [entry for entry in everything if not entry.withdrawn]
-    views = [two_way(entry, study) for entry in entries]
+    views = [_two_way(entry, study) for entry in entries]
     cases = pd.DataFrame(
         [[entry.code, *(getattr(entry, name) for name in _FIELDS)] for entry in entries],
         columns=["id", *_FIELDS],
@@ -85,7 +95,7 @@ def _predictions(
     own = pd.DataFrame([_columns(entry) for entry in entries], cases.index, dtype=str).fillna("")
     clinical = study.clinical
     own = own.assign(**{name: "" for name in (clinical.names if clinical else ()) if name not in own})
-    thresholds = pd.DataFrame(list(map(positive_from, entries)), cases.index)
+    thresholds = pd.DataFrame(list(map(_positive_from, entries)), cases.index)
     rows = cases.filter(["id", "patient", "center", "label", CLASS]).assign(validation=PROSPECTIVE, fold="")
     outcome = study.manifest.outcome
     tables = [
@@ -115,7 +125,7 @@ def entries_table(register: Register) -> pd.DataFrame:
     """List every entry for a download, withdrawn ones too, with each method's risk as it was shown."""
     rows = []
     for entry in register.entries():
-        _, shown = two_way(entry, register.study)
+        _, shown = _two_way(entry, register.study)
         row = {"entry": entry.id, "id": entry.code, **{name: getattr(entry, name) for name in _FIELDS}}
         row |= {"label": entry.outcome, "call": entry.call, "withdrawn": entry.withdrawn}
         row |= {"registered": entry.at, **({"data": "simulated"} if entry.simulated else {})}

@@ -4,12 +4,14 @@ import datetime
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
 from milcore.cases.case import Case, Risk
 from milcore.errors import MilcoreError
 from milcore.imaging.bags import BagWarning, Instance
+from milcore.tables.cells import identity
+from milcore.tables.names import matching
 
 Blinding = Literal["open", "call", "silent"]
 """When a new case's risk shows: at once, after the clinician's call, or not while its outcome is pending."""
@@ -94,6 +96,25 @@ class Entry:
             unfamiliar=len(case.unfamiliar - case.left_out),
             warnings=sorted({warning.kind for warning in warnings if not warning.is_note}),
             **known,
+        )
+
+    def has_code_of(self, other: "Entry") -> bool:
+        return identity(self.code) == identity(other.code)
+
+    def succeeding(self, earlier: "Entry", covariates: Sequence[str]) -> Self:
+        """Take over the call, which was made before any risk was seen.
+
+        Under the same code, take over too what only a batch's table could say of the case.
+        """
+        if not self.has_code_of(earlier):
+            return replace(self, call=earlier.call)
+        others = {name: text for name, text in earlier.columns.items() if not matching(name, covariates)}
+        return replace(
+            self,
+            call=earlier.call,
+            patient=earlier.patient,
+            center=self.center or earlier.center,
+            columns={**others, **self.columns},
         )
 
     @property

@@ -10,6 +10,7 @@ import pandas as pd
 from milcore.analysis.series import collected
 from milcore.cases.register.store import Register
 from milcore.cohort import Cohort, ImportChoices
+from milcore.cohort.archives import scans_home
 from milcore.cohort.choices import FROM_FILE_NAME, NO_COLUMN
 from milcore.cohort.classes import groups_to_validate, trained_classes
 from milcore.cohort.columns import patient_in_path, settle_columns, side_column
@@ -51,6 +52,11 @@ def folder_table(folder: ImageFolder) -> Table:
         raise MilcoreError(f"{folder.root} holds no scans. Give a folder with a folder for each patient.")
     # A zip wraps the patients' folders in one of its own.
     depth = int(len({path.parts[0] for path in paths}) == 1 and all(len(path.parts) > 2 for path in paths))
+    if depth and not folder.root.resolve().is_relative_to(scans_home().resolve()):
+        raise MilcoreError(
+            f"{folder.root} holds only {listing(paths[0].parts[:1])}, with folders inside it. If those are "
+            "the patients, choose that folder. If it is one patient's, give a table that names her."
+        )
     codes = [
         path.parts[depth] if path.parent.parts else patient_in_path(path.name, FROM_FILE_NAME)
         for path in paths
@@ -70,9 +76,8 @@ def read_batch(study: Study, table: Table, folder: ImageFolder, choices: ImportC
     refuse_errors(imported.problems)
     cohort, rows = imported.cohort, imported.rows.assign(date=days, call=calls)
     by_bag = rows.groupby("bag")
-    for row in rows.index[
-        rows["call"].where(rows["call"] != "").groupby(rows["bag"]).transform("nunique") > 1
-    ]:
+    called = rows[rows["call"] != ""]
+    for row in called.index[called.groupby("bag")["call"].transform("nunique") > 1]:
         raise MilcoreError(f"{table.place(row, str(call))}: this case has two calls. Keep one.")
     bags, notes = cohort.bags.join(by_bag[["date", "call"]].max(), on="bag"), list(cohort.notes)
     if undated := int((bags["date"] == "").sum()):

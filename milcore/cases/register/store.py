@@ -3,13 +3,12 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from milcore import locations
-from milcore.analysis.updating import DEMO
 from milcore.atomic import write_atomically
 from milcore.cases.register.entry import Blinding, Entry, Pictures, RefusedError, Stored
 from milcore.cases.review.database import (
@@ -23,7 +22,8 @@ from milcore.cases.review.database import (
 from milcore.errors import MilcoreError, explained
 from milcore.imaging.fingerprints import first_copy
 from milcore.study import Study
-from milcore.study.recalibrations import forget_recalibration, recalibrations_of
+from milcore.study.catalogue import source_of
+from milcore.study.recalibrations import DEMO, forget_recalibration, recalibrations_of
 from milcore.tables.cells import identity
 from milcore.words import listing
 
@@ -84,10 +84,14 @@ class Register:
 
     def revision(self) -> tuple[int, ...]:
         """Return a value that changes whenever the register does."""
-        tables = ("register_outcomes", "register_withdrawals", "register_blindings")
-        latest = ", ".join(f"(SELECT coalesce(max(rowid), 0) FROM {table})" for table in tables)
-        query = f"SELECT count(*), coalesce(max(id), 0), {latest} FROM register_entries WHERE {_OWN}"
-        return tuple(fetch(query, self._keys)[0])
+        # Counted, since the number of an erased row is given out again.
+        changes = ", ".join(
+            f"(SELECT count(*) FROM {table} WHERE entry IN own)"
+            for table in ("register_outcomes", "register_withdrawals")
+        )
+        own = f"WITH own AS (SELECT id FROM register_entries WHERE {_OWN})"
+        [counts] = fetch(f"{own} SELECT count(*), coalesce(max(id), 0), {changes} FROM own", self._keys)
+        return *counts, self.blinding() == "silent"
 
     def page(self, kind: Listing, number: int = 0, search: str = "") -> tuple[list[Stored], int]:
         """Return a page of entries, and how many match. The newest come first, or the oldest pending."""
@@ -139,6 +143,15 @@ class Register:
         with read_transaction() as db:
             return self._blinding(db)
 
+    def why_hidden(self, pictures: Pictures) -> str:
+        """Say why a new case's risk may not show, through any door. Empty if it may."""
+        blinding = self.blinding()
+        if blinding == "silent":
+            return "This is a silent trial, so the risk is not shown."
+        if blinding == "call" and not self.holding(pictures):
+            return "The risk shows once the clinician's call is in the register."
+        return ""
+
     # Writing
 
     def add(
@@ -150,12 +163,18 @@ class Register:
         supersedes: int | None = None,
         reason: str = "",
     ) -> int:
-        """Keep an entry, and return its number. One that supersedes takes over the call and the outcome."""
+        """Keep an entry, and return its number. It may supersede one that has its code or a picture."""
         self._refuse_training(entry, pictures)
         with write_transaction() as db:
             earlier = None if supersedes is None else self._standing(db, supersedes)
-            entry = replace(entry, call=earlier.call) if earlier else entry
-            self._refuse_duplicates(db, entry, pictures, besides=supersedes)
+            if duplicate := self._duplicate(db, entry, pictures, "id IS NOT ?", supersedes):
+                raise duplicate
+            if earlier and not self._duplicate(db, entry, pictures, "id = ?", supersedes):
+                raise MilcoreError(
+                    f"'{entry.code}' has neither the code nor a picture of '{earlier.code}', so it cannot "
+                    "supersede that entry. Keep it as a new one."
+                )
+            entry = entry.succeeding(earlier, self.study.manifest.recipe.covariates) if earlier else entry
             is_silent = self._blinding(db) == "silent"
             origin = {"register": self.keys[0], "code_key": identity(entry.code), "at": now()}
             origin["blinding"] = "silent" if is_silent else "call" if entry.call else "open"
@@ -164,18 +183,12 @@ class Register:
             insert(db, "register_pictures", {"entry": number, **known_by})
             if earlier:
                 self._withdraw(db, earlier.id, reason, entry.author, successor=number)
-            if earlier and earlier.outcome:
-                carried = f"Carried over from entry {earlier.id}"
-                _record(
-                    db,
-                    "register_outcomes",
-                    entry.author,
-                    entry=number,
-                    outcome=earlier.outcome,
-                    reason=carried,
-                )
+            # An outcome was given for a code, and another code may be another patient's.
+            if earlier and earlier.outcome and entry.has_code_of(earlier):
+                carried = {"outcome": earlier.outcome, "reason": f"Carried over from entry {earlier.id}"}
+                _record(db, "register_outcomes", entry.author, entry=number, **carried)
             # A process that was killed before its commit may have left another case under this number.
-            self.delete_images(number)
+            delete_images(number)
             if images:
                 write_atomically(images_of(number), images)
         return number
@@ -208,16 +221,12 @@ class Register:
         with write_transaction() as db:
             _record(db, "register_blindings", author, register=self.keys[0], blinding=blinding)
 
-    def delete_images(self, number: int) -> None:
-        with explained(f"Could not delete {images_of(number)}"):
-            images_of(number).unlink(missing_ok=True)
-
     def remove(self) -> None:
         """Remove the simulated year, with its recalibration. The database refuses to remove any other."""
         with write_transaction() as db:
             for row in db.execute(f"SELECT id FROM register_entries WHERE {_OWN}", (self._keys,)).fetchall():
                 db.execute("DELETE FROM register_entries WHERE id = ?", (row["id"],))
-                self.delete_images(row["id"])
+                delete_images(row["id"])
         found = recalibrations_of(self.study)
         for saved in (saved for saved in (*found.usable, *found.outdated) if saved.centre == DEMO):
             forget_recalibration(self.study, saved)
@@ -254,33 +263,31 @@ class Register:
             raise MilcoreError("Give a reason. It stays in the register, with the entry.")
         _record(db, "register_withdrawals", author, entry=number, reason=reason.strip(), **more)
 
-    def _refuse_duplicates(
-        self, db: sqlite3.Connection, entry: Entry, pictures: Pictures, *, besides: int | None
-    ) -> None:
+    def _duplicate(
+        self, db: sqlite3.Connection, entry: Entry, pictures: Pictures, among: str, number: int | None
+    ) -> DuplicateError | None:
+        """Find a standing entry with its code or a picture, `among` those that `number` picks out."""
         query = (
             "SELECT id, code, code_key, date, digests, fingerprints FROM register_states "
-            f"JOIN register_pictures ON entry = id WHERE {_OWN} AND {_STANDS} AND id IS NOT ?"
+            f"JOIN register_pictures ON entry = id WHERE {_OWN} AND {_STANDS} AND {among}"
         )
-        others, key = db.execute(query, (self._keys, besides)).fetchall(), identity(entry.code)
+        others, key = db.execute(query, (self._keys, number)).fetchall(), identity(entry.code)
         hint = "Correct the code or the files, or else withdraw or supersede that entry."
         if same := next((other for other in others if other["code_key"] == key), None):
-            raise DuplicateError(
-                f"'{entry.code}' is already in the register, dated {same['date']}. {hint}", same["id"]
-            )
+            message = f"'{entry.code}' is already in the register, dated {same['date']}."
+            return DuplicateError(f"{message} {hint}", same["id"])
         digests = set(pictures.digests)
         same = next((other for other in others if not digests.isdisjoint(other["digests"].split())), None)
         place = first_copy(pictures.fingerprints, [other["fingerprints"] for other in others])
         if same := same or (None if place is None else others[place]):
-            raise DuplicateError(
-                f"A picture of '{entry.code}' is already in the register, under '{same['code']}'. {hint}",
-                same["id"],
-            )
+            message = f"A picture of '{entry.code}' is already in the register, under '{same['code']}'."
+            return DuplicateError(f"{message} {hint}", same["id"])
+        return None
 
     def _refuse_training(self, entry: Entry, pictures: Pictures) -> None:
-        patients, fingerprints = self._training
-        if not self.study.training_digests.isdisjoint(pictures.digests) or (
-            first_copy(pictures.fingerprints, [fingerprints]) is not None
-        ):
+        patients, digests, fingerprints = self._training
+        is_copy = first_copy(pictures.fingerprints, [fingerprints]) is not None
+        if is_copy or any(digest in digests for digest in pictures.digests):
             raise RefusedError(
                 f"The model saw a picture of '{entry.code}' in training, so its risk is no test. "
                 "Register only new patients."
@@ -292,18 +299,25 @@ class Register:
             )
 
     @cached_property
-    def _training(self) -> tuple[Collection[str], str]:
-        """The training patients' codes and their fingerprints, if the study holds them."""
+    def _training(self) -> tuple[Collection[str], Collection[str], str]:
+        """The training cohort's codes, digests and fingerprints, as far as a study here holds them."""
         study = self.study
         if study.manifest.model_only or study.manifest.trained_on:
-            return (), ""
-        codes = {*study.bags["patient"], *study.bags["bag"]}
-        return set(map(identity, codes)), "".join(study.images.get("fingerprint", ()))
+            study = source_of(study) or study
+        if study.manifest.model_only or study.manifest.trained_on:
+            return (), self.study.training_digests, ""
+        codes = set(map(identity, {*study.bags["patient"], *study.bags["bag"]}))
+        return codes, study.training_digests, "".join(study.images.get("fingerprint", ()))
 
 
 def images_of(number: int) -> Path:
     """Return where an entry's images lie as a saved case, if they were kept."""
     return locations.home() / "register" / f"{number}.zip"
+
+
+def delete_images(number: int) -> None:
+    with explained(f"Could not delete {images_of(number)}"):
+        images_of(number).unlink(missing_ok=True)
 
 
 def _check_standing(entry: Stored) -> Stored:

@@ -11,7 +11,7 @@ from milcore.cohort.simulate.ovarian.year import write_year
 from milcore.pipelines.jobs import worker
 from milcore.pipelines.jobs.job import Job
 from milcore.progress import OnProgress
-from milcore.study import open_study
+from milcore.study import Study, open_study
 from milcore.tables.table import read_table
 
 _MOST_LINES = 30
@@ -32,9 +32,17 @@ def fill_register(job: Job, on_progress: OnProgress) -> str:
     options = batch.model_dump(include={"recalibration", "keep_images", "author"})
     added = add_batch(register, cohort, on_progress, **options)
     if batch.is_demo:
-        read_outcomes(register, outcomes, ImportChoices()).record(register)
+        read_outcomes(register, outcomes, ImportChoices(label=outcome_column(register.study))).record(
+            register
+        )
         remove_folder(job.folder / "year")
     return "\n".join([added.summary, *added.refused[:_MOST_LINES], *added.notes[:_MOST_LINES]])
+
+
+def outcome_column(study: Study) -> str:
+    """Choose `diagnosis` for a study that knows borderline tumours: `label` has them as malignant."""
+    names = *study.manifest.outcome.classes, *study.manifest.recipe.classes
+    return "diagnosis" if any("borderline" in name.casefold() for name in names) else "label"
 
 
 if __name__ == "__main__":

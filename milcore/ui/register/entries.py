@@ -6,11 +6,11 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from milcore.analysis.percent import format_risk, format_shares, format_threshold
-from milcore.cases.register.dataset import entries_table, positive_from, two_way
+from milcore.analysis.percent import format_shares, format_threshold
+from milcore.cases.register.dataset import entries_table, risk_text
 from milcore.cases.register.entry import Stored
 from milcore.cases.register.reading import read_outcomes
-from milcore.cases.register.store import PAGE, Listing, Register, images_of
+from milcore.cases.register.store import PAGE, Listing, Register, delete_images, images_of
 from milcore.cohort import ImportChoices
 from milcore.cohort.labels import is_plainly_first, outcome_candidates
 from milcore.errors import MilcoreError
@@ -66,18 +66,16 @@ def listed(register: Register, kind: Listing) -> None:
 
 
 def _row(register: Register, entry: Stored, kind: Listing) -> dict[str, object]:
-    row = {"Code": entry.code, "Date": entry.date, "Risk": _risk(register, entry), "Zone": entry.zone}
+    row = {
+        "Code": entry.code,
+        "Date": entry.date,
+        "Risk": risk_text(entry, register.study),
+        "Zone": entry.zone,
+    }
     if kind == "pending":
         return row | {"Waiting": counted((date.today() - date.fromisoformat(entry.date)).days, "day")}
     gone = "Superseded" if entry.successor else "Withdrawn" if entry.withdrawn else ""
     return row | {"Call": entry.call, "Outcome": gone or entry.outcome or _PENDING}
-
-
-def _risk(register: Register, entry: Stored) -> str:
-    if entry.hidden:
-        return "Hidden"
-    risk = two_way(entry, register.study)[1][entry.method]
-    return format_risk(risk, positive_from(entry)[entry.method])
 
 
 def _classes(register: Register, entry: Stored) -> str:
@@ -94,7 +92,7 @@ def _record(register: Register, entry: Stored) -> None:
     triage = {name: value for name, value in (entry.thresholds["triage"] or {}).items() if value is not None}
     dictionary = register.study.dictionary
     facts = {
-        "Risk": f"{_risk(register, entry)}, by {method_title(entry.method)}",
+        "Risk": f"{risk_text(entry, register.study)}, by {method_title(entry.method)}",
         "Classes": _classes(register, entry),
         "Thresholds": ", ".join(
             f"{name.replace('_', '-')} {format_threshold(v)}" for name, v in triage.items()
@@ -168,7 +166,7 @@ def _images(register: Register, entry: Stored) -> None:
         confirm(
             f"Delete the images of {entry.code}?",
             verb="Delete them",
-            action=partial(register.delete_images, entry.id),
+            action=partial(delete_images, entry.id),
             done="Deleted the images.",
             consequences=["The entry stays as it is."],
         )

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from milcore.analysis.percent import format_risk
 from milcore.cases.case import Case
-from milcore.cases.register.dataset import two_way
+from milcore.cases.register.dataset import risk_text
 from milcore.cases.register.entry import LONGEST_CODE, Entry, Pictures, Stored
 from milcore.cases.register.store import DuplicateError, Register
 from milcore.errors import MilcoreError
@@ -31,20 +30,13 @@ class Keeping:
         self.register = Register(new.scorer.study, is_demo=bool(upload.note))
         self.pictures = Pictures.of(new.scored.bag.instances)
         self.blinding, self.kept = self.register.blinding(), self.register.holding(self.pictures)
-
-    @property
-    def hides_risk(self) -> bool:
-        return self.blinding == "silent" or (self.blinding == "call" and not self.kept)
+        self.why_hidden = self.register.why_hidden(self.pictures)
+        self.hides_risk = bool(self.why_hidden)
 
     @property
     def lead(self) -> str:
         """In place of the case's description, which for a saved case tells its risk."""
-        then = (
-            "This is a silent trial: it is not shown"
-            if self.blinding == "silent"
-            else "It shows after your call"
-        )
-        return f"{counted(self.new.case.size, 'image')} gave a risk. {then}."
+        return f"{counted(self.new.case.size, 'image')} gave a risk. {self.why_hidden}"
 
     def in_place_of_the_risk(self, case: Case) -> None:
         show_warnings(w.message for w in self.new.scored.warnings if not w.is_note and w.kind != "saved-case")
@@ -88,12 +80,9 @@ class Keeping:
         try:
             if call is None:
                 raise MilcoreError("Make your call first.")
-            patient = kept.patient if kept and kept.code == code.strip() else ""
             known = {"center": centre.strip(), "call": call, "simulated": self.register.is_demo}
             warnings = self.new.scored.warnings
-            entry = Entry.of(
-                case, code=code, patient=patient, day=day, warnings=warnings, author=author(), **known
-            )
+            entry = Entry.of(case, code=code, day=day, warnings=warnings, author=author(), **known)
             images = self.upload.zipped(case, None) if keeps_images else None
             earlier = clash if supersede else None
             self.register.add(entry, self.pictures, images=images, supersedes=earlier, reason=reason)
@@ -114,5 +103,5 @@ class Keeping:
         text = f"Kept in the register as {kept.code}, dated {kept.date}"
         if self.hides_risk or kept.hidden:
             return f"{text}."
-        risk = two_way(kept, self.register.study)[1][kept.method]
-        return f"{text}, with a risk of {format_risk(risk)}. Changes on this page do not alter that."
+        risk = risk_text(kept, self.register.study)
+        return f"{text}, with a risk of {risk}. Changes on this page do not alter that."

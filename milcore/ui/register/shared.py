@@ -1,5 +1,6 @@
 """What the Register page, New case and the analysis pages share of a register."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -12,6 +13,7 @@ from milcore.cases.register.store import Register
 from milcore.study import Study
 from milcore.ui import shell
 from milcore.ui.choices import choose
+from milcore.ui.confirm import confirm
 from milcore.ui.review.widgets import AUTHOR_KEY
 
 BLINDINGS: dict[Blinding, str] = {
@@ -19,6 +21,7 @@ BLINDINGS: dict[Blinding, str] = {
     "call": "After the clinician's call",
     "silent": "Never (silent trial)",
 }
+_WANTED = "blinding-wanted"
 _BY_REVISION: Any = {Register: lambda r: (shell.BY_VERSION[Study](r.study), r.is_demo, r.revision())}
 _per_register = st.cache_resource(max_entries=4, show_spinner="Reading the register", hash_funcs=_BY_REVISION)
 
@@ -41,10 +44,21 @@ def author() -> str:
 def blinding_control(register: Register) -> None:
     def change(blinding: Blinding) -> None:
         with shell.errors_as_messages():
-            register.set_blinding(blinding, author=author())
+            if register.blinding() == "silent" and register.counts().pending:
+                st.session_state[_WANTED] = blinding  # A callback cannot open a dialog.
+            else:
+                register.set_blinding(blinding, author=author())
 
+    if wanted := st.session_state.pop(_WANTED, None):
+        confirm(
+            "End the silent trial?",
+            verb="End it",
+            action=partial(register.set_blinding, wanted, author=author()),
+            done="Ended the silent trial.",
+            consequences=["The risks of the cases whose outcome is pending will show, to everyone."],
+        )
     hint = (
-        "For everyone who uses this study's register. In a silent trial New case shows no risk, and the "
+        "For everyone who uses this study's register. In a silent trial no new case's risk shows, and the "
         "register hides each until its outcome is in or the trial ends."
     )
     label = "A new case's risk shows"

@@ -11,11 +11,12 @@ from PIL import Image
 import milcore
 from milcore.cases.register import worker
 from milcore.cases.register.dataset import prospective
-from milcore.cases.register.reading import read_batch
+from milcore.cases.register.reading import class_names, read_batch
 from milcore.cases.register.store import Register, images_of
 from milcore.cohort import ImportChoices
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.simulate.ovarian import year
+from milcore.errors import MilcoreError
 from milcore.pipelines.jobs.job import Batch, register_job
 from milcore.pipelines.jobs.worker import run
 from milcore.study.recalibrations import RAW
@@ -83,6 +84,11 @@ def test_a_folder_is_registered_but_for_the_cases_that_cannot_be(
     [kept] = register.entries()
     again = milcore.predict(tiny_study, images_of(kept.id)).probabilities[kept.method]
     assert again == pytest.approx(kept.risks[kept.method]["shown"]["malignant"], abs=1e-5)
+    for blinding, case, message in (("silent", "A", "silent trial"), ("call", "C", "clinician's call")):
+        register.set_blinding(blinding)
+        with pytest.raises(MilcoreError, match=message):
+            milcore.predict(tiny_study, tmp_path / "week" / case)
+    assert milcore.predict(tiny_study, tmp_path / "week/A").lead == kept.method
     register.withdraw(kept.id, "No consent")
     assert milcore.register_add(tiny_study, tmp_path / "week", choices={"leave_out": "B"}).known == ["A"]
 
@@ -119,3 +125,15 @@ def test_the_simulated_year_is_drawn_and_scored_apart(tiny_study, monkeypatch):
     assert [entry.columns["scanner"] for entry in entries] == ["Scanner 1", "Scanner 7"]
     assert all(entry.outcome and entry.simulated for entry in entries)
     assert Register(tiny_study).counts().total == 0
+
+
+def test_a_borderline_tumour_of_the_simulated_year_is_one_to_a_study_that_knows_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(year, "PATIENTS", 40)
+    monkeypatch.setattr(year, "MOST_IMAGES", 0)
+    outcomes = read_table(year.write_year(tmp_path, lambda _: None)[1])
+    two, three = (
+        class_names(study, outcomes, worker.outcome_column(study), ImportChoices())
+        for study in map(milcore.open_study, ("simulated-ovarian", "simulated-ovarian-kinds"))
+    )
+    assert "borderline" in set(three)
+    assert two.tolist() == three.replace("borderline", "malignant").tolist()

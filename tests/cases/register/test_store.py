@@ -1,5 +1,6 @@
 """The register's rules, and its analysis, on made-up risks."""
 
+import shutil
 import sqlite3
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import milcore
@@ -23,10 +25,12 @@ from milcore.analysis.selection import Selection
 from milcore.analysis.updating import forward_in_time, propose_update
 from milcore.cases.register.dataset import entries_table, prospective
 from milcore.cases.register.entry import Pictures
-from milcore.cases.register.reading import class_names, code_of, read_outcomes
+from milcore.cases.register.reading import class_names, code_of, folder_table, read_outcomes
 from milcore.cases.register.store import PAGE, DuplicateError, Register
 from milcore.cases.review.database import write_transaction
 from milcore.cohort import ImportChoices
+from milcore.cohort.archives import scans_home
+from milcore.cohort.matching.folder import ImageFolder
 from milcore.errors import MilcoreError
 from milcore.home import housekeeping
 from milcore.study.recalibrations import choose_recalibration, recalibrations_of, save_recalibration
@@ -73,6 +77,48 @@ def test_a_training_patient_is_caught_by_code_or_by_picture(register):
     for code, images in (("sim0001", pictures(1)), ("new", seen)):
         with pytest.raises(MilcoreError, match="in training"):
             register.add(entry(STUDY, code), images)
+
+
+def test_a_model_or_a_validation_knows_the_training_patients_while_their_study_is_here():
+    for changes in ({"model_only": True}, {"trained_on": STUDY.manifest.id, "id": "0"}):
+        other = copy(STUDY)
+        other.manifest = STUDY.manifest.model_copy(update=changes)
+        with pytest.raises(MilcoreError, match="in training"):
+            Register(other).add(entry(STUDY, "SIM0001"), pictures(1))
+
+
+def test_a_successor_keeps_the_outcome_and_the_tables_columns_only_under_the_same_code(register):
+    first = entry(STUDY, "P2-OD", center="Leuven", columns={"age": "50", "birads": "4a"})
+    number = register.add(replace(first, patient="P2"), pictures(1))
+    register.record_outcomes({number: "malignant"})
+    with pytest.raises(MilcoreError, match="neither the code nor a picture"):
+        register.add(entry(STUDY, "P3"), pictures(2), supersedes=number, reason="Wrong files")
+    for code, expected in (
+        ("p2-od", ("P2", "Leuven", {"birads": "4a"}, "malignant")),
+        ("P3", ("P3", "", {}, "")),
+    ):
+        number = register.add(entry(STUDY, code), pictures(2), supersedes=number, reason="Wrong files")
+        new = register.entry(number)
+        assert (new.patient, new.center, new.columns, new.outcome) == expected
+
+
+def test_the_revision_tells_every_change_though_erased_rows_give_their_numbers_back(register):
+    number, demo = register.add(entry(STUDY, "A"), pictures(1)), Register(STUDY, is_demo=True)
+    fill(demo, 1)
+    before = register.revision()
+    demo.remove()
+    register.record_outcomes({number: "benign"})
+    assert register.revision() != before
+
+
+def test_the_folders_inside_a_lone_patients_are_not_taken_for_patients(tmp_path):
+    for series in ("S1", "S2"):
+        (folder := tmp_path / "week" / "P1" / series).mkdir(parents=True)
+        Image.new("L", (8, 8)).save(folder / "1.png")
+    with pytest.raises(MilcoreError, match="holds only 'P1'"):
+        folder_table(ImageFolder(tmp_path / "week"))
+    uploaded = shutil.copytree(tmp_path / "week", scans_home() / "upload")
+    assert folder_table(ImageFolder(uploaded)).cells["patient"].tolist() == ["S1", "S2"]
 
 
 def test_nothing_can_be_edited_and_a_corrected_outcome_keeps_its_history(register):

@@ -46,7 +46,8 @@ def write_year(folder: Path, on_progress: OnProgress) -> tuple[Path, Path]:
                     folder / name, compress_level=1
                 )
                 cases.append(row | {"image": name} | {column: facts[column] for column in _COLUMNS})
-            outcomes.append({"patient": code, "label": facts["label"] if day <= _LAST_OUTCOME else ""})
+            if day <= _LAST_OUTCOME:
+                outcomes.append({"patient": code, "label": facts["label"], "diagnosis": facts["diagnosis"]})
     for name, table in (("cases.csv", cases), ("outcomes.csv", outcomes)):
         write_atomically(folder / name, csv_bytes(pd.DataFrame(table)))
     return folder / "cases.csv", folder / "outcomes.csv"
