@@ -76,8 +76,8 @@ def welcome(participant: Participant, window: Window, step: ReaderTask) -> None:
     with st.container(border=True, width=720):
         st.subheader("Carry on when you are ready" if begun else f"You will read {participant.total:,} cases")
         st.markdown(
-            f"1. Look through the images. Say whether the case is **{negative}** or **{positive}**, and how "
-            "sure you are.\n"
+            f"1. Look through the images. Choose between **{negative}** and **{positive}**, and say how sure "
+            "you are.\n"
             "2. Lock that answer. It cannot be changed afterwards.\n"
             "3. See what the model thinks, and answer again. The model can be wrong.\n\n"
             "Every answer is saved as you give it, with the time that it took. Pause whenever you like: this "
@@ -107,7 +107,7 @@ def read_case(participant: Participant, window: Window, step: ReaderTask) -> Non
         viewer = Viewer("reading", str(step.position))
         viewer.show(case.tiles, scores=_scores(advice) if advice else None, height=640)
         viewer.send_pictures(enumerate(case.pictures))
-    with panel:
+    with panel.container(key="reader-panel"):
         st.subheader(f"Case {step.position:,} of {participant.total:,}")
         if case.values:
             st.markdown(" · ".join(f"{plain(name)}: **{plain(value)}**" for name, value in case.values))
