@@ -13,7 +13,7 @@ from milcore.cases.review.database import database_path, fetch, write_transactio
 from milcore.errors import MilcoreError, explained
 from milcore.study import Study, layout
 from milcore.study.authors import form_ids
-from milcore.study.catalogue import open_all
+from milcore.study.catalogue import is_shipped, open_all, sound_studies
 from milcore.study.images import link_key
 from milcore.study.store import filing_ids
 from milcore.words import counted
@@ -156,6 +156,14 @@ def records_of(study: Study, others: Collection[Study]) -> Records:
         {kind: stored.intersection(kind.keys_of(study)) for kind in _KINDS if (stored := kind.stored())},
         others,
     )
+
+
+def of_shipped_studies() -> dict[str, Records]:
+    """Find, by name, those of the studies that cannot be deleted. What two of them share is the first's."""
+    studies = sound_studies()
+    shipped = [study for study in studies if is_shipped(study.folder)]
+    own = [study for study in studies if study not in shipped]
+    return {study.name: records_of(study, [*own, *shipped[:place]]) for place, study in enumerate(shipped)}
 
 
 def left_behind() -> Records:

@@ -105,9 +105,14 @@ class SavedRecalibration:
 
 @dataclass(frozen=True)
 class StudyRecalibrations(Listed[SavedRecalibration]):
-    default: SavedRecalibration | None
-    """What a new case gets unasked: the register's, or else the one for all centres, if its source is known.
-    An external validation does not get that one, which was fitted at other hospitals."""
+    general: SavedRecalibration | None
+    """The one for all centres, if its source is known. An external validation does not get it, since it was
+    fitted at other hospitals."""
+
+    @property
+    def default(self) -> SavedRecalibration | None:
+        """What a new case gets unasked: the register's, or else the `general` one."""
+        return next((saved for saved in self.usable if saved.centre == REGISTER), self.general)
 
 
 @dataclass(frozen=True)
@@ -133,9 +138,9 @@ def recalibrations_of(study: Study) -> StudyRecalibrations:
     found = RECALIBRATIONS.listed(study)
     usable = {saved.centre: saved for saved in found.usable}
     general = usable.get("")
-    default = general if general and general.source and not study.manifest.trained_on else None
+    general = general if general and general.source and not study.manifest.trained_on else None
     by_centre = tuple(usable[centre] for centre in sorted(usable))
-    return StudyRecalibrations(by_centre, found.outdated, found.problems, usable.get(REGISTER, default))
+    return StudyRecalibrations(by_centre, found.outdated, found.problems, general)
 
 
 def choose_recalibration(study: Study, asked: str | None, saved_with: str | None = None) -> Choice:

@@ -67,9 +67,12 @@ def thresholds_for(
 
 
 def usual_recalibration(study: Study, method: str) -> SavedRecalibration | None:
-    """Choose the risks on which a cohort is triaged: those that have thresholds, or else a new case's."""
+    """Choose the risks on which a cohort is triaged: those that have thresholds, or else a new case's.
+
+    The register's comes last: it is for later cases, and must not change the cohort's results.
+    """
     found = recalibrations_of(study)
-    candidates = found.default, None, *(saved for saved in found.usable if not saved.centre)
+    candidates = found.general, None, *(saved for saved in found.usable if not saved.centre), found.default
     return next((saved for saved in candidates if thresholds_for(study, method, saved)), found.default)
 
 

@@ -16,8 +16,8 @@ class Further:
 
     label: str
     action: Callable[[], object]
-    holds: Sequence[str]
     otherwise: str
+    holds: Sequence[str] = ()
 
 
 def confirm(

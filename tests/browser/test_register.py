@@ -48,6 +48,8 @@ def test_cases_are_registered_and_after_a_restart_their_outcomes_reach_the_watch
         choose(
             page, page.get_by_role("combobox", name="A new case's risk shows"), "After the clinician's call"
         )
+        page.get_by_role("button", name="End it").click()
+        expect(page.get_by_role("dialog")).to_have_count(0)
         settle(page)
         keep("N001", "a-1")
         expect(main).to_contain_text("is already in the register")
@@ -56,15 +58,22 @@ def test_cases_are_registered_and_after_a_restart_their_outcomes_reach_the_watch
         expect(page.get_by_role("button", name="In the register")).to_be_visible()
         shown = page.locator(".risk").inner_text()
         assert any(SCORES.search(frame) for frame in sent)
+        page.get_by_role("button", name="In the register").click()
+        page.get_by_text("Supersede the entry of A-2").click()
+        page.get_by_role("textbox", name="Study code").fill("A-3")
+        page.get_by_role("textbox", name="Reason").fill("Mistyped")
+        page.get_by_role("button", name="Supersede", exact=True).click()
+        expect(page.get_by_text("Kept in the register as A-3")).to_be_visible()
 
-    first, second = register.entries()
+    first, superseded, second = register.entries()
+    assert (superseded.code, superseded.withdrawn, superseded.successor) == ("A-2", "Mistyped", second.id)
     assert [(e.code, e.call, e.blinding) for e in (first, second)] == [
         ("A-1", "benign", "silent"),
-        ("A-2", "benign", "call"),
+        ("A-3", "benign", "call"),
     ]
     assert shown == format_risk(second.risks[second.method]["shown"]["malignant"], 0.5)
     labels, _ = fill(register, 300, odds=8, pending=300)
-    outcomes = {f"R{n:05}": int(label) for n, label in enumerate(labels)} | {"A-1": 1, "A-2": None}
+    outcomes = {f"R{n:05}": int(label) for n, label in enumerate(labels)} | {"A-1": 1, "A-3": None}
     pd.Series(outcomes, name="Outcome").to_excel(tmp_path / "outcomes.xlsx", index_label="Patient ID")
 
     with running_app(home) as app:
@@ -73,6 +82,10 @@ def test_cases_are_registered_and_after_a_restart_their_outcomes_reach_the_watch
         page.locator('input[type="file"]').set_input_files(tmp_path / "outcomes.xlsx")
         page.get_by_role("button", name="Record 301 new outcomes").click()
         expect(main).to_contain_text("301 with an outcome and 1 pending")
+        page.get_by_role("textbox", name="Reason").fill("No consent")
+        page.get_by_role("button", name="Withdraw").click()
+        page.get_by_role("button", name="Withdraw it").click()
+        expect(main).to_contain_text("0 pending. Withdrawn or superseded: 2.")
         page.get_by_role("tab", name="Watch").click()
         expect(main).to_contain_text(re.compile(r"The risks since about \d+ Ju[nl] 2025 have been too low"))
         expect(page.get_by_role("button", name="Recalibrate later cases")).to_be_visible()

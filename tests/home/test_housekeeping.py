@@ -28,7 +28,7 @@ from milcore.home.housekeeping import (
     without_scans,
     without_study,
 )
-from milcore.home.records import left_behind
+from milcore.home.records import left_behind, of_shipped_studies
 from milcore.imaging import Box
 from milcore.imaging.outlines import Outline
 from milcore.mil.recipe import load_recipe
@@ -102,7 +102,7 @@ def files_with(word):
 
 
 def test_a_deleted_studys_records_stay_until_they_are_erased_without_a_trace(study):
-    other = open_study("simulated-ovarian")
+    other = open_study("biliary-atresia")  # It shares its register with a shipped validation.
     keep_records(other, "KEPT-1")
     keep_records(study, "SECRET-1")
     _, (reader, _) = start(ImageLibrary(study), readers=("SECRET-1", "Bo"))
@@ -110,19 +110,19 @@ def test_a_deleted_studys_records_stay_until_they_are_erased_without_a_trace(stu
     save_outline(min(picture_set(study)), Outline((Box(1, 1, 9, 9),), size=(64, 64)), replaces=None)
     save_edits(study.manifest, {"age": Entry(label="SECRET-1")})
     milcore.thresholds(study, rule_out=0.1, save=True)
-    named, kept = own_records(study).described, own_records(other).described
+    named, kept = own_records(study).described, of_shipped_studies()[other.name].described
     assert len(named) == 7 and left_behind().described == []
 
     delete_study(study.folder)
     assert left_behind().described == named
     assert files_with("SECRET-1") == {".sqlite3", ".zip", ".json"}
     left_behind().erase()
-    assert (left_behind().described, own_records(other).described) == ([], kept)
+    assert (left_behind().described, of_shipped_studies()[other.name].described) == ([], kept)
     assert (files_with("SECRET-1"), files_with("KEPT-1")) == (set(), {".sqlite3", ".zip", ".json"})
     with pytest.raises(sqlite3.IntegrityError), write_transaction() as db:
         db.execute("DELETE FROM register_entries")
 
-    own_records(other).erase()
+    of_shipped_studies()[other.name].erase()
     tables = fetch("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
     assert [name for (name,) in tables if fetch(f"SELECT * FROM {name}")] == []
 

@@ -128,6 +128,7 @@ def entries_table(register: Register) -> pd.DataFrame:
         _, shown = _two_way(entry, register.study)
         row = {"entry": entry.id, "id": entry.code, **{name: getattr(entry, name) for name in _FIELDS}}
         row |= {"label": entry.outcome, "call": entry.call, "withdrawn": entry.withdrawn}
+        row["superseded_by"] = str(entry.successor or "")
         row |= {"registered": entry.at, **({"data": "simulated"} if entry.simulated else {})}
         row |= {f"probability_{method}": risk for method, risk in shown.items()}
         if register.study.manifest.outcome.has_many:

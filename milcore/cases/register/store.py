@@ -137,6 +137,10 @@ class Register:
         """List each `outcome` that an entry was given, with its `reason`, `author` and time (`at`)."""
         return fetch("SELECT * FROM register_outcomes WHERE entry = ? ORDER BY id", number)
 
+    def withdrawal(self, number: int) -> sqlite3.Row:
+        """Give the `author` and the time (`at`) of an entry's withdrawal."""
+        return fetch("SELECT * FROM register_withdrawals WHERE entry = ?", number)[0]
+
     def blinding(self) -> Blinding:
         if not database_path().exists():  # Scoring a case leaves nothing behind, not even an empty database.
             return "open"

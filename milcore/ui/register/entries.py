@@ -20,7 +20,7 @@ from milcore.tables.classes import write_class
 from milcore.tables.writing import csv_bytes
 from milcore.ui import shell
 from milcore.ui.choices import choose
-from milcore.ui.confirm import confirm
+from milcore.ui.confirm import Further, confirm
 from milcore.ui.register.shared import author
 from milcore.ui.review.widgets import local_time
 from milcore.ui.studies.draft import Draft, open_draft
@@ -74,8 +74,11 @@ def _row(register: Register, entry: Stored, kind: Listing) -> dict[str, object]:
     }
     if kind == "pending":
         return row | {"Waiting": counted((date.today() - date.fromisoformat(entry.date)).days, "day")}
-    gone = "Superseded" if entry.successor else "Withdrawn" if entry.withdrawn else ""
-    return row | {"Call": entry.call, "Outcome": gone or entry.outcome or _PENDING}
+    return row | {"Call": entry.call, "Outcome": _state(entry)}
+
+
+def _state(entry: Stored) -> str:
+    return "Superseded" if entry.successor else "Withdrawn" if entry.withdrawn else entry.outcome or _PENDING
 
 
 def _classes(register: Register, entry: Stored) -> str:
@@ -90,9 +93,9 @@ def _classes(register: Register, entry: Stored) -> str:
 def _record(register: Register, entry: Stored) -> None:
     st.subheader(plain(entry.code), anchor=False)
     triage = {name: value for name, value in (entry.thresholds["triage"] or {}).items() if value is not None}
-    dictionary = register.study.dictionary
+    dictionary, positive = register.study.dictionary, plain(register.study.manifest.label_names[1])
     facts = {
-        "Risk": f"{risk_text(entry, register.study)}, by {method_title(entry.method)}",
+        f"Risk of {positive}": f"{risk_text(entry, register.study)}, by {method_title(entry.method)}",
         "Classes": _classes(register, entry),
         "Thresholds": ", ".join(
             f"{name.replace('_', '-')} {format_threshold(v)}" for name, v in triage.items()
@@ -110,7 +113,10 @@ def _record(register: Register, entry: Stored) -> None:
         said = (change["outcome"] or _PENDING, _signed(change["at"], change["author"]), change["reason"])
         st.caption(f":material/history: {plain(' · '.join(filter(None, said)))}")
     if entry.withdrawn:
-        st.info(plain(f"{'Superseded' if entry.successor else 'Withdrawn'}: {entry.withdrawn}"))
+        withdrawal = register.withdrawal(entry.id)
+        st.info(
+            plain(f"{_state(entry)} on {_signed(withdrawal['at'], withdrawal['author'])}: {entry.withdrawn}")
+        )
     else:
         _changes(register, entry)
     if images_of(entry.id).is_file():
@@ -132,6 +138,7 @@ def _changes(register: Register, entry: Stored) -> None:
             "Save the outcome", key=f"{key}-save", type="primary", disabled=outcome == entry.outcome
         )
         withdraw = st.button("Withdraw", key=f"{key}-withdraw")
+    st.caption("To correct anything else, score the case again on New case, and supersede this entry.")
     if save:
         register.record_outcomes({entry.id: outcome}, reason=reason, author=author())
         del st.session_state[f"{key}-outcome"]
@@ -140,6 +147,7 @@ def _changes(register: Register, entry: Stored) -> None:
     if withdraw and not reason.strip():
         raise MilcoreError("Give a reason. It stays in the register, with the entry.")
     if withdraw:
+        images = Further("Delete its images too", partial(delete_images, entry.id), "Otherwise they stay.")
         confirm(
             f"Withdraw {entry.code}?",
             verb="Withdraw it",
@@ -149,6 +157,7 @@ def _changes(register: Register, entry: Stored) -> None:
                 "It leaves every analysis, and is counted in the flow of participants.",
                 "This is final.",
             ],
+            further=images if images_of(entry.id).is_file() else None,
         )
 
 

@@ -41,41 +41,44 @@ class Keeping:
     def in_place_of_the_risk(self, case: Case) -> None:
         show_warnings(w.message for w in self.new.scored.warnings if not w.is_note and w.kind != "saved-case")
         with st.container(border=True, width=560):
-            self._form(case)
+            self._forms(case)
 
     def beside_the_risk(self, case: Case) -> None:
         label, icon = ("In the register", "check") if self.kept else ("Keep in the register", "library_add")
         with st.popover(label, icon=f":material/{icon}:"), st.container(width=400):
-            self._form(case)
+            self._forms(case)
 
-    def _form(self, case: Case) -> None:
-        if kept := self.kept:
-            st.success(plain(self._described(kept)), icon=":material/check_circle:")
-        elif self.register.is_demo:
-            st.caption("The sample is simulated, so it is kept apart from your own entries.")
-        identity = f"register-{hash(self.pictures)}-{kept.id if kept else ''}"
-        clash = kept.id if kept else st.session_state.get(_CLASH, {}).get(identity)
-        with st.expander("Supersede this entry") if kept else st.container(), st.form(identity, border=False):
+    def _forms(self, case: Case) -> None:
+        earlier: Stored | None
+        if earlier := self.kept:
+            st.success(plain(self._described(earlier)), icon=":material/check_circle:")
+            code = earlier.code
+        else:
+            if self.register.is_demo:
+                st.caption("The sample is simulated, so it is kept apart from your own entries.")
+            with st.container():  # Or its error would move the expander below, and so close it.
+                self._form(case, "", None)
+            code, earlier = st.session_state.get(_CLASH, {}).get(self.pictures, ("", None))
+        if earlier:
+            with st.expander(plain(f"Supersede the entry of {earlier.code}")):
+                self._form(case, code, earlier)
+
+    def _form(self, case: Case, code: str, earlier: Stored | None) -> None:
+        """Keep the case as a new entry, or in place of an `earlier` one, whose date it starts with."""
+        key = f"register-{hash(self.pictures)}-{earlier.id if earlier else ''}"
+        day, centre = (date.fromisoformat(earlier.date), earlier.center) if earlier else (date.today(), "")
+        with st.form(key, border=False):
             with st.container(horizontal=True):
-                code = st.text_input(
-                    "Study code", kept.code if kept else "", max_chars=LONGEST_CODE, placeholder="No name"
-                )
-                day = date.fromisoformat(kept.date) if kept else date.today()
+                code = st.text_input("Study code", code, max_chars=LONGEST_CODE, placeholder="No name")
                 day = st.date_input(
                     "Date of the scan", day, max_value=max(day, date.today()), format="YYYY-MM-DD"
                 )
-            centre = st.text_input(
-                "Centre", kept.center if kept else "", max_chars=60, placeholder="Optional"
-            )
-            call = self._call(case) if self.hides_risk and not kept else ""
+            centre = st.text_input("Centre", centre, max_chars=60, placeholder="Optional")
+            call = self._call(case) if self.hides_risk and not earlier else ""
             keeps_images = st.checkbox("Keep the images too", help="As a saved case, in the home folder.")
-            reason = st.text_input("Why it supersedes the earlier entry", max_chars=200) if clash else ""
-            with st.container(horizontal=True):
-                keep = not kept and st.form_submit_button("Keep it", type="primary")
-                supersede = clash and st.form_submit_button("Supersede")
-        if failure := st.session_state.pop(f"{identity}-failure", ""):
-            show_error(failure)
-        if not (keep or supersede):
+            reason = st.text_input("Reason", max_chars=200) if earlier else ""
+            pressed = st.form_submit_button("Supersede" if earlier else "Keep it", type="primary")
+        if not pressed:
             return
         try:
             if call is None:
@@ -84,13 +87,15 @@ class Keeping:
             warnings = self.new.scored.warnings
             entry = Entry.of(case, code=code, day=day, warnings=warnings, author=author(), **known)
             images = self.upload.zipped(case, None) if keeps_images else None
-            earlier = clash if supersede else None
-            self.register.add(entry, self.pictures, images=images, supersedes=earlier, reason=reason)
+            supersedes = earlier.id if earlier else None
+            self.register.add(entry, self.pictures, images=images, supersedes=supersedes, reason=reason)
         except MilcoreError as error:
-            st.session_state[f"{identity}-failure"] = str(error)
-            if isinstance(error, DuplicateError):
-                st.session_state[_CLASH] = {identity: error.entry}
-        st.rerun()
+            show_error(error)
+            if isinstance(error, DuplicateError) and not earlier:
+                st.session_state[_CLASH] = {self.pictures: (code, self.register.entry(error.entry))}
+        else:
+            st.session_state.pop(_CLASH, None)
+            st.rerun()
 
     def _call(self, case: Case) -> str | None:
         """Return a class, "" for none, or None while one is owed."""

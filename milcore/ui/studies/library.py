@@ -168,7 +168,7 @@ def _confirm_removal(name: str, folder: Path) -> None:
             later = (
                 "Otherwise they stay, and return if the study does. You can erase them later, under Storage."
             )
-            further = Further("Erase its records too, for good", records.erase, holds, later)
+            further = Further("Erase its records too, for good", records.erase, later, holds)
     except MilcoreError as error:
         dependents = [f"What depends on it cannot be told. {error}"]
 

@@ -11,8 +11,7 @@ from rich.filesize import decimal
 from milcore import locations
 from milcore.cohort.archives import kept_folders
 from milcore.home import housekeeping
-from milcore.home.records import Records, left_behind, records_of
-from milcore.study.catalogue import is_shipped, sound_studies
+from milcore.home.records import Records, left_behind, of_shipped_studies
 from milcore.ui.confirm import confirm
 from milcore.ui.text import plain
 from milcore.words import in_words
@@ -67,10 +66,8 @@ def records() -> None:
     st.caption(
         "Those of your own studies can be erased when you delete the study. Any others are listed here."
     )
-    studies = sound_studies()
-    for study in (study for study in studies if is_shipped(study.folder)):
-        others = [other for other in studies if other is not study]
-        _records(f"your records of {study.name}", records_of(study, others), "The study stays.")
+    for name, found in of_shipped_studies().items():
+        _records(f"your records of {name}", found, "The study stays.")
     moved = "They include those of any study that was moved, or lies on a drive that is not connected."
     _records("the records of studies that are not listed", left_behind(), moved)
 

@@ -34,6 +34,7 @@ from milcore.cohort.matching.folder import ImageFolder
 from milcore.errors import MilcoreError
 from milcore.home import housekeeping
 from milcore.study.recalibrations import choose_recalibration, recalibrations_of, save_recalibration
+from milcore.study.thresholds import THRESHOLDS, cohort_thresholds
 from milcore.tables.dates import read_dates
 from milcore.tables.table import read_table
 from tests.cases.register.filling import entry, fill, pictures
@@ -255,7 +256,11 @@ def test_a_signal_leads_to_a_recalibration_for_later_cases_only(register):
     update = propose_update(cases)
     assert update.helps
     assert update.fit.methods[STUDY.lead].apply([0.5])[0] == pytest.approx(5 / 6, abs=0.06)
+    raw = milcore.thresholds(STUDY, rule_out=0.1, save=True).thresholds
     save_recalibration(STUDY, update.fit)
+    [saved] = THRESHOLDS.listed(STUDY).usable
+    THRESHOLDS.save(STUDY, replace(saved, recalibration=update.fit.fingerprint(STUDY.lead)))
+    assert cohort_thresholds(STUDY, STUDY.lead) == raw
     assert choose_recalibration(STUDY, None).recalibration == update.fit
     assert prospective(register).cases["probability"].tolist() == risks.tolist()
 
