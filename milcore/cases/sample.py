@@ -29,10 +29,12 @@ def sample_case(study: Study) -> SampleCase:
     simulation = simulate.Simulation(kind=kind, seed=own.seed + 1 if own else 1, patients=_CANDIDATES)
     table = simulate.cohort_table(simulation)
     bags = [rows for _, rows in table.groupby("bag" if "bag" in table else "patient", sort=False)]
-    # Several views, of which as near to half as possible show the finding.
+    centres = set(study.bags["center"])
+    # From a scanner that the model knows. Several views, of which about half show the finding.
     rows = max(
         bags,
         key=lambda bag: (
+            bag["center"].iloc[0] in centres,
             SEVERAL_IMAGES[0] <= len(bag) <= SEVERAL_IMAGES[1],
             -bag["image_label"].value_counts(normalize=True).max(),
         ),
@@ -43,7 +45,8 @@ def sample_case(study: Study) -> SampleCase:
         Image.fromarray(simulate.render(simulation, stem)).save(file, "PNG", compress_level=1)
         sources.append(Source.from_bytes(f"sample_{stem.rpartition('_')[2]}.png", file.getvalue()))
     scan = {"ovarian": "ovarian ultrasound", "cornea": "corneal OCT"}[kind]
-    note = f"A simulated {scan} case that the model has never seen, drawn as {rows['label'].iloc[0]}."
+    drawn_as = rows.get("diagnosis", rows["label"]) if study.manifest.outcome.has_many else rows["label"]
+    note = f"A simulated {scan} case that the model has never seen, drawn as {drawn_as.iloc[0]}."
     return SampleCase(
         sources,
         {name: str(rows[name].iloc[0]) for name in study.manifest.recipe.covariates if name in rows},

@@ -2,6 +2,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import pytest
 from markupsafe import escape
@@ -12,6 +13,7 @@ from milcore.cases.case import cohort_case
 from milcore.cases.markup import case_report
 from milcore.cases.sample import sample_case
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail
+from milcore.cohort import simulate
 from milcore.imaging import digest, prepare, read
 from milcore.mil.methods import method_title
 from milcore.study import ImageLibrary, Study, open_study
@@ -89,3 +91,12 @@ def test_the_sample_case_is_new_to_the_model():
     }
     assert len(seen) == len(sources) > 1 and not seen & study.training_digests
     assert "simulated" in sample.note and tuple(sample.values) == study.manifest.clinical.names
+
+
+def test_the_sample_case_is_from_a_centre_that_the_model_knows(monkeypatch):
+    study, drawn = open_study("simulated-ovarian-kinds"), []
+    monkeypatch.setattr(simulate, "render", lambda *which: drawn.append(which) or np.zeros((8, 8), np.uint8))
+    note = sample_case(study).note
+    simulation, stem = drawn[0]
+    row = simulate.cohort_table(simulation).set_index("image").loc[f"images/{stem}.png"]
+    assert row["center"] in set(study.bags["center"]) and note.endswith(f"drawn as {row['diagnosis']}.")
