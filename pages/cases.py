@@ -43,7 +43,7 @@ worklist = navigation.worklist_of(study, selection)
 place = worklist.place(selection, review_statuses(worklist) if filters_reviews(selection) else ())
 case = cohort_case(
     worklist.study, selection.case, worklist.validation, method=worklist.method, threshold=worklist.threshold
-)
+).explaining(*selection.explain)
 
 tools, lead = view.heading(f"Case {case.name}", case.description, simulated=bool(study.manifest.simulation))
 with tools:
@@ -60,11 +60,14 @@ view.show_case(
     worklist,
     tools=tools,
     hint=HINT,
+    first=selection.image - 1 if selection.image else None,
+    first_frame=selection.frame - 1 if selection.frame else None,
     on_method=lambda method: navigation.change(study, lead=method),
+    on_explain=lambda classes: navigation.change(study, explain=classes),
     on_open=open_similar,
     on_step=partial(navigation.step, study, place),
     is_open=partial(navigation.is_open, study, selection),
 )
 navigation.complete_address(selection)
 if following := place.neighbour(1):
-    pixels.read_ahead(library, following, worklist.validation)
+    pixels.read_ahead(library, worklist, following)

@@ -85,10 +85,10 @@ def result(files: upload.Upload) -> None:
     keeping = Keeping(new, files)
     lead = keeping.lead if keeping.hides_risk else new.case.description
     tools, _ = view.heading(new.case.name, lead, simulated=bool(files.note))
-    case = upload.with_method(upload.with_values(new.without(pixels.left_out), files), files.method)
+    case = upload.with_values(new.without(pixels.left_out), files)
     cohort = None if study.manifest.model_only else navigation.worklist_of(study, Selection(lead=case.method))
     with tools:
-        case = upload.with_recalibration(case, files)
+        case = upload.with_recalibration(case, files).explaining(*files.explained)
         actions(files)
     if keeping.hides_risk:
         keeping.in_place_of_the_risk(case)
@@ -97,7 +97,7 @@ def result(files: upload.Upload) -> None:
         keeping.beside_the_risk(case)
         upload.offer_saving(files, case, cohort)
     view.show_case(
-        case, pixels, cohort, tools=tools, hint=HINT, on_method=files.choose_method,
+        case, pixels, cohort, tools=tools, hint=HINT, on_method=files.choose_method, on_explain=files.explain,
         on_open=partial(open_similar, case.method), on_draw=files.correct,
     )  # fmt: skip
 

@@ -33,6 +33,12 @@ class Selection:
     register: Literal["", "own", "simulated"] = ""
     """The study's register, or its simulated year, if that stands in for its cohort."""
     case: str = ""
+    image: Annotated[int, Field(ge=0)] = 0
+    """The one of the case's images that opens, from 1."""
+    frame: Annotated[int, Field(ge=0)] = 0
+    """Where that image opens if it is a clip, from 1."""
+    explain: tuple[str, ...] = ()
+    """Of more than two classes, the one that the case's explanation follows, and the one set against it."""
     positive: tuple[str, ...] = ()
     """The view of more than two classes: those that count as positive, against the rest."""
 
@@ -152,7 +158,7 @@ _FIELDS: dict[str, tuple[str, TypeAdapter[Any]]] = {
     if name != "resamples"
 }
 _LISTS = {"methods", "scores", "validations", "centres", "folds", "splits", "studies"}
-_LISTS |= {"positive", "outcomes", "zones", "only"}
+_LISTS |= {"explain", "positive", "outcomes", "zones", "only"}
 _OF_VIEW = ("threshold", "act_at", "rule_out", "rule_in", "prevalence", "zones")
 _BY_COLUMN = {"cutoffs", "subgroup", "cuts", "where", "ranges"}
 _PERCENTAGES = {"threshold", "act_at", "sensitivity", "specificity", "rule_out", "rule_in", "prevalence"}

@@ -133,6 +133,11 @@ class Case:
             return smaller
         return replace(self.all_scores, heads={**self.rescored.heads, **smaller.heads})
 
+    @property
+    def image_risks(self) -> np.ndarray:
+        """Each image's risk under the view, whether it is kept or not and whichever class is explained."""
+        return self.outcome.risk(self.all_scores.image_class_probabilities())
+
     @cached_property
     def clinical(self) -> ClinicalCase | None:
         """None in a study without clinical variables."""

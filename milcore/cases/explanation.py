@@ -10,7 +10,6 @@ from milcore.analysis.percent import format_risk
 from milcore.cases.case import Case
 from milcore.mil.methods import METHODS, method_title
 from milcore.mil.poolings import InstanceMax
-from milcore.mil.scores import BagScores
 from milcore.stats.multinomial import class_risks
 from milcore.stats.sample import clipped_logit
 from milcore.words import counted, in_words
@@ -118,16 +117,14 @@ def _lesion_risks(case: Case, method: str) -> list[float]:
     nothing, sizes = np.zeros_like(output.bias), np.array([scores.size])
     bias_alone = replace(output, image_logits=output.bias, contributions=nothing)
     logits = output.bias + output.lesion_logits
-    if takes_highest(method):  # Of the image that sets the risk, whichever has the most suspicious lesion.
-        highest = _most_suspicious(scores)[:, None, None]
-        logits = np.take_along_axis(logits, highest, axis=1).repeat(scores.size, axis=1)
     with_lesion = replace(output, image_logits=logits, contributions=output.lesion_contributions)
-    return [scores.conditional(pooling.risks(part, sizes)[0]) for part in (bias_alone, with_lesion, output)]
-
-
-def _most_suspicious(scores: BagScores) -> np.ndarray:
-    """For each fold model, the image with the highest probability."""
-    return scores.followed(class_risks(scores.heads[scores.image_head].image_logits)).argmax(1)
+    start, between, end = (pooling.risks(part, sizes)[0] for part in (bias_alone, with_lesion, output))
+    if isinstance(pooling, InstanceMax):
+        # Each class's is that of the image that sets its risk, whichever has the most suspicious lesion.
+        highest = class_risks(output.image_logits).argmax(1, keepdims=True)
+        chosen = np.take_along_axis(class_risks(logits), highest, axis=1)
+        between = pooling.average(pooling.combine(chosen, np.array([1])))[0]
+    return [scores.conditional(risks) for risks in (start, between, end)]
 
 
 def clinical_waterfall(case: Case) -> list[Step]:
@@ -174,7 +171,7 @@ def votes(case: Case) -> list[Vote]:
     scores = case.scores
     probabilities, shares = scores.image_probabilities(), np.full(scores.size, 1 / scores.size)
     if takes_highest(case.method):
-        highest = _most_suspicious(scores)
+        highest = scores.followed(class_risks(scores.heads[scores.image_head].image_logits)).argmax(1)
         shares = np.bincount(highest, minlength=scores.size) / len(highest)
     order = np.argsort(-probabilities, kind="stable")
     return [Vote(case.title(case.kept[image]), probabilities[image], shares[image]) for image in order]
@@ -231,7 +228,8 @@ def _without_attention(case: Case) -> str:
     if case.method != case.probability_method or len(case.kept) <= _MOST_NAMED:
         return f"{title} counts every image equally."
     names = _named([vote.title for vote in votes(case)[:_MOST_NAMED]])
-    return f"{title} counts every image equally, and {names} score highest."
+    of_class = f" for {case.explained[0]}" if case.explained else ""
+    return f"{title} counts every image equally, and {names} score highest{of_class}."
 
 
 def _by_attention(case: Case, method: str) -> str:

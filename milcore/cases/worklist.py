@@ -170,7 +170,7 @@ class Worklist:
         return Place(selection.case, listed, ordered)
 
     def applicable(self, selection: Selection) -> tuple[Selection, list[str]]:
-        """Drop the filters that this worklist has no use for, and name what was dropped."""
+        """Drop the choices that this worklist has no use for, and name what was dropped."""
         dropped: list[str] = []
 
         def keep(kind: str, asked: Sequence[str], known: Iterable[str]) -> tuple[str, ...]:
@@ -189,6 +189,12 @@ class Worklist:
         sortable = (*_SORTABLE, *(OWN_COLUMN + name for name in self.columns))
         if not keep("order", [selection.order.removeprefix("-")], sortable):
             kept["order"] = Selection.order
+        outcome = self.study.manifest.outcome
+        explainable = outcome.classes if outcome.has_many else ()
+        kept["explain"] = keep("explanation of", selection.explain, explainable)[:2]
+        if selection.image > (size := self.cases["images"].get(selection.case, 0)):
+            dropped += [f"image {selection.image} in case {selection.case}"] if size else []
+            kept |= {"image": 0, "frame": 0}
         if selection.among and unpack(self.study, selection.among) is None:
             title = selection.among_title
             dropped.append(f"list '{title}'" if title else "such list of cases")
@@ -237,10 +243,14 @@ def limits(text: str) -> tuple[float, ...]:
     return ()
 
 
+def among(study: Study, bags: Collection[str], shown: Selection, *, title: str = "") -> Selection:
+    """Select `bags`, so that previous and next stay among them, the largest error first."""
+    return replace(shown, study=study.name, among=pack(study, bags), among_title=title, order="-error")
+
+
 def case_links(study: Study, bags: Sequence[str], shown: Selection, *, title: str = "") -> list[str]:
-    """Link to each of `bags`. Previous and next then stay among them, the largest error first."""
-    listed = replace(shown, study=study.name, among=pack(study, bags), among_title=title, order="-error")
-    address = listed.address()
+    """Link to each of `bags`, `among` the others."""
+    address = among(study, bags, shown, title=title).address()
     return [f"{address}&{urlencode({'case': bag})}" for bag in bags]
 
 

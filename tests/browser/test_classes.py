@@ -1,5 +1,6 @@
 import io
 import re
+from zipfile import ZipFile
 
 import docx
 import pytest
@@ -7,7 +8,8 @@ from playwright.sync_api import expect
 
 from milcore import open_study
 from milcore.outcome import Outcome
-from tests.browser.driving import visit
+from milcore.pipelines.inference.saved import REPORT
+from tests.browser.driving import settle, visit
 from tests.browser.studies import enter, give_files, open_tab, pick, press
 from tests.cohort.files import zipped
 from tests.tiny import write_cohort
@@ -41,6 +43,21 @@ def test_a_spreadsheet_of_three_classes_leads_to_a_new_case_and_a_manuscript(
     page.locator('input[type="file"]').set_input_files(tmp_path / "images/P003_0.png")
     for name in outcome.classes:
         expect(page.locator(".case").first).to_contain_text(name)
+    pick(page, "Explain", "benign")
+    expect(page.locator(".values")).to_contain_text("Probability of benign")
+    settle(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save the case").click()
+    assert b"its probability of benign" in ZipFile(download.value.path()).read(REPORT)
+
+    visit(page, f"{app_url}/?study=kinds&case=P003&explain=benign&explain=borderline")
+    expect(page.locator(".values")).to_contain_text("Probability of benign")
+    pick(page, "Explain", "borderline")
+    expect(page).to_have_url(re.compile("explain=borderline&explain=benign"))
+    page.get_by_role("button", name="Heat map").click()
+    expect(page.locator('.heat-key[data-ready="true"] .lowers')).to_have_text("Favours benign")
+    page.keyboard.press("n")
+    expect(page).to_have_url(re.compile("case=P004$"))
 
     visit(page, f"{app_url}/report?study=kinds")
     press(page, "Make the report")

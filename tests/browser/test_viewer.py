@@ -66,9 +66,10 @@ def expect_frame(page, study, row, index):
 
 
 def test_clips_play_at_their_own_rate_under_their_scored_frames_and_take_boxes(page, app_url, study):
-    visit(page, f"{app_url}/?study=cines&case=C00")
+    player, row = page.locator(".player"), study.images["path"].tolist().index("C00.mp4")
+    visit(page, f"{app_url}/?study=cines&case=C00&image={row + 1}&frame=7")
     page.wait_for_selector(LOADED)
-    player, row = page.locator(".player"), show(page, study, "C00.mp4")
+    expect_frame(page, study, row, 6)
     expect_frame(page, study, row, play_clip(page))
 
     scored = ImageLibrary(study).instance(row).indices

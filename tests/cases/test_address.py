@@ -27,7 +27,8 @@ def parsed(address):
     some.builds(
         Selection, case=WORDS, validations=NAMES, lead=WORDS, threshold=some.sampled_from([None, 0.3, 0.125]),
         search=WORDS, centres=NAMES, folds=NAMES, outcomes=NAMES, only=NAMES, where=by_column(VALUES),
-        ranges=by_column(WORDS), among_title=WORDS, order=WORDS.filter(bool),
+        ranges=by_column(WORDS), among_title=WORDS, image=some.integers(0, 9), explain=NAMES,
+        order=WORDS.filter(bool),
     )
 )  # fmt: skip
 def test_an_address_survives_a_reload(selection):
@@ -81,7 +82,15 @@ def test_a_list_that_is_cut_short_or_from_another_cohort_is_refused(tiny_study):
         (Selection(outcomes=("maybe",)), "outcome 'maybe'"),
         (Selection(order="-column.sex"), "order 'column.sex'"),
         (Selection(among="nonsense", among_title="Missed"), "list 'Missed'"),
+        (Selection(explain=("malignant",)), "explanation of 'malignant'"),
     ],
 )
 def test_a_filter_that_does_not_apply_is_dropped_by_name(tiny_study, query, named):
     assert Worklist(tiny_study, "kfold", "gated").applicable(query) == (Selection(), [named])
+
+
+def test_an_address_names_only_an_image_that_its_case_has(tiny_study):
+    applicable, last = Worklist(tiny_study, "kfold", "gated").applicable, parsed("?case=P003&image=4&frame=2")
+    assert applicable(last) == (Selection(case="P003", image=4, frame=2), [])
+    assert applicable(replace(last, image=5)) == (Selection(case="P003"), ["image 5 in case P003"])
+    assert applicable(replace(last, case="gone")) == (Selection(case="gone"), [])

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,20 @@ from milcore.analysis.recalibration import cross_fitted, fit_for_saving
 from milcore.analysis.updating import propose_update
 from milcore.cases import markup
 from milcore.cases.case import cohort_case
-from milcore.cases.explanation import waterfall
+from milcore.cases.explanation import lesion_waterfall, waterfall
 from milcore.cases.register.dataset import prospective
 from milcore.cases.register.entry import Entry, Pictures
 from milcore.cases.register.store import Register
 from milcore.cases.thumbnails import Thumbnail
 from milcore.errors import MilcoreError
+from milcore.imaging import Box
 from milcore.outcome import CLASS
+from milcore.pipelines.inference.scorer import Scorer
+from milcore.study import ImageLibrary
 from milcore.study.recalibrations import RECALIBRATIONS
+from milcore.ui.case.encoding import heat_maps
+from milcore.ui.case.pixels import Pixels, UploadedImages
+from tests.cases.test_new import opened
 from tests.running import milcore_json
 from tests.tiny import write_cohort
 
@@ -64,6 +70,48 @@ def test_the_explanation_follows_any_pair_of_classes(study):
         assert "malignant" in markup.reasons(own) and "malignant" in markup.lesion_reasons(own)
     report = markup.case_report(own, lambda _: Thumbnail(), None)
     assert '<span class="outcome positive">borderline</span>' in report and report.count("<li>") == 3
+
+
+@pytest.fixture(scope="module")
+def new(three_class_study):
+    library, rows = ImageLibrary(three_class_study), three_class_study.rows("P007")
+    return opened(Scorer(three_class_study), *map(library.source, range(rows.start, rows.stop)))
+
+
+def boxed(new):
+    return new.corrected({new.scored.bag.names[0]: {0: [Box(44, 30, 58, 44)]}})
+
+
+def test_everything_adds_up_after_a_box_an_unticked_image_and_a_recalibration(study, new):
+    saved = fit_for_saving(PredictionSet.from_study(study), study, "intercept")
+    changed = replace(boxed(new).without([1]), recalibration=saved)
+    for case, method in product([new.case, changed], study.methods):
+        case = replace(case, method=method)
+        raw = dict(zip(NAMES, case.raw_risk().classes, strict=True))
+        assert sum(raw.values()) == pytest.approx(1) == case.risk().classes.sum()
+        for one, other in permutations(NAMES, 2):
+            own, log_odds = case.explaining(one, other), np.log(raw[one] / raw[other])
+            if method != own.probability_method:
+                assert waterfall(own)[-1].end == pytest.approx(log_odds, abs=1e-6)
+            levels = [step.end for step in lesion_waterfall(own)]
+            reversed_levels = [-step.end for step in lesion_waterfall(case.explaining(other, one))]
+            assert levels == pytest.approx(reversed_levels, abs=1e-4)
+            assert levels[-1] == pytest.approx(log_odds, abs=1e-4)
+        by_class = [case.explaining(name).scores.image_probabilities() for name in NAMES]
+        assert sum(by_class) == pytest.approx(np.ones(len(case.kept)))
+        assert case.explaining("benign").image_risks[case.kept] == pytest.approx(1 - by_class[0], abs=1e-6)
+
+
+def test_a_heat_map_is_of_its_own_classes_and_boxes(new, monkeypatch):
+    monkeypatch.setattr("milcore.ui.case.encoding.load_scorer", lambda study: new.scorer)
+    monkeypatch.setattr("milcore.cases.regions.NEGLIGIBLE_SHARE", 0)
+    pixels = Pixels("open", UploadedImages(new.scored.bag, new.scorer.recipe.preprocessing))
+    for case, pair in product([new.case, boxed(new).case], [NAMES[:2], NAMES[1:], NAMES[:2]]):
+        own = case.explaining(*pair)
+        ((subject, heat),) = heat_maps(own, pixels, [0])
+        lesion = own.scores.heads["instance"].lesion_logits[:, 0].mean(0) @ own.scores.contrast
+        assert subject.classes == pair and heat.values.sum() == pytest.approx(lesion, abs=1e-2)
+    assert len(pixels.heat) == 4
 
 
 def test_a_recalibration_is_the_same_under_every_view(study):

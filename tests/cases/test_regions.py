@@ -18,7 +18,7 @@ from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.cases.case import cohort_case
 from milcore.cases.explanation import lesion_in_words, lesion_waterfall
-from milcore.cases.heat import HeatMap
+from milcore.cases.regions import HeatMap
 from milcore.errors import MilcoreError
 from milcore.imaging import Box, Frame, Region, Source
 from milcore.mil.methods import METHODS

@@ -68,18 +68,20 @@ def read_bag(
     *,
     amend: Amend = lambda scan: scan,
     keep_blank: bool = False,
-    each: Callable[..., Iterable[_Read]] = map,
+    mapping: Callable[..., Iterable[_Read]] = map,
 ) -> Bag:
     """Read files into a bag. A bad file costs only itself: it is left out, and named among the warnings.
 
-    `amend` adds what is known of a file from elsewhere, and `each` may be a parallel `map`.
+    `amend` adds what is known of a file from elsewhere, and `mapping` may be a parallel `map`.
     """
     skip_blank = preprocessing.skips_blank and not keep_blank
     first_with: dict[object, Scan] = {}
     saved: set[object] = set()
     kept: list[Instance] = []
     scans, notes, pixels = [], [], 0
-    for file, scan, instances, on_outlines in each(partial(_read, preprocessing, amend, skip_blank), files):
+    for file, scan, instances, on_outlines in mapping(
+        partial(_read, preprocessing, amend, skip_blank), files
+    ):
         scans.append(scan)
         notes += on_outlines
         picture = tuple((instance.digest, f"{instance.angle:.1f}") for instance in instances)

@@ -43,7 +43,7 @@ def read_files(study: Study, given: CaseFiles) -> Bag:
     records, preprocessing = given.records, study.manifest.recipe.preprocessing
     files = list(saved.marked(given.files, records, study.manifest))
     restored = partial(saved.restored, records=records)
-    bag = read_bag(files, preprocessing, amend=restored, each=in_parallel)
+    bag = read_bag(files, preprocessing, amend=restored, mapping=in_parallel)
     if not bag and any(note.kind == "blank-file" for note in bag.notes):
         # A caller who gives nothing but blank frames gets a risk with a warning, as for any doubtful input.
         bag = read_bag(files, preprocessing, amend=restored, keep_blank=True)

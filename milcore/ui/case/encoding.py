@@ -8,7 +8,7 @@ import numpy as np
 import streamlit as st
 
 from milcore.cases.case import Case
-from milcore.cases.heat import HeatMap
+from milcore.cases.regions import HeatMap
 from milcore.cases.thumbnails import poster
 from milcore.imaging import Frame, Region, crop_box, prepare
 from milcore.mil.encoders import is_downloaded
@@ -18,6 +18,7 @@ from milcore.study import Study
 from milcore.ui import shell
 from milcore.ui.case.pixels import Pixels
 from milcore.ui.text import plain
+from milcore.ui.viewer import HeatOf
 from milcore.words import in_words
 
 if TYPE_CHECKING:
@@ -51,29 +52,35 @@ def offer_update(case: Case, pixels: Pixels) -> None:
             st.rerun()
 
 
-def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[int, HeatMap]]:
+def heat_maps(case: Case, pixels: Pixels, order: list[int]) -> Iterator[tuple[HeatOf, HeatMap]]:
     scorer = load_scorer(case.study)
-    from milcore.pipelines.inference.heatmap import heat_map
-
     if not case.has_weights:
         st.caption(
             "Heat maps come from this case's cross-validation model, the only one that the study keeps."
         )
-    if pixels.heat_of != case.explained:
-        pixels.heat, pixels.heat_of = {}, case.explained
     for image in order:
-        if image not in pixels.heat and not pixels.images.picture(image).problem:
-            frame = poster(pixels.images.frames(image))
-            crop, (shown,) = crop_box(frame, scorer.recipe.preprocessing), _prepared(case, [frame])
-            boxes = case.regions[image][frame.index].boxes if case.regions else None
-            values = heat_map(
-                scorer, shown, case.scores.image_head, folds=case.folds, angle=case.angles[image],
-                given=Region.of_boxes(boxes).over(crop, GRID).ravel() if boxes else None,
-                pair=case.scores.pair,
-            )  # fmt: skip
-            pixels.heat[image] = HeatMap.over(frame, crop, values)
-        if image in pixels.heat:
-            yield image, pixels.heat[image]
+        if not (picture := pixels.images.picture(image)).problem:
+            boxes = case.regions[image][picture.frame].boxes if case.regions else None
+            subject = HeatOf(image, picture.frame, case.explained, tuple(boxes or ()))
+            if subject not in pixels.heat:
+                pixels.heat[subject] = _heat_map(scorer, case, poster(pixels.images.frames(image)), subject)
+            yield subject, pixels.heat[subject]
+
+
+def _heat_map(scorer: "Scorer", case: Case, frame: Frame, subject: HeatOf) -> HeatMap:
+    from milcore.pipelines.inference.heatmap import heat_map
+
+    crop, (shown,) = crop_box(frame, scorer.recipe.preprocessing), _prepared(case, [frame])
+    values = heat_map(
+        scorer,
+        shown,
+        case.scores.image_head,
+        folds=case.folds,
+        angle=case.angles[subject.image],
+        given=Region.of_boxes(subject.boxes).over(crop, GRID).ravel() if subject.boxes else None,
+        pair=case.scores.pair,
+    )
+    return HeatMap.over(frame, crop, values)
 
 
 def _prepared(case: Case, frames: list[Frame]) -> np.ndarray:
@@ -81,7 +88,8 @@ def _prepared(case: Case, frames: list[Frame]) -> np.ndarray:
 
 
 def load_scorer(study: Study) -> "Scorer":
-    recipe = study.manifest.recipe
+    """Load a study's models. All views of its classes share them."""
+    study, recipe = study.viewing(()), study.manifest.recipe
     if recipe.stores_encoder or recipe.encoder_weights or is_downloaded(recipe.encoder):
         with st.spinner("Loading the model. This takes a few seconds the first time."):
             return _load(study, id(study))

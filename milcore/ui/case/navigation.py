@@ -73,6 +73,8 @@ def change_view(study: Study, positive: tuple[str, ...]) -> None:
 
 
 def _hold(study: Study, wanted: Selection) -> None:
+    if wanted.case != held(study).case:
+        wanted = replace(wanted, image=0, frame=0, explain=())
     selection, _ = _applicable(study, wanted)
     st.session_state[_BY_STUDY][study.name] = selection
     st.query_params.from_dict(selection.query)

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Protocol
 import streamlit as st
 
 from milcore.cases.case import Case, cohort_case
-from milcore.cases.heat import HeatMap
 from milcore.cases.markup import PICTURE_SIZE
+from milcore.cases.regions import HeatMap
 from milcore.cases.thumbnails import Thumbnail, cohort_thumbnail, poster, thumbnail
+from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
 from milcore.imaging import Frame, Preprocessing, Source
 from milcore.imaging.bags import Bag
 from milcore.study import ImageLibrary
-from milcore.ui.viewer import Clip, Picture, Viewer
+from milcore.ui.viewer import Clip, HeatOf, Picture, Viewer
 
 if TYPE_CHECKING:
     from milcore.pipelines.inference.scorer import Encoded
@@ -99,9 +100,7 @@ class Pixels:
     outlined: bool = False
     left_out: frozenset[int] = frozenset()
     encoded: "Encoded | None" = None
-    heat: dict[int, HeatMap] = field(default_factory=dict)
-    heat_of: tuple[str, ...] = ()
-    """The classes that `heat` sets against each other."""
+    heat: dict[HeatOf, HeatMap] = field(default_factory=dict)
     _clips: dict[int, Clip | None] = field(default_factory=dict)
 
     @property
@@ -137,18 +136,20 @@ def cohort_pixels(library: ImageLibrary, bag: str) -> Pixels:
 
 def most_suspicious_first(case: Case) -> list[int]:
     """Order a case's images as they travel, those with no lesion found last. The first one opens."""
-    scores = case.all_scores.image_probabilities()
+    scores = case.image_risks
     found = {image for image, frames in case.regions.items() if any(f.is_found for f in frames.values())}
     return sorted(range(case.size), key=lambda image: (image not in found, -scores[image]))
 
 
-def read_ahead(library: ImageLibrary, bag: str, validation: str) -> None:
+def read_ahead(library: ImageLibrary, worklist: Worklist, bag: str) -> None:
     """Decode the next case while this one is being looked at. A user who hurries on cancels the rest."""
     for task in st.session_state.get("case-read-ahead", []):
         task.cancel()
     pixels = _pixels(library, bag)
     if pixels.present:
-        first, *rest = most_suspicious_first(cohort_case(library.study, bag, validation))[:_READ_AHEAD]
+        first, *rest = most_suspicious_first(cohort_case(worklist.study, bag, worklist.validation))[
+            :_READ_AHEAD
+        ]
         pixels.viewer.send_ahead(
             first, pixels.images.picture(first), after=st.session_state["case-pixels"].id
         )

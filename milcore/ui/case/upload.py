@@ -47,6 +47,8 @@ class Upload:
     """Changes when `values` are set by other means than their form."""
     method: str = ""
     """The one that was clicked for this patient."""
+    explained: tuple[str, ...] = ()
+    """The two classes that were chosen for this patient."""
     _unticked: set[str] = field(default_factory=set)
     """Names of files, and of single frames where only some of a file's are unticked."""
     _boxes: dict[str, Boxes] = field(default_factory=dict)
@@ -78,10 +80,12 @@ class Upload:
             st.toast(plain(str(error)), icon=":material/error:")
         else:
             self._boxes |= boxes
-            pixels.heat.clear()
 
     def choose_method(self, method: str) -> None:
         self.method = method
+
+    def explain(self, classes: tuple[str, str]) -> None:
+        self.explained = classes
 
     def close(self) -> None:
         self._set(CaseFiles())
@@ -193,25 +197,20 @@ def edit_files(upload: Upload) -> None:
 
 
 def with_values(case: Case, upload: Upload) -> Case:
-    """The clinical values in the form. Any that were typed for another study's variables are kept for it."""
+    """Apply the form's clinical values, and the chosen method. Values typed for another study are kept."""
     manifest = case.study.manifest
     if (models := case.study.clinical) is None:
-        return case
+        return case.with_values({}, upload.method)
     with st.container(horizontal=True, vertical_alignment="bottom", key="new-case-values"):
         with st.container(width="content"):
             typed = values_form(models, upload.values, key=f"values-{upload.form}-{manifest.build}")
-        case = replace(case, columns=typed)
+        case = case.with_values(typed, upload.method)
         notes = case.clinical.notes_in_brief if case.clinical else ""
         st.container(key="new-case-notes").caption(
             plain(notes) or "Every value is within the training range."
         )
     upload.values = {name: text for name, text in upload.values.items() if name not in models.names} | typed
     return case
-
-
-def with_method(case: Case, chosen: str) -> Case:
-    """The chosen one, or else the study's lead."""
-    return case.with_values(case.columns, chosen)
 
 
 def with_recalibration(case: Case, upload: Upload) -> Case:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -75,25 +75,33 @@ def show_case(
     tools: DeltaGenerator,
     hint: str,
     on_method: Callable[[str], None],
+    on_explain: Callable[[tuple[str, str]], None],
     on_open: Callable[[str], None],
+    first: int | None = None,
+    first_frame: int | None = None,
     on_step: Callable[[int], None] | None = None,
     on_draw: Callable[[str, list[Boxes]], None] | None = None,
     is_open: Callable[[], bool] = lambda: True,
 ) -> None:
-    """Draw the quick parts first, then the slow ones in their places. `ticked` lacks unticked images."""
+    """Draw the quick parts first, then the slow ones in their places.
+
+    `ticked` lacks unticked images. The image `first` opens, or else the most suspicious.
+    """
     viewer = pixels.viewer
     case = ticked if ticked.knows(ticked.method) else ticked.without(())
-    order = most_suspicious_first(case)
+    order = _starting_with(first, most_suspicious_first(case))
     with st.container(horizontal=True, gap="medium", key="case-columns"):
         images = st.container(gap="xsmall")
         side = st.container(width=_SIDE_WIDTH, key="case-side", gap="xsmall")
     with images:
-        case = _with_chosen_classes(case, pixels)
+        if case.explained:
+            _choose_classes(case, on_explain)
         viewer.show(
             _tiles(case, pixels),
             scores=_image_scores(case),
             explorable=True,
             first=order[0],
+            first_frame=first_frame,
             has_pixels=pixels.present,
             outlined=pixels.outlined,
             left_out=sorted(pixels.left_out),
@@ -146,30 +154,27 @@ def show_case(
         _lookalikes(case, worklist, on_open)
     if pixels.present and viewer.wants_heat:
         with side, shell.errors_as_messages():
-            first = order[0] if viewer.heat_first is None else viewer.heat_first
-            viewer.send_heat(
-                encoding.heat_maps(case, pixels, sorted(order, key=lambda image: image != first))
-            )
+            viewer.send_heat(encoding.heat_maps(case, pixels, _starting_with(viewer.heat_first, order)))
 
 
-def _with_chosen_classes(case: Case, pixels: Pixels) -> Case:
-    """Ask which of more than two classes to explain, and against which. A choice holds for this case."""
-    if not case.outcome.has_many:
-        return case
-    choices = st.session_state.setdefault("case-classes", {}).setdefault(pixels.id, {})
-    case, names = case.explaining(**choices), case.outcome.classes
-    one, other = case.explained
+def _starting_with(first: int | None, images: list[int]) -> list[int]:
+    return sorted(images, key=lambda image: image != first)
+
+
+def _choose_classes(case: Case, on_explain: Callable[[tuple[str, str]], None]) -> None:
+    """Ask which class to explain, and against which. Choosing the second as the first swaps the two."""
+    names, (one, other) = case.outcome.classes, case.explained
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="case-classes-choice"):
-        for side, label, titles, value in (
-            ("one", "Explain", names, one),
-            ("other", "against", [name for name in names if name != one], other),
-        ):
-            st.caption(label, width="content")
-            choose(
-                label, list(titles), value, key=f"case-class-{side}", width=160, label_visibility="collapsed",
-                on_change=partial(choices.__setitem__, side),
-            )  # fmt: skip
-    return case
+        st.caption("Explain", width="content")
+        choose(
+            "Explain", names, one, key="case-class-one", width=160, label_visibility="collapsed",
+            on_change=lambda name: on_explain((name, one if name == other else other)),
+        )  # fmt: skip
+        st.caption("against", width="content")
+        choose(
+            "against", [name for name in names if name != one], other, key="case-class-other", width=160,
+            label_visibility="collapsed", on_change=lambda name: on_explain((one, name)),
+        )  # fmt: skip
 
 
 def _warnings(case: Case) -> None:
@@ -231,11 +236,15 @@ def _tiles(case: Case, pixels: Pixels) -> list[Tile]:
 def _image_scores(case: Case) -> ImageScores:
     scores, attending = case.scores, case.attention_method
     borrowed = f"No image classifier was trained: probabilities are {method_title(scores.image_head)}'s own."
+    notes = [] if case.probability_method else [borrowed]
+    if case.recalibration:
+        notes.append("Only the risks are recalibrated.")
     return ImageScores(
         probability=_row(case, scores.image_probabilities(), case.probability_method),
         attention=_row(case, scores.attention(attending), attending) if attending else None,
         summary=which_counted(case),
-        note="" if case.probability_method else borrowed,
+        note=" ".join(notes),
+        classes=case.explained,
         frames={
             image: dict(zip(indices, case.all_scores.frame_probabilities(image).tolist(), strict=True))
             for image, indices in case.clips.items()

@@ -3,7 +3,7 @@
 from milcore.imaging import Boxes
 from milcore.ui.playback import Clip
 from milcore.ui.viewer.component import Viewer
-from milcore.ui.viewer.contents import FilmstripRow, ImageScores, Tile
+from milcore.ui.viewer.contents import FilmstripRow, HeatOf, ImageScores, Tile
 from milcore.ui.viewer.outlining import outline_image
 from milcore.ui.viewer.picture import Picture
 
@@ -11,6 +11,7 @@ __all__ = [
     "Boxes",
     "Clip",
     "FilmstripRow",
+    "HeatOf",
     "ImageScores",
     "Picture",
     "Tile",

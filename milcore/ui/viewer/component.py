@@ -17,20 +17,22 @@ import numpy as np
 import streamlit as st
 from numpy.typing import ArrayLike
 
-from milcore.cases.heat import HeatMap
-from milcore.cases.regions import FrameRegions
+from milcore.cases.regions import FrameRegions, HeatMap
 from milcore.imaging import Box, Boxes
-from milcore.ui.viewer.contents import FilmstripRow, ImageScores, Tile
+from milcore.ui.viewer.contents import FilmstripRow, HeatOf, ImageScores, Tile
 from milcore.ui.viewer.picture import Picture
 
 _SCRIPTS = (
     "received.js",
     "stage.js",
+    "heat.js",
+    "drawing.js",
     "regions.js",
-    "tiles.js",
+    "filmstrip.js",
     "dial.js",
     "frames.js",
     "player.js",
+    "keys.js",
     "viewer.js",
 )
 
@@ -56,6 +58,7 @@ class Viewer:
         *,
         scores: ImageScores | None = None,
         first: int = 0,
+        first_frame: int | None = None,
         explorable: bool = False,
         has_pixels: bool = True,
         outlined: bool = False,
@@ -68,7 +71,7 @@ class Viewer:
         height: int | None = None,
     ) -> None:
         """`explorable` adds unticking, the model's view and heat maps. No `height` fills the window.
-        `outlined` says that the pictures will bring outlines.
+        `outlined` says that the pictures will bring outlines. A `first` clip opens at `first_frame`.
 
         `on_draw` adds drawing, and gets the `case` that was drawn on with each of its images' boxes. With
         `on_done` the viewer is for outlining alone: it opens ready to draw, and offers "no lesion here".
@@ -78,6 +81,7 @@ class Viewer:
             "case": self.case,
             "tiles": [_tile(tile) for tile in tiles],
             "first": first,
+            "firstFrame": first_frame,
             "height": height,
             "hasPixels": has_pixels,
             "outlined": outlined,
@@ -119,10 +123,11 @@ class Viewer:
         """Send this case's first image while the case `after` is open. A step forward shows it at once."""
         self._send_picture("ahead", index, picture, after)
 
-    def send_heat(self, maps: Iterable[tuple[int, HeatMap]]) -> None:
+    def send_heat(self, maps: Iterable[tuple[HeatOf, HeatMap]]) -> None:
         with st.container(gap=None):
-            for place, (index, heat) in enumerate(maps):
-                self._send("heat", place, {"index": index, "rows": heat.values.tolist(), "note": heat.note})
+            for place, (subject, heat) in enumerate(maps):
+                header = vars(subject) | {"boxes": np.array(subject.boxes).tolist()}
+                self._send("heat", place, header | {"rows": heat.values.tolist(), "note": heat.note})
 
     def _report_ticks(self, on_left_out: Callable[[list[int]], None] | None) -> None:
         if on_left_out and (ticks := self._for_this_case("left_out")):
@@ -139,7 +144,7 @@ class Viewer:
     def _send_picture(self, place: int | str, index: int, picture: Picture, after: str | None = None) -> None:
         header = {
             "after": after,
-            "index": index,
+            "image": index,
             "wholeBytes": len(picture.whole),
             "area": picture.area,
             "crop": picture.crop and [int(edge) for edge in picture.crop],
@@ -197,6 +202,7 @@ def _scores(scores: ImageScores) -> dict[str, object]:
         "attention": scores.attention and _row(scores.attention),
         "summary": scores.summary,
         "note": scores.note,
+        "classes": scores.classes,
         "frames": {
             int(image): [(int(frame), float(value)) for frame, value in frames.items()]
             for image, frames in scores.frames.items()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from numpy.typing import ArrayLike
 
 from milcore.cases.regions import FrameRegions
+from milcore.imaging import Box
 from milcore.ui.playback import Clip
 
 
@@ -47,5 +48,17 @@ class ImageScores:
     summary: str = ""
     """Which images counted, in a sentence or two."""
     note: str = ""
+    classes: tuple[str, ...] = ()
+    """Of more than two: the one whose probabilities these are, and the one that heat maps set against it."""
     frames: Mapping[int, Mapping[int, float]] = field(default_factory=dict)
     """For each image that is a clip, the probability of each scored frame by its place in the file."""
+
+
+@dataclass(frozen=True)
+class HeatOf:
+    """All that a heat map of a case depends on. The viewer shows it only while these are on screen."""
+
+    image: int
+    frame: int
+    classes: tuple[str, ...]
+    boxes: tuple[Box, ...]

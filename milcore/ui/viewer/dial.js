@@ -8,7 +8,8 @@ function shape(tag, attributes, ...children) {
   return element;
 }
 
-function drawDial(svg, data, weights, current) {
+function drawDial(svg, data, current) {
+  const weights = attentionWeights(data);
   const rings = [CORNEA, 24].map((r) => shape("circle", { r, class: "ring" }));
   const meridians = data.tiles.flatMap(({ angle }, index) =>
     angle === null ? [] : [meridian(angle, index, data.scores.probability.values[index], weights)],

@@ -165,6 +165,12 @@ class Stage {
     }
   }
 
+  // An arrow key does what a short drag would.
+  nudge(right, down) {
+    if (this.tool === "window") this.adjust(10 * right, 5 * down);
+    else this.panBy(-40 * right, -40 * down);
+  }
+
   panBy(right, down) {
     this.x += right;
     this.y += down;
@@ -176,16 +182,4 @@ class Stage {
     this.level = clamp(this.level + higher, 0, 255);
     this.paint();
   }
-}
-
-// Red where a region raises the image's probability, blue where it lowers it. `box` is in percent.
-function drawHeat(canvas, rows, strongest, box) {
-  Object.assign(canvas, { width: rows[0].length, height: rows.length });
-  const heat = new ImageData(canvas.width, canvas.height);
-  rows.flat().forEach((value, at) => {
-    const colour = value > 0 ? [255, 84, 32] : [40, 140, 255];
-    heat.data.set([...colour, (255 * Math.abs(value)) / strongest], 4 * at);
-  });
-  canvas.getContext("2d").putImageData(heat, 0, 0);
-  for (const [side, share] of Object.entries(box)) canvas.style[side] = `${share}%`;
 }

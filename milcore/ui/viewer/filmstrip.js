@@ -1,4 +1,66 @@
 // The filmstrip, which is also the grid of all images: each image over its probability and attention.
+class Filmstrip {
+  constructor(element, template) {
+    this.template = template;
+    this.find = (selector) => element.querySelector(selector);
+  }
+
+  open(data) {
+    this.tiles = data.tiles.map(() => this.template.content.firstElementChild.cloneNode(true));
+    this.tiles.forEach((tile, index) => (tile.dataset.index = index));
+    this.find(".tiles").replaceChildren(...this.tiles);
+  }
+
+  // `view` gives the part of a picture that is on show.
+  draw(data, { current, leftOut, pictures, view, boxes }) {
+    const weights = attentionWeights(data);
+    this.tiles.forEach((tile, index) => {
+      const picture = pictures.get(index);
+      tile.classList.toggle("left-out", leftOut.has(index));
+      tile.ariaCurrent = index === current;
+      tile.querySelector(".tick").checked = !leftOut.has(index);
+      drawLabels(tile, data, index);
+      drawThumbnail(tile, view(picture));
+      drawTileRegions(tile, picture, view(picture).area, data.tiles[index].regions, boxes[index]);
+      drawMeters(tile, data.scores?.probability.values, weights, index);
+    });
+    this.drawLegend(data, leftOut);
+  }
+
+  drawLegend(data, leftOut) {
+    const { scores } = data;
+    for (const part of [".legend", ".row-names", ".row-ends"]) this.find(part).hidden = !scores;
+    if (!scores) return;
+    const [counted, [explained]] = [countedImages(data), scores.classes];
+    drawRowEnd(this.find(".row-end.probability"), scores.probability, scores.choosable);
+    drawRowEnd(this.find(".row-end.attention"), scores.attention, scores.choosable);
+    setText(this.find(".row-names .first-detail"), Object.keys(data.tiles[0].details)[0] ?? "");
+    this.find(".row-names .of-attention").hidden = this.find(".share").hidden = !attentionWeights(data);
+    this.find(".share span").textContent = `equal share, 1/${counted}`;
+    this.find("[data-action=tickAll]").hidden = !leftOut.size;
+    this.find(".summary").textContent = scores.summary || (counted === 1 ? "A single image has no attention to show." : "");
+    const notes = [explained && `Probabilities and risks here are of ${explained}.`, scores.note, "Values per image are not diagnoses."];
+    this.find(".note").textContent = notes.filter(Boolean).join(" ");
+  }
+
+  // Not scrollIntoView, which would move the whole page too.
+  reveal(index) {
+    const [strip, tile] = [this.find(".tiles"), this.tiles[index]];
+    strip.scrollTo({
+      left: clamp(strip.scrollLeft, tile.offsetLeft + tile.offsetWidth + 40 - strip.clientWidth, tile.offsetLeft - 40),
+      top: clamp(strip.scrollTop, tile.offsetTop + tile.offsetHeight + 8 - strip.clientHeight, tile.offsetTop - 8),
+    });
+  }
+}
+
+function countedImages({ scores }) {
+  return scores?.probability.values.filter((value) => value !== null).length ?? 0;
+}
+
+function attentionWeights(data) {
+  return countedImages(data) > 1 ? data.scores.attention?.values : undefined;
+}
+
 function percent(share) {
   if (share === null) return "–";
   return share < 0.005 ? "<1%" : share >= 0.995 ? ">99%" : `${Math.round(share * 100)}%`;
@@ -17,14 +79,15 @@ function imageTitle({ tiles }, index) {
   return [...new Set([name || `Image ${index + 1}`, degrees])].filter(Boolean).join(" · ");
 }
 
-function detailsInFull(details) {
-  return Object.entries(details).flatMap(([title, value]) => (value ? `${title}: ${value}` : []));
+function valuesInWords(data, index) {
+  if (!data.scores) return "";
+  const [weights, [explained]] = [attentionWeights(data), data.scores.classes];
+  const probability = `Probability${explained ? ` of ${explained}` : ""} ${percent(data.scores.probability.values[index])}`;
+  return weights ? `${probability} · Attention ${percent(weights[index])}` : probability;
 }
 
-function makeTile(template, index) {
-  const tile = template.content.firstElementChild.cloneNode(true);
-  tile.dataset.index = index;
-  return tile;
+function detailsInFull(details) {
+  return Object.entries(details).flatMap(([title, value]) => (value ? `${title}: ${value}` : []));
 }
 
 function drawLabels(tile, data, index) {
