@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedGroupKFold
 
 from milcore.doors import setting
 from milcore.errors import MilcoreError
@@ -66,6 +65,8 @@ def centre_groups(bags: pd.DataFrame) -> pd.Series:
 
 def patient_folds(labels: np.ndarray, patients: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """A fold from 0 for each bag, stratified by label and grouped by patient."""
+    from sklearn.model_selection import StratifiedGroupKFold  # Over a second, which no report should wait.
+
     groups = pd.factorize(patients)[0]
     folds = min(folds, groups.max() + 1, np.bincount(labels).max())
     assigned = np.zeros(len(labels), dtype=int)
