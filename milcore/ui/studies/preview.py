@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
@@ -17,6 +18,7 @@ from milcore.imaging.scan import DEFAULT_MAX_FRAMES
 from milcore.mil.recipe import Recipe
 from milcore.ui.studies.draft import Draft
 from milcore.ui.text import plain
+from milcore.ui.viewer.picture import png_bytes
 
 _SHOWN = 5
 _MOST_FRAMES = 64
@@ -63,15 +65,20 @@ def _case(draft: Draft, cohort: Cohort) -> str:
 def show_outlines(draft: Draft, root: Path, cells: dict[str, str]) -> None:
     """Show a few outlines on their images, so that a wrong pairing is seen before any training."""
 
-    def sample() -> list[_Shown]:
+    def pictures() -> list[tuple[bytes, str]]:
         tried = _spread(list(cells), 4 * _SHOWN)
         paths = [path for path in tried if marks_a_lesion(cells[path], root)] or tried
-        return _sample(root, {path: cells[path] for path in _spread(paths, _SHOWN)}, DEFAULT_MAX_FRAMES)
+        sample = _sample(root, {path: cells[path] for path in _spread(paths, _SHOWN)}, DEFAULT_MAX_FRAMES)
+        return [
+            (
+                _outlined(frame, Preprocessing(), outline, with_crop=False),
+                plain(PurePosixPath(path).name) + (" (outline not usable)" if outline is None else ""),
+            )
+            for path, frame, outline in sample
+        ]
 
-    shown = draft.remember("outlined sample", (root, cells), sample)
-    for column, (path, frame, outline) in zip(st.columns(_SHOWN), shown, strict=False):
-        picture = _outlined(frame, Preprocessing(), outline, with_crop=False)
-        caption = plain(PurePosixPath(path).name) + (" (outline not usable)" if outline is None else "")
+    shown = draft.remember("outlined sample", (root, cells), pictures)
+    for column, (picture, caption) in zip(st.columns(_SHOWN), shown, strict=False):
         column.image(picture, caption, width="stretch", output_format="PNG")
 
 
@@ -82,11 +89,16 @@ def _show(draft: Draft, cohort: Cohort, bag: str, recipe: Recipe) -> None:
         rows = _spread(images.to_dict("records"), _SHOWN)
         return _sample(cohort.root, {row["path"]: row.get("region", "") for row in rows}, most)
 
+    def pictures() -> list[tuple[str, bytes, bytes]]:
+        return [
+            (path, _outlined(frame, preprocessing, outline), png_bytes(prepare(frame, preprocessing)))
+            for path, frame, outline in draft.remember("sample", (cohort, bag, most), sample)
+        ]
+
     preprocessing, most = recipe.preprocessing, recipe.preprocessing.max_frames
-    shown = draft.remember("sample", (cohort, bag, most), sample)
-    for column, (path, frame, outline) in zip(st.columns(_SHOWN), shown, strict=False):
-        column.image(_outlined(frame, preprocessing, outline), width="stretch", output_format="PNG")
-        seen = prepare(frame, preprocessing)
+    shown = draft.remember("cropped sample", (cohort, bag, preprocessing), pictures)
+    for column, (path, whole, seen) in zip(st.columns(_SHOWN), shown, strict=False):
+        column.image(whole, width="stretch", output_format="PNG")
         column.image(seen, plain(PurePosixPath(path).name), width="stretch", output_format="PNG")
     size = preprocessing.size
     st.caption(
@@ -125,7 +137,7 @@ def _box(draft: Draft, usual: tuple[float, ...]) -> tuple[float, float, float, f
 
 def _outlined(
     frame: Frame, preprocessing: Preprocessing, outline: Region | None, *, with_crop: bool = True
-) -> Image.Image:
+) -> bytes:
     """Draw the crop and the lesion. The rest is blurred, since a banner may spell the patient's name."""
     whole = ImageOps.contain(Image.fromarray(frame.pixels).convert("RGB"), _TILE)
     scale = whole.width / frame.whole.right
@@ -139,7 +151,7 @@ def _outlined(
         inside = Image.fromarray(outline.over(frame.whole, max(_TILE)) > 0.5).resize(whole.size).convert("L")
         edge = ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(7)), inside)
         shown.paste(_LESION_COLOUR, mask=edge)
-    return ImageOps.pad(shown, _TILE)
+    return png_bytes(np.asarray(ImageOps.pad(shown, _TILE)))
 
 
 def correct_angles(draft: Draft, cohort: Cohort, inspection: Inspection, recipe: Recipe) -> Cohort:
