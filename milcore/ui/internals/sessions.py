@@ -16,6 +16,8 @@ from milcore.ui.internals.uploads import return_memory
 
 CLOSED_TAB_SECONDS = 20
 """A browser also says that it is going away when a link leaves the page, and Back may return to it."""
+COLLECTION_SECONDS = 120
+"""No one is served during a collection of garbage, so sessions that end within this time share one."""
 
 
 class SessionCloser:
@@ -59,10 +61,9 @@ class SessionCloser:
         runtime = get_instance()
         if not runtime.is_active_session(session):
             runtime.close_session(session)
-            # No one is served during a collection, so sessions that end close together share one.
             if not self._is_collection_due:
                 self._is_collection_due = True
-                asyncio.get_running_loop().call_later(CLOSED_TAB_SECONDS, self._collect)
+                asyncio.get_running_loop().call_later(COLLECTION_SECONDS, self._collect)
 
     def _collect(self) -> None:
         self._is_collection_due = False

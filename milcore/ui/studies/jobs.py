@@ -14,12 +14,15 @@ from milcore.ui.studies.library import main_button
 from milcore.ui.text import plain, show_error, show_warnings
 from milcore.words import counted, in_words
 
+# The browser lays out the whole page for each refresh, on a core that the job could use.
+_REFRESH_SECONDS = 2
+
 
 def job_cards(jobs: list[Job] | None = None) -> None:
     """Draw these jobs, or else all."""
     statuses = {job: job.status() for job in (list_jobs() if jobs is None else jobs)}
     if active := [job for job, status in statuses.items() if status.active]:
-        st.fragment(_running_cards, run_every=1)(active)
+        st.fragment(_running_cards, run_every=_REFRESH_SECONDS)(active)
     for job, status in statuses.items():
         if not status.active:
             with st.container(border=True), shell.errors_as_messages():

@@ -16,6 +16,7 @@ def test_a_closed_tab_ends_its_session_and_a_lost_connection_does_not(monkeypatc
     monkeypatch.setattr(sessions, "get_instance", lambda: runtime)
     monkeypatch.setattr(sessions, "return_memory", runtime.return_memory)
     monkeypatch.setattr(sessions, "CLOSED_TAB_SECONDS", 0)
+    monkeypatch.setattr(sessions, "COLLECTION_SECONDS", 0)
     greeting = ForwardMsg(new_session={"initialize": {"session_id": "one"}}).SerializeToString()
 
     async def streamlit(scope, receive, send):
