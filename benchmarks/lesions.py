@@ -62,6 +62,8 @@ RUNS: dict[str, tuple[int, Settings, Callable[[Cohort, int], Cohort] | None]] = 
     "teratoma-masks": (OVARIAN, TERATOMA, None),
     "eight-whole": (OVARIAN, {"classes": TUMOURS} | WHOLE, None),
     "eight-masks": (OVARIAN, {"classes": TUMOURS}, None),
+    "eight-middle-whole": (OVARIAN, {"classes": TUMOURS, "features": "middle"} | WHOLE, None),
+    "eight-middle-masks": (OVARIAN, {"classes": TUMOURS, "features": "middle"}, None),
 }
 
 
@@ -95,7 +97,7 @@ def run(tables: list[str], name: str, seed: int) -> Iterator[dict[str, object]]:
 
 
 def processor_time(table: str, settings: Settings, *, cold: bool) -> float:
-    """Time all seven methods, with an empty cache or the usual one."""
+    """Time all seven methods, with an empty cache or the one that the runs above have filled."""
     with TemporaryDirectory() as folder, patch.dict(os.environ, {"MILCORE_HOME": folder} if cold else {}):
         start = time.process_time()
         milcore.train(table, Path(folder) / "study", settings=settings)
