@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from math import ceil, floor
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from milcore.study import ImageLibrary, Study
 from milcore.study.images import StoredInstance, shown_frame
 
 FIRST_IMAGES, MORE_IMAGES = 20, 10
+Size = tuple[int, int]
 Pictures = Mapping[str, Mapping[int, str]]
 """By a file's path and then by a scored frame's place in it, the frame's fingerprint."""
 
@@ -42,7 +44,7 @@ def why_unused(recipe: Recipe) -> str:
 
 
 def pictures_of(study: Study) -> Pictures:
-    """A study of format 1 has no fingerprints, so its digests stand in."""
+    """List its pictures. A study of format 1 has no fingerprints, so its digests stand in."""
     pictures: dict[str, dict[int, str]] = defaultdict(dict)
     for instance in map(StoredInstance.from_row, study.images.to_dict("records")):
         pictures[instance.path].update(
@@ -66,6 +68,8 @@ class Outlinable:
     recipe: Recipe
     read: Callable[[str, int], Frame]
     """Decodes a scored frame, given its file and its place in it."""
+    sizes: dict[str, Size]
+    """By path, the likely width and height, which spare decoding the file."""
 
     @classmethod
     def of_study(cls, library: ImageLibrary) -> Self:
@@ -80,7 +84,9 @@ class Outlinable:
             return frames[library.instance(row).indices.index(index)]
 
         splits = saved_splits(study.bags, study.splits)
-        return cls(study.bags, study.images, pictures_of(study), splits, study.manifest.recipe, read)
+        usual = study.images[["bag", "path"]].merge(study.traits, on="bag")
+        sizes = dict(zip(usual["path"], zip(usual["width"], usual["height"], strict=True), strict=True))
+        return cls(study.bags, study.images, pictures_of(study), splits, study.manifest.recipe, read, sizes)
 
     @classmethod
     def of_cohort(cls, cohort: Cohort, inspection: Inspection, recipe: Recipe) -> Self:
@@ -95,7 +101,10 @@ class Outlinable:
         def read(path: str, index: int) -> Frame:
             return read_frames(Source.from_path(cohort.root / path), [index])[0]
 
-        return cls(cohort.bags, cohort.images, pictures, make_splits(cohort.bags, recipe), recipe, read)
+        sizes = {path: (inspection.scans[path].width, inspection.scans[path].height) for path in pictures}
+        return cls(
+            cohort.bags, cohort.images, pictures, make_splits(cohort.bags, recipe), recipe, read, sizes
+        )
 
     @cached_property
     def files(self) -> pd.DataFrame:
@@ -131,11 +140,20 @@ class Outlinable:
                 outlines = cells.setdefault(path, read_cell(self.files["region"][path]))
                 frame = None if list(self.pictures[path]) == [0] else index
                 if drawn.outline:
-                    outlines[frame] = drawn.outline
-                elif outlines.get(frame) in drawn.earlier:  # Trained with, and deleted since.
-                    outlines.pop(frame, None)
+                    outlines[frame] = self._fitted(drawn.outline, path, index)
+                elif outlines.get(frame) in [self._fitted(old, path, index) for old in drawn.earlier]:
+                    del outlines[frame]  # Trained with, and deleted since.
         own = self.files["region"]
         return {path: write_cell(cell) for path, cell in cells.items() if cell != read_cell(own[path])}
+
+    def _fitted(self, outline: Outline, path: str, index: int) -> Outline:
+        """Fit an outline to this file: a resized copy of a picture may have the same fingerprint."""
+        if outline.size != self.sizes[path]:
+            try:
+                self.sizes[path] = self.read(path, index).whole[2:]
+            except MilcoreError:  # Training will name the file.
+                return outline
+        return _resized(outline, self.sizes[path])
 
     def lesions_needed(self, cells: Mapping[str, str], left_out: Iterable[str] = ()) -> int:
         """Count how many more lesions the poorest training fold needs. A mask is taken to hold one."""
@@ -173,6 +191,15 @@ class Outlinable:
         return [chosen[place] for place in random.permutation(len(chosen))]
 
 
+def _resized(outline: Outline, size: Size) -> Outline:
+    """Scale the boxes, rounding outwards so that none vanishes."""
+    if outline.size is None or outline.size == size:
+        return outline
+    edges = np.reshape(outline.boxes, (-1, 2, 2)) * size / outline.size
+    boxes = (Box(*map(floor, start), *map(ceil, end)) for start, end in edges)
+    return Outline(tuple(boxes), size=size)
+
+
 def _holds_a_lesion(cell: str) -> bool:
     return any(own.boxes or own.masks or own.runs for own in read_cell(cell).values())
 
@@ -187,12 +214,12 @@ class Walk:
     """Past the last of `paths` once the walk has ended."""
     frames: dict[str, int] = field(default_factory=dict)
     """The frame that the visitor chose in a clip."""
-    _seen: dict[str, tuple[str | None, tuple[int, int]]] = field(default_factory=dict)
+    _seen: dict[str, tuple[str | None, Size]] = field(default_factory=dict)
     """By picture, the change that stood when it was shown, and its size."""
 
     @classmethod
     def through(cls, source: Outlinable, bag: str | None = None) -> Self:
-        """With a `bag`, its images come first."""
+        """Plan a walk. With a `bag`, its images come first."""
         wanted = source.files.index[source.files["bag"] == bag].tolist()
         done = [path for path in source.outlined() if path not in wanted]
         paths = done + wanted
@@ -211,19 +238,15 @@ class Walk:
         return self.frames[path]
 
     def show(self, path: str) -> tuple[str, Frame, Sequence[Box] | None]:
-        """Give the picture on show, its pixels, and its boxes if it is outlined at this size."""
+        """Give the picture on show, its pixels, and its boxes if it is outlined."""
         index = self.frame_of(path)
         picture, frame = self.source.pictures[path][index], self.source.read(path, index)
         drawn, size = self.source.drawn().get(picture), (frame.whole.right, frame.whole.bottom)
         self._seen[picture] = drawn.key if drawn else None, size
-        return (
-            picture,
-            frame,
-            drawn.outline.boxes if drawn and drawn.outline and drawn.outline.size == size else None,
-        )
+        return picture, frame, _resized(drawn.outline, size).boxes if drawn and drawn.outline else None
 
     def save(self, picture: str, boxes: Sequence[Box] | None) -> None:
-        """No boxes say "no lesion here", and None deletes the outline."""
+        """Store the boxes. An empty list says "no lesion here", and None deletes the outline."""
         key, size = self._seen[picture]
         outline = None if boxes is None else Outline(tuple(boxes), size=size)
         self._seen[picture] = save_outline(picture, outline, replaces=key), size

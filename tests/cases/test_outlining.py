@@ -10,7 +10,7 @@ import pytest
 from milcore import locations
 from milcore.cases.outlining import Outlinable, Walk, picture_set, why_unused
 from milcore.cases.review import corrections
-from milcore.cases.review.outlines import drawn_outlines, read_outlines
+from milcore.cases.review.outlines import drawn_outlines, read_outlines, save_outline
 from milcore.cases.revising import Pending
 from milcore.cohort import read_cohort
 from milcore.cohort.audit.inspection import inspect_files
@@ -22,6 +22,7 @@ from milcore.home.housekeeping import rename_study
 from milcore.home.importing import import_study
 from milcore.home.records import records_of
 from milcore.imaging import Box, Source
+from milcore.imaging.outlines import Outline
 from milcore.mil.recipe import Recipe, load_recipe
 from milcore.pipelines.jobs.job import Job, list_jobs
 from milcore.study import ImageLibrary, Study
@@ -104,6 +105,19 @@ def test_deleting_a_box_undoes_it_in_a_trained_study_but_spares_the_tables_own(i
     walk.step(-2)
     draw(walk, None, None)
     assert trained.new_cells() == {walk.paths[0]: ""}
+
+
+def test_a_box_from_a_resized_copy_of_the_picture_is_scaled_to_this_one(images):
+    walk = Walk.through(images)
+    picture, _, _ = walk.show(path := walk.path)
+    key = save_outline(picture, Outline((Box(17, 12, 128, 55),), size=(128, 96)), replaces=None)
+    assert walk.show(path)[2] == (Box(8, 6, 64, 28),)
+    cells = images.new_cells()
+    assert cells == {path: "8 6 64 28; size 64 48"}
+    trained = replace(images, images=images.images.assign(region=images.images["path"].map(cells).fillna("")))
+    assert trained.new_cells() == {}
+    save_outline(picture, None, replaces=key)
+    assert trained.new_cells() == {path: ""}
 
 
 def test_the_form_finds_a_studys_outlines_and_its_clean_table_holds_them(tiny_cohort, images, tmp_path):

@@ -24,7 +24,7 @@ class Drawn:
     at: str
     outline: Outline | None
     """None once it has been deleted."""
-    earlier: frozenset[Outline | None]
+    earlier: frozenset[Outline]
 
 
 class _Row(BaseModel):
@@ -52,7 +52,7 @@ def drawn_outlines() -> dict[str, Drawn]:
     found: dict[str, Drawn] = {}
     for row in fetch("SELECT * FROM outlines ORDER BY at, id"):
         last = found.get(row["picture"])
-        earlier = last.earlier | {last.outline} if last else frozenset()
+        earlier = frozenset(filter(None, [*last.earlier, last.outline] if last else []))
         found[row["picture"]] = Drawn(row["key"], row["at"], read_cell(row["outline"]).get(None), earlier)
     return found
 
