@@ -137,17 +137,18 @@ class Records:
 
     def erase(self) -> None:
         """Erase them for good. The files go first, so that a second try still finds the registered images."""
-        files = [images_of(entry) for entry in _entries(self.keys.get(_REGISTERS, ()))]
+        files, deletions = [images_of(entry) for entry in _entries(self.keys.get(_REGISTERS, ()))], []
         for kind, keys in self.keys.items():
             if isinstance(kind, _Files):
                 files += [layout.filed_under(kind.folder, key, kind.suffix) for key in keys]
+            else:
+                deletions += [(f"{table} WHERE {kind.column} {_AMONG}", keys) for table in kind.tables]
         for file in files:
             with explained(f"Could not delete {file}"):
                 file.unlink(missing_ok=True)
         with _erasing() as db:
-            for kind, keys in self.keys.items():
-                for table in kind.tables if isinstance(kind, _Rows) else ():
-                    db.execute(f"DELETE FROM {table} WHERE {kind.column} {_AMONG}", [json.dumps(list(keys))])
+            for rows, keys in deletions:
+                db.execute(f"DELETE FROM {rows}", [json.dumps(list(keys))])
 
 
 def records_of(study: Study, others: Collection[Study]) -> Records:

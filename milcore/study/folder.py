@@ -226,7 +226,7 @@ class Study:
 
     def check(self) -> None:
         """Read every part, and raise for the first that is damaged."""
-        cohort = [] if self.manifest.model_only else ["predictions", "splits", "training_digests"]
+        cohort = [] if self.manifest.model_only else ["predictions", "splits", "traits", "training_digests"]
         for part in ["feature_space", *cohort, "dictionary"]:
             getattr(self, part)
         for fold, head in product(self.manifest.model_folds, self.manifest.recipe.heads):

@@ -89,7 +89,7 @@ def keep_records(study, word):
     """Write `word` into a register, its images, a review, a correction and the authors' answers."""
     register, bag = Register(study), study.bags["bag"][0]
     number = register.add(entry(study, word), pictures(1), images=word.encode())
-    register.record_outcomes({number: "benign"}, reason=word)
+    register.record_outcomes({number: study.manifest.label_names[0]}, reason=word)
     register.withdraw(number, word)
     register.set_blinding("silent", author=word)
     write_note(study, bag, word)

@@ -83,9 +83,10 @@ class Keeping:
         try:
             if call is None:
                 raise MilcoreError("Make your call first.")
-            known = {"center": centre.strip(), "call": call, "simulated": self.register.is_demo}
-            warnings = self.new.scored.warnings
-            entry = Entry.of(case, code=code, day=day, warnings=warnings, author=author(), **known)
+            entry = Entry.of(
+                case, code=code, day=day, warnings=self.new.scored.warnings, center=centre.strip(), call=call,
+                simulated=self.register.is_demo, author=author(),
+            )  # fmt: skip
             images = self.upload.zipped(case, None) if keeps_images else None
             supersedes = earlier.id if earlier else None
             self.register.add(entry, self.pictures, images=images, supersedes=supersedes, reason=reason)
