@@ -42,6 +42,8 @@ def main() -> None:
     else:
         sections = {section: [_page(*entry) for entry in entries] for section, entries in PAGES.items()}
         page = st.navigation(sections, expanded=True)
+        if not page.url_path:
+            shell.resume_last_study()
         shell.sidebar()
         selection.note_page(page.title)
     with shell.errors_as_messages():

@@ -93,10 +93,9 @@ elif outlined := st.query_params.get(tabs.OUTLINING_KEY):
     outlining.walk_page(outlined)
 else:
     with st.container(horizontal=True, vertical_alignment="center"):
-        with st.container(gap=None):
-            shell.heading(
-                "Studies", "A study is a cohort with the models trained on it. Open one, or train your own."
-            )
+        shell.heading(
+            "Studies", "A study is a cohort with the models trained on it. Open one, or train your own."
+        )
         handover.import_button()
     with tabs.open_tab() as tab:
         with shell.errors_as_messages():

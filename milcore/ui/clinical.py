@@ -35,7 +35,7 @@ def _field(variable: Variable, text: str, key: str) -> str | None:
     if not codes:
         # Text, since a number field refuses a decimal comma in some browsers and not in others.
         label = f"{plain(entry.label)} :gray[({plain(variable.seen)})]"
-        hint = "In brackets, the range that the model was trained on."
+        hint = "In brackets, the training range. For privacy, it leaves out the most extreme patients."
         return st.text_input(label, text, key=key, placeholder="Not known", help=hint, width=200)
     numbers, typed = variable.numbers(codes).tolist(), variable.read(text).number
     index = numbers.index(typed) if typed in numbers else None

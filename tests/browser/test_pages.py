@@ -47,3 +47,12 @@ def test_a_link_to_a_missing_study_never_opens_that_case_of_another(page, app_ur
     visit(page, f"{app_url}/?study=gone&case=SIM0012")
     expect(page.get_by_text("This link is for the study gone, which is not here.")).to_be_visible()
     expect(page.get_by_role("heading", level=1)).not_to_contain_text("SIM0012")
+
+
+def test_a_visit_begins_in_the_last_study_but_a_link_keeps_its_own(page, app_url):
+    visit(page, f"{app_url}/register?study=simulated-cornea")
+    visit(page, app_url)
+    expect(page.get_by_role("combobox", name="Study", exact=True)).to_have_value("simulated-cornea")
+    assert "study=simulated-cornea" in page.url
+    visit(page, f"{app_url}/?case=SIM0012")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("SIM0012")

@@ -17,15 +17,15 @@ from milcore.words import listing
 def open_page(title: str, lead: str, *, with_risks: bool = True) -> Selected:
     """Draw the heading and the selection bar. Without `with_risks`, only the cases can be chosen."""
     selection.read()
-    top, notices, dataset = st.container(horizontal=True, wrap=False), st.container(), None
+    top, notices, dataset = st.container(horizontal=True), st.container(), None
     try:
         with notices:
             dataset = source.current_dataset()
     finally:
         # A faulty table, or the lack of any study, must still leave the way to another table open.
-        with top.container(gap=None):
-            shell.heading(title, lead, simulated=dataset is not None and dataset.simulated)
         with top:
+            shell.heading(title, lead, simulated=dataset is not None and dataset.simulated)
+        with top.container(horizontal=True, width="content"):
             source.register_choice()
             source.upload_button()
     chosen, dropped = applicable(selection.held(), dataset)
