@@ -146,6 +146,7 @@ def _table(worklist: Worklist, selection: Selection, cases: pd.DataFrame, status
         own_column=OWN_COLUMN,
         method=ALL_METHODS[worklist.method],
         names=worklist.study.manifest.outcome.classes,
+        positive=worklist.study.manifest.label_names[1],
         zones=worklist.zones,
         statuses=statuses,
         selection=selection,
@@ -163,9 +164,7 @@ def _filters(worklist: Worklist, selection: Selection) -> None:
 
     with st.container(horizontal=True, wrap=False):
         search = bind(shown=selection.search, **control("search"))
-        st.text_input(
-            "Search", selection.search, type="search", placeholder="Case, patient or any value", **search
-        )
+        st.text_input("Search", selection.search, type="search", placeholder="Case or any value", **search)
         _choice("Centre", worklist.choices["centres"], selection.centres, **control("centres"))
         _choice("Fold", worklist.choices["folds"], selection.folds, **control("folds"))
         outcome = worklist.study.viewing(()).manifest.outcome
