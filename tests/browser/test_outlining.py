@@ -39,7 +39,7 @@ def test_boxes_and_a_corrected_label_train_a_second_study(page, app_url, study, 
     visit(page, f"{app_url}/?study=walk&case=W001")
     press(page, "Correct")
     enter(page, "Reason", "Histology")
-    press(page, "Add to the list")
+    press(page, "Save the correction")
     expect(page.get_by_text("Corrected to malignant: Histology")).to_be_visible()
 
     visit(page, f"{app_url}/studies?study=walk")

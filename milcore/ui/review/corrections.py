@@ -23,7 +23,7 @@ def correct_button(study: Study, bag: str) -> None:
     if study.manifest.trained_on:
         return
     if st.button(
-        "Correct",
+        "Correct this case",
         "case-correct",
         "The label, or where the lesion is",
         type="tertiary",
@@ -67,7 +67,7 @@ def _form(study: Study, bag: str) -> None:
                 placeholder="Such as: histology report re-read. No patient names.",
             )  # fmt: skip
             author = st.text_input("Initials", _author(), max_chars=60, width=110)
-        pressed = st.form_submit_button("Add to the list")
+        pressed = st.form_submit_button("Save the correction")
     if not pressed:
         return
     st.session_state[_INITIALS] = author
