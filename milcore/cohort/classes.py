@@ -1,7 +1,6 @@
 """A column of labels as the classes that the user listed: kept, grouped, named and ordered."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from milcore.cohort.choices import ImportChoices, PredictionChoices
 from milcore.cohort.labels import Labels, Names, among, listed_keys, outcome_key, outcomes, read_labels
@@ -28,15 +27,8 @@ def chosen_labels(
     outcome = Outcome.of(groups, positive_classes(groups, choices.positive, choices.negative))
     if not outcome.has_many and outcome.is_positive[0]:
         raise MilcoreError(f"Of two classes the second is positive. List {listing(outcome.positive)} last.")
-    keys = table.cells[column].map({text: outcome_key(text) for text in table.cells[column].unique()})
-    classes = keys.map({outcome_key(label): name for name in groups for label in groups[name]})
-    values = classes.isin(outcome.positive).astype(int).where(classes.notna(), -1)
-    others = classes.isna() & keys.isin(list(map(outcome_key, outcomes(table.cells[column]))))
-    grouped = keys[classes.notna()].nunique() > classes.nunique()
-    labels = Labels(column, values, outcome.label_names, others, grouped)
-    if not outcome.has_many:
-        return labels
-    return replace(labels, outcome=outcome, classes=classes.fillna("").astype(str))
+    many = outcome if outcome.has_many else None
+    return Labels.of(table.cells[column], groups.values(), outcome.label_names, many)
 
 
 def class_groups(

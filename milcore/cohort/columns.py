@@ -28,7 +28,9 @@ from milcore.words import listing
 
 DERIVED = (FROM_FILE_NAME, FROM_FOLDER)
 _FOUND_BY_NAME = ("patient", "center", "angle", "bag", "id", "record")
-_OUTLINE = re.compile(r"^[\[( ]*(-?[\d.]+[ ,]+){3}[\d.]{2}|^frame \d+ ?:|^rle |\.png\b|; size \d", re.I)
+_OUTLINE = re.compile(
+    r"^[\[( ]*(-?[\d.]+[ ,;()\[\]]+){3}[\d.]{2}|^frame \d+ ?:|^rle |\.png\b|; size \d", re.I
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,9 @@ def outline_columns(table: Table) -> list[str]:
     """Find the columns of masks or boxes, the best first. A `region` of "North" or "upper outer" is none."""
 
     def holds_outlines(header: str) -> bool:
-        cells = list(islice((cell for cell in table.texts(header) if fold(cell) not in ("", NONE)), 200))
+        # Each counts once, or the words of images without a lesion could outnumber the outlines.
+        distinct = dict.fromkeys(table.texts(header))
+        cells = list(islice((cell for cell in distinct if fold(cell) not in ("", NONE)), 200))
         return 2 * sum(_OUTLINE.search(cell) is not None for cell in cells) > len(cells) or names_files(cells)
 
     return list(filter(holds_outlines, named_for(table.headers, "region")))
@@ -231,8 +235,8 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
     known = {*files, *outline_columns(table), table.find(chosen.region or "")}
     if unused := [name for name in table.headers if name not in known and names_files(table.typed[name])]:
         message = (
-            f"{table.name}: the files named in {listing(unused)} are not used. If they are scans rather than "
-            f"masks, add them with {setting('more_images')}."
+            f"{table.name}: the files named in {listing(unused)} are not used. Add scans with "
+            f"{setting('more_images')}, and masks with {setting('region', unused[0])}."
         )
         yield Problem("unused-file-column", message, "note")
     for header in filter(is_personal, filter(None, (columns.patient, *(columns.bag or ())))):

@@ -1,7 +1,7 @@
 """Which of a table's columns holds the outcome, and what its labels stand for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -10,8 +10,10 @@ import pandas as pd
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.outcome import MOST_CLASSES, Outcome
-from milcore.tables.cells import UNKNOWN, fold, identity, is_missing, one_spelling
+from milcore.tables import spelling
+from milcore.tables.cells import UNKNOWN, fold, identity, letters, one_spelling, without_missing
 from milcore.tables.classes import write_class
+from milcore.tables.dictionary import Entry
 from milcore.tables.headers import TRUTH, header_key, named_for
 from milcore.tables.table import Table
 from milcore.words import counted, listing, natural_key
@@ -21,7 +23,7 @@ _PLAIN = (
     {"1", "yes", "y", "true", "positive", "pos", "present", "ja", "wahr", "oui", "vrai", "waar"},
 )
 # A column's values must all come from one pair: "m" is malignant beside "b", but not beside "f".
-_LETTERS = (({"f"}, {"t"}), ({"b"}, {"m"}))
+_LETTERS = (({"f"}, {"t"}), ({"b"}, {"m"}), ({"-"}, {"+"}))
 _WORDS = (
     ({"benign", "normal", "healthy", "non-malignant", "benigne", "benigno"},
      {"malignant", "cancer", "malign", "maligne", "maligno"}),
@@ -50,6 +52,23 @@ class Labels:
     """With `outcome`, each row's class, or a blank."""
 
     @classmethod
+    def of(
+        cls,
+        cells: pd.Series,
+        groups: Iterable[Iterable[str]],
+        names: tuple[str, str],
+        outcome: Outcome | None = None,
+    ) -> "Labels":
+        """Read a column by the labels of each class, in order."""
+        keys = outcome_keys(cells)
+        codes = keys.map({outcome_key(label): code for code, own in enumerate(groups) for label in own})
+        others = codes.isna() & keys.isin(list(map(outcome_key, outcomes(cells))))
+        grouped = keys[codes.notna()].nunique() > codes.nunique()
+        classes = codes.map(dict(enumerate(outcome.classes))).fillna("").astype(str) if outcome else None
+        sides = codes.map(dict(enumerate(map(int, outcome.is_positive)))) if outcome else codes
+        return cls(str(cells.name), sides.fillna(-1).astype(int), names, others, grouped, outcome, classes)
+
+    @classmethod
     def unknown(cls, table: Table, column: str) -> "Labels":
         """For cases that are yet to get their outcomes. `column`, if any, is not read."""
         values = pd.Series(-1, table.cells.index)
@@ -71,15 +90,15 @@ class Labels:
 def outcomes(cells: pd.Series) -> list[str]:
     """The distinct outcomes in a column, each in its commonest spelling, commonest first."""
     found: dict[str, str] = {}
-    for text in one_spelling(cells).value_counts().index:
-        if not is_missing(text) and outcome_key(text) not in UNKNOWN:
+    for text in without_missing(one_spelling(cells).value_counts().index.tolist()):
+        if text and outcome_key(text) not in UNKNOWN:
             found.setdefault(outcome_key(text), text)
     return list(found.values())
 
 
 def outcome_counts(cells: pd.Series) -> dict[str, int]:
     """How many rows have each of the `outcomes`."""
-    counts = cells.map({text: outcome_key(text) for text in cells.unique()}).value_counts()
+    counts = outcome_keys(cells).value_counts()
     return {value: int(counts[outcome_key(value)]) for value in outcomes(cells)}
 
 
@@ -91,29 +110,47 @@ def known_positives(values: list[str]) -> list[str] | None:
         if all(said <= negatives or said <= positives for said in words.values()):
             return [value for value in values if words[value] <= positives]
     for finding, denial in permutations(values) if len(values) == 2 else ():
-        if re.fullmatch(f"(?:no|non|not|without){re.escape(_letters(finding))}", _letters(denial)):
+        if re.fullmatch(f"(?:no|non|not|without){re.escape(letters(finding))}", letters(denial)):
             return [denial if known_positives([finding]) == [] else finding]
     return None
 
 
-def usual_order(values: Iterable[str]) -> list[str]:
-    """Put what is normal by convention first, then what is negative, and what is positive last."""
+def usual_order(values: Iterable[str], words: Entry) -> list[str]:
+    """Order labels by their names: along a scale that they share, or else from normal to positive."""
+    names = {value: words.value(value) for value in sorted(values, key=natural_key)}
+    ranks, harmless = spelling.ranks(set(map(spelling.key, names.values()))), _harmless(names.values())
 
-    def place(value: str) -> tuple[bool, int]:
-        positives = known_positives([value])
-        return outcome_key(value) not in _WORDS[2][0], 1 if positives is None else 2 * len(positives)
+    def place(value: str) -> tuple:
+        name = names[value]
+        if ranks:
+            return ranks[spelling.key(name)]
+        return outcome_key(name) not in _WORDS[2][0], name not in harmless, bool(known_positives([name]))
 
-    return sorted(sorted(values, key=natural_key), key=place)
+    return sorted(names, key=place)
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", fold(text))
+def says_unknown(label: str, words: Entry) -> bool:
+    """Tell whether a label, such as `not done` or a 9 that is named so, is no class. A `-` may be one."""
+    return label != "-" and spelling.not_known(words.value(label))
+
+
+def usual_worries(classes: Collection[str]) -> list[str]:
+    """List the classes beside those that are harmless by convention. Empty if convention does not tell."""
+    harmless = _harmless(classes)
+    return [name for name in classes if harmless and name not in harmless]
+
+
+def _harmless(names: Collection[str]) -> list[str]:
+    # Among A, B and C, B is not benign.
+    has_initials = any(known_positives([name]) for name in names)
+    said = [name for name in names if has_initials or len(name) > 1 or not name.isalpha()]
+    return [name for name in said if known_positives([name]) == [] or outcome_key(name) == "none"]
 
 
 def read_labels(table: Table, column: str, *, positive: Names = None, negative: Names = None) -> Labels:
     """Code a column as 0 and 1. `positive` and `negative` name outcomes, as a list or joined by commas."""
     table.check_computed(column)
-    cells = table.cells[column]
+    cells, entry = table.cells[column], table.dictionary[column]
     values = outcomes(cells)
     if not values:
         raise MilcoreError(f"{table.name}: column '{column}' holds no outcomes. Fill it in.")
@@ -131,22 +168,21 @@ def read_labels(table: Table, column: str, *, positive: Names = None, negative: 
         if len(negatives) > 1 and known_positives(negatives) != []:
             raise MilcoreError(
                 f"{table.name}: beside {listing(positives)}, column '{column}' holds {listing(negatives)}. "
-                f"Correct any that is mistyped. {_how_to_list(values)} Or list those that are negative with "
-                f"{setting('negative', ','.join(negatives[:6]))}. Rows with any other value are then left "
-                "out."
+                f"Correct any that is mistyped. {_how_to_list(values, entry)} Or list those that are "
+                f"negative with {setting('negative', ','.join(negatives[:6]))}. Rows with any other value "
+                "are then left out."
             )
-    codes = {outcome_key(value): code for code, side in enumerate((negatives, positives)) for value in side}
-    keys = cells.map({text: outcome_key(text) for text in cells.unique()})
-    coded = keys.map(codes).fillna(-1).astype(int)
-    others = (coded < 0) & keys.isin([outcome_key(value) for value in values])
-    entry = table.dictionary[column]
     said = {value: entry.value(value) if outcome_key(value).isdigit() else value for value in values}
     names = _name([said[v] for v in negatives], "negative"), _name([said[v] for v in positives], "positive")
-    return Labels(column, coded, names, others, grouped=len(negatives) > 1 or len(positives) > 1)
+    return Labels.of(cells, [negatives, positives], names)
 
 
 def outcome_key(text: str) -> str:
     return identity(text.strip().removesuffix("."))
+
+
+def outcome_keys(cells: pd.Series) -> pd.Series:
+    return cells.map({text: outcome_key(text) for text in cells.unique()})
 
 
 def among(values: list[str], names: Names) -> list[str]:
@@ -185,26 +221,28 @@ def _unclear(table: Table, column: str, values: list[str]) -> MilcoreError:
             f"{table.name}: column '{column}' holds {listing(values)}, and it is not clear which is "
             f"positive. Name it with {setting('positive', 'NAME')}, or write the outcomes as 0 and 1."
         )
-    counts = outcome_counts(table.cells[column])
+    counts, words = outcome_counts(table.cells[column]), table.dictionary[column]
+    hints = f"{_how_to_list(values, words)} {_how_to_group()}"
     strays = [value for value in values[2:] if known_positives([*values[:2], value]) is None]
     if known_positives(values[:2]) and strays and counts[strays[0]] <= max(1, len(table.cells) // 100):
-        row = table.cells.index[table.cells[column].map(outcome_key) == outcome_key(strays[0])][0]
+        row = table.cells.index[outcome_keys(table.cells[column]) == outcome_key(strays[0])][0]
         return MilcoreError(
             f"{table.place(row, column)}: {listing(strays[:1])} is neither {listing(values[:1])} nor "
-            f"{listing(values[1:2])}. Correct it, or remove the row. Are they all real outcomes? "
-            f"{_how_to_list(values)} {_how_to_group()}"
+            f"{listing(values[1:2])}. Correct it, or remove the row. Are they all real outcomes? {hints}"
         )
-    shown = [f"{listing([value])} ({counted(counts[value], 'row')})" for value in values[:8]]
+    named = {value: f"{words.value(value)}, " if words.is_named(value) else "" for value in values[:8]}
+    shown = [f"{listing([value])} ({name}{counted(counts[value], 'row')})" for value, name in named.items()]
     return MilcoreError(
         f"{table.name}: column '{column}' holds {len(values):,} outcomes: {', '.join(shown)}"
-        f"{' and more' if values[8:] else ''}. {_how_to_list(values)} {_how_to_group()}"
+        f"{' and more' if values[8:] else ''}. {hints}"
     )
 
 
-def _how_to_list(values: list[str]) -> str:
+def _how_to_list(values: list[str], words: Entry) -> str:
+    values = [value for value in values if not says_unknown(value, words)]
     if len(values) > MOST_CLASSES:
         return f"Keep or group up to {MOST_CLASSES} classes with {setting('classes', 'NAME=A+B,C,D')}."
-    listed = ",".join(write_class(value, [value]) for value in usual_order(values))
+    listed = ",".join(write_class(value, [value]) for value in usual_order(values, words))
     return (
         f"To tell them apart, list the classes, the least worrying first, with {setting('classes', listed)}."
     )
@@ -267,4 +305,4 @@ def _classes(cells: pd.Series) -> pd.Series:
     values = outcomes(cells)
     positives = known_positives(values)
     meaning = {outcome_key(value): value if positives is None else value in positives for value in values}
-    return cells.map({text: meaning.get(outcome_key(text)) for text in cells.unique()})
+    return outcome_keys(cells).map(meaning)

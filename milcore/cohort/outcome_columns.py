@@ -14,7 +14,7 @@ import pandas as pd
 from milcore.mil.clinical.columns import MOST_CATEGORIES, clinical_columns
 from milcore.outcome import Outcome
 from milcore.tables import spelling
-from milcore.tables.cells import fold
+from milcore.tables.cells import letters
 from milcore.tables.headers import CARRIED, SYNONYMS
 from milcore.words import listing
 
@@ -81,7 +81,6 @@ def _separates(counts: np.ndarray, name: str, outcome: Outcome) -> bool:
 
 def _is_headed_as_outcome(name: str, outcome: Outcome) -> bool:
     """`is_malignant` and `Diagnosis group` are. `Label (reader 1)` and `predicted_class` are opinions."""
-    texts = name.removesuffix(CARRIED), *outcome.classes
-    heading, *classes = (re.sub(r"[\W_]", "", fold(text)) for text in texts)
+    heading, classes = letters(name.removesuffix(CARRIED)), map(letters, outcome.classes)
     words = "|".join([*_HEADINGS, *(own for own in classes if len(own) > 2)])
     return re.fullmatch(f"{_QUALIFIER}(?:{words})+{_QUALIFIER}", heading) is not None

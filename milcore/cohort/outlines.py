@@ -22,12 +22,16 @@ from milcore.imaging.coco import read_coco
 from milcore.imaging.formats import PICTURE_SUFFIXES
 from milcore.imaging.names import match_moved
 from milcore.imaging.outlines import NONE, Outline, Outlines, masks_in, read_cell, with_masks, write_cell
+from milcore.tables.cells import fold
 from milcore.tables.grids import MAX_TABLE_BYTES
 from milcore.tables.headers import header_key
 from milcore.tables.table import Table
 from milcore.words import counted, listing
 
 FAULTY_OUTLINE = "faulty-outline"
+# `((10, 20), (110, 90))` or `10;20;110;90`, and `10,5 20 110,5 90`.
+_CORNERS = re.compile(r"[\[( ]*" + r"[ ,;()\[\]]+".join([r"(-?[\d.]+)"] * 4) + r"[\]) ]*")
+_DECIMAL_COMMAS = re.compile(r"[ ;]+".join([r"(-?\d+(?:,\d+)?)"] * 4))
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,7 @@ def _from_coco(intake: Intake, paths: list[str], source: Source) -> FileOutlines
 def _from_column(intake: Intake, files: pd.DataFrame, details: Table, header: str) -> FileOutlines:
     details.check_computed(header)
     cells = details.filled(header).map(_tidied)
-    sized = _is_sized(header, cells)
+    sized = _is_sized(header, details.filled(header))
     read: dict[str, Outlines] = {}
     for cell in cells.unique():
         with suppress(MilcoreError):
@@ -159,8 +163,10 @@ def _from_column(intake: Intake, files: pd.DataFrame, details: Table, header: st
 
 
 def _tidied(cell: str) -> str:
-    """Accept the other ways to list several: masks with `&` or `|`, and boxes as `[[...], [...]]`."""
-    cell = "" if cell == "[]" else cell
+    """Accept the other ways to write a box, and to list masks (with `&` or `|`) or boxes (in brackets)."""
+    if box := _CORNERS.fullmatch(cell) or _DECIMAL_COMMAS.fullmatch(cell):
+        return " ".join(box.groups()).replace(",", ".")
+    cell = "" if cell == "[]" else NONE if fold(cell) == "no lesion" else cell
     return re.sub(r"(?i:(?<=\.png)|(?<=\.jpg)|(?<=\.tif))\s*[&|,\n]|(?<=[\])])\s*,", ";", unquoted(cell))
 
 
@@ -169,7 +175,7 @@ def _is_sized(header: str, cells: pd.Series) -> bool:
     if header_key(header) != "bbox":
         return False
     boxes = []
-    for cell in cells:
+    for cell in map(_tidied, cells):
         with suppress(MilcoreError):
             boxes += [box for outline in read_cell(cell).values() for box in outline.boxes]
     is_bus_bra = header == "BBOX" and cells.str.startswith("[").any()

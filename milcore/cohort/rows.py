@@ -138,7 +138,7 @@ def sound_rows(intake: Intake, rows: pd.DataFrame, labels: Labels, flow: Flow) -
         cases = counted(rows["bag"][lost].nunique(), "case")
         message = (
             f"{table.name}: left out {cases} whose outcome is pending, "
-            f"first on row {lost[0]}. The study's register scores cases before their outcomes are known."
+            f"first on row {abs(lost[0])}. The study's register scores cases before their outcomes are known."
         )
         problems.append(Problem(PENDING, message, "warning"))
     if intake.choices.outcomes != "none":
@@ -252,11 +252,12 @@ def _contradictions(rows: pd.DataFrame, files: pd.DataFrame) -> Iterator[tuple[s
 
 def _conflicting_labels(rows: pd.DataFrame, *, any_positive: bool) -> Iterator[tuple[str, pd.DataFrame, str]]:
     for bag, sides in disagreements(rows, "bag", CLASS if CLASS in rows else "label"):
+        classes = f" ({listing(sides[CLASS])})" if CLASS in rows else ""
         fault = (
-            f"'{bag}' has conflicting labels, and a bag has one outcome. Correct it, tell eyes or visits "
-            f"apart with {setting('bag', 'COLUMN')} or {setting('pattern', '{patient}_{eye}_*')} or, if the "
-            "labels are of single images, count a bag as "
-            f"positive when any image is, with {setting('any_positive', True)}."
+            f"'{bag}' has conflicting labels{classes}, and a bag has one outcome. Correct it, tell eyes "
+            f"or visits apart with {setting('bag', 'COLUMN')} or {setting('pattern', '{patient}_{eye}_*')} "
+            "or, if the labels are of single images, count a bag as positive when any image is, with "
+            f"{setting('any_positive', True)}."
         )
         if any_positive:
             fault = (

@@ -43,6 +43,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def letters(text: str) -> str:
+    """Keep only the letters and digits, so that `Non-COVID` and `non covid` compare equal."""
+    return re.sub(r"[\W_]", "", fold(text))
+
+
 def identity(text: str) -> str:
     """The form in which `007`, `7` and `7.0` compare equal, as do `P1` and `p1`."""
     folded = fold(text)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from milcore.errors import MilcoreError
-from milcore.tables.cells import fold
+from milcore.tables.cells import fold, letters
 from milcore.words import listing
 
 # Within a role, an earlier name wins over a later one.
@@ -26,7 +26,7 @@ SYNONYMS = {
                     "yproba", "ypredproba", "ypredprob", "predprob", "predproba", "yscore", "prediction",
                     "pred", "ypred"),
     "id": ("id",),
-    "record": ("recordid",),
+    "record": ("recordid", "studyno", "studynumber", "studycode"),
     "fold": ("fold",),
     "method": ("method",),
     "model": ("model",),
@@ -45,10 +45,12 @@ _ROLES = {name: role for role, names in SYNONYMS.items() for name in names}
 _NAMES = SYNONYMS | {"side": ("imageside", "eye", "side", "laterality"), "view": ("imageview", "view")}
 _NAMES["region"] = ("imageregion", "region", "mask", "masks", "maskpath", "maskfile", "maskfilename",
                     "masktumorfilename", "segmentation", "outline", "roi", "bbox", "box", "boxes",
-                    "boundingbox", "maskotherfilename")  # fmt: skip
+                    "boundingbox", "maskotherfilename", "maskname", "lesionmask", "tumormask", "tumourmask",
+                    "lesionbox")  # fmt: skip
 _NAMES |= {
     "date": ("date", "scandate", "dateofscan", "examdate", "examinationdate", "dateofexamination",
              "studydate", "datum"),
+    "histology": ("histology", "histopathology"),
     "call": ("call", "clinicianscall", "cliniciancall"),
 }  # fmt: skip
 # `Hospital #` has the key of a centre, but numbers the patient.
@@ -103,8 +105,7 @@ def find_column(headers: Iterable[str], role: str, table: str) -> str | None:
 
 def is_carried_outcome(name: str) -> bool:
     """Whether a column was headed as the outcome itself. `Label (reader 1)` is someone's opinion of it."""
-    header = re.sub(r"[\W_]", "", fold(name.removesuffix(CARRIED)))
-    return name.endswith(CARRIED) and header in ("label", *TRUTH)
+    return name.endswith(CARRIED) and letters(name.removesuffix(CARRIED)) in ("label", *TRUTH)
 
 
 def other_columns(headers: Iterable[str], used: Iterable[str | None], reserved: set[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from milcore.tables.cells import fold
+from milcore.tables.cells import fold, letters
 
 _UNIT = re.compile(r"\s\((?!table|column)[^()=]*\)$")
 
@@ -15,7 +15,7 @@ def matching(name: str, names: Collection[str]) -> str | None:
     """
 
     def bare(text: str) -> str:
-        return "".join(filter(str.isalnum, fold(text))) or text
+        return letters(text) or text
 
     if alike := [other for other in names if bare(other) == bare(name)]:
         return name if name in alike else alike[0]

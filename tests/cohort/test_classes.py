@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import milcore
 from milcore import doors
 from milcore.cohort import ImportChoices, cohort_for, cohort_to_validate, read_cohort
-from milcore.cohort.labels import known_positives
+from milcore.cohort.labels import known_positives, usual_order, usual_worries
 from milcore.cohort.predictions.reading import read_predictions
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import candidates, understand
@@ -20,6 +20,7 @@ from milcore.mil.splits import make_splits
 from milcore.outcome import CLASS, Outcome
 from milcore.pipelines.jobs.job import training_job
 from milcore.tables.classes import read_class, write_class
+from milcore.tables.dictionary import Entry
 from tests.cohort.files import write_scans
 from tests.running import milcore_command
 from tests.tiny import write_cohort
@@ -164,6 +165,30 @@ def test_a_finding_is_positive_beside_its_denial(labels, positive):
     assert known_positives(labels) == positive
 
 
+@pytest.mark.parametrize(
+    ("order", "worries"),
+    [
+        ("normal benign cyst malignant", "cyst malignant"),
+        ("none mild severe", "mild severe"),
+        ("- + ++", "+ ++"),
+        ("0 1 2", "1 2"),
+        ("1 2 10", ""),
+        ("A B C", ""),
+        ("B N M", "M"),
+        ("dermoid endometrioma sarcoma", ""),
+    ],
+)
+def test_an_order_and_the_classes_to_worry_about_are_proposed_by_convention_alone(order, worries):
+    assert usual_order(reversed(order.split()), Entry()) == order.split()
+    assert usual_worries(order.split()) == worries.split()
+
+
+def test_codes_are_ordered_by_their_names_and_a_minus_beside_a_plus_is_a_class(tmp_path):
+    assert usual_order("123", Entry(values={"1": "malignant", "2": "cyst", "3": "normal"})) == list("321")
+    cohort = read_cohort(table_of(tmp_path, ["-", "++", "+", "-"]), classes="-,+,++")
+    assert cohort.class_counts == {"-": 2, "+": 1, "++": 1}
+
+
 def test_a_rare_class_is_refused_with_a_grouping_that_works(tmp_path):
     table = table_of(tmp_path, ["normal", "cyst", "fibroma", "HER2+"] * 3 + ["carcinoma, ductal"])
     doors.enter("cli")
@@ -283,6 +308,28 @@ def test_a_faulty_row_of_risks_is_named(row, message):
     rows = ["normal,.5,.3,.2", "viral,.2,.7,.1", "bacterial,.33,.33,.33", row]
     with pytest.raises(MilcoreError, match=message):
         predictions("label,p_normal,p_viral,p_bacterial", *rows)
+
+
+@pytest.mark.parametrize("spelling", ["probability_{}", "{} (%)"])
+def test_risks_that_add_up_to_100_are_percentages(spelling):
+    header = ",".join(["label", *map(spelling.format, ["normal", "viral", "bacterial"])])
+    rows = ["normal,99,1,0", "viral,20,70.5,9.5", "bacterial,33.3,33.3,33.3"]
+    np.testing.assert_allclose(predictions(header, *rows)["probability_viral"], [0.01, 0.705, 1 / 3])
+    assert predictions(header, *rows[:2]).attrs["outcome"].classes == ("normal", "viral", "bacterial")
+
+
+@pytest.mark.parametrize(
+    ("classes", "cells", "message"),
+    [
+        (("normal", "benign", "malignant"), ".9,.3,.2", r"add up to 1\.4, not 1"),
+        (("normal", "benign", "malignant"), "2.1,-.3,4", "If they are logits"),
+        (("benign", "malignant"), ".7,.2", "'probability_benign' is the probability of the negative"),
+    ],
+)
+def test_scores_of_the_classes_that_do_not_add_up_are_not_taken_for_methods(classes, cells, message):
+    header = ",".join(["label", *(f"probability_{name}" for name in classes)])
+    with pytest.raises(MilcoreError, match=message):
+        predictions(header, *(f"{name},{cells}" for name in ("normal", "benign", "malignant")))
 
 
 def test_one_risk_cannot_serve_three_classes():

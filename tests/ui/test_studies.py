@@ -250,6 +250,19 @@ def test_clips_and_two_tables_are_read_by_pointing_at_a_names_parts(install, tmp
     assert own[["side", "view", "grade"]].values.tolist() == [["left", "1", "0"], ["right", "1", "1"]]
 
 
+def test_the_classes_to_worry_about_are_asked_for_and_outlast_a_change_of_mind(install, tmp_path):
+    kinds = ["dermoid", "endometrioma", "sarcoma", "carcinoma"]
+    write_scans(tmp_path, *(f"{kind}.png" for kind in kinds))
+    write_table(tmp_path, "Study no,Histology", *(f"{kind},{kind}" for kind in kinds))
+    page = run(labelled(run(open_folder(tmp_path)).selectbox, "Tell apart").set_value("several classes"))
+    assert "Choose some of the classes to worry about" in said(page.info)
+    labelled(page.multiselect, "Classes to worry").set_value(["sarcoma"])
+    page = run(labelled(page.multiselect, "Classes,").unselect("carcinoma"))
+    page = run(labelled(page.text_input, "carcinoma").set_value("sarcoma"))
+    assert "dermoid (1), endometrioma (1), sarcoma (2). Left out: 0" in said(page.caption)
+    assert labelled(page.multiselect, "Classes to worry").value == ["sarcoma"]
+
+
 def test_an_outcome_with_a_column_for_each_eye_makes_two_cases(install, tmp_path):
     write_scans(
         folder := tmp_path / "scans", *(f"{n}_{eye}_o_1.jpg" for n in range(8) for eye in ("OD", "OI"))

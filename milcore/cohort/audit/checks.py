@@ -127,7 +127,7 @@ def _events(cohort: Cohort, entries: Sequence[str], folds: int) -> Iterator[Prob
         yield Problem("too-few-events", message)
     elif patients < folds * _EVENTS_PER_FOLD:
         message = (
-            f"The cohort has only {count}, fewer than {_EVENTS_PER_FOLD} a fold. Expect wide "
+            f"The cohort has only {count}. With fewer than {folds * _EVENTS_PER_FOLD}, expect wide "
             "intervals, and calibration that cannot be judged."
         )
         yield Problem("few-events", message, "warning")
@@ -220,7 +220,7 @@ def _file_errors(table: str, files: pd.DataFrame, inspection: Inspection) -> Ite
     for file in files[files["path"].isin(inspection.faulty_outlines)].itertuples():
         fault = inspection.faulty_outlines[file.path]
         yield Problem(
-            FAULTY_OUTLINE, f"{table}, row {file.row}: the outline of '{file.path}' is wrong. {fault}"
+            FAULTY_OUTLINE, f"{table}, row {abs(file.row)}: the outline of '{file.path}' is wrong. {fault}"
         )
     for bag in files["bag"][unusable.groupby(files["bag"]).transform("all")].unique():
         yield Problem("empty-bag", f"'{bag}' has no readable image. Export its scans again or remove it.")

@@ -3,17 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from milcore.cohort.choices import PredictionChoices
 from milcore.cohort.classes import Groups, class_groups
-from milcore.cohort.labels import known_positives, outcome_key, outcomes
+from milcore.cohort.labels import known_positives, outcome_key, outcome_keys, outcomes, usual_worries
 from milcore.cohort.predictions.risks import possible_risks, read_risks, sum_to_one
 from milcore.doors import setting
 from milcore.errors import MilcoreError
 from milcore.outcome import MOST_CLASSES, RISK_PREFIX
+from milcore.tables.cells import number
 from milcore.tables.classes import write_class
 from milcore.tables.dictionary import Entry
 from milcore.tables.numbers import fraction
@@ -23,9 +25,29 @@ from milcore.words import listing
 Family = Mapping[str, str]
 """One method's columns: the header for each label."""
 _MOST_LABELS = 50
+_SAMPLED_ROWS = 100
+_MOSTLY = 0.7
 _FAR_FROM_ONE = 0.05
 _MOST_DECIMALS = 3
 """Risks that are given to more may still have been computed in half precision."""
+
+
+def with_percent_signs(table: Table, label: str) -> Table:
+    """Mark as percentages the columns that are named after the classes, and add up to 100."""
+    values, shares = outcomes(table.cells[label]), set[str]()
+    if len(values) > _MOST_LABELS:
+        return table
+    for (prefix, suffix), named in _by_affixes(table.headers, values, table.dictionary[label]).items():
+        # The others may be of classes that no case has.
+        alike = [header for header in table.headers if header.startswith(prefix) and header.endswith(suffix)]
+        for headers in (list(named.values()), alike) if len(named) > 1 else ():
+            numbers = table.cells[headers].head(_SAMPLED_ROWS).map(number).astype(float)
+            totals = numbers.sum(axis=1, skipna=False)
+            # A few faulty rows are named later.
+            if ((totals - 100).abs() <= len(headers) / 2).mean() > _MOSTLY:
+                shares.update(headers)
+    signed = {header: table.filled(header).str.replace(r"(?<=\d)$", "%", regex=True) for header in shares}
+    return replace(table, cells=table.cells.assign(**signed))
 
 
 def class_columns(table: Table, label: str, choices: PredictionChoices) -> dict[str, Family]:
@@ -42,16 +64,28 @@ def class_columns(table: Table, label: str, choices: PredictionChoices) -> dict[
     has_sides = bool(choices.positive or choices.negative) or known_positives(values) is not None
     # Beside outcomes of 0 and 1, a third risk more likely means that classes were grouped.
     is_binary = known_positives(["0", "1", *values]) is not None
+    # `model2`, `model3` and `model4` may be three methods, beside grades that are put on two sides.
+    may_be_methods = has_sides and all(len(outcome_key(value)) < 3 for value in values)
     families: dict[str, Family] = {}
+    scores: list[Family] = []
     for affixes, named in _by_affixes(headers, values, table.dictionary[label]).items():
-        if len(named) < min(len(values), 2) or 2 * len(possible.keys() & named.values()) < len(named):
+        if len(named) < min(len(values), 2):
+            continue
+        if 2 * len(possible.keys() & named.values()) < len(named):
+            scores.append(named)
             continue
         family = _with_absent_classes(named, affixes, possible)
         totals = pd.DataFrame({header: possible.get(header) for header in family.values()}).sum(axis=1)
-        is_other = is_binary or (has_sides and abs(totals.median() - 1) > _FAR_FROM_ONE)
+        is_other = is_binary or (may_be_methods and abs(totals.median() - 1) > _FAR_FROM_ONE)
         if len(family) > 2 and (choices.classes or not is_other):
             method = "_".join(re.findall(r"[^\W_]+", " ".join(affixes))) or "probability"
             families[method] = dict(sorted(family.items(), key=lambda pair: headers.index(pair[1])))
+    # Where nothing else could be a risk, the scores of the classes are meant, such as their logits.
+    if scores and len(values) > 2 and not (possible or may_be_methods):
+        raise MilcoreError(
+            f"{table.name}: {listing(scores[0].values(), limit=MOST_CLASSES)} are not risks that add up to "
+            "1, or to 100 as percentages. If they are logits, convert each row with the softmax."
+        )
     return families
 
 
@@ -61,7 +95,7 @@ def _by_affixes(
     """Group the headers that hold a label by what stands before and after it."""
     by_affixes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for value in values:
-        spellings = "|".join(map(_spelling, (words.value(value), value)))
+        spellings = "|".join(map(_spelling, (words.value(value), value, outcome_key(value))))
         for header in headers:
             for found in re.finditer(spellings, header, re.IGNORECASE):
                 by_affixes[header[: found.start()], header[found.end() :]][value] = header
@@ -98,7 +132,7 @@ def with_classes(table: Table, label: str, family: Family, choices: PredictionCh
             )
         present = outcomes(table.cells[label])
         if lacking := [value for value in present if value not in family]:
-            rows = table.cells[label].map(outcome_key) == outcome_key(lacking[0])
+            rows = outcome_keys(table.cells[label]) == outcome_key(lacking[0])
             raise MilcoreError(
                 f"{table.place(rows.idxmax(), label)}: no column holds the risk of {listing(lacking[:1])}. "
                 f"Correct it, or keep only some classes with {setting('classes', 'A,B,C')}."
@@ -107,9 +141,8 @@ def with_classes(table: Table, label: str, family: Family, choices: PredictionCh
     if choices.positive or choices.negative or len(choices.classes) == 2:
         return choices
     groups = class_groups(table, label, choices.classes, also=family)
-    worrying = [name for name in groups if known_positives([name]) != []]
-    usual = worrying if 0 < len(worrying) < len(groups) else []
-    return choices.changed(positive=stated_view(table, read_class_risks(table, family, groups)) or usual)
+    stated = stated_view(table, read_class_risks(table, family, groups))
+    return choices.changed(positive=stated or usual_worries(groups))
 
 
 def stated_view(table: Table, risks: pd.DataFrame) -> list[str]:
@@ -134,7 +167,8 @@ def read_class_risks(table: Table, family: Family, groups: Groups) -> pd.DataFra
     for row, total in totals[(totals - 1).abs() > len(family) * 0.501 * 10**-decimals].items():
         raise MilcoreError(
             f"{table.name}, row {row}: the risks in {listing(family.values(), limit=MOST_CLASSES)} add up to "
-            f"{total:.3g}, not 1. Correct the row, or add the column of a class that is missing."
+            f"{total:.3g}, not 1. Correct the row, or add the column of a class that is missing. If each "
+            f"comes from a model of its own, choose one with {setting('probability', 'COLUMN')}."
         )
     if lacking := [label for labels in groups.values() for label in labels if label not in family]:
         raise no_class_risks(table, lacking)

@@ -18,12 +18,13 @@ from milcore.cohort.predictions.class_risks import (
     read_class_risks,
     stated_view,
     with_classes,
+    with_percent_signs,
 )
 from milcore.cohort.predictions.risks import find_risks, implausible_risks, read_risks
 from milcore.cohort.rows import disagreements
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.outcome import CLASS, RISK_PREFIX, Outcome
+from milcore.outcome import CLASS, Outcome
 from milcore.tables.cells import EXPORT_AS_TEXT, fold, is_rounded, one_spelling
 from milcore.tables.dictionary_files import read_dictionary
 from milcore.tables.headers import find_column, other_columns
@@ -68,6 +69,7 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     if CLASS in table.headers and not choices.label:  # As in `Study.predictions`, whose `label` is a side.
         table = replace(table, cells=table.cells.assign(label=table.cells[CLASS]).drop(columns=CLASS))
     label, *other_outcomes = [table.column(choices.label)] if choices.label else _outcome_columns(table)
+    table = with_percent_signs(table, label)
     families = class_columns(table, label, choices)
     first = next(iter(families.values()), {})
     if families:
@@ -75,31 +77,29 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
     labels = chosen_labels(table, label, choices, also=first)
     if labels.outcome and not families:
         raise no_class_risks(table, labels.outcome.classes)
-    notes = [*table.notes, *_pending(table, labels)]
-    if len(neither := table.cells[label][labels.others]):
-        rows, said = counted(len(neither), "row"), listing(neither.unique())
-        where = "no class" if labels.outcome else "neither group"
-        notes.append(f"{table.name}: left out {rows} whose outcome, {said}, is in {where}.")
+    notes = [*table.notes, *_left_out(table, labels)]
     chosen = tuple(dict.fromkeys(map(table.column, choices.probability)))
-    headers = tuple(families) or chosen or find_risks(table, labels, notes)
+    headers = [header for family in families.values() for header in family.values()]
+    headers = headers or list(chosen or find_risks(table, labels, notes))
     table, outcome = replace(table, cells=table.cells[labels.values >= 0]), labels.values[labels.values >= 0]
     label_names = labels.named(choices.negative_name, choices.positive_name)
     view = labels.outcome or Outcome.of(label_names)
-    by_class: dict[str, pd.DataFrame] = {}
+    # By method, its `probability` and any risks of the classes.
     if families:
         groups = class_groups(table, label, choices.classes, also=first)
         by_class = {name: read_class_risks(table, family, groups) for name, family in families.items()}
-        risks = {name: pd.Series(view.risk(own), own.index) for name, own in by_class.items()}
-        risk_headers = [header for family in families.values() for header in family.values()]
+        risks = {name: view.with_risks(own[[]], own.to_numpy()) for name, own in by_class.items()}
         notes += _remarks_on_classes(table, first, groups, view)
-        table = _without_other_view(table, by_class[headers[0]], view)
+        table = _without_other_view(table, next(iter(by_class.values())), view)
     else:
-        risks, risk_headers = {header: read_risks(table, header) for header in headers}, list(headers)
+        risks = {header: read_risks(table, header).to_frame("probability") for header in headers}
     if other_outcomes:
+        unclear = _unclear_outcome(table, [label, *other_outcomes])
         # An outcome that the risks tell without a fault is more likely the model's own call.
-        if any(values[outcome == 0].max() < values[outcome == 1].min() for values in risks.values()):
-            raise _unclear_outcome(table, [label, *other_outcomes])
-        notes.append(f"{_unclear_outcome(table, [label, *other_outcomes])} Until then, '{label}' is used.")
+        for risk in (own["probability"] for own in risks.values()):
+            if risk[outcome == 0].max() < risk[outcome == 1].min():
+                raise unclear
+        notes.append(f"{unclear} Until then, '{label}' is used.")
 
     roles = {role: find_column(table.headers, role, table.name) for role in _DESCRIPTORS}
     roles["method"] = roles["method"] or _model_column(table)
@@ -108,32 +108,15 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
         cases[CLASS] = labels.classes
     _check_one_outcome_each(table, cases)
     notes += _remarks(table, cases)
-    for header, values in risks.items():
-        notes += implausible_risks(table, labels, header, values)
-    used = [label, *risk_headers, *roles.values()]
-    personal = [
-        *identifying_columns(table.cells, cases["patient"]),
-        *table.dictionary.with_role("identifier"),
-    ]
-    if dropped := [name for name in dict.fromkeys(personal) if name not in used]:
-        notes.append(f"{table.name}: {dropped_note(dropped)}")
-    cases = _with_unique_ids(cases)
-    names = other_columns(table.headers, [*used, *dropped], {*COLUMNS, CLASS, *view.risk_columns})
-    carried = {name: table.carried(header) for header, name in names.items()}
-    cases = cases.join(pd.DataFrame(carried, cases.index, dtype=str))
-    if restating := restating_columns(cases, view):
-        cases = cases.drop(columns=restating)
-        notes.append(f"{table.name}: {restating_note(restating)}")
-    notes.append(
-        f"{table.name}: the outcome is column '{label}', and the risk {listing(risk_headers, limit=30)}."
+    for name, own in risks.items():
+        notes += implausible_risks(table, labels, name, own["probability"])
+    cases = _with_other_columns(
+        table, _with_unique_ids(cases), [label, *headers, *roles.values()], view, notes
     )
-    if "threshold" in cases:
-        cases["threshold"] = cases["threshold"].map(lambda cell: str(fraction(cell) or cell))
+    notes.append(f"{table.name}: the outcome is column '{label}', and the risk {listing(headers, limit=30)}.")
     per_method = [
-        cases.assign(method=_method_names(cases["method"], header, headers), probability=values).assign(
-            **{column: by_class[header][column.removeprefix(RISK_PREFIX)] for column in view.risk_columns}
-        )
-        for header, values in risks.items()
+        cases.assign(method=_method_names(cases["method"], name, tuple(risks)), **own)
+        for name, own in risks.items()
     ]
     predictions = pd.concat(per_method, ignore_index=True)
     predictions.attrs = {
@@ -141,9 +124,29 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
         "outcome": view,
         "notes": tuple(notes),
         "dictionary": table.dictionary,
-        "columns": {"label": label, "probability": tuple(risk_headers)},
+        "columns": {"label": label, "probability": tuple(headers)},
     }
     return predictions
+
+
+def _with_other_columns(
+    table: Table, cases: pd.DataFrame, used: list[str | None], view: Outcome, notes: list[str]
+) -> pd.DataFrame:
+    """Add those that neither identify patients nor restate the outcome, and add to `notes` which do."""
+    personal = [
+        *identifying_columns(table.cells, cases["patient"]),
+        *table.dictionary.with_role("identifier"),
+    ]
+    if dropped := [name for name in dict.fromkeys(personal) if name not in used]:
+        notes.append(f"{table.name}: {dropped_note(dropped)}")
+    names = other_columns(table.headers, [*used, *dropped], {*COLUMNS, CLASS, *view.risk_columns})
+    carried = {name: table.carried(header) for header, name in names.items()}
+    cases = cases.join(pd.DataFrame(carried, cases.index, dtype=str))
+    if "threshold" in cases:
+        cases["threshold"] = cases["threshold"].map(lambda cell: str(fraction(cell) or cell))
+    if restating := restating_columns(cases, view):
+        notes.append(f"{table.name}: {restating_note(restating)}")
+    return cases.drop(columns=restating)
 
 
 def _remarks_on_classes(table: Table, family: Family, groups: Groups, view: Outcome) -> Iterator[str]:
@@ -151,7 +154,7 @@ def _remarks_on_classes(table: Table, family: Family, groups: Groups, view: Outc
     if left_out := [label for label in family if label not in kept]:
         yield f"{table.name}: the risks were scaled to add up to 1 without {listing(left_out)}."
     if view.has_many:
-        yield f"{table.name} has {len(groups)} classes. By default {view.label_names[1]} counts as positive."
+        yield f"{table.name}: {view.in_words}"
 
 
 def _without_other_view(table: Table, risks: pd.DataFrame, view: Outcome) -> Table:
@@ -162,8 +165,8 @@ def _without_other_view(table: Table, risks: pd.DataFrame, view: Outcome) -> Tab
     return replace(table, cells=table.cells.drop(columns=dropped, errors="ignore"))
 
 
-def _pending(table: Table, labels: Labels) -> Iterator[str]:
-    """Count the rows without an outcome. A case must lack it under every method, or under none."""
+def _left_out(table: Table, labels: Labels) -> Iterator[str]:
+    """Count the rows with no outcome, or another. A case must lack it under every method, or under none."""
     pending = (labels.values < 0) & ~labels.others
     ids = table.filled(find_column(table.headers, "id", table.name))
     if find_column(table.headers, "method", table.name) and ids.any():
@@ -174,6 +177,10 @@ def _pending(table: Table, labels: Labels) -> Iterator[str]:
             f"{table.name}: left out {pending.sum():,} of {counted(len(pending), 'row')}, whose outcome is "
             f"missing or pending, first on row {pending.idxmax()}."
         )
+    if len(neither := table.cells[labels.column][labels.others]):
+        rows, said = counted(len(neither), "row"), listing(neither.unique())
+        where = "no class" if labels.outcome else "neither group"
+        yield f"{table.name}: left out {rows} whose outcome, {said}, is in {where}."
 
 
 def _outcome_columns(table: Table) -> list[str]:

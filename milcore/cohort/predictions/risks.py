@@ -9,7 +9,7 @@ import pandas as pd
 from milcore.cohort.labels import Labels, known_positives, outcome_key
 from milcore.doors import setting
 from milcore.errors import MilcoreError
-from milcore.tables.cells import fold
+from milcore.tables.cells import fold, letters
 from milcore.tables.headers import header_key, is_further_probability, named_for
 from milcore.tables.numbers import fraction
 from milcore.tables.table import Table
@@ -60,11 +60,13 @@ def find_risks(table: Table, labels: Labels, notes: list[str]) -> tuple[str, ...
     if not found:
         hint = f" {listing(possible)} could be the risk." if possible else ""
         raise MilcoreError(f"{table.lacks('probability')}{hint} {_choose()}")
-    if len(found) == 1 and sides.get(found[0]) is False:
+    # Among several, `probability_0` and `probability_b` only number the methods.
+    suspects = [header for header in found if len(found) == 1 or re.search(r"[^\W\d_]{3}$", header)]
+    for header in (header for header in suspects if sides.get(header) is False):
         raise MilcoreError(
-            f"{table.name}: by its name, '{found[0]}' is the probability of the negative outcome. Give that "
+            f"{table.name}: by its name, '{header}' is the probability of the negative outcome. Give that "
             f"of the positive one, or name the outcome that it predicts with {setting('positive', 'NAME')}. "
-            f"If it is the right column, confirm that with {setting('probability', found[0])}."
+            f"If it is the right column, confirm that with {setting('probability', header)}."
         )
     return tuple(found)
 
@@ -94,7 +96,7 @@ def _classes_named(table: Table, labels: Labels, headers: list[str]) -> dict[str
     expression = re.compile(f"{_BEFORE_A_CLASS}(?P<name>{'|'.join(map(re.escape, spelled))})")
     found = {}
     for header in headers:
-        whole = expression.fullmatch(re.sub(r"[\W_]", "", fold(header)))
+        whole = expression.fullmatch(letters(header))
         last_word = re.split(r"[\W_]+", fold(header))[-1] if is_further_probability(header) else ""
         if (name := whole["name"] if whole else last_word) in spelled:
             found[header] = spelled[name]

@@ -1,12 +1,12 @@
 """More than two classes: which labels each holds, its name, their order and which to worry about."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import streamlit as st
 
 from milcore.cohort.classes import trained_classes
-from milcore.cohort.labels import known_positives, outcome_key, usual_order
+from milcore.cohort.labels import outcome_key, says_unknown, usual_order, usual_worries
 from milcore.outcome import MOST_CLASSES
 from milcore.study.manifest import Manifest
 from milcore.tables.dictionary import Entry
@@ -22,40 +22,37 @@ def choose_classes(
     draft: Draft, column: str, counts: Mapping[str, int], words: Entry
 ) -> dict[str, object] | None:
     """Return changes to the import's choices, or None while they make no outcome."""
-    st.caption("Name each label's class. Labels with one name are grouped, and an empty name leaves one out.")
+    names = _names(draft, column, counts, words)
     by_key: dict[str, list[str]] = defaultdict(list)
-    names = {}
-    with st.container(horizontal=True):
-        for label in usual_order(counts):
-            title, usual = _title(label, counts, words), words.value(label)
-            if name := draft.text(f"class of {column} {label}", title, usual, max_chars=80, width=_WIDTH):
-                by_key[outcome_key(name)].append(label)
-                names[label] = name
-    # A class is filed under its first label, so that its place follows it when it is renamed.
+    for label, name in names.items():
+        by_key[outcome_key(name)].append(label)
+    # A class is filed under its first label, so that the answers follow it when it is renamed or grouped.
     groups = {labels[0]: labels for labels in by_key.values()}
-    with st.container(horizontal=True):
-        order = draft.pick_several(
-            f"order of {column} {list(groups)}",
-            "Classes",
-            {label: names[label] for label in groups},
-            list(groups),
-            help="In order, the least worrying first. To move one to the end, remove it and add it again.",
-        )
-        usual_positive = [label for label in order[1:] if known_positives([names[label]]) != []]
-        positive = draft.pick_several(
-            f"worrying of {column} {order}",
-            "Classes to worry about",
-            {label: names[label] for label in order},
-            usual_positive or order[1:],
-            help="The headline risk is that of these together. The analyses can take another view later.",
-        )
+    titles = {first: names[first] for first in groups}
+
+    def classes_of(labels: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(by_key[outcome_key(names[label])][0] for label in labels if label in names))
+
+    of_order, of_worries = f"classes of {column}", f"worrying classes of {column}"
+    draft.answers[of_order] = classes_of([*draft.answers.get(of_order, ()), *groups])
+    if of_worries in draft.answers:
+        draft.answers[of_worries] = classes_of(draft.answers[of_worries])
+    order = draft.pick_several(of_order, "Classes, the least worrying first (× moves one to the end)", titles)
+    usual = usual_worries(titles.values())
+    positive = draft.pick_several(
+        of_worries,
+        "Classes to worry about",
+        titles,
+        [first for first in groups if names[first] in usual],
+        help="The headline risk is that of these together. The analyses can take another view later.",
+    )
     rows = {names[first]: sum(counts[label] for label in groups[first]) for first in order}
     held = ", ".join(f"{name} ({count:,})" for name, count in rows.items())
     st.caption(
         plain(f"Rows by class: {held or 'none'}. Left out: {sum(counts.values()) - sum(rows.values()):,}.")
     )
     if not 2 <= len(order) <= MOST_CLASSES:
-        st.info(f"Keep 2 to {MOST_CLASSES} classes. There are now {len(order)}.")
+        st.info(f"There must be 2 to {MOST_CLASSES} classes, not {len(order)}. Change the names above.")
     elif not 0 < len(positive) < len(order):
         st.info("Choose some of the classes to worry about, but not all.")
     else:
@@ -63,6 +60,20 @@ def choose_classes(
         classes = {names[label]: groups[label] for label in order}
         return {"classes": classes, "positive": [names[label] for label in positive]}
     return None
+
+
+def _names(draft: Draft, column: str, counts: Mapping[str, int], words: Entry) -> dict[str, str]:
+    """Ask for the name of each label's class, and return those that are kept."""
+    st.caption("Name each label's class. Labels with one name are grouped, and an empty name leaves one out.")
+    names = {}
+    with st.container(horizontal=True):
+        for label in usual_order(counts, words):
+            usual = "" if says_unknown(label, words) else words.value(label)
+            field = {"placeholder": "(left out)", "max_chars": 80, "width": _WIDTH}
+            names[label] = draft.text(
+                f"class of {column} {label}", _title(label, counts, words), usual, **field
+            )
+    return {label: name for label, name in names.items() if name}
 
 
 def match_classes(
@@ -82,7 +93,7 @@ def match_classes(
                 usual.get(label),
                 width=_WIDTH,
             )
-            for label in usual_order(counts)
+            for label in usual_order(counts, words)
         }
     if unknown := [label for label, name in chosen.items() if name is None]:
         st.info(

@@ -12,10 +12,14 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from milcore.imaging import Source
+from milcore.tables.grids import MAX_TABLE_BYTES
 from milcore.ui.choices import Titles, bind, choose, choose_several
 from milcore.ui.confirm import confirm
+from milcore.ui.internals.uploads import drop_zone
 
 T = TypeVar("T")
+UPLOADED = "/uploaded"
+"""The answer that stands for an upload. No header, and no path among the scans, starts with a slash."""
 
 
 @dataclass
@@ -26,7 +30,7 @@ class Draft:
     answers: dict[str, Any] = field(default_factory=dict)
     """By question. Where the user gave none, or one that is no longer on offer, the proposal stands in."""
     uploads: dict[str, Source] = field(default_factory=dict)
-    """Spreadsheets, by the question that they answer."""
+    """Tables and outlines, by the question that they answer."""
     _results: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     def enter(self, question: str, widget: Callable[..., Any], label: str, proposal: T, **options: Any) -> T:
@@ -56,6 +60,16 @@ class Draft:
             answer = proposal
         options.setdefault("placeholder", "(none)")
         return list(choose_several(label, titles, answer, **self._binding(question), **options))
+
+    def upload(self, question: str, label: str, **options: Any) -> dict[str, str]:
+        """Draw a drop zone whose file answers the question. Return that file's title, by `UPLOADED`."""
+
+        def receive(sources: list[Source]) -> None:
+            self.uploads[question], self.answers[question] = sources[0], UPLOADED
+
+        key = f"{self.name}-{question.replace(' ', '-')}"
+        drop_zone(label, receive, key=key, max_upload_size=MAX_TABLE_BYTES // 2**20, **options)
+        return {UPLOADED: f"{self.uploads[question].name} (uploaded)"} if question in self.uploads else {}
 
     def recall(self, slot: str, inputs: object) -> Any | None:
         """Return what `remember` last computed in this slot, if it was for the same inputs."""

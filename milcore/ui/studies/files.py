@@ -17,10 +17,9 @@ from milcore.tables.grids import MAX_TABLE_BYTES
 from milcore.tables.identifiers import identifying_columns
 from milcore.tables.table import SeveralSheetsError, Table, read_table
 from milcore.tables.workbooks import TABLE_SUFFIXES
-from milcore.ui.internals.uploads import drop_zone
 from milcore.ui.shell import errors_as_messages
 from milcore.ui.studies.dictionary import Save, draft_dialog
-from milcore.ui.studies.draft import Draft
+from milcore.ui.studies.draft import UPLOADED, Draft
 from milcore.ui.studies.scans import choose_scans, listed
 from milcore.ui.text import plain
 from milcore.words import counted
@@ -28,7 +27,6 @@ from milcore.words import counted
 SIMULATED_BADGE = ":orange-badge[:material/science: Simulated data]"
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _MAX_OFFERED = 50
-_UPLOADED = "/uploaded"  # No path among the scans starts with a slash.
 _ENCODINGS = {
     "": "(as milcore guesses)",
     "cp1252": "Western European",
@@ -175,23 +173,15 @@ def _file(
     draft: Draft, question: str, label: str, folder: ImageFolder | None, titles: dict[str, str], proposal: str
 ) -> tuple[Path, Source, object] | None:
     """Take a file that is uploaded, or one of the `titles` among the scans. Return it with its version."""
-
-    def receive(sources: list[Source]) -> None:
-        draft.uploads[question], draft.answers[question] = sources[0], _UPLOADED
-
-    drop_zone(
-        label, receive, key=f"{draft.name}-{question.replace(' ', '-')}",
-        max_upload_size=MAX_TABLE_BYTES // 2**20, label_visibility="collapsed",
-    )  # fmt: skip
-    if upload := draft.uploads.get(question):
-        titles = {_UPLOADED: f"{upload.name} (uploaded)"} | titles
+    titles = draft.upload(question, label, label_visibility="collapsed") | titles
     if not any(titles):
         return None
     chosen = draft.pick(
         question, f"{label} in use", titles, proposal, placeholder="Or choose one among the scans"
     )
     root = folder.root if folder else Path()
-    if upload and chosen == _UPLOADED:
+    if chosen == UPLOADED:
+        upload = draft.uploads[question]
         # Placed among the scans, the table is known for a simulated cohort's if they are simulated.
         return root / Path(upload.name).name, upload, upload
     if not chosen:

@@ -78,7 +78,7 @@ def _card(study: Study) -> None:
     if chosen:
         actions[chosen]()
     if has_images and ImageLibrary(study).folder is None:
-        st.info("Its images are not on this computer, so its cases show numbers only. See *More*, *Images*.")
+        st.caption("Its images are not on this computer, so cases show numbers only. See *More*, *Images*.")
         images.fetch_button(study, "card")
     with shell.errors_as_messages():
         again.offer(study, key=f"study-{study.name}")

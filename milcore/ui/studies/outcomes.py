@@ -14,6 +14,7 @@ from milcore.cohort.labels import (
 )
 from milcore.study import Study
 from milcore.tables.dictionary import Entry
+from milcore.tables.headers import best_named
 from milcore.tables.table import Table
 from milcore.ui.studies.classes import choose_classes, match_classes
 from milcore.ui.studies.draft import Draft
@@ -32,7 +33,7 @@ def choose_outcomes(
     likely = draft.remember("likely", table, lambda: outcome_candidates(table))
     unclear = len(likely) > 1 and not is_plainly_first(likely)
     with row:
-        proposal = "" if unclear or not likely else likely[0]
+        proposal = "" if unclear else next(iter(likely), best_named(offered, "histology"))
         column = draft.pick("label", "Outcome", offered, proposal, help="What the model should predict.")
     if len(likely) > 1:
         st.warning(

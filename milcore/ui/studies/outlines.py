@@ -5,36 +5,29 @@ import streamlit as st
 from milcore.cohort.choices import FROM_MASKS, NO_COLUMN
 from milcore.cohort.importing import Import
 from milcore.imaging import Source
-from milcore.tables.grids import MAX_TABLE_BYTES
-from milcore.ui.internals.uploads import drop_zone
-from milcore.ui.studies.draft import Draft
+from milcore.ui.studies.draft import UPLOADED, Draft
 from milcore.ui.studies.preview import show_outlines
 from milcore.ui.text import plain
 from milcore.words import counted
 
 # No header starts with a slash.
-_FOUND, _UPLOADED, _FILE = "/found", "/uploaded", "/file/"
+_FOUND, _FILE = "/found", "/file/"
 _QUESTION = "outlines"
 _MAX_OFFERED = 20
 
 
 def choose_outlines(draft: Draft, proposed: Import) -> tuple[dict[str, object], Source | None]:
     """Return the changes to the import's choices, and the COCO file if one is chosen."""
-
-    def receive(sources: list[Source]) -> None:
-        draft.uploads[_QUESTION], draft.answers[_QUESTION] = sources[0], _UPLOADED
-
     folder = proposed.folder
-    choice, upload = st.columns(2)
-    with upload:
-        limit = MAX_TABLE_BYTES // 2**20
-        drop_zone("Or a COCO JSON file", receive, key=f"{draft.name}-coco", max_upload_size=limit)
+    choice, zone = st.columns(2)
+    with zone:
+        uploaded = draft.upload(_QUESTION, "Or a COCO JSON file")
     documents = [path for path in folder.files if path.lower().endswith(".json") and path.count("/") < 3]
     titles = {
         _FOUND: "(those that are found)",
         NO_COLUMN: "(none)",
         FROM_MASKS: "(masks named after the images)",
-        **({_UPLOADED: f"{own.name} (uploaded)"} if (own := draft.uploads.get(_QUESTION)) else {}),
+        **uploaded,
         **{_FILE + path: f"{path} (COCO)" for path in documents[:_MAX_OFFERED]},
         **{header: header for header in proposed.detail_columns},
     }
@@ -43,8 +36,8 @@ def choose_outlines(draft: Draft, proposed: Import) -> tuple[dict[str, object], 
             "A column holds masks' paths, or boxes as left top right bottom. A mask's colour means nothing."
         )
         chosen = draft.pick(_QUESTION, "Outlines", titles, _FOUND, help=hint)
-    if chosen == _UPLOADED:
-        return {}, own
+    if chosen == UPLOADED:
+        return {}, draft.uploads[_QUESTION]
     if chosen.startswith(_FILE):
         return {}, Source.from_path(folder.root / chosen.removeprefix(_FILE))
     return {} if chosen == _FOUND else {"region": chosen}, None

@@ -85,7 +85,8 @@ def in_form(draft: Draft, cohort: Cohort, inspection: Inspection, recipe: Recipe
             st.caption(f"The drawn outlines will not be used yet. {too_few(needed)}")
             return cohort
         label = f"Use the outlines drawn on {counted(len(cells), 'image')}"
-        return cohort.with_regions(cells) if draft.enter("outlines", st.checkbox, label, True) else cohort
+        is_wanted = draft.enter("drawn outlines", st.checkbox, label, True)
+        return cohort.with_regions(cells) if is_wanted else cohort
 
 
 def walk_page(name: str) -> None:

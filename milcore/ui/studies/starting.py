@@ -68,7 +68,7 @@ def _start_button(draft: Draft, title: str, cohort: Cohort, errors: int, create:
             disabled=not accepted,
         )
         st.download_button(
-            "Clean table",
+            "Download clean table",
             lambda: cohort_table(cohort, cohort.root),
             "cohort.csv",
             icon=":material/download:",
