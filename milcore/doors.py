@@ -49,9 +49,14 @@ OTHERS = {
         "`choices={'more_images': ['COLUMN']}`",
     ),
     "out": ("`--out`", "the field “Name of the study”", "`out`"),
+    "masks": ("`--region-column COLUMN`", "the field “Outlines”", "`choices={'region': 'COLUMN'}`"),
     "region": ("`--region-column ''`", "the field “Outlines”", "`choices={'region': ''}`"),
     "root": ("`--root`", "`MILCORE_ROOTS`", "`MILCORE_ROOTS`"),
-    "save": ("`milcore check --save FILE`", "the button “Clean table”", "`milcore check --save FILE`"),
+    "save": (
+        "`milcore check --save FILE`",
+        "the button “Download clean table”",
+        "`milcore check --save FILE`",
+    ),
     "url": ("`--url`", "`MILCORE_URL`", "`MILCORE_URL`"),
     "view": ("`--view CLASS`", "the field “Positive classes”", "`view=['CLASS']`"),
 }

@@ -20,9 +20,11 @@ def chosen_labels(
     table: Table, column: str, choices: ImportChoices | PredictionChoices, *, also: Iterable[str] = ()
 ) -> Labels:
     """Read a column of outcomes as the `classes` of the choices, or else as their two sides."""
+    table.check_computed(column)
+    if not outcomes(table.cells[column]):
+        raise MilcoreError(f"{table.name}: column '{column}' holds no outcomes. Fill it in.")
     if not choices.classes:
         return read_labels(table, column, positive=choices.positive, negative=choices.negative)
-    table.check_computed(column)
     groups = class_groups(table, column, choices.classes, also=also)
     outcome = Outcome.of(groups, positive_classes(groups, choices.positive, choices.negative))
     if not outcome.has_many and outcome.is_positive[0]:

@@ -236,7 +236,7 @@ def column_remarks(table: Table, chosen: ImportChoices, columns: Columns) -> Ite
     if unused := [name for name in table.headers if name not in known and names_files(table.typed[name])]:
         message = (
             f"{table.name}: the files named in {listing(unused)} are not used. Add scans with "
-            f"{setting('more_images')}, and masks with {setting('region', unused[0])}."
+            f"{setting('more_images')}, and masks with {setting('masks')}."
         )
         yield Problem("unused-file-column", message, "note")
     for header in filter(is_personal, filter(None, (columns.patient, *(columns.bag or ())))):

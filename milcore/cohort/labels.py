@@ -149,11 +149,8 @@ def _harmless(names: Collection[str]) -> list[str]:
 
 def read_labels(table: Table, column: str, *, positive: Names = None, negative: Names = None) -> Labels:
     """Code a column as 0 and 1. `positive` and `negative` name outcomes, as a list or joined by commas."""
-    table.check_computed(column)
     cells, entry = table.cells[column], table.dictionary[column]
     values = outcomes(cells)
-    if not values:
-        raise MilcoreError(f"{table.name}: column '{column}' holds no outcomes. Fill it in.")
     positives, negatives = (_chosen(table, column, values, names) for names in (positive, negative))
     if positive and (both := [value for value in positives if value in negatives]):
         raise MilcoreError(f"{listing(both)} cannot be both positive and negative. Choose one side.")

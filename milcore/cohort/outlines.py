@@ -81,7 +81,7 @@ def _remarks(found: FileOutlines, files: pd.DataFrame) -> Iterator[Problem]:
     outlined = files[files["path"].isin(found.cells)]
     message = (
         f"Outlines for {outlined['path'].nunique():,} of {counted(files['path'].nunique(), 'file')} were "
-        f"taken from {found.origin}. To do without them, choose none with {setting('region')}."
+        f"taken from {found.origin}. To do without them, use {setting('region')}."
     )
     yield Problem("outlines", message, "note")
     if outlined["label"].nunique() == 1 < files["label"].nunique() and outlined["patient"].nunique() > 3:

@@ -28,7 +28,7 @@ def test_a_spreadsheet_of_three_classes_leads_to_a_new_case_and_a_manuscript(
     give_files(page, ("kinds.zip", zipped(scans)), ("kinds.csv", table.encode()))
     pick(page, "Tell apart", "several classes")
     enter(page, "metastasis (1 row)", "malignant")
-    expect(page.get_by_text("Rows by class: benign (15), borderline (13), malignant (15)")).to_be_visible()
+    expect(page.get_by_text("Rows by class: benign (15) · borderline (13) · malignant (15)")).to_be_visible()
     page.get_by_text("Advanced settings").click()
     settings = tiny_settings | {"methods": "instance-mean", "validation": "kfold"}
     enter(page, "Other settings", "\n".join(f"{key}={value}" for key, value in settings.items()))

@@ -275,6 +275,11 @@ def test_a_risk_for_each_class_is_read_however_it_is_headed(spelling):
     np.testing.assert_allclose(read["probability_viral"], [0.3, 0.7, 1 / 3])
 
 
+def test_a_cancer_that_comes_first_is_still_the_class_to_worry_about():
+    rows = ["cancer,.5,.3,.2", "cyst,.2,.7,.1", "teratoma,.1,.1,.8"]
+    assert predictions("label,cancer,cyst,teratoma", *rows).attrs["outcome"].positive == ("cancer",)
+
+
 def test_risks_are_grouped_or_left_out_with_their_classes():
     header = "label,p_normal,p_viral,p_bacterial"
     grouped = predictions(header, classes="normal,ill=viral+bacterial")

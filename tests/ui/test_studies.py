@@ -257,9 +257,9 @@ def test_the_classes_to_worry_about_are_asked_for_and_outlast_a_change_of_mind(i
     page = run(labelled(run(open_folder(tmp_path)).selectbox, "Tell apart").set_value("several classes"))
     assert "Choose some of the classes to worry about" in said(page.info)
     labelled(page.multiselect, "Classes to worry").set_value(["sarcoma"])
-    page = run(labelled(page.multiselect, "Classes,").unselect("carcinoma"))
+    page = run(labelled(page.multiselect, "Order,").unselect("carcinoma"))
     page = run(labelled(page.text_input, "carcinoma").set_value("sarcoma"))
-    assert "dermoid (1), endometrioma (1), sarcoma (2). Left out: 0" in said(page.caption)
+    assert "dermoid (1) · endometrioma (1) · sarcoma (2). Left out: 0" in said(page.caption)
     assert labelled(page.multiselect, "Classes to worry").value == ["sarcoma"]
 
 

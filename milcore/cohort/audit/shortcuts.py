@@ -24,7 +24,7 @@ _SEPARATELY = (
     "in the images. "
 )
 _COMPARE = (
-    "If so, add cases so that both outcomes come from each source, or validate on consecutive patients."
+    "If their sources differ, add cases so that each has both outcomes, or validate on consecutive patients."
 )
 
 
@@ -85,9 +85,9 @@ _COLOUR = Trait(
 )
 _COUNT = Trait(
     "the number of images",
-    "It may only show what the examiner suspected. A method that goes by the most suspicious image rises "
-    "with the number, and an average falls if the extra images are normal. Take the same views of every "
-    "patient if you can.",
+    "The number of images may only show what the examiner suspected. A method that goes by the most "
+    "suspicious image rises with it, and an average falls if the extra images are normal. Take the same "
+    "views of every patient if you can.",
     "image",
 )
 

@@ -142,7 +142,9 @@ def with_classes(table: Table, label: str, family: Family, choices: PredictionCh
         return choices
     groups = class_groups(table, label, choices.classes, also=family)
     stated = stated_view(table, read_class_risks(table, family, groups))
-    return choices.changed(positive=stated or usual_worries(groups))
+    # In alphabetical order cancer may come first, and "all but the first" would turn the question round.
+    cancers = [name for name in list(groups)[:1] if len(outcome_key(name)) > 1 and known_positives([name])]
+    return choices.changed(positive=stated or usual_worries(groups) or cancers)
 
 
 def stated_view(table: Table, risks: pd.DataFrame) -> list[str]:

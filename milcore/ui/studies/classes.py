@@ -22,7 +22,8 @@ def choose_classes(
     draft: Draft, column: str, counts: Mapping[str, int], words: Entry
 ) -> dict[str, object] | None:
     """Return changes to the import's choices, or None while they make no outcome."""
-    names = _names(draft, column, counts, words)
+    with st.expander("Classes", expanded=True):
+        names = _names(draft, column, counts, words)
     by_key: dict[str, list[str]] = defaultdict(list)
     for label, name in names.items():
         by_key[outcome_key(name)].append(label)
@@ -37,7 +38,7 @@ def choose_classes(
     draft.answers[of_order] = classes_of([*draft.answers.get(of_order, ()), *groups])
     if of_worries in draft.answers:
         draft.answers[of_worries] = classes_of(draft.answers[of_worries])
-    order = draft.pick_several(of_order, "Classes, the least worrying first (× moves one to the end)", titles)
+    order = draft.pick_several(of_order, "Order, the least worrying first (× moves one to the end)", titles)
     usual = usual_worries(titles.values())
     positive = draft.pick_several(
         of_worries,
@@ -47,7 +48,7 @@ def choose_classes(
         help="The headline risk is that of these together. The analyses can take another view later.",
     )
     rows = {names[first]: sum(counts[label] for label in groups[first]) for first in order}
-    held = ", ".join(f"{name} ({count:,})" for name, count in rows.items())
+    held = " · ".join(f"{name} ({count:,})" for name, count in rows.items())
     st.caption(
         plain(f"Rows by class: {held or 'none'}. Left out: {sum(counts.values()) - sum(rows.values()):,}.")
     )
