@@ -1,7 +1,7 @@
 """What a section is made of. The page, HTML, Word, LaTeX and JSON only render these."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import ClassVar
 
 import pandas as pd
@@ -12,6 +12,9 @@ from milcore.analysis.series import Scored
 
 CasesAt = Callable[[int, int], tuple[str, Scored]]
 """From a table's row and column, or a marker's custom data, to the cases behind it and their title."""
+About = Mapping[str, object]
+"""What a table or figure is of, as further columns of its download. It goes before what the selection says of
+`positive`, `selection` and `recalibration`. None stands for a choice that has no bearing on it."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,11 @@ class TableBlock:
     """Of the titles of rows and columns, for a hover."""
     numbers: pd.DataFrame | None = None
     """For a download, where the frame's cells do not hold all of them."""
-    about: Mapping[str, object] = field(default_factory=dict)
-    """Further columns of a download, which say what its numbers are of."""
+    about: About = field(default_factory=dict)
     cases_at: CasesAt | None = None
     folded: bool = False
+    bold_diagonal: bool = False
+    """For a matrix of `cases_at`, whose right calls would be hard to pick out."""
 
     def as_text(self) -> pd.DataFrame:
         """Return the frame with each cell as it is printed."""
@@ -65,7 +69,7 @@ class TableBlock:
     def unrounded(self) -> pd.DataFrame:
         """Return the numbers for a download: each column of `Quantity` is followed by its limits, if any."""
         if self.numbers is not None:
-            return self.numbers.assign(**self.about)
+            return with_about(self.numbers, self.about)
         columns = {}
         for (name, cells), (_, texts) in zip(self._named.items(), self.as_text().items(), strict=True):
             estimates = [cell.estimate if isinstance(cell, Quantity) else None for cell in cells]
@@ -75,7 +79,7 @@ class TableBlock:
             for limit in ("lower", "upper"):
                 values = [estimate and getattr(estimate, limit) for estimate in estimates]
                 columns |= {f"{name} {limit}": values} if set(values) != {None} else {}
-        return pd.DataFrame(columns).assign(**self.about)
+        return with_about(pd.DataFrame(columns), self.about)
 
     def under_headings(self) -> tuple[pd.DataFrame, dict[int, str]]:
         """Return the frame without its `heading` column, and the heading that stands above some rows instead.
@@ -115,6 +119,7 @@ class FigureBlock:
     cases_at: CasesAt | None = None
     heading: str = ""
     """What all of its panels show, such as a validation. A page puts it above them."""
+    about: About = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +146,21 @@ class Section:
     @property
     def answers(self) -> list[Answer]:
         return [block for block in self.blocks if isinstance(block, Answer)]
+
+    def about(self, **about: object) -> "Section":
+        """Say what all of its tables and figures are of, where they do not say so themselves."""
+        blocks = [
+            replace(block, about={**about, **block.about})
+            if isinstance(block, TableBlock | FigureBlock)
+            else block
+            for block in self.blocks
+        ]
+        return replace(self, blocks=blocks)
+
+
+def with_about(table: pd.DataFrame, about: About) -> pd.DataFrame:
+    """Add columns that say what the numbers are of, since a file outlives the page that it came from."""
+    return table.assign(**{name: of for name, of in about.items() if of is not None and name not in table})
 
 
 def figure_of(table: TableBlock, blocks: Sequence[Block]) -> FigureBlock | None:

@@ -9,6 +9,7 @@ from milcore.analysis.measures import format_estimate
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.clinical.variable import Variable
 from milcore.mil.methods import method_title, validation_title
+from milcore.outcome import CLASS
 from milcore.study.folder import Study
 from milcore.study.manifest import Manifest
 from milcore.words import counted, in_words
@@ -122,7 +123,14 @@ def _results(study: Study) -> str:
     if summary == "fold-mean":
         how = "as means over folds, with 95% bootstrap intervals over folds"
     data = "simulated cases" if study.manifest.simulation else "cases"
-    view = f" {_plain(outcome.in_words)} The AUROC and the slope are of that question." * outcome.has_many
+    view = ""
+    if outcome.has_many:
+        present = study.bags[CLASS].nunique()
+        classes = "all classes" if present == len(outcome.classes) else f"the {present} that have cases"
+        view = (
+            f" {_plain(outcome.in_words)} The AUROC and the slope are of that question. The index is over "
+            f"{classes}, and is {1 / present:.3f} by chance."
+        )
     return f"Held-out predictions for {len(study.bags):,} {data}, {how}.{view}\n\n{table}"
 
 

@@ -12,6 +12,7 @@ from milcore.analysis.series import Scored
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import FEWEST_PATIENTS, MOST_CATEGORIES, clinical_columns, column_named
 from milcore.mil.recipe import Recipe
+from milcore.outcome import MOST_CLASSES
 from milcore.tables.column import Column
 from milcore.tables.identifiers import is_personal
 from milcore.tables.names import matching
@@ -33,8 +34,16 @@ def characteristics(dataset: PredictionSet, cases: Scored) -> TableBlock:
     names = clinical_columns(everyone)
     used = [found for name in (*recipe.covariates, *recipe.comparators) if (found := matching(name, names))]
     groups = {"All": cases.codes >= 0} | {name: cases.codes == k for k, name in enumerate(dataset.classes)}
+    patients = {name: cases.rows["patient"][members].nunique() for name, members in groups.items()}
+    rare = [name for name in dataset.classes if patients[name] < FEWEST_PATIENTS] * dataset.outcome.has_many
+    groups = {name: members for name, members in groups.items() if name not in rare}
     rows: list[list[str]] = []
     notes = ["Percentages of a category are among the cases that have a value."]
+    if rare:
+        notes.append(
+            f"A class of under {FEWEST_PATIENTS} patients has no column, which would show their own values: "
+            f"{listing(rare, limit=MOST_CLASSES)}."
+        )
     left_out: dict[str, list[str]] = {}
     shown = 0
     for name in dict.fromkeys([*used, *names]):

@@ -8,17 +8,25 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.measures import CALL_MEASURES, MEASURES, RANK_MEASURES
-from milcore.analysis.series import Scored, split_series
+from milcore.analysis.series import Scored, collected, split_series
 from milcore.errors import MilcoreError
+from milcore.outcome import MOST_CLASSES
 from milcore.stats import delong
-from milcore.stats.bootstrap import RESAMPLES, count_blocks, mean_over_folds, percentile_interval, replicate
+from milcore.stats.bootstrap import (
+    RESAMPLES,
+    bootstrap_mean,
+    count_blocks,
+    mean_over_folds,
+    percentile_interval,
+    replicate,
+)
 from milcore.stats.calibration import logistic_calibration
 from milcore.stats.estimate import LEVEL, Estimate, undefined
 from milcore.stats.flexible import Smoother
 from milcore.stats.measures import CURVE_ERRORS, Measurer
 from milcore.stats.polytomous import discrimination_index
 from milcore.stats.sample import ONE_OUTCOME, Sample
-from milcore.words import listing
+from milcore.words import in_words, listing
 
 Summary = Literal["pooled", "fold-mean"]
 Intervals = Literal["bootstrap", "formula"]
@@ -139,6 +147,11 @@ def replicates_within(
     return points, dict(zip(defined, np.concatenate(values).T, strict=True))
 
 
+def mean_over_cases(series: Scored, values: np.ndarray, resamples: int = RESAMPLES) -> Estimate:
+    """Average a value for each of the series' rows, and resample its patients."""
+    return bootstrap_mean(values[series.sample.rows], series.sample.patients, resamples=resamples)
+
+
 def _index(series: Scored, summary: Summary, resamples: int, level: float, seed: int) -> Estimate:
     """Estimate the polytomous discrimination index, over the classes that have cases."""
     absent = [name for name, count in series.class_counts.items() if not count]
@@ -160,8 +173,13 @@ def _index(series: Scored, summary: Summary, resamples: int, level: float, seed:
     else:
         points = {fold: {"pdi": point(part)} for fold, part in _folds(series).items()}
         index = _fold_mean("pdi", points, resamples, level, seed)
-    scope = f"No case is {listing(absent, last='or')}, so the index is over the other {present} classes."
-    return index.noting(scope if absent else None)
+    if absent:
+        names = listing(absent, limit=MOST_CLASSES, last="or")
+        index = index.noting(f"No case is {names}, so the index is over the other {present} classes.")
+    if few := [name for name, count in series.class_counts.items() if 0 < count < FEW_EVENTS]:
+        names = listing(few, limit=MOST_CLASSES)
+        index = index.noting(f"Each class weighs the same, even those of under {FEW_EVENTS} cases: {names}.")
+    return index
 
 
 def _folds(series: Scored) -> dict[str, Scored]:
@@ -174,8 +192,9 @@ def _fold_mean(
     name: str, points: Mapping[str, Mapping[str, Estimate]], resamples: int, level: float, seed: int
 ) -> Estimate:
     values = [point[name].estimate for point in points.values() if point[name].estimate is not None]
+    concerned = collected((point[name].reason, fold) for fold, point in points.items() if point[name].reason)
     caveats = " ".join(
-        f"Fold {fold}: {point[name].reason}" for fold, point in points.items() if point[name].reason
+        f"Fold{'s' * (len(folds) > 1)} {in_words(folds)}: {reason}" for reason, folds in concerned.items()
     )
     if not values:
         return undefined(f"Undefined in every fold. {next(iter(points.values()))[name].reason}")

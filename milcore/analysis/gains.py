@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from milcore.analysis.comparison import paired
+from milcore.analysis.evaluation import mean_over_cases
 from milcore.analysis.measures import PValue, clear_sign, format_estimate, format_number
 from milcore.analysis.percent import format_threshold
 from milcore.analysis.prediction_set import PredictionSet
@@ -13,7 +14,6 @@ from milcore.mil.clinical.models import terms_of
 from milcore.mil.clinical.scores import Score
 from milcore.mil.methods import METHODS, method_title
 from milcore.stats.added_value import CoefficientTest, benefits, coefficient_test
-from milcore.stats.bootstrap import bootstrap_mean
 from milcore.stats.classification import is_positive
 from milcore.stats.estimate import Estimate, undefined
 from milcore.stats.measures import Measurer, paired_differences
@@ -227,7 +227,7 @@ def _added_value(
 
 def _side(series: Scored, act_at: float, resamples: int) -> AddedValueRow:
     measures = Measurer(series.sample).bootstrap(["auroc", "brier"], resamples=resamples)
-    measures["net_benefit"] = _mean(series, _benefits(series, act_at), resamples)
+    measures["net_benefit"] = mean_over_cases(series, _benefits(series, act_at), resamples)
     title = f"Images ({method_title(series.method)})" if series.method in METHODS else _title(series)
     return AddedValueRow(title, series.colour, measures if series.is_risk else measures | {"brier": NO_BRIER})
 
@@ -236,12 +236,8 @@ def paired_gain(series: Scored, over: Scored, act_at: float, resamples: int) -> 
     gains = paired_differences(series.sample, over.sample, ["auroc", "brier"], resamples=resamples)
     gains["brier"] = negated(gains["brier"]) if series.is_risk and over.is_risk else NO_BRIER
     benefit = _benefits(series, act_at) - _benefits(over, act_at)
-    gains["net_benefit"] = _mean(series, benefit, resamples)
+    gains["net_benefit"] = mean_over_cases(series, benefit, resamples)
     return AddedValueRow(f"{_title(series)} over {_title(over)}", series.colour, gains)
-
-
-def _mean(series: Scored, values: np.ndarray, resamples: int) -> Estimate:
-    return bootstrap_mean(values[series.sample.rows], series.sample.patients, resamples=resamples)
 
 
 def _benefits(series: Scored, act_at: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from milcore.analysis.series import Scored
 from milcore.mil.methods import HEADS
+from milcore.outcome import CLASS
 from milcore.study import Study
 
 _INTERNAL = ["digest", "fingerprint", "region"]
@@ -26,6 +27,7 @@ def image_outputs(study: Study, validation: str, cases: Collection[str] | None =
 
     After the case and the image's own columns come `image_probability`, and for each attention method its
     `attention_METHOD` and `contribution_METHOD`, the image's share of the case's logit. None is recalibrated.
+    With more than two classes, `contributions_for` names the two whose log-odds that logit is.
     """
     own = study.images.drop(columns=_INTERNAL, errors="ignore")
     tested = study.splits[(study.splits["validation"] == validation) & (study.splits["role"] == "test")]
@@ -37,6 +39,9 @@ def image_outputs(study: Study, validation: str, cases: Collection[str] | None =
         outputs[f"contribution_{head}"] = (
             study.output(validation, head).contributions.mean(0) @ study.manifest.outcome.contrast()
         )
+    if (outcome := study.manifest.outcome).has_many:
+        about.insert(4, "class", bags[CLASS].loc[own["bag"]].to_numpy())
+        about["contributions_for"] = " against ".join(outcome.classes[k] for k in outcome.usual_contrast)
     own = own.drop(columns="bag").rename(columns={name: f"{name} (table)" for name in (*about, *outputs)})
     table = about.join(own).assign(**outputs)
     return table if cases is None else table[table["id"].isin(cases)].reset_index(drop=True)

@@ -16,6 +16,7 @@ from milcore.cohort import Flow, PredictionChoices, predictions_from_frame, read
 from milcore.errors import MilcoreError
 from milcore.mil.recipe import Recipe
 from milcore.outcome import CLASS, Outcome
+from milcore.stats.triage import ZONES
 from milcore.study import Study, open_study
 from milcore.study.authors import form_ids
 from milcore.tables.dictionary import Dictionary
@@ -125,6 +126,8 @@ class PredictionSet:
         if self.study:
             return self.from_study(self.study.viewing(outcome.positive))
         predictions = outcome.viewed(self.predictions).drop(columns="threshold", errors="ignore")
+        if "zone" in predictions and predictions["zone"].isin(ZONES).any():  # Like thresholds, of one view.
+            predictions = predictions.drop(columns="zone")
         predictions.attrs |= {"outcome": outcome, "label_names": outcome.label_names}
         return replace(self, predictions=predictions, label_names=outcome.label_names)
 

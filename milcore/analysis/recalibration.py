@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from milcore.analysis.evaluation import Evaluation, evaluate_series
+from milcore.analysis.evaluation import Evaluation, evaluate_series, mean_over_cases
 from milcore.analysis.measures import cells
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.series import Scored, narrow
@@ -16,6 +16,7 @@ from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.mil.methods import validation_title
 from milcore.outcome import MOST_CLASSES, Outcome
 from milcore.stats.estimate import UndefinedError
+from milcore.stats.multinomial import class_logits, cross_entropy
 from milcore.stats.recalibration import KIND_TITLES, Kind, fit_to_classes, kinds_for, patient_folds
 from milcore.study import Study
 from milcore.study.recalibrations import SavedRecalibration
@@ -38,6 +39,12 @@ def cross_fitted(series: Scored, kind: Kind) -> Scored:
         raise UndefinedError("Recalibration cannot be cross-fitted on one patient.")
     outcome, thresholds = series.outcome, series.thresholds.copy()
     classes, raw = outcome.codes(series.rows), outcome.risks(series.rows)
+    scarce = [name for code, name in enumerate(outcome.classes) if len(set(folds[classes == code])) < 2]
+    if scarce and outcome.has_many and kind != "temperature":
+        raise UndefinedError(
+            f"This kind needs cases of every class, in two folds or more, and there are too few of "
+            f"{listing(scarce, limit=MOST_CLASSES)}. Temperature does not."
+        )
     risks = np.empty_like(raw)
     for fold in np.unique(folds):
         held_out = folds == fold
@@ -59,7 +66,7 @@ def folds_of(series: Scored) -> np.ndarray:
     whole = len(rows.drop_duplicates(["patient", "fold"])) == series.sample.patient_count
     if whole and rows["fold"].nunique() > 1:
         return pd.factorize(rows["fold"])[0]
-    return patient_folds(series.sample)
+    return patient_folds(series.sample, series.codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,24 +77,29 @@ class Judgement:
     """A kind that cannot be fitted is absent, and `failures` says why."""
     evaluations: Mapping[str, Evaluation]
     """The measures `JUDGED_BY`, under "Raw" and each kind's title."""
-    failures: tuple[str, ...]
+    failures: Mapping[Kind, str]
+    has_classes: bool = False
+    """With more than two, one fit serves every view, so the log loss that judges it is over all classes."""
 
     @property
     def table(self) -> pd.DataFrame:
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {"Risks": title, **cells(result.metrics)} for title, result in self.evaluations.items()
         )
+        return table.rename(columns={"Log loss": "Log loss over all classes"}) if self.has_classes else table
 
     @property
     def notes(self) -> list[str]:
         caveats = footnotes(list(self.evaluations.values()), list(self.evaluations))
-        return [*caveats, *self.failures, CROSS_FITTING_NOTE]
+        return [*caveats, *self.failures.values(), CROSS_FITTING_NOTE]
 
     def advises(self, kind: Kind) -> bool:
         return kind in self.recalibrated and not self.warning(kind)
 
     def warning(self, kind: Kind) -> str:
-        """Empty unless the log loss of this `kind` is above that of the raw risks."""
+        """Say why this `kind` cannot be fitted, or that it raises the log loss. Empty if neither."""
+        if kind in self.failures:
+            return self.failures[kind]
         # Rounded as they are shown, so that a warning never rests on a gap that cannot be seen.
         losses = {
             title: round(result.metrics["log_loss"].estimate or 0, 3)
@@ -103,24 +115,29 @@ class Judgement:
             else "Keep the raw risks."
         )
         return (
-            "This recalibration makes the risks worse on held-out cases: the log loss rises from "
-            f"{before:.3f} to {after:.3f}. {advice}"
+            "This recalibration makes the risks worse on held-out cases: the log loss"
+            f"{' over all classes' * self.has_classes} rises from {before:.3f} to {after:.3f}. {advice}"
         )
 
 
 def judge_recalibration(raw: Scored) -> Judgement:
-    recalibrated, failures = {}, []
+    recalibrated, failures = {}, {}
     for kind, title in kinds_for(len(raw.outcome.classes)).items():
         try:
             recalibrated[kind] = cross_fitted(raw, kind)
         except UndefinedError as error:
-            failures.append(f"{title}: {error}")
+            failures[kind] = f"{title}: {error}"
     candidates = {"Raw": raw} | {KIND_TITLES[kind]: series for kind, series in recalibrated.items()}
-    evaluations = {
-        title: evaluate_series(series, measures=JUDGED_BY, intervals="formula")
-        for title, series in candidates.items()
-    }
-    return Judgement(recalibrated, evaluations, tuple(failures))
+    evaluations = {title: _judged(series) for title, series in candidates.items()}
+    return Judgement(recalibrated, evaluations, failures, raw.outcome.has_many)
+
+
+def _judged(series: Scored) -> Evaluation:
+    result = evaluate_series(series, measures=JUDGED_BY, intervals="formula")
+    if not series.outcome.has_many:
+        return result
+    losses = cross_entropy(class_logits(series.class_risks), series.codes)
+    return replace(result, metrics=result.metrics | {"log_loss": mean_over_cases(series, losses)})
 
 
 def _cases_for_saving(
@@ -165,6 +182,12 @@ def rarest_class(outcome: Outcome, cases: pd.DataFrame) -> tuple[str, int]:
     return outcome.classes[counts.argmin()], int(counts.min())
 
 
+def events_for_new_cases(study: Study, cases: pd.DataFrame) -> int:
+    """Count them under the study's own view: a saved fit serves every view, and is described by that one."""
+    outcome = study.viewing(()).manifest.outcome
+    return int(outcome.is_positive[outcome.codes(cases)].sum())
+
+
 def usual_kind(outcome: Outcome, cases: pd.DataFrame) -> Kind:
     return "logistic" if rarest_class(outcome, cases)[1] >= RELIABLE_EVENTS else "intercept"
 
@@ -188,12 +211,12 @@ def fit_for_saving(
     centre = (", ".join(centres) if name is None else name).strip()
     if not centre and (averaged or dataset.study is None):
         raise UndefinedError("Name the hospital or centre that these cases come from.")
-    if sample.rarer_outcome < FEWEST_EVENTS:
+    outcome, events, methods = study.manifest.outcome, events_for_new_cases(study, series[0].rows), {}
+    if min(events, sample.n - events) < FEWEST_EVENTS:
         raise UndefinedError(
             f"A recalibration needs at least {FEWEST_EVENTS} cases of each outcome; "
-            f"these have {sample.events} and {sample.n - sample.events}. Select more cases."
+            f"these have {events} and {sample.n - events}. Select more cases."
         )
-    outcome, methods = study.manifest.outcome, {}
     rarest, count = rarest_class(outcome, series[0].rows)
     if count < FEWEST_EVENTS and kind != "temperature":
         raise UndefinedError(
@@ -209,5 +232,5 @@ def fit_for_saving(
         f"{dataset.name} ({validation_title(validation).lower()})" if dataset.study else "an uploaded table"
     )
     return SavedRecalibration(
-        centre, kind, sample.n, sample.events, date.today(), methods, study.manifest.build, source, averaged
+        centre, kind, sample.n, events, date.today(), methods, study.manifest.build, source, averaged
     )

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from milcore.analysis.blocks import About
 from milcore.analysis.comparators import (
     default_scores,
     existing_score,
@@ -301,17 +302,27 @@ class Selected:
         note = f"Left out: {listing(scores)}. A score that is no probability has no {lacking}."
         return [note] if scores else []
 
-    def with_context(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Add columns that say what the numbers are of, since a file outlives the page that it came from."""
+    def context(self, about: About) -> About:
+        """Add to what a table is `about` whatever the selection did to it."""
         kind = self.selection.recalibration
         context = {
             "analysed": self.dataset.name,
             "selection": self.restriction or "all cases",
             "recalibration": f"{kind}, cross-fitted" if kind else "none",
-            **({"positive": self.dataset.label_names[1]} if self.dataset.outcome.has_many else {}),
-            **({"data": "simulated"} if self.dataset.simulated else {}),
+            "positive": self.dataset.label_names[1] if self.dataset.outcome.has_many else None,
+            "data": "simulated" if self.dataset.simulated else None,
         }
-        return table.assign(**{name: value for name, value in context.items() if name not in table})
+        return {**about, **{name: of for name, of in context.items() if name not in about}}
+
+    def scope(self, about: About) -> str:
+        """Put into words, for a caption, those parts of the `context` that differ from the usual."""
+        kind, has_view = self.selection.recalibration, self.dataset.outcome.has_many
+        sentences = {
+            "positive": has_view and f"The positive outcome is “{self.dataset.label_names[1]}”.",
+            "selection": self.restriction and f"Cases are restricted to {self.restriction}.",
+            "recalibration": kind and f"Risks are recalibrated ({KIND_TITLES[kind].lower()}, cross-fitted).",
+        }
+        return " ".join(text for name, text in sentences.items() if text and name not in about)
 
 
 def folded_methods(dataset: PredictionSet) -> Collection[str]:

@@ -63,17 +63,18 @@ def _cells(result: Evaluation) -> dict[str, Quantity]:
 
 
 def footnotes(results: Sequence[Evaluation], titles: Sequence[str] = ()) -> list[str]:
-    """Each reason with the measures that it concerns and, unless it holds for all, the results' `titles`."""
-    titles = titles or _titles(results)
-    concerned = collected(
+    """List each remark, with the measures that it concerns and, unless it holds for all, the `titles`."""
+    owned = list(zip(results, titles or _titles(results), strict=True))
+    general = collected((note, title) for result, title in owned for note in result.notes)
+    by_measure = collected(
         ((", ".join(names), reason), title)
-        for result, title in zip(results, titles, strict=True)
+        for result, title in owned
         for reason, names in collected(
             (metric.reason, MEASURES[name].title) for name, metric in result.metrics.items() if metric.reason
         ).items()
     )
-    notes = list(dict.fromkeys(note for result in results for note in result.notes))
-    for (subject, reason), owners in concerned.items():
+    notes = [note if len(of) == len(results) else f"{'; '.join(of)}: {note}" for note, of in general.items()]
+    for (subject, reason), owners in by_measure.items():
         whose = f" ({'; '.join(owners)})" if len(owners) < len(results) else ""
         notes.append(f"{subject}{whose}: {reason}")
     return notes

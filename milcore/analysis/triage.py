@@ -129,6 +129,12 @@ def triage_of(selected: Selected) -> Triage:
             cautions.append("These thresholds are new, so this is no test of the saved ones.")
         saved = saved if saved and (saved.targets, saved.thresholds) == (targets, thresholds) else None
     cautions += _doubts(thresholds, targets)
+    if dataset.study and not dataset.study.has_own_view:
+        own = dataset.study.viewing(()).manifest.label_names[1]
+        cautions.append(
+            f"A new case gets the risk of “{own}”, so thresholds for “{names[1]}” give it no zone. Saved, "
+            "they serve the cohort's cases, the report and an external validation under this view."
+        )
     refit = None if folds is None else (targets, folds)
     sorting = sort_cases(labels, risks, patients, thresholds, refit=refit)
     basis: Basis = "fixed" if folds is None else "cross-fitted"

@@ -9,7 +9,7 @@ import pandas as pd
 from milcore.analysis.evaluation import Evaluation, evaluate_series
 from milcore.analysis.measures import cells
 from milcore.analysis.prospective import PROSPECTIVE, Prospective, latest_run
-from milcore.analysis.recalibration import JUDGED_BY, rarest_class, usual_kind
+from milcore.analysis.recalibration import JUDGED_BY, events_for_new_cases, rarest_class, usual_kind
 from milcore.analysis.series import Scored
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.stats.estimate import UndefinedError
@@ -46,7 +46,8 @@ def propose_update(register: Prospective) -> Update:
     change, build = latest_run(register.signals)[0], register.study.manifest.build
     cases = register.known.loc[change.first :]
     cases = cases[cases["build"] == build]
-    outcome, events = register.study.manifest.outcome, int(cases["label"].sum())
+    outcome = register.study.manifest.outcome
+    events = events_for_new_cases(register.study, cases)
     rarest, count = rarest_class(outcome, cases)
     if count < FEWEST_EVENTS:
         known = (

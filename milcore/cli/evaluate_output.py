@@ -23,23 +23,26 @@ Results = Mapping[Scored, Evaluation]
 def evaluation_document(
     selected: Selected, results: Results, *, level: float, seed: int
 ) -> dict[str, object]:
+    dataset, resamples = selected.dataset, selected.selection.resamples
+    methods = dataset.options["methods"]
+    regions = {
+        lead.validation: asdict(found)
+        for lead in selected.leads(selected.risks)
+        if dataset.study
+        and (found := lesion_measures(lead, dataset.study, resamples=resamples, level=level, seed=seed))
+    }
+
     def entry(series: Scored) -> dict[str, object]:
-        fields = {
-            name: value for name, value in asdict(results[series]).items() if name != "classes" or value
-        }
-        return fields | {
+        fields = asdict(results[series]) | {
             "method": selected.key(series.method),
             "calibration": judge_calibration(series).sentence,
+            "regions": series.method in methods and regions.get(series.validation),
         }
+        return {name: value for name, value in fields.items() if value or name not in ("classes", "regions")}
 
-    dataset, resamples = selected.dataset, selected.selection.resamples
-    first, methods = selected.leads(selected.risks)[0], dataset.options["methods"]
-    regions = dataset.study and lesion_measures(
-        first, dataset.study, resamples=resamples, level=level, seed=seed
-    )
     if_any = {
         "view": dataset.view,
-        "regions": regions and asdict(regions),
+        "regions": regions.get(selected.first.validation),
         "results": [entry(series) for series in results if series.method in methods],
         "comparators": [entry(series) for series in results if series.method not in methods],
         "added_value": [comparison.document() for comparison in comparisons(selected)],

@@ -141,8 +141,12 @@ def _isotonic(sample: Sample) -> Recalibration:
     return Recalibration("isotonic", raw=tuple(risks[corners].tolist()), mended=tuple(mended.tolist()))
 
 
-def patient_folds(sample: Sample, *, seed: int = 0) -> np.ndarray:
-    """A fold for each bag, in the input's order. Patients stay whole, and events are dealt out evenly."""
-    has_event = np.bincount(sample.patients, sample.labels) > 0
-    order = np.lexsort((np.random.default_rng(seed).random(len(has_event)), has_event))
+def patient_folds(sample: Sample, classes: np.ndarray | None = None, *, seed: int = 0) -> np.ndarray:
+    """Give each bag a fold. Patients stay whole, and `classes`, by default the labels, are dealt out evenly.
+
+    Both `classes` and the result are in the order of the sample's input.
+    """
+    highest = np.zeros(sample.patient_count)
+    np.maximum.at(highest, sample.patients, sample.labels if classes is None else classes[sample.rows])
+    order = np.lexsort((np.random.default_rng(seed).random(len(highest)), highest))
     return (np.argsort(order) % FOLDS)[sample.patients][np.argsort(sample.rows)]

@@ -99,4 +99,6 @@ def why_unapplied(study: Study, method: str) -> str:
     ):
         if any(saved.key[:2] == (method, study.manifest.label_names) for saved in entries):
             return f"No zone is shown: the saved thresholds are for risks {other}. Save some for these too."
+    if views := [saved.label_names[1] for saved in found.usable if saved.method == method]:
+        return f"No zone is shown: the saved thresholds are for the risk of “{views[0]}”."
     return ""

@@ -1,25 +1,35 @@
 """More than two classes: the view, and the sections that see every class."""
 
+from copy import copy
+from dataclasses import replace
 from io import BytesIO
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import confusion_matrix, roc_auc_score
+from scipy.special import softmax
+from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 import milcore
 from milcore.analysis.aggregates import summarise
+from milcore.analysis.characteristics import characteristics
 from milcore.analysis.comparators import score_columns
 from milcore.analysis.grouping import subgroup_columns
+from milcore.analysis.image_outputs import image_outputs
 from milcore.analysis.prediction_set import PredictionSet
+from milcore.analysis.recalibration import fit_for_saving, judge_recalibration
 from milcore.analysis.report.contents import assemble
 from milcore.analysis.report.drafting import compose
 from milcore.analysis.report.files import _table_files
+from milcore.analysis.report.typesetting import page_wide_parts
+from milcore.analysis.sections.calibration import each_class
 from milcore.analysis.sections.classes import between_classes
 from milcore.analysis.sections.compare import encoder_against_pooling
+from milcore.analysis.sections.positive_images import image_grades, positive_images
 from milcore.analysis.selected import Selected, applicable
 from milcore.analysis.selection import Selection
+from milcore.analysis.triage import recorded
 from milcore.cases.readers import organising
 from milcore.cases.readers.participant import Participant
 from milcore.cases.readers.protocol import Sampling
@@ -30,8 +40,9 @@ from milcore.cases.review.history import Call
 from milcore.cases.worklist import Worklist
 from milcore.errors import MilcoreError
 from milcore.outcome import CLASS
-from milcore.study import ImageLibrary
-from milcore.study.thresholds import cohort_thresholds
+from milcore.study import ImageLibrary, open_study
+from milcore.study.thresholds import cohort_thresholds, why_unapplied
+from tests.analysis.tables import answer_of, selected_of, table_in
 from tests.cases.review.readings import bags_of, read
 from tests.running import milcore_json
 
@@ -52,7 +63,7 @@ def test_a_view_sums_the_risks_of_its_classes(dataset, positive):
         assert np.allclose(rows["probability"], sum(rows[f"probability_{name}"] for name in names))
         assert ("threshold" in rows) <= (not positive)
     assert selected.dataset.label_names[1] == " or ".join(names)
-    assert selected.with_context(rows[["id"]])["positive"].eq(" or ".join(names)).all()
+    assert selected.context({})["positive"] == " or ".join(names)
     assert Selected(dataset, selection).dataset is selected.dataset
 
 
@@ -132,6 +143,7 @@ def test_the_matrix_and_the_pairs_match_scikit_learn(table):
 @pytest.mark.slow
 def test_a_report_states_its_view_and_its_predictions_read_back(dataset):
     selection = Selection(positive=("malignant",), methods=("instance-mean",), resamples=5, studies=())
+    selection = replace(selection, recalibration="temperature", rule_out=0.2)
     selected = Selected(dataset, selection)
     report = assemble(selected)
     manuscript = compose(selected, report)
@@ -144,7 +156,17 @@ def test_a_report_states_its_view_and_its_predictions_read_back(dataset):
     assert [display.name for display in manuscript.displays if display.kind == "Table"][3:] == [
         "class-matrix"
     ]
-    saved = pd.read_csv(BytesIO(_table_files(report, selected)["tables/case-predictions.csv"]))
+    scope = "The positive outcome is “malignant”. Risks are recalibrated (temperature, cross-fitted)."
+    assert scope in manuscript.parts[1].paragraphs[1]
+    files = _table_files(report, selected)
+    assert scope in files["tables/overview.tex"].decode().replace("{-}", "-")
+    tables = {name[7:-4]: pd.read_csv(BytesIO(data)) for name, data in files.items() if name.endswith(".csv")}
+    assert {name for name, table in tables.items() if "positive" not in table} == {
+        "participants", "cohort", "characteristics", "finding-the-lesion",
+        "class-matrix", "discrimination-index", "class-aurocs", "calibration-by-class",
+    }  # fmt: skip
+    assert set(tables["triage"]["recalibration"]) == {"none"}
+    saved = tables["case-predictions"]
     again = PredictionSet.from_frame(saved)
     assert again.outcome == selected.dataset.outcome
     assert np.allclose(again.series[0].class_risks, selected.risks[0].class_risks)
@@ -170,6 +192,8 @@ def test_thresholds_verdicts_and_reader_studies_keep_their_view(three_class_stud
     milcore.thresholds(study, view="malignant", rule_out=0.2, save=True)
     assert cohort_thresholds(viewed, study.lead).lowest == 0.2
     assert cohort_thresholds(study, study.lead) is None
+    assert "are for the risk of “malignant”" in why_unapplied(study, study.lead)
+    assert "give it no zone" in milcore.thresholds(study, view="malignant").warnings[0]
 
     bag, call = study.bags["bag"][0], Call("gated", "kfold", 0.2, 0.5)
     reviews.set_verdict(viewed, bag, "agree", call)
@@ -197,3 +221,104 @@ def test_thresholds_verdicts_and_reader_studies_keep_their_view(three_class_stud
     assert Participant(reader.link).advice(1, study).risk == pytest.approx(risk, abs=1e-5)
     organising.close(made.id)
     assert set(responses(made.id)["truth"]) == {viewed.bags.set_index("bag")["label"][first]}
+
+
+@pytest.fixture(scope="module")
+def eight():
+    """Class c has no case, and class e has one, which its risks miss."""
+    rng, names = np.random.default_rng(0), list("abcdefgh")
+    codes = np.append(4, rng.choice([0, 1, 3, 5, 6, 7], 149))
+    logits = rng.normal(size=(150, 8)) + 2 * np.eye(8)[codes]
+    logits[0, 4] = -9
+    frame = pd.DataFrame(softmax(logits, axis=1), columns=names).add_prefix("probability_")
+    columns = {"label": np.array(names)[codes], "fold": np.arange(150) % 3 + 1, "age": np.arange(150) + 0.5}
+    return PredictionSet.from_frame(frame.assign(**columns, zone="refer"))
+
+
+def test_what_is_said_of_all_classes_is_the_same_under_every_view(eight):
+    def said(positive):
+        selected = selected_of(eight, positive=positive, resamples=5)
+        blocks = between_classes(selected).blocks[1:]
+        return [
+            (b.as_text().to_csv(), b.notes, selected.context(b.about), selected.scope(b.about))
+            for b in blocks
+        ]
+
+    assert said(()) == said(("e",))
+
+
+def test_a_class_of_one_case_or_none_is_named_and_decides_nothing(eight):
+    selected = selected_of(eight, summary="fold-mean", resamples=5)
+    answer = answer_of(between_classes(selected))
+    assert "leaves out the 2 of 3 folds that lack a class. It is unstable, with only 1 case of “e”" in answer
+    assert "“e”" not in answer.partition("The hardest to tell apart")[2] != ""
+
+    section = each_class(selected)
+    assert "No case is “c”." in answer_of(section)
+    notes = " ".join(table_in(section, "calibration-by-class").notes)
+    assert "(c): Every case has the same outcome." in notes and "e: The outcome is present in 1 of" in notes
+
+    described = characteristics(eight, selected.cases)
+    assert [name[0] for name in described.frame.columns[2:]] == list("abdfgh")
+    assert "0.5 (0.5 to 0.5)" not in described.frame.to_csv()
+    with pytest.raises(MilcoreError, match="too few of 'c' and 'e'"):
+        _ = selected_of(eight, recalibration="logistic").risks
+
+
+def test_a_table_keeps_neither_zones_nor_remarks_of_its_first_view(eight):
+    assert recorded(selected_of(eight))
+    viewed = selected_of(eight, positive=("a",))
+    assert not recorded(viewed)
+    assert [text for text in (*viewed.dataset.cautions(), *viewed.notices) if "positive" in text] == [
+        viewed.dataset.outcome.in_words
+    ]
+
+
+def test_a_recalibration_of_classes_is_judged_alike_under_every_view(table):
+    dataset = PredictionSet.from_frame(table.drop(columns="fold"))
+    one, other = (judge_recalibration(dataset.viewing(view).series[0]) for view in ([], ["borderline"]))
+    losses = one.table["Log loss over all classes"]
+    assert losses.map(str).equals(other.table["Log loss over all classes"].map(str))
+    assert losses[0].estimate.estimate == pytest.approx(log_loss(table["label"], table.filter(like="prob")))
+    assert [one.warning(kind) for kind in one.recalibrated] == [
+        other.warning(kind) for kind in one.recalibrated
+    ]
+
+
+def test_a_saved_recalibration_is_the_same_under_every_view():
+    dataset = PredictionSet.from_study(open_study("simulated-ovarian-kinds"))
+    viewed = dataset.viewing(["borderline"])
+    own, other = (fit_for_saving(one, one.study, "intercept") for one in (dataset, viewed))
+    assert own == other and own.events == 33 + 148
+
+
+def test_images_of_two_labels_are_judged_under_the_studys_own_view():
+    dataset = PredictionSet.from_study(open_study("simulated-ovarian-kinds"))
+    own, other = (
+        positive_images(selected_of(dataset, positive=view, resamples=5)).blocks[0]
+        for view in ((), ("borderline",))
+    )
+    assert own.frame.equals(other.frame)
+    assert other.caption.endswith("is that of “borderline or malignant”.")
+
+    study = dataset.study.viewing(["malignant"])
+    outputs = image_outputs(study, "kfold", study.bags["bag"][:20])
+    assert outputs["label"].eq(outputs["class"] == "malignant").all()
+    assert set(outputs["contributions_for"]) == {"malignant against benign"}
+
+
+def test_images_that_are_labelled_by_class_follow_the_view(three_class_study):
+    study = copy(three_class_study.viewing(["borderline"]))
+    study.images = study.images.assign(image_label=np.resize(KINDS, len(study.images)))
+    assert image_grades(study, "image_label")[:3].tolist() == [0, 1, 0]
+
+
+def test_tables_of_many_classes_fit_a_page_and_lose_nothing(eight):
+    matrix = table_in(between_classes(selected_of(eight, resamples=5)), "class-matrix")
+    assert list(matrix.frame.columns[1:]) == list("12345678") and matrix.frame.iloc[4, 0] == "(5) e"
+    assert matrix.unrounded()["Likeliest: b"].equals(matrix.frame["2"])
+
+    wide = pd.DataFrame({f"mucinous cystadenoma {number}": ["41 (30 to 55)"] for number in range(14)})
+    parts = page_wide_parts(wide)
+    assert [part.shape[1] for part in parts] == [8, 7]
+    assert pd.concat([parts[0], parts[1].iloc[:, 1:]], axis=1).equals(wide)

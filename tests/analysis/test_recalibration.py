@@ -78,7 +78,7 @@ def test_a_recalibration_that_does_harm_is_warned_of():
             title: evaluate_series(series, measures=JUDGED_BY, resamples=10)
             for title, series in candidates.items()
         }
-        return Judgement({"intercept": intercept, "logistic": logistic}, evaluations, ())
+        return Judgement({"intercept": intercept, "logistic": logistic}, evaluations, {})
 
     mixed = judged(helpful, harmful)
     assert [kind for kind in KIND_TITLES if mixed.advises(kind)] == ["intercept"]

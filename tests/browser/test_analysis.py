@@ -146,7 +146,7 @@ def test_a_recalibration_is_saved_only_from_the_models_that_will_use_it(app_url,
     page.keyboard.press("Enter")
     expect(page).to_have_url(re.compile("specificity=95"))
     settle(page)
-    page.get_by_role("button", name="Save them").click()
+    page.get_by_role("button", name="Save the thresholds").click()
     expect(page.get_by_role("heading", name="Saved thresholds")).to_be_visible()
     saved = thresholds_for(study, study.lead)
     try:

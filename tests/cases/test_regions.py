@@ -25,7 +25,7 @@ from milcore.mil.methods import METHODS
 from milcore.pipelines.inference.heatmap import lesion_maps
 from milcore.pipelines.inference.saved import RECORD, REPORT
 from milcore.pipelines.inference.scorer import Scorer
-from milcore.study import ImageLibrary
+from milcore.study import ImageLibrary, open_study
 from tests.cases.test_new import CLIP, files_of, opened, risks_of
 from tests.imaging.builders import speckle, zipped
 from tests.running import milcore_json
@@ -163,6 +163,13 @@ def test_the_section_matches_a_loop_over_the_selected_images(outlined_study):
     assert measured.dice.lower < measured.dice.estimate < measured.dice.upper
     assert len(misses(series, study)) == hits.count(False)
     assert f"{len(hits)} images" in finding_the_lesion(selected).answers[0].text
+
+
+def test_evaluate_gives_each_validation_its_own_regions(capsys):
+    study = open_study("breast-ultrasound")
+    document = milcore_json(capsys, "evaluate", study.folder, "--resamples", 1)
+    hits = {result["validation"]: result["regions"]["hit"]["estimate"] for result in document["results"]}
+    assert hits == {name: pytest.approx(np.nanmean(study.findings(name).hit)) for name in ("kfold", "loco")}
 
 
 def test_evaluate_the_card_and_the_methods_tell_of_the_outlines(outlined_study, capsys):

@@ -39,6 +39,7 @@ PAGES = {
     "cohort": ("", ""),
     "compare": ("", ""),
 }
+CLASS_TABS = {"calibration": ("calibration", "Each class"), "performance": ("performance", "Classes")}
 # What a page says of itself and its controls, and not of the results.
 ABOUT_THE_PAGE = re.compile(
     "Of 100 cases given|How well each method|Does the model|Would acting|Who is in|Which matters|"
@@ -114,7 +115,7 @@ def said_on(app):
                 yield text
 
 
-def check_pages_against_their_report(selection, downloads):
+def check_pages_against_their_report(selection, downloads, pages=PAGES, fewest=50):
     app = opened("report", selection.query, study=selection.study)
     report = app.button[-1].click().run().session_state["_report"][1]
     printed = words(report[files.PAGE].decode())
@@ -122,7 +123,7 @@ def check_pages_against_their_report(selection, downloads):
     in_word = " ".join(" ".join(document.element.body.xpath(".//w:t/text()")).split())
     downloads.clear()
     checked = 0
-    for page, (key, *tabs) in PAGES.items():
+    for page, (key, *tabs) in pages.items():
         for tab in tabs:
             app = opened(page, selection.query | {key: [tab]}, study=selection.study)
             assert not app.error, (page, tab)
@@ -130,7 +131,7 @@ def check_pages_against_their_report(selection, downloads):
                 assert text in printed, (page, tab)
                 assert text in in_word, (page, tab)
                 checked += 1
-    assert checked > 50
+    assert checked > fewest
     return report
 
 
@@ -171,3 +172,21 @@ def test_they_agree_with_nothing_chosen_and_on_a_comparison(downloads, tmp_path,
         made_up_study(tmp_path / "studies" / name, name, signal=signal)
     report = check_pages_against_their_report(Selection("strong"), downloads)
     assert b"The encoder matters more than the pooling." in report[files.PAGE]
+
+
+def test_they_agree_on_the_classes_under_another_view(downloads):
+    selection = Selection(
+        "simulated-ovarian-kinds",
+        positive=("malignant",),
+        methods=("instance-mean",),
+        recalibration="intercept",
+    )
+    report = check_pages_against_their_report(selection, downloads, CLASS_TABS, fewest=15)
+    assert b"The positive outcome is" in report[files.PAGE]
+    for name in ("class-matrix", "discrimination-index", "class-aurocs", "calibration-by-class"):
+        on_page, in_report = downloads[f"{name}.csv"](), report[f"tables/{name}.csv"]
+        ours, theirs = (pd.read_csv(BytesIO(data)) for data in (on_page, in_report))
+        rounded = ["PDI", "By chance", "AUROC", "Slope", "Intercept in the large"]
+        exact = theirs.drop(columns=rounded, errors="ignore")
+        pd.testing.assert_frame_equal(ours[exact.columns], exact)
+    assert b"No outline was used in scoring" in report["methods.txt"]

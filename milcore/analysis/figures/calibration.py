@@ -1,5 +1,6 @@
 """Figure 2 of Geysels et al.: calibration curves and reliability bins, over a histogram of the risks."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -46,6 +47,8 @@ FLOOR, STRIP = -0.3, 0.25
 # Fitting margins to the labels costs Plotly another pass, and a page holds seven of these figures.
 FIXED_MARGIN = {"automargin": False}
 _CLICK_ROOM = 0.06
+_NARROW_TITLE = 16
+"""The letters that fit over a small panel on a tablet."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ def calibration_figure(
     """Draw a panel for each plot. A bin's marker carries (plot, bin), so that a click can find its cases.
 
     With a method as `focus`, the plots of a validation share a panel. Only that method then has its band,
-    bins and histogram: more would hide the curves.
+    bins and histogram: more would hide the curves. Its curve lies on top.
     """
     shared = focus is not None
     panels = collected((plot.series.validation if shared else n, (n, plot)) for n, plot in enumerate(plots))
@@ -110,6 +113,10 @@ def calibration_figure(
     observed = shortened(f"Observed {label_names[1]}", height // 7)
     x = across | {"title": "Predicted risk", "tickangle": 0, **FIXED_MARGIN}
     y = SHARE_AXIS | {"title": observed, "range": [FLOOR, 1.03], **FIXED_MARGIN}
+    if not shared and len(plots) > 2:
+        titles = [
+            textwrap.fill(shortened(title, 48), _NARROW_TITLE, break_long_words=False) for title in titles
+        ]
     grid = PanelGrid(titles, x=x, y=y, columns=columns, height=height, gap=gap / min(columns, len(titles)))
     grid.layout |= {"barmode": "overlay", "bargap": 0}
     for panel, members in enumerate(panels.values()):
@@ -118,7 +125,7 @@ def calibration_figure(
         for _, plot in detailed:
             shading = band(_within_plot(plot.pooled), plot.series.colour) if plot.pooled else []
             grid.add(panel, *_histogram(plot, label_names), *_parts(plot), *shading)
-        for _, plot in members:
+        for plot in sorted((plot for _, plot in members), key=lambda plot: plot.series.method == focus):
             if plot.pooled:
                 curve = line(plot.pooled.x, _within_plot(plot.pooled).y, plot.series.colour, width=2.5)
                 grid.add(panel, curve | NO_HOVER, legend=method_title(plot.series.method) if shared else None)

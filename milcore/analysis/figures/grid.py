@@ -21,7 +21,7 @@ NARROW_SHARE_AXIS: Spec = SHARE_AXIS | {"tickvals": [0, 0.5, 1]}
 """For small panels, where five labels would print over each other."""
 NO_HOVER: Spec = {"hoverinfo": "skip"}
 _DASHED = {"color": GREY, "width": 1, "dash": "4px,3px"}
-_TITLE_HEIGHT, _AXIS_HEIGHT = 26, 50
+_TITLE_HEIGHT, _LINE_HEIGHT, _AXIS_HEIGHT = 26, 17, 50
 
 
 def safe(text: str) -> str:
@@ -92,8 +92,9 @@ class PanelGrid:
     ) -> None:
         columns = min(columns, len(titles))
         rows = -(-len(titles) // columns)
-        step = height + _TITLE_HEIGHT + _AXIS_HEIGHT
-        self._height = rows * step - _TITLE_HEIGHT - _AXIS_HEIGHT
+        self._title_height = _TITLE_HEIGHT + _LINE_HEIGHT * max(title.count("\n") for title in titles)
+        step = height + self._title_height + _AXIS_HEIGHT
+        self._height = rows * step - self._title_height - _AXIS_HEIGHT
         self._panels = len(titles)
         self._traces: list[Spec] = []
         self._in_legend: set[str] = set()
@@ -126,7 +127,8 @@ class PanelGrid:
     def label(self, panel: int, text: str, **place: Any) -> None:
         """Text at a place given in fractions of the panel."""
         frame = {"xref": f"{_axis('x', panel)} domain", "yref": f"{_axis('y', panel)} domain"}
-        self.layout["annotations"].append({"text": safe(text), "showarrow": False} | frame | place)
+        lines = {"text": safe(text).replace("\n", "<br>"), "align": "left", "showarrow": False}
+        self.layout["annotations"].append(lines | frame | place)
 
     def add(self, panel: int, *traces: Spec, legend: str | None = None) -> None:
         """Traces with the same `legend` share one entry, which hides them in every panel."""
@@ -140,7 +142,7 @@ class PanelGrid:
 
     def figure(self) -> go.Figure:
         legend_height = 30 if self._in_legend else 0
-        margin = {"l": 66, "r": 14, "t": _TITLE_HEIGHT + legend_height, "b": _AXIS_HEIGHT}
+        margin = {"l": 66, "r": 14, "t": self._title_height + legend_height, "b": _AXIS_HEIGHT}
         layout = {
             "template": {"layout": {}},
             "height": self._height + margin["t"] + margin["b"],
@@ -151,8 +153,8 @@ class PanelGrid:
             "hoverlabel": {"align": "left"},
             "dragmode": False,
             "showlegend": bool(self._in_legend),
-            "legend": {"orientation": "h", "x": 0, "y": 1 + _TITLE_HEIGHT / self._height, "yanchor": "bottom",
-                       "tracegroupgap": 0, "font": {"size": 12}},
+            "legend": {"orientation": "h", "x": 0, "y": 1 + self._title_height / self._height,
+                       "yanchor": "bottom", "tracegroupgap": 0, "font": {"size": 12}},
         }  # fmt: skip
         return go.Figure({"data": self._traces, "layout": layout | self.layout}, _validate=False)
 

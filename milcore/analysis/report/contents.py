@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Protocol, TypeVar
 
-from milcore.analysis.blocks import Block, FigureBlock, Section, TableBlock, figure_of
+from milcore.analysis.blocks import About, Block, FigureBlock, Section, TableBlock, figure_of
 from milcore.analysis.report.methods_text import methods_sections
 from milcore.analysis.sections import (
     added_value,
@@ -93,6 +93,8 @@ class Report:
     results: Sequence[Section]
     by_question: Mapping[Callable[[Selected], Section], Section] = field(default_factory=dict)
     """Each of `SECTIONS`, with or without blocks."""
+    scope: Callable[[About], str] = lambda _: ""
+    """Says what the selection did to a table or figure, which may be read apart from the rest."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -104,8 +106,18 @@ class Report:
         return number_blocks((b for b in self.blocks if isinstance(b, TableBlock | FigureBlock)), "S")
 
     def caption(self, block: TableBlock | FigureBlock) -> str:
-        figure = figure_of(block, self.blocks) if isinstance(block, TableBlock) else None
-        return f"The numbers behind {self.labels[figure]}." if figure else block.caption
+        """A figure's scope is drawn into it."""
+        if isinstance(block, FigureBlock):
+            return block.caption
+        figure = figure_of(block, self.blocks)
+        return (
+            f"The numbers behind {self.labels[figure]}."
+            if figure
+            else self.scoped(block.caption, block.about)
+        )
+
+    def scoped(self, caption: str, about: About) -> str:
+        return f"{caption} {self.scope(about)}".strip()
 
 
 def assemble(selected: Selected, on_progress: OnProgress = ignore_progress) -> Report:
@@ -122,6 +134,7 @@ def assemble(selected: Selected, on_progress: OnProgress = ignore_progress) -> R
         methods_sections(selected),
         [section for section in sections.values() if section.blocks],
         sections,
+        selected.scope,
     )
 
 

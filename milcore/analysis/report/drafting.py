@@ -73,6 +73,7 @@ class _Draft:
             [f"Objective: {self.design} of {self.model}.", Gap("The clinical question", ("2",))],
             [
                 f"Methods: We analysed {cohort.count_sentence(self.selected)} {how}{validations}.",
+                *filter(None, [self.selected.scope({})]),
                 Gap("The setting and the reference standard", ("2",)),
             ],
             ["Results:", *self.results.in_brief()],

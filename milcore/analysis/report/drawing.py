@@ -67,12 +67,18 @@ _DRAWING = threading.Lock()
 _SYMBOLS = {"circle": "o", "square": "s", "diamond": "D", "triangle-left": "<", "triangle-right": ">"}
 
 
-def picture_files(block: FigureBlock, *, stamp: str = "", kinds: Iterable[str] = ()) -> dict[str, bytes]:
+def picture_files(
+    block: FigureBlock, *, stamp: str = "", scope: str = "", kinds: Iterable[str] = ()
+) -> dict[str, bytes]:
     """Draw a figure in the formats `kinds`, by default in all, and return each by its file extension."""
     files = {}
     with house_style(salt=block.name):
-        figure = redraw(block.plot, WIDTH // 2 - 10 if block.half else WIDTH)
+        width = WIDTH // 2 - 10 if block.half else WIDTH
+        figure = redraw(block.plot, width)
         add_stamp(figure, stamp)
+        if scope:
+            letters = int(width / _LETTER_WIDTH) - len(stamp)
+            figure.text(0, 0, textwrap.fill(printable(scope), letters), va="top", color="#55636f")
         extent = figure.get_tightbbox().padded(0.03)
         for extension in kinds or _METADATA:
             file = BytesIO()

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from milcore.analysis.blocks import About
 from milcore.analysis.percent import format_risk
 from milcore.analysis.report.contents import printable
 from milcore.analysis.report.drawing import DOTS_PER_INCH, POINTS, WIDTH, add_stamp, house_style
@@ -43,6 +44,7 @@ class Picture:
 
     kind: ClassVar = "Figure"
     notes: ClassVar[tuple[str, ...]] = ()
+    about: ClassVar[About] = {}
     name: str
     caption: str
     png: bytes
@@ -95,6 +97,8 @@ def examples_figure(selected: Selected, study: Study, *, stamp: str) -> Picture:
             f"those of the highest {'attention' if attention else 'probability'}, with their own "
             f"probability{shares}."
         )
+    if lead.is_recalibrated:
+        caption.append("The images' own probabilities are not recalibrated.")
     if study.manifest.finds_lesions:
         caption.append("A yellow line marks any lesion that the model found.")
     caption.append("Images are cropped as the model saw them, and the surround is blacked out.")

@@ -13,14 +13,14 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from milcore.analysis.blocks import Block, Download, FigureBlock, Section, TableBlock
+from milcore.analysis.blocks import About, Block, Download, FigureBlock, Section, TableBlock, with_about
 from milcore.analysis.report.checklist import checklist
 from milcore.analysis.report.contents import Report, assemble
 from milcore.analysis.report.drafting import compose
 from milcore.analysis.report.drawing import picture_files
 from milcore.analysis.report.examples import Picture
 from milcore.analysis.report.manuscript import Manuscript
-from milcore.analysis.report.typesetting import latex_table, workbook
+from milcore.analysis.report.typesetting import latex_table, page_wide_parts, workbook
 from milcore.analysis.report.word import manuscript_file, word_file
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
@@ -54,7 +54,7 @@ def report_files(selected: Selected, on_progress: OnProgress = ignore_progress) 
     report = replace(report, results=[*report.results, checklist(manuscript, report)])
     figures, drawn = [block for block in report.blocks if isinstance(block, FigureBlock)], {}
     for done, figure in enumerate(figures, 1):
-        drawn[figure.name] = picture_files(figure, stamp=report.stamp)
+        drawn[figure.name] = picture_files(figure, stamp=report.stamp, scope=report.scope(figure.about))
         on_progress(Progress("Drawing figures", done, len(figures)))
     paragraphs = (f"{section.title}. {section.blocks[0]}\n" for section in report.methods)
     return {
@@ -87,16 +87,20 @@ def _manuscript_files(manuscript: Manuscript) -> dict[str, bytes]:
 def _table_files(report: Report, selected: Selected) -> dict[str, bytes]:
     tables = [block for block in report.blocks if isinstance(block, TableBlock)]
     long = [TableBlock(b.name, f"{b.label}.", b.frame()) for b in report.blocks if isinstance(b, Download)]
-    frames = {table.name: table.as_text().assign(**table.about) for table in (*tables, *long)}
-    frames["case-predictions"] = pd.concat(map(_case_predictions, selected.risks))
-    if report.stamp:
-        tables, long = (
-            [replace(t, caption=f"{report.stamp}. {t.caption}") for t in ts] for ts in (tables, long)
-        )
+    cases = pd.concat(map(_case_predictions, selected.risks))
+
+    def captioned(table: TableBlock) -> TableBlock:
+        caption = report.scoped(table.caption, table.about)
+        return replace(table, caption=f"{report.stamp}. {caption}" if report.stamp else caption)
+
+    def csv(frame: pd.DataFrame, about: About) -> bytes:
+        return csv_bytes(with_about(frame, selected.context(about)))
+
     return (
-        {f"tables/{name}.csv": csv_bytes(selected.with_context(frame)) for name, frame in frames.items()}
-        | {f"tables/{table.name}.tex": latex_table(table).encode() for table in tables}
-        | {"tables.xlsx": workbook([*tables, *long])}
+        {f"tables/{table.name}.csv": csv(table.as_text(), table.about) for table in (*tables, *long)}
+        | {"tables/case-predictions.csv": csv(cases, {})}
+        | {f"tables/{table.name}.tex": latex_table(captioned(table)).encode() for table in tables}
+        | {"tables.xlsx": workbook(list(map(captioned, (*tables, *long))))}
     )
 
 
@@ -168,6 +172,7 @@ def html_page(report: Report, drawings: Mapping[str, bytes]) -> str:
     """`drawings` holds each figure's SVG, by its name."""
     return _TEMPLATES.get_template("page.html").render(
         report=report,
+        page_wide_parts=page_wide_parts,
         made=f"milcore {__version__}, {date.today()}",
         drawings={name: _inline(svg) for name, svg in drawings.items()},
     )

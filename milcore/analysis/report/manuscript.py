@@ -9,12 +9,25 @@ from milcore.analysis.report.contents import Report, number_blocks
 from milcore.analysis.report.examples import Picture
 
 # By name, the most needed first. Of those that the results have, the first few stand in the manuscript.
-TABLES: tuple[str, ...] = ("characteristics", "overview", "verdicts", "class-matrix", "class-matrix-1")
-TABLES += ("equation", "gains", "gains-1", "cohort", "net-benefit")
+TABLES = (
+    "characteristics",
+    "overview",
+    "verdicts",
+    "class-matrix",
+    "equation",
+    "gains",
+    "cohort",
+    "net-benefit",
+)
 FIGURES = ("participants", "roc", "calibration", "decision-curves", "example-cases", "calibration-by-class")
 MOST_TABLES, MOST_FIGURES = 4, 5
 
 Display = TableBlock | FigureBlock | Picture
+
+
+def base_name(display: Display) -> str:
+    """Name the first of several of a kind, such as one for each validation, as if it were the only one."""
+    return display.name.removesuffix("-1")
 
 
 @dataclass(frozen=True)
@@ -66,12 +79,12 @@ class Manuscript:
     @cached_property
     def displays(self) -> list[Display]:
         """Its own tables and figures, in the order in which they are cited."""
-        cited = {(display.kind, display.name): display for part in self.parts for display in part.cited}
+        cited = {(display.kind, base_name(display)): display for part in self.parts for display in part.cited}
         chosen = [
-            *[("Table", name) for name in TABLES if ("Table", name) in cited][:MOST_TABLES],
-            *[("Figure", name) for name in FIGURES if ("Figure", name) in cited][:MOST_FIGURES],
+            *[cited["Table", name] for name in TABLES if ("Table", name) in cited][:MOST_TABLES],
+            *[cited["Figure", name] for name in FIGURES if ("Figure", name) in cited][:MOST_FIGURES],
         ]
-        return [display for key, display in cited.items() if key in chosen]
+        return [display for display in cited.values() if display in chosen]
 
     @cached_property
     def labels(self) -> dict[Display, str]:

@@ -28,6 +28,7 @@ from milcore.words import counted, in_words
 
 
 def methods_sections(selected: Selected) -> list[Section]:
+    """Each has one paragraph."""
     statistics = {"12d": at_several_centres(selected), "12e": True, "14": selected.splits}
     return [
         Section(
@@ -122,15 +123,18 @@ def _output(selected: Selected) -> str:
         f"at or above {selected.threshold_phrase}."
     )
     if (outcome := selected.dataset.outcome).has_many:
+        summed = "the sum of the positive classes' probabilities"
+        summed = summed if len(outcome.positive) > 1 else "the positive class's probability"
         text = (
             f"Each case had a probability of each class ({in_words(outcome.classes)}), and these summed to "
-            f"one. {outcome.in_words} The risk was the sum of the positive classes' probabilities. A case "
-            f"was called positive at or above {selected.threshold_phrase}."
+            f"one. {outcome.in_words} The risk was {summed}. A case was called "
+            f"positive at or above {selected.threshold_phrase}."
         )
     if selected.selection.recalibration is None:
         return f"{text} Risks were not recalibrated in this analysis."
     kind = KIND_TITLES[selected.selection.recalibration].lower()
-    return f"{text} Risks were recalibrated ({kind}) by cross-fitting. {CROSS_FITTING_NOTE}"
+    how = ", with one multinomial fit to all classes" * outcome.has_many
+    return f"{text} Risks were recalibrated ({kind}) by cross-fitting{how}. {CROSS_FITTING_NOTE}"
 
 
 def _statistics(selected: Selected) -> str:

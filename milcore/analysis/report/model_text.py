@@ -30,11 +30,10 @@ def model_sections(
     recipe = manifest.recipe
     # The combined model rests on an image method, even where that one is not reported.
     methods = [name for name in methods if name in METHODS] or [recipe.image_method]
+    models = [_encoder(recipe), _heads(recipe, methods), *_finder(manifest, methods)]
     sections = [
         Section("Images", [_images(manifest, images)], ("7", "12b")),
-        Section(
-            "Models", [f"{_encoder(recipe)} {_heads(recipe, methods)}", *_finder(manifest, methods)], ("12c",)
-        ),
+        Section("Models", [" ".join(models)], ("12c",)),
         Section("Training", [f"{_training(manifest, methods)} {_imbalance(recipe)}"], ("12c", "13")),
     ]
     if manifest.trained_on:
@@ -86,6 +85,8 @@ def _crop(settings: Preprocessing, images: pd.DataFrame) -> str:
     cropped = int(images["cropped"].astype(int).sum()) if settings.crop == "auto" else 0
     if not cropped:
         return "No image was cropped."
+    if cropped == len(images):
+        return "Every image was cropped automatically to the scan region."
     return f"Of {counted(len(images), 'image')}, {cropped:,} were cropped automatically to the scan region."
 
 

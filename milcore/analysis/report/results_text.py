@@ -1,5 +1,6 @@
 """The results of a manuscript: the lead method and its comparators, from the sections of its supplement."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from milcore.analysis.blocks import Answer, FigureBlock, Note, Section, TableBlo
 from milcore.analysis.measures import Quantity
 from milcore.analysis.report.contents import Report
 from milcore.analysis.report.examples import examples_figure
-from milcore.analysis.report.manuscript import TABLES, Display, Gap, Paragraph, Part
+from milcore.analysis.report.manuscript import TABLES, Display, Gap, Paragraph, Part, base_name
 from milcore.analysis.sections import (
     added_value,
     calibration,
@@ -59,7 +60,7 @@ class Results:
     def __init__(self, selected: Selected, supplement: Report) -> None:
         self.everything, self.selected, self.supplement = selected, _compared(selected), supplement
         self.dataset, self.lead = selected.dataset, self.selected.first
-        self.name = method_title(self.lead.method)
+        self.name = _name(self.lead)
         remade = {question: question(self.selected) for question in _OF_THE_COMPARED}
         self.sections = dict(supplement.by_question) | remade
 
@@ -97,7 +98,7 @@ class Results:
         )
         for number, lead in enumerate(self.selected.leads(self.selected.risks)):
             beside = [
-                f"{self._estimate(series, 'auroc')} for {method_title(series.method)}"
+                f"{self._estimate(series, 'auroc')} for {_name(series)}"
                 + (f" (on {series.sample.n:,} cases)" if series.sample.n != lead.sample.n else "")
                 for series in grouped(self.selected.series, "validation")[lead.validation]
                 if series is not lead
@@ -110,7 +111,7 @@ class Results:
 
     def _discrimination(self, series: Scored) -> str:
         mean = " (means over folds)" if self.selected.summary == "fold-mean" else ""
-        auroc, name = self._estimate(series, "auroc", named=True), method_title(series.method)
+        auroc, name = self._estimate(series, "auroc", named=True), _name(series)
         found, cleared = (
             self._estimate(series, name, percent=True) for name in ("sensitivity", "specificity")
         )
@@ -149,7 +150,7 @@ class Results:
         cited = tuple(
             display
             for display in displays_of(section)
-            if display.name in TABLES
+            if base_name(display) in TABLES
             or not (isinstance(display, TableBlock) and figure_of(display, section.blocks))
         )
         if equation := displays_of(section, "equation"):
@@ -169,7 +170,8 @@ class Results:
         text = " ".join(answer.text for answer in answers)
         if subject in (*usual, *map(self.selected.pooled, usual)):
             return text
-        return f"{subject.removeprefix(f'{self.name} · ').replace(' · ', ', ')}: {text}"
+        rest = re.sub(f"^{re.escape(method_title(self.lead.method))}( · |, )", "", subject)
+        return f"{rest[:1].upper()}{rest[1:].replace(' · ', ', ')}: {text}"
 
     def _examples(self) -> Paragraph:
         if not self.dataset.study:
@@ -201,6 +203,11 @@ def displays_of(section: Section, *names: str, kind: str = "") -> tuple[Display,
     """List a section's tables and figures, or those of some names or of one kind."""
     displays = (block for block in section.blocks if isinstance(block, TableBlock | FigureBlock))
     return tuple(d for d in displays if d.name in (names or [d.name]) and d.kind == (kind or d.kind))
+
+
+def _name(series: Scored) -> str:
+    """Name a method inside a sentence. A table's only column of risks has no name of its own."""
+    return "the model" if series.method == "probability" else method_title(series.method)
 
 
 def validation_in_words(series: Scored) -> str:

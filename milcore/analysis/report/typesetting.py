@@ -1,9 +1,11 @@
-"""Tables for a spreadsheet and for LaTeX. In neither is a user's text ever run."""
+"""Tables for a printed page, a spreadsheet and LaTeX. In none is a user's text ever run."""
 
+import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from io import BytesIO
 
+import numpy as np
 import pandas as pd
 from openpyxl import Workbook
 from openpyxl.styles import Font
@@ -24,6 +26,25 @@ _LATEX = str.maketrans(
     }
     | {letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεζηθικμνξπρστυφχψω"}
 )  # fmt: skip
+
+_LETTER_MM, _PADDING_MM, _WIDEST_MM = 1.6, 4, 200
+"""A table of up to the widest is squeezed onto the page's 180 mm with no word broken."""
+
+
+def least_widths(frame: pd.DataFrame) -> np.ndarray:
+    """Give the millimetres that each column needs for its longest word."""
+    texts = (" ".join(map(str, [name, *cells])) for name, cells in frame.items())
+    return (
+        _LETTER_MM * np.array([min(max(map(len, text.split()), default=0), 60) for text in texts])
+        + _PADDING_MM
+    )
+
+
+def page_wide_parts(frame: pd.DataFrame) -> list[pd.DataFrame]:
+    """Cut a table that is too wide for a page into runs of columns, each after the names of the rows."""
+    first, *others = least_widths(frame)
+    count = math.ceil(sum(others) / (_WIDEST_MM - first)) or 1
+    return [frame.iloc[:, [0, *run]] for run in np.array_split(np.arange(1, frame.shape[1]), count)]
 
 
 def latex_text(text: object) -> str:

@@ -6,6 +6,7 @@ from io import BytesIO
 
 import docx
 import numpy as np
+import pandas as pd
 from docx.document import Document
 from docx.enum.text import WD_COLOR_INDEX
 from docx.oxml import OxmlElement
@@ -18,12 +19,12 @@ from milcore.analysis.blocks import Download, FigureBlock, Section, TableBlock
 from milcore.analysis.measures import Quantity
 from milcore.analysis.report.contents import Report, printable
 from milcore.analysis.report.manuscript import Display, Gap, Manuscript
+from milcore.analysis.report.typesetting import least_widths, page_wide_parts
 
 _PAGE_WIDTH, _PAGE_HEIGHT, _MARGIN = Mm(210), Mm(297), Mm(15)
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAGE_WIDTH - 2 * _MARGIN, Mm(225)
 _MOST_COLUMNS_IN_ONE_LINE = 4
 _MOST_ROWS_ON_ONE_PAGE = 12
-_LETTER_MM, _PADDING_MM = 1.6, 4
 _TABLE_STYLE = "Light Shading"
 _FOOTER = "For research use only. Not a medical device."
 
@@ -58,7 +59,8 @@ def manuscript_file(manuscript: Manuscript, pictures: Mapping[str, bytes]) -> by
                 run = paragraph.add_run("\n".join(map(printable, str(piece).splitlines())))
                 run.font.highlight_color = WD_COLOR_INDEX.YELLOW if isinstance(piece, Gap) else None
         for display in [display for display in waiting if display in part.cited]:
-            _add_display(document, display, manuscript.labels[display], display.caption, pictures)
+            caption = manuscript.supplement.scoped(display.caption, display.about)
+            _add_display(document, display, manuscript.labels[display], caption, pictures)
             waiting.remove(display)
     document.add_heading("References")
     for number, work in enumerate(manuscript.references, 1):
@@ -119,7 +121,11 @@ def _add_display(
     paragraph.add_run(printable(caption))
     if isinstance(display, TableBlock):
         paragraph.paragraph_format.keep_with_next = True
-        _add_table(document, display)
+        frame, headings = display.under_headings()
+        for number, part in enumerate(page_wide_parts(frame)):
+            if number:  # Word joins tables that touch.
+                _styled(document.add_paragraph("Continued."), "Note").paragraph_format.keep_with_next = True
+            _add_table(document, part, headings)
     for note in display.notes:
         _styled(document.add_paragraph(printable(note)), "Note")
 
@@ -138,14 +144,13 @@ def _add_picture(document: Document, png: bytes) -> None:
     layout.keep_with_next, layout.space_before = True, Pt(10)
 
 
-def _add_table(document: Document, block: TableBlock) -> None:
-    frame, headings = block.under_headings()
+def _add_table(document: Document, frame: pd.DataFrame, headings: Mapping[int, str]) -> None:
     is_wide = frame.shape[1] > _MOST_COLUMNS_IN_ONE_LINE
     texts = [[_text(cell, stacked=is_wide) for cell in row] for row in frame.itertuples(index=False)]
     table = document.add_table(rows=0, cols=frame.shape[1], style=_TABLE_STYLE)
     # A journal's table has no stripes.
     table._tbl.tblPr.find(qn("w:tblLook")).attrib.update({qn("w:noHBand"): "1", qn("w:val"): "0620"})
-    for column, width in zip(table.columns, _widths(list(map(str, frame.columns)), texts), strict=True):
+    for column, width in zip(table.columns, _widths(frame, texts), strict=True):
         column.width = Mm(width)
 
     def blank_row(*, bold: bool) -> CT_Row:
@@ -181,14 +186,14 @@ def _add_table(document: Document, block: TableBlock) -> None:
         add_row(plain_row, cells)
 
 
-def _widths(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> np.ndarray:
+def _widths(frame: pd.DataFrame, texts: Sequence[Sequence[str]]) -> np.ndarray:
     """Give each column room for its longest word, and share the rest by the length of its lines, in mm."""
-    columns = ["\n".join([*header.split(), *cells]) for header, *cells in zip(headers, *rows, strict=True)]
+    columns = ["\n".join([*str(name).split(), *cells]) for name, *cells in zip(frame, *texts, strict=True)]
     words, lines = (
         np.array([min(max(map(len, split(text)), default=0), 60) for text in columns])
         for split in (str.split, str.splitlines)
     )
-    least, wanted = _LETTER_MM * words + _PADDING_MM, lines - words + 1
+    least, wanted = least_widths(frame), lines - words + 1
     available = _TEXT_WIDTH / Mm(1)
     widths = least + max(available - least.sum(), 0) * wanted / wanted.sum()
     return widths * available / widths.sum()

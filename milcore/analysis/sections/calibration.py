@@ -1,7 +1,6 @@
 """Do the risks mean what they say, and would a recalibration help?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from milcore.analysis.figures.calibration import (
 )
 from milcore.analysis.figures.grid import GREY, OUTCOME_COLOURS
 from milcore.analysis.measures import CALIBRATION_MEASURES
+from milcore.analysis.percent import format_risk
 from milcore.analysis.prediction_set import CLASS_WEIGHTS_NOTE
 from milcore.analysis.recalibration import judge_recalibration
 from milcore.analysis.sections.measure_tables import measure_tables
@@ -78,24 +78,29 @@ def each_class(selected: Selected) -> Section:
         caption = f"{subject} {_caption(selected, plots, selected.selection.curve, _IN_CLASS)}"
         series, titles = list(classes.values()), list(classes)
         verdicts = _verdict_table(
-            selected, name, f"{subject} The verdict on its calibration.", series, titles
+            selected, name, f"{subject} The verdict on its calibration.", series, titles, "Class"
         )
         blocks += [
             _class_answer(selected, lead),
             _figure(selected, name, caption, plots, titles, None, _IN_CLASS),
-            replace(verdicts, frame=verdicts.frame.rename(columns={verdicts.frame.columns[1]: "Class"})),
+            verdicts,
         ]
-    return Section("Calibration of each class", blocks, ("23a",))
+    return Section("Calibration of each class", blocks, ("23a",)).about(positive=None)
 
 
 def _class_answer(selected: Selected, lead: Scored) -> Answer:
     states = collected(
-        (selected.cached(judge_calibration, series).state, f"“{name}”")
+        (selected.cached(judge_calibration, series).state if series.sample.events else "absent", f"“{name}”")
         for name, series in lead.by_class.items()
     )
     words = {"miscalibrated": "off", "agrees": "good", "unclear": "uncertain"}
     parts = [f"{word} for {in_words(states[state])}" for state, word in words.items() if state in states]
-    return Answer(selected.pooled(lead.title), f"Class by class, calibration is {'; '.join(parts)}.")
+    sentences = [f"Class by class, calibration is {'; '.join(parts)}."]
+    if "absent" in states:
+        sentences.append(f"No case is {in_words(states['absent'], last='or')}.")
+    if "miscalibrated" in states:
+        sentences.append("The more classes are judged, the likelier one is off by chance.")
+    return Answer(selected.pooled(lead.title), " ".join(sentences))
 
 
 def coefficients(selected: Selected) -> Section:
@@ -153,22 +158,28 @@ def _figure(
 
 
 def _verdict_table(
-    selected: Selected, name: str, caption: str, series: Sequence[Scored], titles: Sequence[str]
+    selected: Selected, name: str, caption: str, series: Sequence[Scored], titles: Sequence[str], of: str = ""
 ) -> TableBlock:
-    """Tabulate each verdict beside the numbers that it rests on."""
+    """Tabulate each verdict beside its numbers. `of` says what the rows are, if they are no methods."""
     verdicts = [selected.cached(judge_calibration, one) for one in series]
     results = [verdict.evidence for verdict in verdicts]
     frame = paper_table(results).assign(Method=titles)
     frame.insert(frame.columns.get_loc("Method") + 1, "Verdict", np.array(verdicts, dtype=object))
-    frame = frame.rename(columns={"Method": selected.pooled("") or "Method"})
-    notes = [BASIS, AUROC_BASIS, *footnotes(results)]
+    heading = selected.pooled("") or "Method"
+    notes = [BASIS, AUROC_BASIS, *footnotes(results, titles if of else ())]
+    frame = frame.rename(columns={"Method": of or heading})
     return TableBlock(name, caption, frame, notes, colours=[s.colour for s in series])
 
 
 def _answer(selected: Selected, series: Scored) -> Answer:
     risk, share = series.rows[["probability", "label"]].mean()
-    average = f"The average risk was {risk:.0%}, and {share:.0%} of the cases had the outcome."
+    average = f"The average risk was {format_risk(risk)}, and {_share(share)} of the cases had the outcome."
     return Answer(selected.pooled(series.title), f"{selected.cached(judge_calibration, series)} {average}")
+
+
+def _share(share: float) -> str:
+    """Write 0% or 100% only where that is exact."""
+    return f"{share:.0%}" if share in (0, 1) else format_risk(share)
 
 
 def _plot(selected: Selected, series: Scored, curve: CurveKind, parts: Parts) -> CalibrationPlot:
@@ -210,11 +221,11 @@ def recalibration(selected: Selected) -> Section:
     series, titles = list(shown.values()), list(shown)
     subject = f"{selected.pooled(raw.title)}, before and after recalibration."
     caption = f"{selected.pooled(raw.title)}, under each kind of recalibration, with 95% intervals."
-    about = {"method": raw.method, "validation": raw.validation, "recalibration": "as the rows say"}
     blocks: list[Block] = [
         *(Note(warning, warns=True) for warning in [judgement.warning(kind)] if warning),
         _panels(selected, "recalibration", f"{subject} ", series, titles, parts="none"),
-        replace(_verdict_table(selected, "recalibration-verdicts", subject, series, titles), about=about),
-        TableBlock("recalibration", caption, judgement.table, judgement.notes, about=about),
+        _verdict_table(selected, "recalibration-verdicts", subject, series, titles, "Risks"),
+        TableBlock("recalibration", caption, judgement.table, judgement.notes),
     ]
-    return Section("Recalibration", blocks)
+    about = {"method": raw.method, "validation": raw.validation, "recalibration": "as the rows say"}
+    return Section("Recalibration", blocks).about(**about)

@@ -1,5 +1,6 @@
 """With more than two classes: how well are they all told apart, and which are taken for each other?"""
 
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -7,51 +8,75 @@ import pandas as pd
 
 from milcore.analysis.blocks import Answer, Block, Section, TableBlock, numbered
 from milcore.analysis.measures import Quantity, format_estimate
-from milcore.analysis.sections.measure_tables import interval_sentence, measure_tables
+from milcore.analysis.sections.measure_tables import interval_sentence
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored, collected
-from milcore.mil.methods import method_title
-from milcore.stats.estimate import Estimate, wilson
-from milcore.words import in_words
+from milcore.analysis.verdict import FEWEST_EVENTS
+from milcore.mil.methods import method_title, validation_title
+from milcore.stats.estimate import Estimate
+from milcore.words import counted, in_words, listing
 
 _TITLE = "Between the classes"
+_MOST_NAMED_ACROSS = 5
 
 
 def between_classes(selected: Selected) -> Section:
     if not (risks := [series for series in selected.series if series.outcome.has_many]):
         return Section(_TITLE, [])
     leads = selected.leads(risks)
-    blocks: list[Block] = [answer for lead in leads for answer in _answers(selected, lead)]
+    blocks: list[Block] = [_answer(selected, lead) for lead in leads]
     for number, lead in enumerate(leads, 1):
         blocks.append(_confusion_matrix(lead, numbered("class-matrix", number, len(leads))))
-    caption = "The polytomous discrimination index."
-    blocks += measure_tables(selected, "discrimination-index", caption, risks, ["pdi"])
-    return Section(_TITLE, [*blocks, _auroc_table(selected, leads)], ("23a",))
+    blocks += [_index_table(selected, risks), _auroc_table(selected, leads)]
+    return Section(_TITLE, blocks, ("23a",)).about(positive=None)
 
 
-def _answers(selected: Selected, lead: Scored) -> list[Answer]:
-    index = selected.evaluate(lead, ["pdi"]).metrics["pdi"]
-    subject = selected.summarised(lead)
-    if index.estimate is None:
-        return [Answer(subject, f"There is no polytomous discrimination index. {index.reason}")]
-    present = len(np.unique(lead.codes))
-    scope = f" over the {present} classes that have cases" * (present < len(lead.outcome.classes))
-    right = Quantity(wilson(int(np.sum(lead.codes == _likeliest(lead))), len(lead.rows)), 0, percent=True)
+def _answer(selected: Selected, lead: Scored) -> Answer:
+    right, cases = int(np.sum(lead.codes == _likeliest(lead))), len(lead.rows)
     sentences = [
+        f"The likeliest class is the true one in {right:,} of the {cases:,} cases ({right / cases:.0%}).",
+        *_index_sentences(selected, lead),
+        *_hardest_pair(selected, lead),
+    ]
+    return Answer(selected.summarised(lead), " ".join(sentences))
+
+
+def _index_sentences(selected: Selected, series: Scored) -> Iterator[str]:
+    index, counts = _measure(selected, series, "pdi"), _present(series)
+    if index.estimate is None:
+        yield f"There is no polytomous discrimination index. {index.reason}"
+        return
+    scope = f" over the {len(counts)} classes that have cases" * (len(counts) < len(series.outcome.classes))
+    yield (
         f"The polytomous discrimination index{scope} is {format_estimate(index)}, where chance gives "
-        f"{1 / present:.3f}. The class with the highest risk is the true one in {right.value} of the cases."
-    ]
-    pairs = [
-        (auroc.estimate, *pair)
-        for pair, auroc in _pairs(selected, lead).items()
-        if auroc.estimate is not None
-    ]
+        f"{1 / len(counts):.3f}."
+    )
+    folds = list(series.by("fold").values()) if selected.summary == "fold-mean" else []
+    if (whole := sum(len(_present(fold)) == len(counts) for fold in folds)) < len(folds):
+        yield f"It leaves out the {len(folds) - whole} of {len(folds)} folds that lack a class."
+    if few := [f"{counted(n, 'case')} of “{name}”" for name, n in counts.items() if n < FEWEST_EVENTS]:
+        yield f"It is unstable, with only {in_words(few)}."
+
+
+def _hardest_pair(selected: Selected, series: Scored) -> Iterator[str]:
+    """A class of a few cases would often be the hardest by chance, so it takes no part."""
+    counts, every = series.class_counts, _pairs(selected, series)
+    pairs = {
+        pair: auroc
+        for pair, auroc in every.items()
+        if auroc.estimate is not None and min(counts[name] for name in pair) >= FEWEST_EVENTS
+    }
     if len(pairs) > 1:
-        lowest, one, other = min(pairs)
-        sentences.append(
-            f"“{one}” and “{other}” are the hardest to tell apart, with an AUROC of {lowest:.3f}."
+        one, other = pair = min(pairs, key=lambda pair: pairs[pair].estimate or 0)
+        among = f" among the classes with {FEWEST_EVENTS} cases or more" * (len(pairs) < len(every))
+        yield (
+            f"The hardest to tell apart{among} are “{one}” and “{other}”, with an AUROC of "
+            f"{format_estimate(pairs[pair])}."
         )
-    return [Answer(subject, " ".join(sentences))]
+
+
+def _present(series: Scored) -> dict[str, int]:
+    return {name: count for name, count in series.class_counts.items() if count}
 
 
 def _likeliest(series: Scored) -> np.ndarray:
@@ -62,55 +87,89 @@ def _confusion_matrix(series: Scored, name: str) -> TableBlock:
     classes, true, called = series.outcome.classes, series.codes, _likeliest(series)
 
     def cases_at(row: int, column: int) -> tuple[str, Scored]:
-        title = f"Truly {classes[row]}, called {classes[column]} by {method_title(series.method)}"
+        title = f"Truly {classes[row]}, with {classes[column]} the likeliest by {method_title(series.method)}"
         return title, series.where((true == row) & (called == column))
 
     counts = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(counts, (true, called), 1)
-    frame = pd.DataFrame(counts, columns=[f"Called {name}" for name in classes])
-    frame.insert(0, "Outcome", [f"Truly {name}" for name in classes])
+    named = pd.DataFrame(counts, columns=[f"Likeliest: {name}" for name in classes])
+    named.insert(0, "Outcome", [f"Truly {name}" for name in classes])
+    frame, notes = named, ["A rare class seldom has the highest risk, even when its risks are right."]
+    if len(classes) > _MOST_NAMED_ACROSS:
+        frame = pd.DataFrame(counts, columns=[str(number) for number in range(1, len(classes) + 1)])
+        frame.insert(0, "True class", [f"({number}) {name}" for number, name in enumerate(classes, 1)])
+        notes.insert(0, "The columns are the likeliest class, by its number.")
     return TableBlock(
         name,
         f"Each case's true class, and the one to which {series.title} gives the highest risk.",
         frame,
-        ["A rare class seldom has the highest risk, even when its risks are right."],
+        notes,
+        numbers=named,
         about={"method": series.method, "validation": series.validation},
         cases_at=cases_at,
+        bold_diagonal=True,
     )
 
 
-def _auroc(selected: Selected, series: Scored) -> Estimate:
-    return selected.evaluate(series, ["auroc"]).metrics["auroc"]
+def _measure(selected: Selected, series: Scored, name: str) -> Estimate:
+    return selected.evaluate(series, [name]).metrics[name]
 
 
 def _pairs(selected: Selected, series: Scored) -> dict[tuple[str, str], Estimate]:
     """Give the AUROC of each pair of classes that have cases."""
-    present = [series.outcome.classes[code] for code in np.unique(series.codes)]
     return {
-        pair: _auroc(selected, selected.cached(Scored.between, series, *pair))
-        for pair in combinations(present, 2)
+        pair: _measure(selected, selected.cached(Scored.between, series, *pair), "auroc")
+        for pair in combinations(_present(series), 2)
     }
 
 
-def _auroc_table(selected: Selected, leads: list[Scored]) -> TableBlock:
-    rows, reasons = [], []
+def _index_table(selected: Selected, risks: Sequence[Scored]) -> TableBlock:
+    indices = {series: _measure(selected, series, "pdi") for series in risks}
+    frame = pd.DataFrame(
+        {
+            "Validation": validation_title(series.validation),
+            "Method": method_title(series.method),
+            "Cases": series.sample.n,
+            "Classes": len(_present(series)),
+            "PDI": Quantity(index),
+            "By chance": Quantity.of(1 / len(_present(series))),
+        }
+        for series, index in indices.items()
+    )
+    reasons = _reasons([(series.title, index) for series, index in indices.items()])
+    return TableBlock(
+        "discrimination-index",
+        "The polytomous discrimination index.",
+        frame,
+        [interval_sentence(selected, ["pdi"]), *reasons],
+        colours=[series.colour for series in risks],
+        about={"summary": selected.summary},
+    )
+
+
+def _auroc_table(selected: Selected, leads: Sequence[Scored]) -> TableBlock:
+    rows = []
     for lead in leads:
         counts = lead.class_counts
-        results = [
-            (f"{name} against the rest", lead.sample.n, _auroc(selected, series))
-            for name, series in lead.by_class.items()
-        ]
-        results += [
-            (f"{other} against {one}", counts[one] + counts[other], auroc)
-            for (one, other), auroc in _pairs(selected, lead).items()
-        ]
-        rows += [(lead.title, title, cases, Quantity(auroc)) for title, cases, auroc in results]
-        reasons += [(auroc.reason, title) for title, _, auroc in results if auroc.reason]
+        for name, series in lead.by_class.items():
+            sizes, auroc = (counts[name], lead.sample.n - counts[name]), _measure(selected, series, "auroc")
+            rows.append((lead.title, f"{name} against the rest", sizes, auroc))
+        for (one, other), auroc in _pairs(selected, lead).items():
+            rows.append((lead.title, f"{other} against {one}", (counts[other], counts[one]), auroc))
+    frame = pd.DataFrame(
+        [(risks, title, *sizes, Quantity(auroc)) for risks, title, sizes, auroc in rows],
+        columns=["Risks", "Classes", "Cases", "Against", "AUROC"],
+    )
     notes = [
         "A pair's AUROC is of its two classes' cases, by one class's share of their two risks.",
         interval_sentence(selected, ["auroc"]),
-        *(f"{in_words(list(dict.fromkeys(titles)))}: {why}" for why, titles in collected(reasons).items()),
+        *_reasons([(title, auroc) for _, title, _, auroc in rows]),
     ]
-    frame = pd.DataFrame(rows, columns=["Risks", "Classes", "Cases", "AUROC"])
     caption = "The AUROC of each class against the rest, and of each pair."
     return TableBlock("class-aurocs", caption, frame, notes, "Risks", about={"summary": selected.summary})
+
+
+def _reasons(rows: Sequence[tuple[str, Estimate]]) -> Iterator[str]:
+    """Give each reason once, after the rows that it concerns unless those are all."""
+    for reason, titles in collected((value.reason, title) for title, value in rows if value.reason).items():
+        yield reason if len(titles) == len(rows) else f"{listing(dict.fromkeys(titles), limit=4)}: {reason}"

@@ -36,10 +36,10 @@ def clinical_variables(selected: Selected) -> Section:
     odds = _for_each_logit(lambda logit: odds_ratios(models, selected.dataset.cases, logit), outcome)
     blocks = [
         TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
-        TableBlock("odds-ratios", caption, odds, [_ODDS_NOTE], _ODDS_OF),
+        TableBlock("odds-ratios", caption, odds, [_ODDS_NOTE], _ODDS_OF, about={"selection": None}),
         equation_table(models, outcome),
     ]
-    return Section("The clinical variables", blocks, ("22",))
+    return Section("The clinical variables", blocks, ("22",)).about(positive=None, recalibration=None)
 
 
 def odds_ratios(models: ClinicalModels, cases: pd.DataFrame, logit: int = 0) -> pd.DataFrame:
@@ -112,7 +112,7 @@ def equation_table(models: ClinicalModels, outcome: Outcome) -> TableBlock:
         "takes the logit of its own image model.",
     ]
     caption = "The equations of the clinical and the combined model."
-    return TableBlock("equation", caption, written, notes, _ODDS_OF, numbers=frame)
+    return TableBlock("equation", caption, written, notes, _ODDS_OF, numbers=frame, about={"selection": None})
 
 
 def _for_each_logit(table: Callable[[int], pd.DataFrame], outcome: Outcome) -> pd.DataFrame:

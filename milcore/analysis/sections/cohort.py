@@ -29,9 +29,10 @@ def cohort(selected: Selected) -> Section:
     counts = selected.cached(counts_table, cases, dataset.label_names)
     blocks.append(TableBlock("cohort", "Cases by centre and outcome, with Wilson's 95% intervals.", counts))
     described = selected.cached(characteristics, dataset, cases)
-    if described.frame.empty:
-        return Section("Cohort", blocks, ("20a", "21"))
-    return Section("Cohort", [*blocks, described], ("20a", "20b", "21"))
+    items: tuple[str, ...] = ("20a", "21")
+    if not described.frame.empty:
+        blocks, items = [*blocks, described], ("20a", "20b", "21")
+    return Section("Cohort", blocks, items).about(positive=None, recalibration=None)
 
 
 def bag_sizes(series: Scored) -> np.ndarray | None:

@@ -99,7 +99,8 @@ def encoder_against_pooling(studies: Sequence[Study], selection: Selection) -> S
         blocks.append(Note(optimism))
     caption = "Each encoder and pooling, with 95% intervals. Diamonds are the controls, which use no MIL."
     blocks.append(FigureBlock("studies", caption, studies_figure(comparison, measure), comparison.notes))
-    return Section(_TITLE, [*blocks, *shares, _side_by_side(comparison, measure, studies)])
+    section = Section(_TITLE, [*blocks, *shares, _side_by_side(comparison, measure, studies)])
+    return section.about(analysed="several studies", selection="all cases", recalibration="none")
 
 
 def _viewed_alike(studies: Sequence[Study], positive: Sequence[str]) -> list[Study]:
@@ -133,7 +134,7 @@ def _side_by_side(comparison: StudyComparison, measure: str, studies: Sequence[S
     how = "pooled, with 95% intervals from resampling the patients"
     if comparison.summary == "fold-mean":
         how = "as means over folds, with 95% intervals that are only descriptive"
-    about = {"analysed": "as the rows say", "selection": "all cases", "recalibration": "none"}
+    about = {"analysed": "as the rows say"}
     numbers = tidy_studies_table(comparison)
     if any(study.manifest.classes for study in studies):
         sides = {study.name: study.manifest.label_names[1] for study in studies}

@@ -92,7 +92,8 @@ def participants(selected: Selected) -> Section:
     caption = "The flow of participants." + (" None was left out." if flow and not exclusions else "")
     ends = (first.title, first.counts), (analysed.title, last)
     figure = FigureBlock("participants", caption, flow_figure(*ends, left_out, outcomes))
-    return Section("Participants", [figure, TableBlock("participants", caption, table, notes)], ("20a",))
+    section = Section("Participants", [figure, TableBlock("participants", caption, table, notes)], ("20a",))
+    return section.about(positive=None, recalibration=None)
 
 
 def flow_figure(first: _Box, last: _Box, exclusions: Sequence[_Box], outcomes: Sequence[_Box]) -> go.Figure:

@@ -69,6 +69,8 @@ def overview(selected: Selected) -> Section:
         figure,
         *measure_tables(selected, "overview", caption, selected.series, _OVERVIEW_MEASURES),
     ]
+    if (study := selected.dataset.study) and study.bag_sizes.max() == 1 and len(members) > 1:
+        blocks.append(Note("Each case has one image, so the ways of combining images hardly differ."))
     return Section("Performance", blocks, ("23a",))
 
 
@@ -85,9 +87,10 @@ def _headline(selected: Selected, lead: Scored) -> Answer:
         found, cleared = (Quantity(metrics[name], 0, percent=True) for name in _KEY_MEASURES[:2])
         negative, positive = selected.dataset.label_names
         opening = selected.at_threshold if lead.is_risk else "At its cut-off"
+        others = "others" if len(selected.dataset.classes) > 3 else f"“{negative}” ones"
         calls = (
             f"{opening}, it finds {found} of the “{positive}” cases (sensitivity) and clears {cleared} "
-            f"of the “{negative}” ones (specificity)."
+            f"of the {others} (specificity)."
         )
         sentences.insert(0, calls)
     return Answer(subject, " ".join(filter(None, sentences)))

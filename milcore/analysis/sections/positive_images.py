@@ -33,8 +33,11 @@ _GRADE_WORDS = {"none": 0.0, "normal": 0.0, "mild": 1.0, "moderate": 2.0, "sever
 
 def positive_images(selected: Selected) -> Section:
     title, study = "Finding the positive images", selected.dataset.study
-    if study is None or judging_column(study) is None:
+    if study is None or (column := judging_column(study)) is None:
         return Section(title, [])
+    if len(set(_classes_named(study, column).values())) <= 2:
+        # Two labels, or grades, answer one question whatever is asked of the cases: the study's own.
+        study = study.viewing(())
     leads, resamples = selected.leads(selected.risks), selected.selection.resamples
     try:
         frames = [selected.cached(localise, series, study, resamples=resamples) for series in leads]
@@ -48,11 +51,14 @@ def positive_images(selected: Selected) -> Section:
         "Image labels are never used in training. Attention says how much an image counted, not that it "
         "shows disease."
     )
+    positive = study.manifest.label_names[1] if study.manifest.classes else None
+    caption += f" An image's probability is that of “{positive}”." if positive else ""
     meanings = {
         "Concordance within a case": "How often two images of different grade are ranked in that order."
     }
     frame = pd.concat(frames, ignore_index=True)
-    return Section(title, [TableBlock("positive-images", caption, frame, [note], meanings=meanings)])
+    table = TableBlock("positive-images", caption, frame, [note], meanings=meanings)
+    return Section(title, [table]).about(positive=positive, recalibration="none")
 
 
 def judging_column(study: Study) -> str | None:
@@ -113,13 +119,12 @@ def image_grades(study: Study, column: str) -> pd.Series:
     cells, manifest = study.images[column], study.manifest
     values = outcomes(cells)
     grades = _ordered(values)
-    if len(set(grades.values())) < 3:
+    classes = _classes_named(study, column)
+    if len(set(grades.values())) < 3 or len(set(classes.values())) > 2:
         words = [*manifest.label_names[1].split(" or "), manifest.recipe.positive or ""]
-        outcome, entry = manifest.outcome, study.dictionary[column]
-        classes = trained_classes(outcome, manifest.recipe.classes, values, entry)
-        named = [value for value, name in classes.items() if name in outcome.positive]
+        named = [value for value, name in classes.items() if name in manifest.outcome.positive]
         named += [] if manifest.classes else among(values, words)
-        if positives := named or known_positives(values):
+        if positives := named or ([] if len(set(classes.values())) > 2 else known_positives(values)):
             grades = {value: float(value in positives) for value in values}
     if not grades:
         raise UndefinedError(
@@ -129,6 +134,12 @@ def image_grades(study: Study, column: str) -> pd.Series:
         )
     by_key = {outcome_key(value): grade for value, grade in grades.items()}
     return cells.map({text: by_key.get(outcome_key(text)) for text in cells.unique()}).astype(float)
+
+
+def _classes_named(study: Study, column: str) -> dict[str, str]:
+    """Give the class of each of the images' labels that names one."""
+    manifest, values = study.manifest, outcomes(study.images[column])
+    return trained_classes(manifest.outcome, manifest.recipe.classes, values, study.dictionary[column])
 
 
 def _ordered(values: list[str]) -> dict[str, float]:

@@ -18,7 +18,6 @@ from milcore.words import counted, in_words
 
 _TITLE = "Before and after"
 _MEASURES = ("auroc", "brier", "slope")
-_ABOUT = {"selection": "all cases", "recalibration": "none"}
 _CAUTION = (
     "Checking only the labels that the model disputes flatters it: a wrong label that it agrees with is "
     "never found. Report the results before the corrections as well as after."
@@ -82,8 +81,8 @@ def before_and_after(selected: Selected) -> Section:
     )
     results = (own for rounds in measured for own in (*rounds.earlier, rounds.after, rounds.gain))
     notes += dict.fromkeys(value.reason for own in results for value in own.metrics.values() if value.reason)
-    table = TableBlock("before-and-after", caption, pd.DataFrame(rows), notes, about=_ABOUT)
-    return Section(_TITLE, [*blocks, table], ("23a",))
+    table = TableBlock("before-and-after", caption, pd.DataFrame(rows), notes)
+    return Section(_TITLE, [*blocks, table], ("23a",)).about(selection="all cases", recalibration="none")
 
 
 def _measure(study: Study, method: str, validation: str, resamples: int) -> _Rounds:

@@ -34,14 +34,16 @@ def triage(selected: Selected) -> Section:
         result = triage_of(selected)
     except UndefinedError as error:
         return Section(TITLE, [Answer("", str(error))])
-    blocks: list[Block] = [Answer(result.series.title, answer(result))]
+    scale = f", recalibrated for {result.recalibration.title}" if result.recalibration else ""
+    blocks: list[Block] = [Answer(result.series.title + scale, answer(result))]
     blocks += [Note(warning, warns=True) for warning in result.warnings]
     blocks += [zones_table(result), *_figure(result), measures_table(result), *map(Note, basis(result))]
     if selected.selection.recalibration:
         blocks.append(
             Note("Thresholds go with a saved recalibration, so the cross-fitted one is not used here.")
         )
-    return Section(TITLE, blocks, ("15", "23a"))
+    saved = f"saved: {result.recalibration.title}" if result.recalibration else "none"
+    return Section(TITLE, blocks, ("15", "23a")).about(basis=result.basis, recalibration=saved)
 
 
 def chosen_triage(selected: Selected) -> Section:
@@ -143,7 +145,9 @@ def zones_table(result: Triage) -> TableBlock:
 
     where = f" Shares are at a prevalence of {100 * result.prevalence:g}%." if result.prevalence else ""
     caption = f"The {achieved.n:,} cases by zone, with 95% intervals.{where}"
-    return TableBlock("triage-zones", caption, frame, about={"basis": result.basis}, cases_at=cases_at)
+    if result.basis == "cross-fitted":
+        caption += " Each fold is sorted by thresholds from the others, so a few cases cross these limits."
+    return TableBlock("triage-zones", caption, frame, cases_at=cases_at)
 
 
 def _figure(result: Triage) -> list[FigureBlock]:
@@ -175,4 +179,4 @@ def measures_table(result: Triage) -> TableBlock:
     if frame.map(str).eq("undefined").any(axis=None):
         notes.append("A measure is undefined where there is no case of its kind to count.")
     caption = f"What the thresholds achieve{', in all and at each centre' if result.by_centre else ''}."
-    return TableBlock("triage", caption, frame, notes, meanings=_MEANINGS, about={"basis": result.basis})
+    return TableBlock("triage", caption, frame, notes, meanings=_MEANINGS)

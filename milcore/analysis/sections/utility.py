@@ -150,7 +150,7 @@ def decision_figure(curves: Mapping[Scored, DecisionCurve], *, threshold: float,
     grid = PanelGrid([validation_title(name) for name in validations], x=x, y=y, columns=3, height=320)
     template = {"hovertemplate": "Threshold %{x:.0%}<br>Net benefit %{y:.1f}"}
     for panel, members in enumerate(validations.values()):
-        for series in members:
+        for series in sorted(members, key=lambda series: series.method == banded):  # The lead lies on top.
             curve, colour = _per_hundred(curves[series].model), series.colour
             title = method_title(series.method)
             if series.method == banded:

@@ -60,13 +60,14 @@ def watch_of(register: Prospective) -> Section:
     if register.signals:
         rows = [(s.date, "Too low" if s.direction == "up" else "Too high", s.since) for s in register.signals]
         frame = pd.DataFrame(rows, columns=["Signal on", "The risks were", "Since about"])
-        blocks.append(TableBlock("signals", "The signals.", frame, about=_about(register), folded=True))
-    return Section(_WATCH, blocks)
+        blocks.append(TableBlock("signals", "The signals.", frame, folded=True))
+    return _of_register(Section(_WATCH, blocks), register)
 
 
-def _about(register: Prospective) -> dict[str, str]:
-    """For a download from the Register page, which has no selection to say it."""
-    return {"data": "simulated"} if register.simulated else {}
+def _of_register(section: Section, register: Prospective) -> Section:
+    """Say that no selection narrows it, and what the Register page, which has none, must say of it."""
+    simulated = "simulated" if register.simulated else None
+    return section.about(selection="all cases", recalibration="as registered", data=simulated)
 
 
 def verdict(register: Prospective) -> str:
@@ -165,15 +166,13 @@ def follow_up_of(register: Prospective) -> Section:
     caption = "Outcomes that are pending, at each level of risk."
     blocks: list[Block] = [
         Answer("", _progress(register)),
-        TableBlock("pending-by-risk", caption, by_level, [_VERIFICATION], about=_about(register)),
+        TableBlock("pending-by-risk", caption, by_level, [_VERIFICATION]),
     ]
     if cases["zone"].any():
         zones = pd.Series(pd.Categorical(cases["zone"].where(cases["zone"] != ""), ZONES), name="Zone")
         caption = "Outcomes in each zone, by the thresholds of the day on which a case was scored."
-        blocks.append(
-            TableBlock("registered-zones", caption, _counts(cases, zones, positive), about=_about(register))
-        )
-    return Section(_FOLLOW_UP, blocks, ("10", "20a"))
+        blocks.append(TableBlock("registered-zones", caption, _counts(cases, zones, positive)))
+    return _of_register(Section(_FOLLOW_UP, blocks, ("10", "20a")), register)
 
 
 def _counts(cases: pd.DataFrame, groups: pd.Series, positive: str) -> pd.DataFrame:

@@ -89,7 +89,7 @@ def _predictions(table: Table, choices: PredictionChoices) -> pd.DataFrame:
         groups = class_groups(table, label, choices.classes, also=first)
         by_class = {name: read_class_risks(table, family, groups) for name, family in families.items()}
         risks = {name: view.with_risks(own[[]], own.to_numpy()) for name, own in by_class.items()}
-        notes += _remarks_on_classes(table, first, groups, view)
+        notes += _remarks_on_classes(table, first, groups)
         table = _without_other_view(table, next(iter(by_class.values())), view)
     else:
         risks = {header: read_risks(table, header).to_frame("probability") for header in headers}
@@ -149,12 +149,10 @@ def _with_other_columns(
     return cases.drop(columns=restating)
 
 
-def _remarks_on_classes(table: Table, family: Family, groups: Groups, view: Outcome) -> Iterator[str]:
+def _remarks_on_classes(table: Table, family: Family, groups: Groups) -> Iterator[str]:
     kept = {label for labels in groups.values() for label in labels}
     if left_out := [label for label in family if label not in kept]:
         yield f"{table.name}: the risks were scaled to add up to 1 without {listing(left_out)}."
-    if view.has_many:
-        yield f"{table.name}: {view.in_words}"
 
 
 def _without_other_view(table: Table, risks: pd.DataFrame, view: Outcome) -> Table:

@@ -70,7 +70,7 @@ def selection_bar(dataset: PredictionSet, chosen: Selection, *, with_risks: bool
                 {None: "As kept" if dataset.register else "Raw", **kinds_for(len(dataset.outcome.classes))},
                 chosen.recalibration,
                 hint,
-                130,
+                160 if chosen.recalibration else 130,
             )
     with st.container(horizontal=True, vertical_alignment="center", key="more-methods"):
         if folds:

@@ -14,7 +14,18 @@ import streamlit as st
 from jinja2 import Environment, FileSystemLoader
 from streamlit.delta_generator import DeltaGenerator
 
-from milcore.analysis.blocks import Answer, Block, Download, FigureBlock, Note, Section, TableBlock, figure_of
+from milcore.analysis.blocks import (
+    About,
+    Answer,
+    Block,
+    Download,
+    FigureBlock,
+    Note,
+    Section,
+    TableBlock,
+    figure_of,
+    with_about,
+)
 from milcore.analysis.measures import MEASURES
 from milcore.analysis.percent import format_risk
 from milcore.analysis.selected import Selected
@@ -29,7 +40,7 @@ from milcore.words import counted
 
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True)
 MARKUP: Any = _TEMPLATES.get_template("markup.html").module
-_MOST_OPEN_NOTES = 3
+_MOST_OPEN_NOTES, _MOST_WIDE_CELLS = 3, 5
 _MEANINGS = {measure.title: measure.meaning for measure in MEASURES.values()}
 _MEANINGS |= {f"{title} {IF_CALIBRATED}": IF_CALIBRATED_MEANING for title in _MEANINGS}
 
@@ -92,7 +103,7 @@ def _block(block: Block, selected: Selected | None) -> None:
         case TableBlock():
             _table(block, selected)
         case Download():
-            _download(block.frame, block.name, block.label, selected)
+            _download(block.frame, block.name, block.label, {}, selected)
         case Note(warns=True):
             st.warning(plain(block), icon=":material/warning:")
         case Note():
@@ -125,7 +136,7 @@ def _figure(block: FigureBlock, selected: Selected | None) -> None:
 def _table(block: TableBlock, selected: Selected | None) -> None:
     with st.container(horizontal=True, wrap=False, vertical_alignment="center", key=f"caption-{block.name}"):
         st.markdown(plain(block.caption), width="stretch")
-        _download(block.unrounded, block.name, "CSV", selected)
+        _download(block.unrounded, block.name, "CSV", block.about, selected)
     if block.cases_at and selected:
         if cell := _buttons(block):
             _case_list(selected, *block.cases_at(*cell))
@@ -144,19 +155,19 @@ def _cells(block: TableBlock) -> None:
 
 def _buttons(block: TableBlock) -> tuple[int, int] | None:
     """Draw a button for each cell, and return the row and column of the one whose cases are wanted."""
-    key, widths = f"cell-{block.name}", [2, *[3] * (block.frame.shape[1] - 1)]
+    key, across = f"cell-{block.name}", block.frame.shape[1] - 1
     chosen = st.session_state.get(key)
-    width = max(620, 110 * len(widths))
-    with st.container(key=f"cells-{block.name}", gap="xsmall", width=width):
+    widths = [2, *[3] * across] if across <= _MOST_WIDE_CELLS else [3.5, *[1] * across]
+    with st.container(key=f"cells-{block.name}", gap="xsmall", width=max(620, 75 * across)):
         for column, title in zip(st.columns(widths, gap="xsmall"), block.frame.columns, strict=True):
             column.caption(plain(title), text_alignment="center")
         for row, (name, *texts) in enumerate(block.frame.itertuples(index=False)):
             side, *columns = st.columns(widths, gap="xsmall", vertical_alignment="center")
             side.caption(plain(name), text_alignment="center")
             for number, (column, text) in enumerate(zip(columns, texts, strict=True)):
-                cell = row, number
+                cell, label = (row, number), plain(f"{text:,}" if isinstance(text, int) else text)
                 column.button(
-                    plain(f"{text:,}" if isinstance(text, int) else text),
+                    f"**{label}**" if block.bold_diagonal and row == number else label,
                     key=f"{key}-{row}-{number}",
                     type="primary" if cell == chosen else "secondary",
                     on_click=st.session_state.update,
@@ -168,10 +179,12 @@ def _buttons(block: TableBlock) -> tuple[int, int] | None:
     return chosen
 
 
-def _download(frame: Callable[[], pd.DataFrame], name: str, label: str, selected: Selected | None) -> None:
+def _download(
+    frame: Callable[[], pd.DataFrame], name: str, label: str, about: About, selected: Selected | None
+) -> None:
     st.download_button(
         label,
-        lambda: csv_bytes(selected.with_context(frame()) if selected else frame()),
+        lambda: csv_bytes(with_about(frame(), selected.context(about) if selected else about)),
         f"{name}.csv",
         "text/csv",
         key=f"download-{name}",

@@ -106,7 +106,7 @@ def offer_saving(selected: Selected) -> None:
         result = triage.triage_of(selected)
         new = None if result.saved else triage.for_saving(selected, result)
     except UndefinedError as error:
-        st.button("Save them", disabled=True, icon=":material/save:", help=plain(error))
+        st.button("Save the thresholds", disabled=True, icon=":material/save:", help=plain(error))
         return
     if new:
         with shell.errors_as_messages():
@@ -120,7 +120,7 @@ def _offer(study: Study, new: SavedThresholds, earlier: SavedThresholds | None) 
         THRESHOLDS.save(study, new)
         _ask_for_nothing()
 
-    if not st.button("Save them", "triage-save", _USE, type="primary", icon=":material/save:"):
+    if not st.button("Save the thresholds", "triage-save", _USE, type="primary", icon=":material/save:"):
         return
     if earlier is None:
         save()
@@ -144,6 +144,7 @@ def list_saved(selected: Selected) -> None:
         st.subheader("Saved thresholds")
     for saved in (*found.usable, *found.outdated):
         rule = format_rule(saved.thresholds)
+        rule += f", by the risk of “{saved.label_names[1]}”" if study.manifest.classes else ""
         unused = (
             " **Never applied: they were chosen for earlier weights.**" if saved in found.outdated else ""
         )

@@ -55,9 +55,12 @@ def test_boxes_have_plotlys_quartiles():
 def test_files_are_vectors_with_names_as_written_and_never_change():
     name = r"_$\frac{a$ <b>&amp;"
     figure = roc_figure(series_of(TABLE.drop(columns="probability_b").assign(method=name)))
-    files = picture_files(FigureBlock("roc", "", figure), stamp="Simulated data")
+    files = picture_files(FigureBlock("roc", "", figure), stamp="Simulated data", scope="Of $5 <cysts>.")
     texts = [each.text for each in ElementTree.fromstring(files["svg"]).findall(".//{*}text")]
     assert {name, "Sensitivity", "Simulated data"} <= set(texts)
     assert files["pdf"].startswith(b"%PDF")
     assert not re.search(rb"<image|/Subtype /Image", files["svg"] + files["pdf"])
-    assert files == picture_files(FigureBlock("roc", "", figure), stamp="Simulated data")
+    assert files == picture_files(
+        FigureBlock("roc", "", figure), stamp="Simulated data", scope="Of $5 <cysts>."
+    )
+    assert b"Of $5 &lt;cysts&gt;." in files["svg"]

@@ -44,7 +44,7 @@ def files_of(dataset, draw=lambda figure, stamp: f"<svg>{stamp}</svg>".encode(),
 def stand_in(draw):
     picture = BytesIO()
     Image.new("RGB", (9, 9)).save(picture, "PNG")
-    return lambda figure, stamp, kinds=(): {
+    return lambda figure, stamp, scope="", kinds=(): {
         "svg": b"" if kinds else draw(figure, stamp),
         "png": picture.getvalue(),
     }
