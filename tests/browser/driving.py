@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from milcore.access import OWNER_TOKEN_FILE, TOKEN_VARIABLE
+from milcore.pipelines.jobs.job import Job
 from milcore.ui.accounts import can_identify_visitors
 
 PATIENCE_MS = 60_000
@@ -42,6 +43,12 @@ _KEEP_STILL = """{
   document.adoptedStyleSheets.push(sheet);
 }"""
 
+# A page that polls the server is drawn again each time. `await_job` holds that.
+_HOLD_TIMERS = """{
+  const repeat = setInterval;
+  window.setInterval = (act, ...rest) => repeat((...given) => window.holdsTimers || act(...given), ...rest);
+}"""
+
 _private_apps = {}
 """The home folder of each app that is running unshared, by its address."""
 
@@ -62,7 +69,7 @@ def open_context(browser, **options):
     """Open a laptop's browser with no cookies, in which every animation is at its end."""
     context = browser.new_context(viewport={"width": 1366, "height": 800}, **options)
     context.set_default_timeout(PATIENCE_MS)
-    context.add_init_script(_KEEP_STILL)
+    context.add_init_script(_KEEP_STILL + _HOLD_TIMERS)
     return context
 
 
@@ -116,6 +123,21 @@ def await_reconnection(page):
     """After a restart of the server, until the page that was left open is in touch again."""
     page.wait_for_selector('[data-testid="stApp"][data-test-connection-state="CONNECTED"]')
     settle(page)
+
+
+def await_job(page, folder):
+    """Wait until a job has finished. The page has yet to notice.
+
+    A job yields to every other process, so beside other tests it takes a minute. A page that followed it
+    all that time would cost more than the job.
+    """
+    page.evaluate("window.holdsTimers = true")
+    for _ in range(5 * PATIENCE_MS // 200):
+        if (folder / "status.json").exists() and not Job(folder).status().active:
+            break
+        page.wait_for_timeout(200)
+    assert (status := Job(folder).status()).state == "finished", status
+    page.evaluate("window.holdsTimers = false")
 
 
 def visit(page, url):

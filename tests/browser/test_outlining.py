@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import milcore
 from milcore.analysis.percent import format_risk
 from milcore.study.revisions import revisions_of
-from tests.browser.driving import settle, visit
+from tests.browser.driving import await_job, settle, visit
 from tests.browser.studies import card, enter, press
 from tests.browser.viewing import draw_box, expect_boxes
 from tests.tiny import write_cohort
@@ -35,7 +35,7 @@ def go_on(page, number):
     settle(page)
 
 
-def test_boxes_and_a_corrected_label_train_a_second_study(page, app_url, study, tmp_path):
+def test_boxes_and_a_corrected_label_train_a_second_study(page, app_url, home, study, tmp_path):
     visit(page, f"{app_url}/?study=walk&case=W001")
     press(page, "Correct")
     enter(page, "Reason", "Histology")
@@ -57,11 +57,12 @@ def test_boxes_and_a_corrected_label_train_a_second_study(page, app_url, study, 
         go_on(page, number)
     expect(page.get_by_text("Not yet in the model: 7 images outlined and 1 label corrected.")).to_be_visible()
     page.get_by_role("button", name="Train again").click()
+    await_job(page, home / "jobs/walk-2")
 
     verdict = (
         r"The outlines and corrections (helped|did not clearly help|made the model worse): on the same 12"
     )
-    expect(page.get_by_text(re.compile(verdict))).to_be_visible(timeout=180_000)
+    expect(page.get_by_text(re.compile(verdict))).to_be_visible()
     second = milcore.open_study("walk-2")
     assert (second.manifest.outlines.lesions, revisions_of(second)[0].study) == (7, study.manifest.id)
     assert second.splits.equals(study.splits)

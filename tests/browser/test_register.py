@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
@@ -76,7 +77,7 @@ def test_cases_are_registered_and_after_a_restart_their_outcomes_reach_the_watch
     outcomes = {f"R{n:05}": int(label) for n, label in enumerate(labels)} | {"A-1": 1, "A-3": None}
     pd.Series(outcomes, name="Outcome").to_excel(tmp_path / "outcomes.xlsx", index_label="Patient ID")
 
-    with running_app(home) as app:
+    with running_app(home, port=urlsplit(app.url).port) as app:
         visit(page, f"{app.url}/register?study=tiny&view=Outcomes")
         expect(main).to_contain_text("302 cases: 0 with an outcome and 302 pending")
         page.locator('input[type="file"]').set_input_files(tmp_path / "outcomes.xlsx")

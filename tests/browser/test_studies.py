@@ -14,7 +14,7 @@ from milcore.analysis.percent import format_risk
 from milcore.mil.encoders import supplied_weights
 from milcore.pipelines.jobs.job import Job
 from milcore.study.recalibrations import find_recalibration
-from tests.browser.driving import choose, open_context, running_app, settle, visit
+from tests.browser.driving import await_job, choose, running_app, settle, visit
 from tests.browser.studies import card, enter, give_files, more, open_tab, pick, press, upload
 from tests.browser.viewing import play_clip, risk_of
 from tests.cohort.files import speckle, write_scans, zipped
@@ -36,10 +36,11 @@ def colleague(tmp_path_factory):
 
 
 @pytest.fixture
-def colleagues_page(colleague, new_page):
-    page = new_page(extra_http_headers={"Authorization": "Bearer a-token-for-this-test"})
-    visit(page, f"{colleague[0].url}/studies")
-    return page
+def colleagues_page(colleague, page):
+    tab = page.context.new_page()
+    tab.set_extra_http_headers({"Authorization": "Bearer a-token-for-this-test"})
+    visit(tab, f"{colleague[0].url}/studies")
+    return tab
 
 
 def in_a_zip(folder):
@@ -63,13 +64,13 @@ def eye_clinic():
 
 
 @pytest.fixture(scope="module")
-def training(app_url, browser, home, tiny_settings):
-    """Starts the study with no typed pattern or setting, and closes its browser while it trains."""
+def training(app_url, spare_tab, home, tiny_settings):
+    """Starts the study with no typed pattern or setting, and closes its tab while it trains."""
     # With a file here, nothing is downloaded before the job is cancelled.
     (home / "encoders").mkdir(exist_ok=True)
     weights = write_encoder(home / "encoders", "resnet18").rename(supplied_weights(ENCODER))
-    with open_context(browser) as context:
-        train_on_eyes(page := context.new_page(), app_url)
+    with spare_tab.context.new_page() as page:
+        train_on_eyes(page, app_url)
         page.get_by_role("button", name="Cancel").click()
         expect(page.get_by_role("button", name="Resume")).to_be_visible()
         shrink(Job(home / "jobs/eye-clinic"), tiny_settings)
@@ -125,7 +126,8 @@ def train_on_eyes(page, url):
 
 
 @pytest.fixture
-def study(app_url, page, training):
+def study(app_url, page, home, training):
+    await_job(page, home / "jobs/eye-clinic")
     visit(page, f"{app_url}/studies")
     expect(page.get_by_text("eye-clinic is ready")).to_be_visible()
     return open_study("eye-clinic")
@@ -184,6 +186,7 @@ def test_a_model_goes_to_a_recalibrated_case_at_another_hospital(
     expect(page.get_by_role("textbox", name="Name of the hospital")).to_have_value("West")
     expect(page.get_by_role("textbox", name="Name of the validation")).to_have_value("")
     open_tab(page, "All studies")
+    await_job(page, colleague[1] / "jobs/first")
     expect(page.get_by_text("first is ready")).to_be_visible()
     press(page, "See the result")
     expect(page.get_by_role("row", name=re.compile(r"^Cases 24 36$"))).to_be_visible()
