@@ -1,5 +1,6 @@
 """The `milcore` command. Its subcommands import what they need only when they run, so help comes quickly."""
 
+import atexit
 import gc
 import os
 import sys
@@ -50,6 +51,7 @@ def _options(
 def main() -> None:
     doors.enter("cli")
     gc.set_threshold(50_000)  # Each collection walks every module and every cell, and frees next to nothing.
+    atexit.register(gc.freeze)  # Those at exit would take two seconds, once torch is loaded.
     tolerate_code_pages()
     try:
         commands(prog_name="milcore")

@@ -1,5 +1,6 @@
 """The process behind a job: `python -m milcore.pipelines.jobs.worker FOLDER`."""
 
+import atexit
 import gc
 import os
 import sys
@@ -120,7 +121,9 @@ def _yield_to_the_app() -> None:
 
 def main(folder: str, work: Work | None = None) -> None:
     doors.enter("app")
-    gc.set_threshold(50_000)  # As for the commands: it spares a second of importing torch.
+    # As for the commands: fewer collections spare a second of importing torch, and two at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     job = Job(Path(folder))
     _yield_to_the_app()
     Thread(target=_stop_when_asked, args=(job,), daemon=True).start()
