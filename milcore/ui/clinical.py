@@ -16,18 +16,25 @@ def show_descriptions(descriptions: Sequence[Description]) -> None:
         st.table(table.loc[:, table.ne("").any()].map(plain), hide_index=True, border="horizontal")
 
 
-def values_form(models: ClinicalModels, values: Mapping[str, str], *, key: str) -> dict[str, str]:
-    """Return the values as typed. `values` fill a form that is drawn afresh; a new `key` resets it."""
+def values_form(
+    models: ClinicalModels, values: Mapping[str, str], *, key: str
+) -> tuple[dict[str, str], list[str]]:
+    """Return the values as typed, and why any other was refused.
+
+    `values` fill a form that is drawn afresh; a new `key` resets it.
+    """
     with st.container(horizontal=True, key=key):
         typed = {
             variable.name: _field(variable, values.get(variable.name, ""), f"{key}-{number}")
             for number, variable in enumerate(models.variables)
         }
+    refusals = []
     for variable in models.variables:
         if refusal := variable.refusal(typed[variable.name]):
             st.error(f"{plain(refusal)} Until then it counts as missing.", width=630)
+            refusals.append(refusal)
             del typed[variable.name]
-    return {name: text.strip() for name, text in typed.items() if text and text.strip()}
+    return {name: text.strip() for name, text in typed.items() if text and text.strip()}, refusals
 
 
 def _field(variable: Variable, text: str, key: str) -> str | None:

@@ -47,7 +47,9 @@ def test_cases_are_registered_and_after_a_restart_their_outcomes_reach_the_watch
         assert not any(SCORES.search(frame) for frame in sent)
         page.get_by_role("button", name="Start another case").click()
         choose(
-            page, page.get_by_role("combobox", name="A new case's risk shows"), "After the clinician's call"
+            page,
+            page.get_by_role("combobox", name="When to show a new case's risk"),
+            "After the clinician's call",
         )
         page.get_by_role("button", name="End it").click()
         expect(page.get_by_role("dialog")).to_have_count(0)

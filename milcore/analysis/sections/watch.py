@@ -13,6 +13,7 @@ from milcore.analysis.prospective import TOLERATED_UNFAMILIAR, Change, Prospecti
 from milcore.analysis.sections.participants import needed_sizes
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
+from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.errors import MilcoreError
 from milcore.stats.cusum import FALSE_ALARMS, HORIZON, Direction
 from milcore.stats.estimate import wilson
@@ -80,6 +81,11 @@ def verdict(register: Prospective) -> str:
             f"{cases['label'].sum():,} of {counted(len(cases), 'case')} up to the last signal were "
             f"“{positive}”, where {cases['probability'].sum():,.0f} were expected"
         )
+    elif len(register.known) > 0 and np.bincount(register.known["label"], minlength=2).min() < FEWEST_EVENTS:
+        text = (
+            f"It is too early to say that the risks hold: that takes at least {FEWEST_EVENTS} cases of each "
+            "outcome"
+        )
     elif len(register.known):
         text = (
             f"No change in calibration has been detected since {_day(register.known['date'].iloc[0])}, in "
@@ -88,7 +94,8 @@ def verdict(register: Prospective) -> str:
     else:
         text = "No outcome is in yet, so the risks cannot be checked"
     if not (run := latest_run(register.unfamiliar_signals)):
-        return f"{text}; unfamiliar images have not become common."
+        is_early = len(register.cases) < 2 * FEWEST_EVENTS
+        return f"{text}." if is_early else f"{text}; unfamiliar images have not become common."
     share = (register.cases["unfamiliar"].loc[run[0].first : run[-1].last] > 0).mean()
     return f"{text}; the images {_period(run, register.cases)} often unfamiliar ({share:.0%} of cases)."
 
@@ -190,7 +197,8 @@ def _counts(cases: pd.DataFrame, groups: pd.Series, positive: str) -> pd.DataFra
 
 def _progress(register: Prospective) -> str:
     known = len(register.known)
-    text = f"Of {counted(len(register.cases), 'registered case')}, {known:,} have an outcome."
+    verb = "has" if known == 1 else "have"
+    text = f"Of {counted(len(register.cases), 'registered case')}, {known:,} {verb} an outcome."
     try:
         needs = _cases_needed(register)
     except MilcoreError:

@@ -43,6 +43,8 @@ class Upload:
     """Set for the sample case."""
     values: dict[str, str] = field(default_factory=dict)
     """The clinical ones, as typed."""
+    refusals: list[str] = field(default_factory=list)
+    """Why others that were typed cannot be read."""
     form: str = field(default_factory=secrets.token_hex)
     """Changes when `values` are set by other means than their form."""
     method: str = ""
@@ -198,12 +200,13 @@ def edit_files(upload: Upload) -> None:
 
 def with_values(case: Case, upload: Upload) -> Case:
     """Apply the form's clinical values, and the chosen method. Values typed for another study are kept."""
-    manifest = case.study.manifest
+    manifest, upload.refusals = case.study.manifest, []
     if (models := case.study.clinical) is None:
         return case.with_values({}, upload.method)
     with st.container(horizontal=True, vertical_alignment="bottom", key="new-case-values"):
         with st.container(width="content"):
-            typed = values_form(models, upload.values, key=f"values-{upload.form}-{manifest.build}")
+            key = f"values-{upload.form}-{manifest.build}"
+            typed, upload.refusals = values_form(models, upload.values, key=key)
         case = case.with_values(typed, upload.method)
         notes = case.clinical.notes_in_brief if case.clinical else ""
         st.container(key="new-case-notes").caption(

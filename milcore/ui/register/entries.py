@@ -16,6 +16,7 @@ from milcore.cohort.labels import is_plainly_first, outcome_candidates
 from milcore.errors import MilcoreError
 from milcore.mil.methods import method_title
 from milcore.outcome import Outcome
+from milcore.stats.triage import ZONE_TITLES
 from milcore.tables.classes import write_class
 from milcore.tables.writing import csv_bytes
 from milcore.ui import shell
@@ -29,6 +30,7 @@ from milcore.ui.text import plain, show_warnings
 from milcore.words import counted
 
 _PENDING = "Pending"
+_ZONES = {str(zone): title for zone, title in ZONE_TITLES.items()}
 
 
 def listed(register: Register, kind: Listing) -> None:
@@ -70,7 +72,7 @@ def _row(register: Register, entry: Stored, kind: Listing) -> dict[str, object]:
         "Code": entry.code,
         "Date": entry.date,
         "Risk": risk_text(entry, register.study),
-        "Zone": entry.zone,
+        "Zone": _ZONES.get(entry.zone, ""),
     }
     if kind == "pending":
         return row | {"Waiting": counted((date.today() - date.fromisoformat(entry.date)).days, "day")}
@@ -95,7 +97,7 @@ def _record(register: Register, entry: Stored) -> None:
     triage = {name: value for name, value in (entry.thresholds["triage"] or {}).items() if value is not None}
     dictionary, positive = register.study.dictionary, plain(register.study.manifest.label_names[1])
     facts = {
-        f"Risk of {positive}": f"{risk_text(entry, register.study)}, by {method_title(entry.method)}",
+        "Method": method_title(entry.method),
         "Classes": _classes(register, entry),
         "Thresholds": ", ".join(
             f"{name.replace('_', '-')} {format_threshold(v)}" for name, v in triage.items()
@@ -108,6 +110,7 @@ def _record(register: Register, entry: Stored) -> None:
         "Recalibration": entry.recalibration,
         "Registered": _signed(entry.at, entry.author),
     }
+    st.markdown(f"Risk of {positive}: **{plain(risk_text(entry, register.study))}**")
     st.caption("  \n".join(f"**{title}:** {plain(text)}" for title, text in facts.items() if text))
     for change in register.history(entry.id):
         said = (change["outcome"] or _PENDING, _signed(change["at"], change["author"]), change["reason"])

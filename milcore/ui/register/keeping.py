@@ -69,7 +69,7 @@ class Keeping:
         day, centre = (date.fromisoformat(earlier.date), earlier.center) if earlier else (date.today(), "")
         with st.form(key, border=False):
             with st.container(horizontal=True):
-                code = st.text_input("Study code", code, max_chars=LONGEST_CODE, placeholder="No name")
+                code = st.text_input("Study code", code, max_chars=LONGEST_CODE, placeholder="Never a name")
                 day = st.date_input(
                     "Date of the scan", day, max_value=max(day, date.today()), format="YYYY-MM-DD"
                 )
@@ -83,6 +83,8 @@ class Keeping:
         try:
             if call is None:
                 raise MilcoreError("Make your call first.")
+            if self.upload.refusals:
+                raise MilcoreError(f"An entry cannot be edited later. {self.upload.refusals[0]}")
             entry = Entry.of(
                 case, code=code, day=day, warnings=self.new.scored.warnings, center=centre.strip(), call=call,
                 simulated=self.register.is_demo, author=author(),

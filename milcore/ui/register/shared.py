@@ -61,5 +61,5 @@ def blinding_control(register: Register) -> None:
         "For everyone who uses this study's register. In a silent trial no new case's risk shows, and the "
         "register hides each until its outcome is in or the trial ends."
     )
-    label = "A new case's risk shows"
+    label = "When to show a new case's risk"
     choose(label, BLINDINGS, register.blinding(), key="blinding", on_change=change, help=hint, width=240)

@@ -277,6 +277,12 @@ def test_no_case_is_recalibrated_by_its_own_outcome_or_a_later_one():
     assert (before[60:] < after[60:]).all()
 
 
+def test_a_few_cases_give_no_reassurance(register):
+    fill(register, 5)
+    assert verdict(prospective(register)).startswith("It is too early")
+    assert "unfamiliar" not in verdict(prospective(register))
+
+
 def test_unfamiliar_images_signal_with_no_outcome(register):
     fill(register, 200, pending=200)
     cases = prospective(register)
