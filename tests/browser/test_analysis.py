@@ -44,7 +44,7 @@ def open_first_case(page):
     return opened.value
 
 
-def test_an_uploaded_table_shows_rs_numbers_to_its_owner_only(app_url, page, new_page, shared, tmp_path):
+def test_an_uploaded_table_shows_rs_numbers_to_its_owner_only(app_url, page, shared, tmp_path):
     visit(page, f"{app_url}/performance")
     unclear = tmp_path / "unclear.csv"
     unclear.write_text("target,Label,probability\nred,red,0.2\nblue,blue,0.7\nred,blue,0.6\nblue,red,0.4\n")
@@ -64,7 +64,7 @@ def test_an_uploaded_table_shows_rs_numbers_to_its_owner_only(app_url, page, new
     expect(page.locator(".results .estimate")).to_have_text(["0.934", "0.810", "0.911"])
     expect(page.locator(".answer")).to_contain_text("Calibration is off: risks are too low on average.")
 
-    stranger = new_page()
+    stranger = page.context.new_page()
     visit(stranger, page.url)
     expect(stranger.get_by_text("This address was for an uploaded table")).to_be_visible()
     expect(stranger.get_by_text("adnex")).to_have_count(0)

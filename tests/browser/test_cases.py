@@ -211,19 +211,22 @@ def test_unticking_an_image_updates_every_method(page, app_url, tiny_study):
     expect(page.locator(".waterfall .step")).to_have_count(4)
 
 
-def test_a_study_without_its_images_shows_numbers_until_it_is_pointed_at_them(page, app_url, shared, home):
-    visit(page, f"{app_url}/?study=breast-ultrasound")
+def test_a_study_without_its_images_shows_numbers_until_it_is_pointed_at_them(
+    page, app_url, shared, home, tmp_path
+):
+    (folder := tmp_path / "bus-uclm/images").mkdir(parents=True)
+    for scan in shared.glob("data/breast-ultrasound/bus-uclm/images/FUHI_*"):
+        shutil.copy(scan, folder)
+    visit(page, f"{app_url}/?study=breast-ultrasound&case=FUHI")
     expect(column(page, "attention").first).to_contain_text("%")
     expect(page.locator(".risk")).to_contain_text("%")
     page.get_by_role("button", name="Choose the folder of scans").click()
     dialog = page.get_by_role("dialog")
-    dialog.get_by_label("Folder on this computer", exact=True).fill(
-        str(shared / "data" / "breast-ultrasound")
-    )
+    dialog.get_by_label("Folder on this computer", exact=True).fill(str(tmp_path))
     try:
         page.keyboard.press("Enter")
         dialog.get_by_role("button", name="Use these scans").click()
-        expect(dialog).to_contain_text("Found")
+        expect(dialog).to_contain_text("Found 10 of")
         dialog.get_by_role("button", name="Close").click()
         expect(page.locator(".pixels")).to_be_visible()
     finally:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from milcore import open_study
 from milcore.outcome import Outcome
 from milcore.pipelines.inference.saved import REPORT
-from tests.browser.driving import settle, visit
+from tests.browser.driving import await_job, settle, visit
 from tests.browser.studies import enter, give_files, open_tab, pick, press
 from tests.cohort.files import zipped
 from tests.tiny import write_cohort
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.browser
 
 
 def test_a_spreadsheet_of_three_classes_leads_to_a_new_case_and_a_manuscript(
-    app_url, page, tiny_settings, tmp_path
+    app_url, page, home, tiny_settings, tmp_path
 ):
     table = write_cohort(tmp_path, patients=18, classes=3).read_text()
     table = re.sub(r"(P000_\d.png),malignant", r"\1,metastasis", table)
@@ -35,6 +35,7 @@ def test_a_spreadsheet_of_three_classes_leads_to_a_new_case_and_a_manuscript(
     press(page, "Check the cohort")
     enter(page, "Name of the study", "kinds")
     press(page, "Train on 18 cases")
+    await_job(page, home / "jobs/kinds")
     expect(page.get_by_text("kinds is ready")).to_be_visible()
     outcome = open_study("kinds").manifest.outcome
     assert outcome == Outcome.of(["benign", "borderline", "malignant"])
