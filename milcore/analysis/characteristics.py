@@ -20,6 +20,7 @@ from milcore.tables.numbers import AmbiguousError
 from milcore.words import listing
 
 MOST_VARIABLES = 20
+_PERCENTAGES = "Percentages of a category are among the cases that have a value."
 _DATE_OR_PLACE = re.compile(r"(?<![a-z])(date|dob|zip|year of birth|birth.?year)(?![a-z])", re.IGNORECASE)
 _NUMBERING = re.compile(
     r"(?<![a-z])((pat|patient|study|case|record|subject|image|exam)?id|mrn|nr|no|number|accession)(?![a-z])"
@@ -38,7 +39,7 @@ def characteristics(dataset: PredictionSet, cases: Scored) -> TableBlock:
     rare = [name for name in dataset.classes if patients[name] < FEWEST_PATIENTS] * dataset.outcome.has_many
     groups = {name: members for name, members in groups.items() if name not in rare}
     rows: list[list[str]] = []
-    notes = ["Percentages of a category are among the cases that have a value."]
+    notes: list[str] = []
     if rare:
         notes.append(
             f"A class of under {FEWEST_PATIENTS} patients has no column, which would show their own values: "
@@ -54,11 +55,10 @@ def characteristics(dataset: PredictionSet, cases: Scored) -> TableBlock:
             left_out.setdefault(column, []).append(dataset.dictionary[name].title)
             continue
         selected = Column(column.coding, cases.rows[name]).worded(dataset.dictionary)
-        rows += _rows(
-            selected,
-            _counted_values(column.worded(dataset.dictionary), everyone["patient"].to_numpy()),
-            groups,
-        )
+        values = _counted_values(column.worded(dataset.dictionary), everyone["patient"].to_numpy())
+        rows += _rows(selected, values, groups)
+        if values is not None and _PERCENTAGES not in notes:
+            notes.insert(0, _PERCENTAGES)
         notes += selected.notes()
         shown += 1
     notes += [f"Not shown, {why}: {listing(columns, limit=30)}." for why, columns in left_out.items()]

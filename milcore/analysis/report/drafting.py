@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from milcore.analysis.blocks import Note
 from milcore.analysis.report.contents import Report
 from milcore.analysis.report.manuscript import Gap, Manuscript, Paragraph, Part
 from milcore.analysis.report.methods_text import methods_sections
 from milcore.analysis.report.references import Bibliography
 from milcore.analysis.report.results_text import Results, displays_of, validation_in_words
-from milcore.analysis.sections import cohort, participants, triage
+from milcore.analysis.sections import cohort, participants
 from milcore.analysis.selected import Selected
 from milcore.mil.methods import method_title
 from milcore.study.authors import QUESTIONS, read_form
@@ -127,9 +126,6 @@ class _Draft:
                 "chosen afterwards.",
                 Gap("Why, since a choice made on the results flatters them"),
             ]
-        if title == "Output":
-            zones = self.results.sections[triage.chosen_triage].blocks
-            return [note.text for note in zones if isinstance(note, Note) and not note.warns]
         if title == "Statistical analysis" and self.dataset.register:
             return ["Calibration over time was monitored by a risk-adjusted CUSUM in each direction."]
         if title == "Clinical variables":

@@ -34,7 +34,8 @@ _CELLS = {
     "False positive": (0, True),
     "True negative": (0, False),
 }
-_REGION_COLOUR = "#f0e442"
+_REGION_COLOUR = "#4fe0f0"
+"""Dashed, as in the viewer."""
 _ROW_INCHES = 1.9
 
 
@@ -100,7 +101,7 @@ def examples_figure(selected: Selected, study: Study, *, stamp: str) -> Picture:
     if lead.is_recalibrated:
         caption.append("The images' own probabilities are not recalibrated.")
     if study.manifest.finds_lesions:
-        caption.append("A yellow line marks any lesion that the model found.")
+        caption.append("A dashed line marks any lesion that the model found.")
     caption.append("Images are cropped as the model saw them, and the surround is blacked out.")
     caption += [f"There was no {cell.lower()}." for cell in _CELLS if cell not in cases]
     return Picture("example-cases", " ".join(caption), _drawn(rows, study, stamp))
@@ -133,9 +134,10 @@ def _drawn(cases: dict[str, list[_Panel]], study: Study, stamp: str) -> bytes:
         grid = figure.add_gridspec(rows, width * abreast, hspace=0.45, wspace=0.04, **margins)
         for number, (title, panels) in enumerate(cases.items()):
             row, place = divmod(number, abreast)
+            heading = title if width > 1 else title.replace(": ", "\n", 1)
             for column, panel in enumerate(panels):
                 axes = figure.add_subplot(grid[row, place * width + column])
-                axes.set_title("" if column else title, loc="left", size=12 * POINTS, weight="bold", pad=3)
+                axes.set_title("" if column else heading, loc="left", size=12 * POINTS, weight="bold", pad=3)
                 _draw_panel(axes, panel, study)
         add_stamp(figure, stamp)
         figure.savefig(file, format="png", dpi=1.5 * DOTS_PER_INCH, bbox_inches="tight", pad_inches=0.03)
@@ -152,6 +154,14 @@ def _draw_panel(axes: Axes, panel: _Panel, study: Study) -> None:
             np.linspace(area.left, area.right, len(weights.T)),
             np.linspace(area.top, area.bottom, len(weights)),
         )
-        axes.contour(across, down, weights, [weights.max() / 2], colors=_REGION_COLOUR, linewidths=0.9)
+        axes.contour(
+            across,
+            down,
+            weights,
+            [weights.max() / 2],
+            colors=_REGION_COLOUR,
+            linewidths=1.1,
+            linestyles="dashed",
+        )
     axes.set_aspect(panel.frame.aspect, adjustable="datalim")
     axes.set(facecolor="black", xticks=[], yticks=[], xlabel=panel.label)

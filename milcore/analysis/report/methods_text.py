@@ -1,6 +1,7 @@
 """The methods of a report, written from what was really done. A bare table yields only what it shows."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from milcore.analysis.blocks import Section
 from milcore.analysis.figures.calibration import CURVE_TITLES
 from milcore.analysis.gains import AddedValue
+from milcore.analysis.percent import format_threshold
 from milcore.analysis.prospective import Prospective
 from milcore.analysis.recalibration import CROSS_FITTING_NOTE
 from milcore.analysis.report.model_text import count_clips, model_sections
@@ -18,8 +20,10 @@ from milcore.analysis.sections.measure_tables import interval_sentence
 from milcore.analysis.sections.repeated_splits import other_splits
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored, grouped
+from milcore.analysis.triage import Triage, has_thresholds, recalibration_of, triage_of
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.methods import method_title, validation_title
+from milcore.stats.estimate import UndefinedError
 from milcore.stats.measures import CURVE_ERRORS
 from milcore.stats.recalibration import KIND_TITLES
 from milcore.study import Study
@@ -39,6 +43,7 @@ def methods_sections(selected: Selected) -> list[Section]:
         Section(
             "Output", [_output(selected)], ("15", "12f") if selected.selection.recalibration else ("15",)
         ),
+        *_triage(selected),
         Section(
             "Statistical analysis", [_statistics(selected)], tuple(k for k, met in statistics.items() if met)
         ),
@@ -66,10 +71,10 @@ def _data(selected: Selected) -> Iterator[str]:
     if (sizes := bag_sizes(cases)) is not None:
         clips = count_clips(_images(study, cases))
         kinds = [counted(n, kind) for n, kind in ((clips, "clip"), (sizes.sum() - clips, "still image")) if n]
+        spread = f"median {np.median(sizes):g} a case, range {sizes.min()} to {sizes.max()}"
         yield (
             f"They had {in_words(kinds) if clips else counted(sizes.sum(), 'image')} "
-            f"(median {np.median(sizes):g} a case, range {sizes.min()} to "
-            f"{sizes.max()}), with one label for each case."
+            f"({spread if np.ptp(sizes) else f'{sizes[0]} a case'}), with one label for each case."
         )
     if not study.manifest.trained_on:
         for column, kept in study.manifest.recipe.where.items():
@@ -131,10 +136,42 @@ def _output(selected: Selected) -> str:
             f"positive at or above {selected.threshold_phrase}."
         )
     if selected.selection.recalibration is None:
-        return f"{text} Risks were not recalibrated in this analysis."
+        but = ", except for triage" if has_thresholds(selected) and recalibration_of(selected) else ""
+        return f"{text} Risks were not recalibrated in this analysis{but}."
     kind = KIND_TITLES[selected.selection.recalibration].lower()
     how = ", with one multinomial fit to all classes" * outcome.has_many
     return f"{text} Risks were recalibrated ({kind}) by cross-fitting{how}. {CROSS_FITTING_NOTE}"
+
+
+def _triage(selected: Selected) -> Iterator[Section]:
+    with suppress(UndefinedError):  # Its results say why there are none.
+        if has_thresholds(selected):
+            yield Section("Thresholds for triage", [" ".join(_sorting(triage_of(selected)))], ("15",))
+
+
+def _sorting(result: Triage) -> Iterator[str]:
+    if result.thresholds is None or result.targets is None:
+        yield "Each case was ruled out, referred or ruled in as was recorded when it was scored."
+        return
+    risks = "raw risks"
+    if result.recalibration:
+        risks = f"risks after a saved recalibration ({KIND_TITLES[result.recalibration.kind].lower()})"
+    yield f"Cases were ruled out, referred or ruled in by thresholds on their {risks}."
+    targets = result.targets
+    if targets.sensitivity:
+        yield f"The one to rule out was the highest that kept {100 * targets.sensitivity:g}% sensitivity."
+    if targets.specificity:
+        yield f"The one to rule in was the lowest that kept {100 * targets.specificity:g}% specificity."
+    for name, risk in (("out", targets.rule_out), ("in", targets.rule_in)):
+        if risk:
+            yield f"The one to rule {name} was set at {format_threshold(risk)}."
+    if result.basis == "cross-fitted":
+        yield (
+            "They were chosen on all of these cases. What they achieve was estimated by sorting each fold by "
+            "thresholds that were chosen on the other folds."
+        )
+    elif result.saved:
+        yield f"They were locked on {result.saved.saved}, from {result.saved.source}, and applied unchanged."
 
 
 def _statistics(selected: Selected) -> str:

@@ -20,7 +20,7 @@ from milcore.words import counted, in_words, shortened
 def cohort(selected: Selected) -> Section:
     dataset, cases = selected.dataset, selected.cases
     blocks: list[Block] = [Answer("", count_sentence(selected)), *shortcuts.warning(selected)]
-    if dataset.study:
+    if (sizes := bag_sizes(cases)) is not None and np.ptp(sizes):
         caption = (
             "Images per case, by centre and outcome. Boxes span the middle half. Centres with under 5% of "
             "the patients are merged."

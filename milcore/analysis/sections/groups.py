@@ -97,16 +97,13 @@ def read_breakdown(breakdown: Breakdown) -> list[str]:
         missing = [MEASURES[name].title for name in FOREST_MEASURES if name not in breakdown.pooled]
         return [f"{uneven}Too few centres give an estimate with an interval to pool: {', '.join(missing)}."]
     values = [group.metrics["auroc"].estimate or 0 for group in breakdown.groups if group.metrics["auroc"].se]
-    average = (
-        f"{uneven}Over {pooled.k} centres, the AUROC runs from {min(values):.2f} to {max(values):.2f} and "
-        f"averages {format_estimate(pooled.mean, 2)}."
-    )
+    span = f"{uneven}Over {pooled.k} centres, the AUROC runs from {min(values):.2f} to {max(values):.2f}"
     if not (expected := format_interval(pooled.prediction, 2)):
-        return [average, "Two centres are too few to say what a new one should expect."]
+        return [f"{span}.", "Two centres are too few to say what a new one should expect."]
     outlook = f"At a new centre like these, expect an AUROC of {expected}."
     if breakdown.groups[0].series.validation == "kfold":
         outlook += " These centres were all in training: leaving one centre out is the fairer test."
-    return [average, outlook]
+    return [f"{span} and averages {format_estimate(pooled.mean, 2)}.", outlook]
 
 
 def breakdown_table(breakdown: Breakdown) -> pd.DataFrame:

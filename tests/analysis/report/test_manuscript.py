@@ -136,7 +136,7 @@ def test_examples_show_the_region_and_only_what_is_left_after_blacking_out(of_st
     monkeypatch.setattr(
         examples, "black_out", lambda frame: replace(frame, pixels=np.tile(red, (*frame.pixels.shape[:2], 1)))
     )
-    assert {(255, 0, 0), (0xF0, 0xE4, 0x42)} <= colours()
+    assert {(255, 0, 0), (0x4F, 0xE0, 0xF0)} <= colours()
 
 
 def test_a_work_is_numbered_once_in_the_order_of_its_first_use():

@@ -116,3 +116,14 @@ def test_a_studys_threshold_is_named_only_while_it_is_used(tmp_path):
     assert "300 cases of 150 patients" in text
     assert "Youden" in text
     assert "Youden" not in text_of(methods_sections(selected_of(dataset, threshold=0.3)))
+
+
+def test_triage_has_its_own_methods_only_once_thresholds_are_chosen():
+    def triage(**choices):
+        sections = methods_sections(selected_of(simulated_table(90), **choices))
+        return " ".join(section.blocks[0] for section in sections if "triage" in section.title)
+
+    assert triage() == ""
+    text = triage(sensitivity=0.9, rule_in=0.8)
+    for phrase in ("their raw risks", "kept 90% sensitivity", "rule in was set at 80%", "the other folds"):
+        assert phrase in text
