@@ -8,6 +8,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def span(fewest: int, most: int, noun: str) -> str:
+    """`2 to 6 images`, or `1 image`."""
+    return counted(most, noun) if fewest == most else f"{fewest:,} to {counted(most, noun)}"
+
+
 def listing(values: Iterable[object], *, limit: int = 6, width: int = 60, last: str = "and") -> str:
     """`'a', 'b' and 3 more`, for messages."""
     values = values if isinstance(values, list) else list(values)

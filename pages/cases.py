@@ -13,8 +13,8 @@ from milcore.ui.review.corrections import correct_button
 from milcore.ui.text import plain
 
 HINT = (
-    "**What next?** Scroll down for the reasons, or untick one of several images to see the risk without it. "
-    "Find other cases in the **Worklist**, or score your own under **New case**."
+    "**What next?** Scroll down for the reasons. Find other cases in the **Worklist**, or score your own "
+    "under **New case**."
 )
 
 

@@ -12,12 +12,9 @@ from milcore.ui.case import navigation, upload, view
 from milcore.ui.register.keeping import Keeping
 from milcore.ui.register.shared import blinding_control
 from milcore.ui.text import plain
-from milcore.words import in_words
+from milcore.words import in_words, span
 
-HINT = (
-    "Untick an image to see the risk without it. The study's figures describe single fold models, so they "
-    "hold only roughly for this average."
-)
+HINT = "The study's figures describe single fold models, so they hold only roughly for this average."
 
 
 def open_similar(method: str, bag: str) -> None:
@@ -40,12 +37,11 @@ def invitation() -> None:
         )
         blinding_control(Register(study))
     with about:
-        fewest, most = study.manifest.trained_bag_sizes
         negative, positive = map(plain, study.manifest.label_names)
         st.subheader("The model", anchor=False)
         st.markdown(
             f"**{plain(study.name)}** gives the risk of *{positive}* as against *{negative}*. It was trained "
-            f"on cases of {fewest} to {most} images, and knows only scans like those."
+            f"on cases of {span(*study.manifest.trained_bag_sizes, 'image')}, and knows only such scans."
         )
         if (outcome := study.manifest.outcome).has_many:
             st.markdown(f"It also gives the risk of each class: {plain(in_words(outcome.classes))}.")
@@ -69,7 +65,7 @@ def invitation() -> None:
 
 def actions(files: upload.Upload) -> None:
     upload.edit_files(files)
-    st.button("Start another case", type="primary", on_click=upload.close_upload, key="new-case-close")
+    st.button("Start another case", on_click=upload.close_upload, key="new-case-close")
 
 
 def result(files: upload.Upload) -> None:

@@ -34,13 +34,17 @@ def format_risk(risk: float, threshold: float | None = None) -> str:
 
 
 def format_shares(risks: ArrayLike, positive: np.ndarray) -> list[str]:
+    return list(map(_whole_text, whole_shares(risks, positive)))
+
+
+def whole_shares(risks: ArrayLike, positive: np.ndarray) -> list[int]:
     """Round the classes' risks so that they add up to 100%, and the `positive` ones to their rounded sum."""
     exact = 100 * np.asarray(risks, dtype=float)
     whole, total = np.floor(exact).astype(int), round(exact[positive].sum())
     for side, wanted in ((positive, total), (~positive, 100 - total)):
         by_remainder = np.argsort(np.where(side, whole - exact, np.inf), kind="stable")
         whole[by_remainder[: wanted - whole[side].sum()]] += 1
-    return list(map(_whole_text, whole.tolist()))
+    return whole.tolist()
 
 
 def _whole_text(whole: int) -> str:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from milcore.analysis.percent import format_beside, format_risk, format_shares, format_threshold
+from milcore.analysis.percent import format_beside, format_risk, format_shares, format_threshold, whole_shares
 from milcore.cases import names
 from milcore.cases.regions import FrameRegions
 from milcore.cases.review.history import SAME_RISK
@@ -137,6 +137,14 @@ class Case:
     def image_risks(self) -> np.ndarray:
         """Each image's risk under the view, whether it is kept or not and whichever class is explained."""
         return self.outcome.risk(self.all_scores.image_class_probabilities())
+
+    @property
+    def shown_probabilities(self) -> np.ndarray:
+        """The kept images'. A class's are rounded as its risk is, so that a single image shows the same."""
+        if (pair := self.scores.pair) is None:
+            return self.scores.image_probabilities()
+        by_image = self.scores.image_class_probabilities()
+        return np.array([whole_shares(risks, self.outcome.is_positive)[pair[0]] for risks in by_image]) / 100
 
     @cached_property
     def clinical(self) -> ClinicalCase | None:

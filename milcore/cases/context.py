@@ -22,6 +22,7 @@ class Peers:
 
     lowest: float
     highest: float
+    """With `lowest`, the range of their risks and the case's own."""
     n: int
     events: int
 
@@ -38,9 +39,10 @@ def peers(case: Case, worklist: Worklist | None) -> Peers | None:
     if worklist is None:
         return None
     others = _others(case, worklist)
-    distance = (others["risk"] - case.raw_risk().value).abs()
+    distance = (others["risk"] - (own := case.raw_risk().value)).abs()
     near = others[distance <= np.clip(distance.nsmallest(FEWEST_PEERS).max(), NEAR_RISK, FURTHEST_RISK)]
-    return Peers(float(near["risk"].min()), float(near["risk"].max()), len(near), int(near["label"].sum()))
+    risks = [own, *near["risk"]]
+    return Peers(min(risks), max(risks), len(near), int(near["label"].sum()))
 
 
 def similar_cases(case: Case, worklist: Worklist, *, count: int = 4) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from milcore.analysis.percent import format_risk
-from milcore.cases.case import Case
+from milcore.cases.case import Case, Risk
 from milcore.mil.methods import METHODS, method_title
 from milcore.mil.poolings import InstanceMax
 from milcore.stats.multinomial import class_risks
@@ -30,7 +30,9 @@ class Step:
     start: float
     end: float
     risk: str = ""
-    """Set for a total, which starts where it ends."""
+    """Set for a total, which starts where it ends. With more than two classes, it is out of the two."""
+    among_all: str = ""
+    """With more than two, the explained class's risk as the rest of the page gives it."""
     attention: float | None = None
     members: tuple[str, ...] = ()
     """The images of a step that holds several."""
@@ -60,7 +62,13 @@ def waterfall(case: Case) -> list[Step]:
         attention = weights[group].sum() if case.attention_method == case.method else None
         steps.append(Step(title, level, level + sizes[group].sum(), attention=attention, members=members))
         level = steps[-1].end
-    return [*steps, Step("Risk", level, level, case.of_pair(case.raw_risk()).text)]
+    return [*steps, _total(case, "Risk", level, case.raw_risk())]
+
+
+def _total(case: Case, title: str, level: float, risk: Risk) -> Step:
+    return Step(
+        title, level, level, case.of_pair(risk).text, case.of_class(risk).text if case.explained else ""
+    )
 
 
 def lesion_waterfall(case: Case) -> list[Step]:
@@ -72,12 +80,7 @@ def lesion_waterfall(case: Case) -> list[Step]:
         Step("Start", start, start, format_risk(risks[0])),
         Step("The lesion", start, between),
         Step("The rest", between, end),
-        Step(
-            "Risk" if method == case.method else "Images' risk",
-            end,
-            end,
-            case.of_pair(case.raw_risk(method)).text,
-        ),
+        _total(case, "Risk" if method == case.method else "Images' risk", end, case.raw_risk(method)),
     ]
 
 
@@ -86,11 +89,12 @@ def lesion_in_words(case: Case) -> str:
         return ""
     start, lesion, rest, end = steps
     subject = "The lesion" if case.has_lesion else "No lesion was found. What looks most like one"
-    between = "For {} against {}, ".format(*case.explained) if case.explained else ""
+    between = "For {} against {} alone, ".format(*case.explained) if case.explained else ""
     title = method_title(_image_method(case) or "")
     return (
         f"{between}{title} starts from {start.risk}. {subject} {_moves(lesion)} "
         f"{format_risk(expit(lesion.end))}, and the rest of the picture {_moves(rest)} {end.risk}"
+        f"{' of the two' if case.explained else ''}"
         f"{' before recalibration' if case.is_recalibrated else ''}."
     )
 
@@ -136,12 +140,12 @@ def clinical_waterfall(case: Case) -> list[Step]:
     for value, change in zip(clinical.values, clinical.contributions("clinical").tolist(), strict=True):
         steps.append(Step(value.fact, level, level + change))
         level += change
-    steps.append(Step("Clinical risk", level, level, case.of_pair(case.raw_risk("clinical")).text))
+    steps.append(_total(case, "Clinical risk", level, case.raw_risk("clinical")))
     if case.method != "clinical" and case.knows("combined"):
         # One step, since the images' own term also holds all that they show of the variables, and the
         # variables' weights shrink to make room for it.
         steps.append(Step("Adding the images", level, combined))
-        steps.append(Step("Combined risk", combined, combined, case.of_pair(case.raw_risk("combined")).text))
+        steps.append(_total(case, "Combined risk", combined, case.raw_risk("combined")))
     return steps
 
 
@@ -169,11 +173,11 @@ def votes(case: Case) -> list[Vote]:
     """The most suspicious image first. Under Instance+Max, an image's share is that of the fold models
     for which it is the most suspicious."""
     scores = case.scores
-    probabilities, shares = scores.image_probabilities(), np.full(scores.size, 1 / scores.size)
+    probabilities, shares = case.shown_probabilities, np.full(scores.size, 1 / scores.size)
     if takes_highest(case.method):
         highest = scores.followed(class_risks(scores.heads[scores.image_head].image_logits)).argmax(1)
         shares = np.bincount(highest, minlength=scores.size) / len(highest)
-    order = np.argsort(-probabilities, kind="stable")
+    order = np.argsort(-scores.image_probabilities(), kind="stable")
     return [Vote(case.title(case.kept[image]), probabilities[image], shares[image]) for image in order]
 
 

@@ -103,7 +103,7 @@ def case_report(
     warnings = [*(["Simulated data: no real patient."] if simulated else []), *case.warnings, *case.notes]
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS - 1 :] = [f"{len(warnings) - _MOST_WARNINGS + 1} more warnings: see the app."]
-    rows = [case.per_image(case.scores.image_probabilities())]
+    rows = [case.per_image(case.shown_probabilities)]
     if case.attention_method:
         rows.append(case.per_image(case.scores.attention(case.attention_method)))
     most_suspicious = np.argsort(-case.per_image(case.image_risks[case.kept]), kind="stable")[

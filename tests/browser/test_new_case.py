@@ -108,7 +108,7 @@ def test_a_zip_then_a_folder_make_one_recalibrated_case_that_can_be_saved(
         smaller = milcore.predict(tiny_study, files[:2], recalibration="none")
         mended = mend.apply(smaller.fold_probabilities["instance-mean"]).mean()
         expect(page.locator(".risk-card")).to_contain_text("With 2 of 3 images")
-        expect(page.locator(".risk-card")).to_contain_text(saved.description)
+        expect(page.locator(".risk-card")).to_contain_text("Recalibrated for all centres.")
         expect(page.locator(".risk")).to_have_text(format_risk(mended))
         expect(risk_of(page, "mil-max")).to_have_text(format_risk(smaller.probabilities["mil-max"]))
 

@@ -96,8 +96,10 @@ def test_everything_adds_up_after_a_box_an_unticked_image_and_a_recalibration(st
             levels = [step.end for step in lesion_waterfall(own)]
             reversed_levels = [-step.end for step in lesion_waterfall(case.explaining(other, one))]
             assert levels == pytest.approx(reversed_levels, abs=1e-4)
+            assert lesion_waterfall(own)[-1].among_all == case.shares(case.raw_risk())[NAMES.index(one)].text
             assert levels[-1] == pytest.approx(log_odds, abs=1e-4)
         by_class = [case.explaining(name).scores.image_probabilities() for name in NAMES]
+        assert sum(case.explaining(name).shown_probabilities for name in NAMES) == pytest.approx(1)
         assert sum(by_class) == pytest.approx(np.ones(len(case.kept)))
         assert case.explaining("benign").image_risks[case.kept] == pytest.approx(1 - by_class[0], abs=1e-6)
 

@@ -18,7 +18,7 @@ from milcore.pipelines.inference import saved
 from milcore.pipelines.inference.case_files import CaseFiles
 from milcore.pipelines.inference.scorer import Encoded, Scorer
 from milcore.study import Study
-from milcore.words import counted
+from milcore.words import counted, span
 
 _NAMES_SHOWN = 3
 SIMULATED = "This model was trained on simulated images. It gives no valid risk for a real scan."
@@ -136,7 +136,7 @@ def study_warnings(study: Study, bag: Bag, encoded: Encoded) -> Iterator[BagWarn
     if not fewest <= len(bag) <= most:
         message = (
             f"This case has {counted(len(bag), 'image')}, and the model was trained on cases of "
-            f"{fewest} to {most}. The risk may be off, most of all under the Max methods."
+            f"{span(fewest, most, 'image')}. The risk may be off, most of all under the Max methods."
         )
         yield BagWarning("unusual-size", message)
     uses_angles = recipe.angle_encoding != "none" or recipe.normalisation == "z-score-per-angle"

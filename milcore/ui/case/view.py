@@ -119,7 +119,8 @@ def show_case(
             st.container(gap="xsmall", key=f"case-{part}")
             for part in ("notices", "card", "choice", "verdict")
         )
-        st.container(key="case-hint").caption(hint)
+        untick = " Untick an image to see the risk without it." if case.size > 1 else ""
+        st.container(key="case-hint").caption(hint + untick)
     with notices:
         _warnings(case)
     card.html(f'<div class="case">{markup.risk_card(case, similar_risks)}</div>')
@@ -240,7 +241,7 @@ def _image_scores(case: Case) -> ImageScores:
     if case.recalibration:
         notes.append("Only the risks are recalibrated.")
     return ImageScores(
-        probability=_row(case, scores.image_probabilities(), case.probability_method),
+        probability=_row(case, case.shown_probabilities, case.probability_method),
         attention=_row(case, scores.attention(attending), attending) if attending else None,
         summary=which_counted(case),
         note=" ".join(notes),
@@ -292,9 +293,9 @@ def _lookalikes(case: Case, worklist: Worklist | None, on_open: Callable[[str], 
     if chosen := clickable(html, key="case-similar"):
         on_open(chosen)
     st.caption(
-        "The other patients whose images look most like these to the model, with their held-out risk under "
-        f"{method_title(case.method)} and their outcome. Likeness can come from the scanner or the view as "
-        "much as from the lesion."
+        "The other patients whose images look most like these to the model, with their held-out risk of "
+        f"being {plain(case.study.manifest.label_names[1])} under {method_title(case.method)}, and their "
+        "outcome. Likeness can come from the scanner or the view as much as from the lesion."
     )
 
 
