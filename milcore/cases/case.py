@@ -21,7 +21,13 @@ from milcore.stats.triage import Thresholds, Zone
 from milcore.study import Study, layout
 from milcore.study.images import StoredInstance
 from milcore.study.recalibrations import SavedRecalibration
-from milcore.study.thresholds import SavedThresholds, cohort_thresholds, thresholds_for, why_unapplied
+from milcore.study.thresholds import (
+    SavedThresholds,
+    cohort_thresholds,
+    thresholds_for,
+    usual_recalibration,
+    why_unapplied,
+)
 
 _DESCRIPTION_WIDTH = 100
 
@@ -171,7 +177,14 @@ class Case:
 
     @property
     def why_no_zone(self) -> str:
-        return "" if self.zones else why_unapplied(self.study, self.method)
+        return "" if self.zones or self.zones_are_for_new_cases else why_unapplied(self.study, self.method)
+
+    @property
+    def zones_are_for_new_cases(self) -> bool:
+        """Whether this is a cohort case without a zone, since the thresholds are for recalibrated risks."""
+        if self.zones or not self.held_out:
+            return False
+        return bool(thresholds_for(self.study, self.method, usual_recalibration(self.study, self.method)))
 
     @property
     def lacks_values(self) -> bool:

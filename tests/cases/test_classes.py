@@ -128,6 +128,15 @@ def test_a_recalibration_is_the_same_under_every_view(study):
     assert sum(case.risk("instance-mean").classes for case in cases) == pytest.approx([12] * 3, abs=0.02)
 
 
+def test_thresholds_for_recalibrated_risks_are_no_warning_on_a_cohort_case(study):
+    saved = fit_for_saving(PredictionSet.from_study(study), study, "intercept")
+    RECALIBRATIONS.save(study, saved)
+    milcore.thresholds(study, recalibration="all", rule_out=0.2, save=True)
+    case = cohort_case(study, "P007")
+    assert not (case.zones or case.why_no_zone) and "Zones show on New case" in markup.risk_card(case, None)
+    assert replace(case, held_out=None, recalibration=saved).zones.rule_out == 0.2
+
+
 def test_predict_and_the_register_give_each_class(study, tmp_path, capsys):
     table = write_cohort(tmp_path, patients=3, prefix="N", seed=5, classes=3)
     methods = milcore_json(capsys, "predict", study.folder, tmp_path / "images" / "N000_0.png")["methods"]
