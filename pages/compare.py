@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import streamlit as st
 
+from milcore.analysis.carrying_over import applicable, with_known_view
 from milcore.analysis.measures import MEASURES
 from milcore.analysis.sections import compare
 from milcore.analysis.sections.revision import before_and_after
-from milcore.analysis.selected import Selected, applicable, with_known_view
+from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.mil.methods import validation_title
 from milcore.outcome import TWO_CLASSES

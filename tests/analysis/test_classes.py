@@ -13,6 +13,7 @@ from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 import milcore
 from milcore.analysis.aggregates import summarise
+from milcore.analysis.carrying_over import applicable
 from milcore.analysis.characteristics import characteristics
 from milcore.analysis.comparators import score_columns
 from milcore.analysis.grouping import subgroup_columns
@@ -27,7 +28,7 @@ from milcore.analysis.sections.calibration import each_class
 from milcore.analysis.sections.classes import between_classes
 from milcore.analysis.sections.compare import encoder_against_pooling
 from milcore.analysis.sections.positive_images import image_grades, positive_images
-from milcore.analysis.selected import Selected, applicable
+from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.analysis.triage import recorded
 from milcore.cases.readers import organising

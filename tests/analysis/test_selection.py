@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from milcore.analysis.carrying_over import applicable
 from milcore.analysis.percent import format_risk, format_threshold
-from milcore.analysis.selected import applicable
 from milcore.analysis.selection import Selection
 from milcore.mil.methods import ALL_METHODS, METHODS
 from milcore.stats.classification import is_positive

@@ -11,13 +11,13 @@ from sklearn.metrics import roc_auc_score
 
 import milcore
 from milcore.analysis.card import current_card
+from milcore.analysis.carrying_over import applicable
 from milcore.analysis.characteristics import characteristics
 from milcore.analysis.comparators import existing_score, score_columns
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.sections.added_value import comparisons
 from milcore.analysis.sections.clinical_variables import odds_ratios
 from milcore.analysis.sections.groups import subgroups
-from milcore.analysis.selected import applicable
 from milcore.analysis.selection import Selection
 from milcore.cases.case import cohort_case
 from milcore.cases.worklist import Worklist

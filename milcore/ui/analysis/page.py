@@ -7,7 +7,8 @@ from dataclasses import replace
 import streamlit as st
 
 from milcore.analysis.blocks import Note, Section
-from milcore.analysis.selected import Selected, applicable
+from milcore.analysis.carrying_over import applicable
+from milcore.analysis.selected import Selected
 from milcore.ui import selection, shell
 from milcore.ui.analysis import controls, display, source
 from milcore.ui.text import plain

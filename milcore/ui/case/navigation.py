@@ -10,7 +10,7 @@ from typing import Any
 
 import streamlit as st
 
-from milcore.analysis.selected import with_known_view
+from milcore.analysis.carrying_over import with_known_view
 from milcore.analysis.selection import Selection
 from milcore.cases.context import first_case
 from milcore.cases.worklist import Place, Worklist, is_filtered

@@ -5,8 +5,8 @@ from functools import lru_cache, partial
 
 import streamlit as st
 
+from milcore.analysis.carrying_over import with_known_view
 from milcore.analysis.sections.watch import follow_up_of, watch_of
-from milcore.analysis.selected import with_known_view
 from milcore.analysis.selection import Selection
 from milcore.analysis.updating import Update, propose_update
 from milcore.cases.register.store import Register
