@@ -24,7 +24,7 @@ def install(tiny_study, tmp_path, monkeypatch):
 
 def open_page(tab="All studies"):
     page = AppTest.from_file(str(locations.bundle() / "pages/studies.py"), default_timeout=60)
-    page.session_state["studies-tab"] = tab
+    page.session_state["tab"] = tab
     page.run()
     assert not page.exception
     return page
@@ -87,7 +87,7 @@ def open_folder(folder):
 def run(widget_or_page):
     """AppTest sends no state for tabs, so the one that is open has to be said again."""
     page = getattr(widget_or_page, "root", widget_or_page)
-    page.session_state["studies-tab"] = "New study"
+    page.session_state["tab"] = "New study"
     page = page.run()
     assert not page.exception
     return page

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 ALL, NEW, VALIDATE, STORAGE = TABS = ("All studies", "New study", "Another hospital", "Storage")
-KEY = "studies-tab"
+KEY = "tab"
 RESULT_KEY, OUTLINING_KEY = "external", "outline"
 _NEXT = "studies-next-tab"
 
@@ -16,7 +16,7 @@ def open_tab() -> Iterator[str]:
     """Draws the tabs, enters the one that is open, and gives its title."""
     if _NEXT in st.session_state:
         st.session_state[KEY] = st.session_state.pop(_NEXT)
-    tabs = dict(zip(TABS, st.tabs(TABS, key=KEY, on_change="rerun"), strict=True))
+    tabs = dict(zip(TABS, st.tabs(TABS, key=KEY, bind="query-params"), strict=True))
     title = next(title for title, tab in tabs.items() if tab.open)
     with tabs[title]:
         yield title
