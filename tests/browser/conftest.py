@@ -9,10 +9,10 @@ from tests.browser.driving import FLAGS, PATIENCE_MS, find_chromium, open_contex
 
 expect.set_options(timeout=PATIENCE_MS)
 
-# Tabs share a process and its compiled scripts. A page lives too briefly to repay Turbofan or collecting.
+# Tabs share a process and its compiled scripts. A page lives too briefly to repay optimising or collecting.
 _FOR_SHORT_VISITS = [
     "--process-per-site",
-    "--js-flags=--no-turbofan --no-flush-bytecode --single-threaded-gc "
+    "--js-flags=--no-maglev --no-turbofan --no-flush-bytecode --single-threaded-gc "
     "--min-semi-space-size=32 --max-semi-space-size=64 --initial-old-space-size=256",
 ]
 
