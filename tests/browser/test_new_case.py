@@ -32,7 +32,7 @@ def drop(page, files):
 
 
 @pytest.mark.network
-def test_real_breast_images_get_probabilities_attention_and_a_risk(page, new_page, app_url, shared):
+def test_real_breast_images_get_probabilities_attention_and_a_risk(page, app_url, shared):
     files = [shared / f"data/breast-ultrasound/bus-uclm/images/HUBL_00{number}.jpg" for number in (2, 3, 4)]
     visit(page, f"{app_url}/new_case?study=breast-ultrasound")
     drop(page, files)
@@ -58,7 +58,7 @@ def test_real_breast_images_get_probabilities_attention_and_a_risk(page, new_pag
         page.locator(".st-key-case-report button:visible").click()
     assert "breast-ultrasound" in Path(download.value.path()).read_text(encoding="utf-8")
 
-    someone_else = new_page()
+    someone_else = page.context.new_page()
     visit(someone_else, page.url)
     expect(someone_else.get_by_role("button", name="Try a sample case")).to_be_visible()
 

@@ -106,9 +106,10 @@ class Upload:
         return zipped(self._scored[0], shown, worklist)
 
     def _set(self, files: CaseFiles) -> None:
-        self.files = files
+        had_files, self.files = bool(self.files.files), files
         self._drop_scores()
-        uploads.return_memory()
+        if had_files:  # It takes up to a second, and a case's first files replace nothing.
+            uploads.return_memory()
 
     def _drop_scores(self) -> None:
         """The ticks are kept by name, since places change with the files."""
