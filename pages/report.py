@@ -28,16 +28,11 @@ def save(key: str, text: str) -> None:
 
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    for control in (controls.lead, controls.summary, controls.threshold, controls.act_at, controls.splits):
-        control(selected)
-with st.container(border=True):
-    st.markdown(
-        "The **manuscript** reports the lead method and its comparators, with at most four tables and five "
-        "figures, one of which shows scans. Its **supplement** holds all that the analysis pages show, and "
-        "the TRIPOD+AI checklist. The zip adds each figure and table alone, and every case's risks with its "
-        "identifier."
-    )
-    actions, progress_bar, failure = st.container(horizontal=True), st.empty(), st.container()
+    controls.lead(selected)
+    controls.act_at(selected)
+    with st.popover("More settings", icon=":material/tune:", type="tertiary").container(width=380):
+        for control in (controls.threshold, controls.summary, controls.splits):
+            control(selected)
 with st.expander("What only the authors know", icon=":material/edit_note:", key="authors"):
     st.caption(
         f"{len(form.answers)} of {len(QUESTIONS)} answered. Write whole sentences: each is saved, and goes "
@@ -53,6 +48,14 @@ with st.expander("What only the authors know", icon=":material/edit_note:", key=
             placeholder=question.wanted,
             **bind(f"authors-{ids[0]}-{key}", answer, partial(save, key)),
         )
+with st.container(border=True):
+    st.markdown(
+        "The **manuscript** reports the lead method and its comparators, with at most four tables and five "
+        "figures, one of which shows scans. Its **supplement** holds all that the analysis pages show, and "
+        "the TRIPOD+AI checklist. The zip adds each figure and table alone, and every case's risks with its "
+        "identifier."
+    )
+    actions, progress_bar, failure = st.container(horizontal=True), st.empty(), st.container()
 st.subheader("Methods")
 st.caption("Written from the settings that were really used. It is part of both documents.")
 for section in methods_sections(selected):

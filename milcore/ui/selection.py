@@ -48,7 +48,8 @@ def view_control(
             "Positive classes", outcome.classes, chosen.positive, key="select-positive", wrap=True,
             on_change=on_change or (lambda names: write(held().viewing(names))),
             placeholder=outcome.label_names[1], max_selections=len(outcome.classes) - 1, select_all=False,
-            help="Their risks are added up, and set against those of the other classes.",
+            help="Their risks are added up, and set against those of the other classes. With none chosen, "
+            "they are the study's classes to worry about.",
         )  # fmt: skip
 
 
