@@ -47,10 +47,10 @@ def new_study() -> None:
     st.subheader("6. What the model will see")
     crop = preview.choose_crop(draft, checked.cohort, checked.inspection, recipe)
     cohort = preview.correct_angles(draft, checked.cohort, checked.inspection, recipe)
-    cohort = outlining.in_form(draft, cohort, checked.inspection, recipe.changed(crop))
+    settings = matched.imported.choices.recipe_settings | crop
+    cohort = outlining.in_form(draft, cohort, checked.inspection, recipe.changed(settings))
     st.subheader("7. Train")
-    settings = matched.imported.choices.recipe_settings | clinical | crop
-    plans = {name: plan.changed(settings) for name, plan in plans.items()}
+    plans = {name: plan.changed(settings | clinical) for name, plan in plans.items()}
     starting.training_form(draft, cohort, plans, checked.errors)
 
 

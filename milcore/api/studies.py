@@ -108,7 +108,7 @@ def sweep(
     reading = ImportChoices.of(choices)
     settings = {**(settings or {}), **reading.recipe_settings}
     chosen = load_recipe(str(recipe), settings)
-    from milcore.pipelines.training.pipeline import plan_sweep, run_sweep
+    from milcore.pipelines.training.sweep import plan_sweep, run_sweep
 
     # A key that the caller fixed is no longer swept.
     varied = {key: values for key, values in chosen.sweep.items() if key not in settings}

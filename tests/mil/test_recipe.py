@@ -2,7 +2,7 @@ import pytest
 
 from milcore import MilcoreError
 from milcore.mil.recipe import Recipe, load_recipe, recipe_file
-from milcore.pipelines.training.pipeline import plan_sweep
+from milcore.pipelines.training.sweep import plan_sweep
 
 
 def test_the_fast_file_states_the_defaults():
