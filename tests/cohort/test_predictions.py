@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -63,6 +64,27 @@ def test_rows_whose_outcome_is_pending_are_counted_and_left_out():
     assert "left out 2 of 4 rows, whose outcome is missing or pending" in predictions.attrs["notes"][0]
 
 
+def test_a_table_of_some_size_may_have_pending_outcomes_too():
+    assert len(read("label,probability", *["1,0.8", "0,0.6", ",0.5"] * 10)) == 20
+
+
+@pytest.mark.parametrize("names", ["A B", "B M", "0 1 2", "all no_neg", "new trained_without_benign"])
+def test_methods_may_be_named_like_an_outcome(names):
+    headers = [f"probability_{name}" for name in names.split()]
+    table = pd.DataFrame(np.random.default_rng(0).random((6, len(headers))), columns=headers)
+    assert predictions_from_frame(table.assign(label=["B", "M"] * 3))["method"].unique().tolist() == headers
+
+
+@pytest.mark.parametrize("scale", [1, 0.5, 100])
+def test_a_two_way_risk_is_not_displaced_by_other_columns_that_name_the_classes(scale):
+    rng, classes = np.random.default_rng(0), ["benign", "borderline", "malignant"]
+    details = pd.DataFrame(scale * rng.dirichlet([1, 1, 1], 9), columns=classes).add_prefix("adnex_")
+    table = details.assign(label=classes * 3, probability=rng.random(9))
+    predictions = predictions_from_frame(table, {"positive": "borderline,malignant"})
+    assert predictions["probability"].tolist() == pytest.approx(table["probability"].tolist())
+    assert "adnex_benign" in predictions
+
+
 def test_names_and_birth_dates_are_not_carried_along():
     predictions = read("Patient name,Date of birth,label,probability", "Doe,1970-01-02,1,0.5")
     assert not predictions.isin(["Doe", "1970-01-02"]).any(axis=None)
@@ -86,6 +108,7 @@ def test_names_and_birth_dates_are_not_carried_along():
         (["label,risk", "1,3", "0,0", "1,2"], "from 0 to 3, like a score(?!.*percent)"),
         (["label,risk,prob", "1,.9,.8", "0,.1,.3"], "'prob' and 'risk' could each be the risk"),
         (["label,probability_0", "1,.1", "0,.8"], "probability of the negative outcome"),
+        (["label,probability_neg,probability_pos", "1,.1,.7", "0,.8,.1"], "of the negative outcome"),
         (["label,probability_x,probability_z", "1,.1,.9", "0,.8,.2"], "add up to 1"),
         (["label,outcome,probability", "1,1,.9", "0,1,.2", "0,0,.1"], "'label' and 'outcome' could each"),
         (["id,label,probability", "2.1E+11,1,.9", "2.1E+11,0,.2"], "row 3.*rounded by a spreadsheet"),

@@ -18,6 +18,7 @@ from milcore.outcome import MOST_CLASSES, RISK_PREFIX
 from milcore.tables.cells import number
 from milcore.tables.classes import write_class
 from milcore.tables.dictionary import Entry
+from milcore.tables.headers import is_further_probability, named_for
 from milcore.tables.numbers import fraction
 from milcore.tables.table import Table
 from milcore.words import listing
@@ -66,6 +67,7 @@ def class_columns(table: Table, label: str, choices: PredictionChoices) -> dict[
     is_binary = known_positives(["0", "1", *values]) is not None
     # `model2`, `model3` and `model4` may be three methods, beside grades that are put on two sides.
     may_be_methods = has_sides and all(len(outcome_key(value)) < 3 for value in values)
+    has_own_risk = has_sides and bool(named_for(possible, "probability"))
     families: dict[str, Family] = {}
     scores: list[Family] = []
     for affixes, named in _by_affixes(headers, values, table.dictionary[label]).items():
@@ -75,8 +77,11 @@ def class_columns(table: Table, label: str, choices: PredictionChoices) -> dict[
             scores.append(named)
             continue
         family = _with_absent_classes(named, affixes, possible)
-        totals = pd.DataFrame({header: possible.get(header) for header in family.values()}).sum(axis=1)
-        is_other = is_binary or (may_be_methods and abs(totals.median() - 1) > _FAR_FROM_ONE)
+        risks = pd.DataFrame({header: possible[header] for header in family.values() if header in possible})
+        is_other = is_binary or (may_be_methods and abs(risks.sum(axis=1).median() - 1) > _FAR_FROM_ONE)
+        # Beside a risk of the chosen side that is no sum of theirs, `adnex_benign` and the rest are details.
+        if has_own_risk and not all(map(is_further_probability, family.values())):
+            is_other |= not stated_view(table, risks.fillna(0))
         if len(family) > 2 and (choices.classes or not is_other):
             method = "_".join(re.findall(r"[^\W_]+", " ".join(affixes))) or "probability"
             families[method] = dict(sorted(family.items(), key=lambda pair: headers.index(pair[1])))
@@ -151,7 +156,7 @@ def stated_view(table: Table, risks: pd.DataFrame) -> list[str]:
     """Find the classes whose risks a `probability` column adds up, as that of a study does."""
     if "probability" not in table.headers:
         return []
-    stated = table.filled("probability").map(fraction).astype(float).fillna(-1)
+    stated = table.filled("probability")[risks.index].map(fraction).astype(float).fillna(-1)
     is_added = np.linalg.lstsq(risks, stated)[0] > 0.5
     fits = np.allclose(risks.loc[:, is_added].sum(axis=1), stated, atol=0.0051 * risks.shape[1])
     return list(risks.columns[is_added]) if fits and not is_added.all() else []

@@ -60,8 +60,9 @@ def find_risks(table: Table, labels: Labels, notes: list[str]) -> tuple[str, ...
     if not found:
         hint = f" {listing(possible)} could be the risk." if possible else ""
         raise MilcoreError(f"{table.lacks('probability')}{hint} {_choose()}")
-    # Among several, `probability_0` and `probability_b` only number the methods.
-    suspects = [header for header in found if len(found) == 1 or re.search(r"[^\W\d_]{3}$", header)]
+    # Several may be methods, as `probability_0` or `probability_no_neg` is, unless both outcomes are spelt.
+    spelt = [header for header in found if len(found) == 1 or re.search(r"[^\W\d_]{3}$", header)]
+    suspects = spelt if len(found) == 1 or any(map(sides.get, spelt)) else []
     for header in (header for header in suspects if sides.get(header) is False):
         raise MilcoreError(
             f"{table.name}: by its name, '{header}' is the probability of the negative outcome. Give that "
@@ -187,7 +188,7 @@ def _cause(cell: str, values: pd.Series) -> str:
 
 def implausible_risks(table: Table, labels: Labels, column: str, risks: pd.Series) -> Iterator[str]:
     """Signs that a column of valid numbers is not what it is taken for."""
-    label, outcomes = labels.column, labels.values[~labels.others]
+    label, outcomes = labels.column, labels.values[risks.index]
     if len(risks) < _ENOUGH_TO_JUDGE or outcomes.nunique() < 2 or risks.nunique() < 2:
         return
     if risks.min() >= 0.5:
