@@ -74,10 +74,11 @@ def predictors(
                 f"The column '{variable.name.removesuffix(CARRIED)}' is headed as an outcome, so it may not "
                 "be a predictor. Leave it out or, if it is known before the diagnosis, rename it."
             )
-        if tells_outcome(cohort.bags, variable.name, cohort.outcome):
+        if variable.entry.role != "predictor" and tells_outcome(cohort.bags, variable.name, cohort.outcome):
             raise MilcoreError(
-                f"The column '{variable.name}' gives the outcome away as no examination before the diagnosis "
-                "could, so it may not be a predictor. Leave it out."
+                f"The column '{variable.name}' gives the outcome away, so it may not be a predictor. Leave "
+                "it out or, if it is known before the diagnosis, give it the role 'predictor' in a data "
+                "dictionary file."
             )
     return variables
 

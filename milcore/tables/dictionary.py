@@ -23,7 +23,7 @@ from milcore.words import in_words, listing, shortened
 
 FORMAT = 1
 LONGEST_TEXT = 120
-Role = Literal["", "afterwards", "identifier"]
+Role = Literal["", "predictor", "afterwards", "identifier"]
 """A column that is known only afterwards may predict nothing. An identifier is not kept in a study."""
 Text = Annotated[
     str, AfterValidator(lambda text: shortened(re.sub(r"[\s\x00-\x1f]+", " ", text).strip(), LONGEST_TEXT))

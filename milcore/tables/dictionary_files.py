@@ -17,7 +17,12 @@ from milcore.tables.writing import csv_bytes
 from milcore.words import listing
 
 MOST_ENTRIES = 50_000
-ROLE_TITLES: dict[Role, str] = {"": "", "afterwards": "known only afterwards", "identifier": "identifier"}
+ROLE_TITLES: dict[Role, str] = {
+    "": "",
+    "predictor": "predictor",
+    "afterwards": "known only afterwards",
+    "identifier": "identifier",
+}
 
 # Within a field, an earlier heading wins over a later one.
 _HEADINGS = {
@@ -38,8 +43,9 @@ _ROLES: dict[Role, str] = {
     "afterwards": r"(known )?(only )?(afterwards?|after\b.*|later)( only)?|post.?(hoc|op\w*|outcome)|outcome"
     r"|target|label|follow.?up|not a predictor",
     "identifier": "identifier|identifying",
-    "": r"(known )?before(hand)?|baseline|predictor|covariate|feature|input|comparator|score|subgroup|filter"
-    r"|descriptive|other|none|id|patient|cent(er|re)|image",
+    "predictor": "(known )?before(hand)?|predictor",
+    "": "baseline|covariate|feature|input|comparator|score|subgroup|filter|descriptive|other|none|id|patient"
+    "|cent(er|re)|image",
 }
 _FIXED_CHOICES = {"yesno": {"0": "no", "1": "yes"}, "truefalse": {"0": "false", "1": "true"}}
 _LEGEND = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*=[^()\[\]]*)[)\]]|[:;,.] +(\S+ ?=.*=.*))\.?")

@@ -72,6 +72,12 @@ def test_no_form_of_the_outcome_is_a_predictor(tmp_path):
             predictors(cohort, [name], order={}, categorical=())
 
 
+def test_a_faultless_test_is_a_predictor_once_the_dictionary_says_so(tmp_path):
+    (dictionary := tmp_path / "roles.csv").write_text("name,role\nis_benign,known beforehand\n")
+    cohort = read_cohort(table_of(tmp_path, [0, 1] * 6, is_benign=[1, 0] * 6), dictionary=dictionary)
+    assert [own.name for own in predictors(cohort, ["is_benign"], order={}, categorical=())] == ["is_benign"]
+
+
 def test_a_study_keeps_no_column_that_restates_its_outcome(three_class_study, tmp_path):
     table = write_cohort(tmp_path, patients=9, seed=1, prefix="Q", classes=3)
     rows = pd.read_csv(table)

@@ -6,7 +6,6 @@ import pandas as pd
 import streamlit as st
 
 from milcore.cohort import Cohort
-from milcore.cohort.outcome_columns import tells_outcome
 from milcore.cohort.wording import cohort_score, predictors
 from milcore.errors import MilcoreError
 from milcore.mil.clinical.columns import MOST_CATEGORIES, candidates, describe
@@ -29,7 +28,7 @@ def choose_variables(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, 
     bags = cohort.bags
     dictionary = cohort.dictionary
     usable = draft.remember("variables", cohort, lambda: candidates(bags, ambiguous=True))
-    later = draft.remember("afterwards", cohort, lambda: _known_afterwards(cohort, usable))
+    later = [name for name in usable if dictionary[name].role == "afterwards"]
     offered = dictionary.titles(name for name in usable if name not in later)
     scores = offered | dictionary.titles(draft.remember("summaries", cohort, lambda: _summaries(cohort)))
     if later:
@@ -78,11 +77,6 @@ def choose_variables(draft: Draft, cohort: Cohort, recipe: Recipe) -> dict[str, 
     settings = {"covariates": covariates, "comparators": comparators, "cutoffs": cutoffs}
     settings |= {"order": order, "categorical": categorical}
     return None if problems else {key: value for key, value in settings.items() if value}
-
-
-def _known_afterwards(cohort: Cohort, names: list[str]) -> list[str]:
-    stated = cohort.dictionary.with_role("afterwards")
-    return [name for name in names if name in stated or tells_outcome(cohort.bags, name, cohort.outcome)]
 
 
 def _summaries(cohort: Cohort) -> list[str]:
