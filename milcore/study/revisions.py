@@ -3,7 +3,6 @@
 It holds them itself, so the results before and after can be told even without the earlier studies.
 """
 
-from collections.abc import Sequence
 from typing import Literal
 
 import pandas as pd
@@ -91,15 +90,17 @@ def _columns(outcome: Outcome) -> list[str]:
     return [*layout.PREDICTION_COLUMNS, *([CLASS] if outcome.has_many else []), *outcome.risk_columns]
 
 
-def all_changes(revisions: Sequence[Revision]) -> Changes:
-    """Join the rounds. A case that was corrected and later left out counts as left out."""
-    rounds = [revision.changes for revision in revisions]
+def all_changes(study: Study, *further: Changes) -> Changes:
+    """Join its rounds and any `further` one. A label that was later left out or put back is not corrected."""
+    rounds = [*(revision.changes for revision in revisions_of(study)), *further]
     left_out = tuple(bag for changes in rounds for bag in changes.left_out)
-    return Changes(
-        labels={bag: name for own in rounds for bag, name in own.labels.items() if bag not in left_out},
-        left_out=left_out,
-        regions={path: cell for changes in rounds for path, cell in changes.regions.items()},
-    )
+    labels = {bag: name for changes in rounds for bag, name in changes.labels.items() if bag not in left_out}
+    if len(rounds) > 1:
+        first, outcome = earlier_predictions(study)[0], study.manifest.outcome
+        before = dict(zip(first["id"], (outcome.classes[code] for code in outcome.codes(first)), strict=True))
+        labels = {bag: name for bag, name in labels.items() if name != before.get(bag)}
+    regions = {path: cell for changes in rounds for path, cell in changes.regions.items()}
+    return Changes(labels=labels, left_out=left_out, regions=regions)
 
 
 def revision_files(earlier: Study, revision: Revision) -> dict[str, bytes]:

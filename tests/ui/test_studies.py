@@ -6,7 +6,11 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from milcore import doors, locations
+from milcore.cases.outlining import pictures_of
+from milcore.cases.review.outlines import save_outline
 from milcore.cohort import archives, read_cohort
+from milcore.imaging import Box
+from milcore.imaging.outlines import Outline
 from milcore.pipelines.jobs.job import Job
 from milcore.study import ImageLibrary, open_study
 from tests.cohort.files import published, speckle, workbook, write_scans, write_table
@@ -128,6 +132,21 @@ def test_masks_beside_the_scans_are_proposed_and_reach_the_job(install, tmp_path
     assert read_cohort(jobs[0].table, jobs[0].plan().choices).images["region"][0] == "masks/P000_0.png"
     train(checked(run(labelled(run(page).selectbox, "Outlines").select("(none)"))), "whole")
     assert "region" not in read_cohort(jobs[1].table, jobs[1].plan().choices).images
+
+
+def test_the_tick_for_drawn_outlines_and_the_choice_of_imported_ones_are_apart(
+    install, tiny_cohort, tiny_study, jobs
+):
+    for frames in list(pictures_of(tiny_study).values())[::3]:
+        save_outline(frames[0], Outline((Box(8, 6, 30, 28),), size=(64, 48)), replaces=None)
+    page = checked(choose(run(open_folder(tiny_cohort.parent)), "selectbox", "Outlines", "(none)"))
+    assert labelled(page.checkbox, "Use the outlines drawn on 30").value is True
+    train(page, "drawn")
+    assert planned(jobs[0])[0].regions.ne("").sum() == 30
+    page = choose(checked(run(page)), "checkbox", "Use the outlines drawn", False)
+    assert labelled(page.selectbox, "Outlines").value == "(none)"
+    train(page, "whole")
+    assert planned(jobs[1])[0].regions.eq("").all()
 
 
 def test_several_encoders_become_one_job_whose_recipes_differ_in_nothing_else(install, tiny_cohort, jobs):

@@ -17,7 +17,7 @@ from milcore.outcome import CLASS
 from milcore.stats import sample_size
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.measures import Measurer
-from milcore.study.revisions import all_changes, revisions_of
+from milcore.study.revisions import all_changes
 from milcore.words import counted, in_words, shortened
 
 _LONGEST_REASON = 80
@@ -66,7 +66,7 @@ def participants(selected: Selected) -> Section:
     left_out = [(f"Left out: {stage.title[:_LONGEST_REASON]}", stage.counts) for stage in exclusions]
     last = analysed.counts
     study = selected.dataset.study
-    corrected = chosen[chosen["id"].isin(all_changes(revisions_of(study)).labels if study else ())]
+    corrected = chosen[chosen["id"].isin(all_changes(study).labels if study else ())]
     relabelled = [("Of those, with a corrected label", corrected["patient"].nunique(), len(corrected))]
     if len(corrected):
         last += f", {len(corrected):,} relabelled"

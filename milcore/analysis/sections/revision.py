@@ -13,7 +13,7 @@ from milcore.analysis.series import Scored, split_series
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.estimate import Estimate
 from milcore.study import Study
-from milcore.study.revisions import Changes, all_changes, earlier_predictions, revisions_of
+from milcore.study.revisions import Changes, earlier_predictions, revisions_of
 from milcore.words import counted, in_words
 
 _TITLE = "Before and after"
@@ -67,7 +67,7 @@ def before_and_after(selected: Selected) -> Section:
     blocks: list[Block] = [
         Answer(validation_title(first.after.series.validation), _verdict(last.changes, first))
     ]
-    if all_changes(revisions).corrects:
+    if any(revision.changes.corrects for revision in revisions):
         blocks.append(Note(_relabelling(last.changes, first) + _CAUTION, warns=True))
     if last.other_differences:
         blocks.append(Note(f"The two also differ in {in_words(last.other_differences)}.", warns=True))

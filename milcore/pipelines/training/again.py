@@ -18,7 +18,7 @@ from milcore.outcome import CLASS, Outcome
 from milcore.progress import OnProgress, Progress
 from milcore.study import ImageLibrary, Study, layout
 from milcore.study.manifest import FORMAT, EncoderIdentity
-from milcore.study.revisions import Changes, Revision, all_changes, revision_files, revisions_of
+from milcore.study.revisions import Changes, Revision, all_changes, revision_files
 from milcore.words import counted, listing
 
 _LEFT_OUT = "Left out on review of the model's errors"
@@ -62,8 +62,7 @@ class Again:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        rounds = [*revisions_of(self.earlier), Revision(study="", name="", changes=self.changes)]
-        corrections = all_changes(rounds).model_copy(update={"regions": {}})
+        corrections = all_changes(self.earlier, self.changes).model_copy(update={"regions": {}})
         warning = (
             f"After the model's errors had been seen: {corrections.description}. Checking only the labels "
             "that a model disputes flatters it. Compare and the report give the results before and after."

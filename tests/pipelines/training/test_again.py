@@ -21,7 +21,7 @@ from milcore.pipelines.training.pipeline import train_again
 from milcore.progress import ignore_progress
 from milcore.study import Study
 from milcore.study.images import use_folder
-from milcore.study.revisions import Changes, earlier_predictions, revisions_of
+from milcore.study.revisions import Changes, all_changes, earlier_predictions, revisions_of
 from tests import tiny
 from tests.running import milcore_command
 
@@ -66,6 +66,10 @@ def test_corrections_keep_the_splits_and_every_earlier_result(first, tmp_path):
     assert [revision.study for revision in revisions_of(third)] == [first.manifest.id, second.manifest.id]
     for rows, study in zip(earlier_predictions(third), (first, second), strict=True):
         assert rows["probability"].tolist() == study.predictions["probability"].tolist()
+
+    put_back = Changes(labels={"P001": label_of(first, "P001")})
+    assert all_changes(third, put_back).labels == {"P003": "benign"}
+    assert "seen: 1 case left out." in Again(second, put_back).warnings[0]
 
 
 def test_the_command_corrects_a_class_and_keeps_the_classes_as_they_were_listed(
