@@ -18,7 +18,7 @@ from milcore.cohort import ImportChoices
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.outcome import CLASS
 from milcore.progress import OnProgress, ignore_progress
-from milcore.study import Study, open_study
+from milcore.study import Study, list_studies, open_study, remember_study
 from milcore.tables.table import Table, read_table
 
 if TYPE_CHECKING:
@@ -69,6 +69,8 @@ def register_add(
     )
     from milcore.cases.register.batch import add_batch
 
+    if opened.folder not in list_studies().values():  # Or Storage would take its register for left behind.
+        remember_study(opened.folder)
     added = add_batch(
         Register(opened), cohort, on_progress, recalibration=recalibration, keep_images=keep_images
     )

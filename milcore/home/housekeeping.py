@@ -12,7 +12,6 @@ from milcore.atomic import remove_folder
 from milcore.cases.readers.reader_study import reader_studies
 from milcore.cohort.archives import scans_home
 from milcore.errors import MilcoreError, explained
-from milcore.home.records import Records, records_of
 from milcore.pipelines.jobs.job import Job, JobPlan, check_free, list_jobs
 from milcore.study import ImageLibrary, Study
 from milcore.study.catalogue import (
@@ -142,11 +141,6 @@ def without_study(study: Study) -> list[str]:
         uploaded = images.is_relative_to(scans_home().resolve())
         lines.append("Its uploaded scans stay, under Storage." if uploaded else "Its scans are not touched.")
     return lines
-
-
-def own_records(study: Study) -> Records:
-    """Find the records that no other listed study opens."""
-    return records_of(study, _others(study))
 
 
 def halted_readers(study: Study, remaining: Collection[Study] = ()) -> list[str]:

@@ -1,19 +1,22 @@
 """What the home folder keeps for a study apart from its folder: whose it is, and erasing it for good."""
 
 import json
+import re
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from milcore import locations
 from milcore.cases.outlining import picture_set
-from milcore.cases.register.store import Register, images_of
+from milcore.cases.register.entry import IMAGES
+from milcore.cases.register.store import Register
 from milcore.cases.review.database import database_path, fetch, write_transaction
 from milcore.errors import MilcoreError, explained
 from milcore.study import Study, layout
 from milcore.study.authors import form_ids
-from milcore.study.catalogue import is_shipped, open_all, sound_studies
+from milcore.study.catalogue import is_shipped, missing_studies, open_all
 from milcore.study.images import link_key
 from milcore.study.store import filing_ids
 from milcore.words import counted
@@ -37,6 +40,10 @@ class _Rows:
         query = " UNION ".join(f"SELECT DISTINCT {self.column} FROM {table}" for table in self.tables)
         return frozenset(key for (key,) in fetch(query)) if database_path().exists() else frozenset()
 
+    def erase(self, keys: Keys, db: sqlite3.Connection) -> None:
+        for table in self.tables:
+            db.execute(f"DELETE FROM {table} WHERE {self.column} {_AMONG}", [json.dumps(list(keys))])
+
 
 @dataclass(frozen=True)
 class _Files:
@@ -46,14 +53,20 @@ class _Files:
     title: str
     keys_of: KeysOf
     suffix: str = ".json"
+    form: str = "[0-9a-f]{16}[0-9a-z]*"
+    """Of a key. `--home` may name a folder that the user also fills."""
 
     def stored(self) -> Keys:
-        # `--home` may name a folder that the user also fills, so milcore's files are known by their form.
-        files = (locations.home() / self.folder).glob(f"{'[0-9a-f]' * 16}*{self.suffix}")
-        return frozenset(file.stem for file in files if file.stem.isalnum())
+        files = (locations.home() / self.folder).glob(f"*{self.suffix}")
+        return frozenset(file.stem for file in files if re.fullmatch(self.form, file.stem))
 
     def described(self, keys: Keys) -> list[str]:
-        return [self.title]
+        return [self.title.format(cases=counted(len(keys), "registered case"))]
+
+    def erase(self, keys: Keys, db: sqlite3.Connection) -> None:
+        for file in (layout.filed_under(self.folder, key, self.suffix) for key in keys):
+            with explained(f"Could not delete {file}"):
+                file.unlink(missing_ok=True)
 
 
 def _with_cases(keys_of: KeysOf) -> KeysOf:
@@ -84,22 +97,20 @@ def _outlines(pictures: Keys) -> list[str]:
 
 
 def _registers(keys: Keys) -> list[str]:
-    lines = []
-    for key in sorted(keys):
-        if entries := _entries([key]):
-            noun = "simulated case" if key.startswith("simulated:") else "case"
-            kept = sum(images_of(entry).exists() for entry in entries)
-            images = f", with the images of {kept:,}" if kept else ""
-            lines.append(f"A register of {counted(len(entries), noun)}{images}.")
-    return lines
-
-
-def _entries(keys: Iterable[str]) -> list[int]:
-    return [entry for (entry,) in _select(f"SELECT id FROM register_entries WHERE register {_AMONG}", keys)]
+    query = f"SELECT register, count(*) FROM register_entries WHERE register {_AMONG} GROUP BY register"
+    return [
+        f"A register of {counted(entries, 'simulated case' if key.startswith('simulated:') else 'case')}."
+        for key, entries in _select(query, keys)
+    ]
 
 
 def _register_keys(study: Study) -> list[str]:
     return [*Register(study).keys, *Register(study, is_demo=True).keys]
+
+
+def _image_keys(study: Study) -> list[str]:
+    query = f"SELECT coalesce(key, id) FROM register_entries WHERE register {_AMONG}"
+    return [str(key) for (key,) in _select(query, _register_keys(study))]
 
 
 def _form_keys(study: Study) -> list[str]:
@@ -107,9 +118,10 @@ def _form_keys(study: Study) -> list[str]:
 
 
 _OWN_IDS = _with_cases(lambda study: study.manifest.ids)
-_REGISTERS = _Rows(("register_entries", "register_blindings"), "register", _register_keys, _registers)
+_IMAGE_FOLDER = _with_cases(lambda study: [link_key(study)])
 _KINDS = (
-    _REGISTERS,
+    _Rows(("register_entries", "register_blindings"), "register", _register_keys, _registers),
+    _Files(IMAGES, "The images kept with {cases}.", _image_keys, ".zip", "[0-9a-f]{16}|[0-9]+"),
     _Rows(("review_changes", "corrections"), "study", _OWN_IDS, _reviews),
     _Rows(("reader_studies",), "study", _OWN_IDS, _reader_studies),
     _Rows(("outlines",), "picture", _with_cases(picture_set), _outlines),
@@ -117,67 +129,60 @@ _KINDS = (
     _Files("thresholds", "Saved thresholds.", filing_ids),
     _Files("dictionaries", "Edits of the data dictionary.", filing_ids),
     _Files("manuscripts", "The authors' answers for a manuscript.", _form_keys),
-    _Files(
-        "links/images",
-        "The note of where the images lie.",
-        _with_cases(lambda study: [link_key(study)]),
-        ".txt",
-    ),
+    _Files("links/images", "The note of where the images lie.", _IMAGE_FOLDER, ".txt"),
 )
 
 
 @dataclass(frozen=True)
 class Records:
     keys: Mapping[_Rows | _Files, Keys]
+    owners: tuple[Path, ...] = ()
+    """The folders of the studies that are to lose them."""
 
     @property
     def described(self) -> list[str]:
         """A line for each thing that they hold."""
         return [line for kind, keys in self.keys.items() for line in kind.described(keys)]
 
+    def unshared(self) -> "Records":
+        """Leave out those that any other study opens, as a copy or a validation may."""
+        others = [study for study in _every_study() if study.folder not in self.owners]
+        left = {kind: keys.difference(*map(kind.keys_of, others)) for kind, keys in self.keys.items() if keys}
+        return Records({kind: keys for kind, keys in left.items() if keys}, self.owners)
+
     def erase(self) -> None:
-        """Erase them for good. The files go first, so that a second try still finds the registered images."""
-        files, deletions = [images_of(entry) for entry in _entries(self.keys.get(_REGISTERS, ()))], []
-        for kind, keys in self.keys.items():
-            if isinstance(kind, _Files):
-                files += [layout.filed_under(kind.folder, key, kind.suffix) for key in keys]
-            else:
-                deletions += [(f"{table} WHERE {kind.column} {_AMONG}", keys) for table in kind.tables]
-        for file in files:
-            with explained(f"Could not delete {file}"):
-                file.unlink(missing_ok=True)
+        """Erase them for good, but for those of a study that has come back since they were listed."""
+        unshared = self.unshared()
         with _erasing() as db:
-            for rows, keys in deletions:
-                db.execute(f"DELETE FROM {rows}", [json.dumps(list(keys))])
+            for kind, keys in unshared.keys.items():
+                kind.erase(keys, db)
 
 
-def records_of(study: Study, others: Collection[Study]) -> Records:
-    """Find those of a study's that none of the `others` opens, as a copy or a validation may."""
-    return _unopened(
-        {kind: stored.intersection(kind.keys_of(study)) for kind in _KINDS if (stored := kind.stored())},
-        others,
-    )
+def records_of(study: Study, *sharers: Study) -> Records:
+    """Find those of a study's that no other opens, apart from the `sharers`."""
+    keys = {kind: stored.intersection(kind.keys_of(study)) for kind in _KINDS if (stored := kind.stored())}
+    return Records(keys, tuple(owner.folder for owner in (study, *sharers))).unshared()
 
 
 def of_shipped_studies() -> dict[str, Records]:
     """Find, by name, those of the studies that cannot be deleted. What two of them share is the first's."""
-    studies = sound_studies()
-    shipped = [study for study in studies if is_shipped(study.folder)]
-    own = [study for study in studies if study not in shipped]
-    return {study.name: records_of(study, [*own, *shipped[:place]]) for place, study in enumerate(shipped)}
+    shipped = [study for study in _every_study() if is_shipped(study.folder)]
+    return {study.name: records_of(study, *shipped[place + 1 :]) for place, study in enumerate(shipped)}
 
 
 def left_behind() -> Records:
-    """Find those that no listed study opens."""
+    """Find those that no study opens."""
+    return Records({kind: kind.stored() for kind in _KINDS}).unshared()
+
+
+def _every_study() -> list[Study]:
+    """Open them all, or refuse: any record may be that of a study which cannot be opened now."""
     studies, problems = open_all()
+    hint = "Connect its drive or, if it is gone for good, remove it from the list under Storage."
+    problems += [f"The study {folder} is not there. {hint}" for folder in missing_studies()]
     if problems:
-        raise MilcoreError(f"Whose the other records are cannot be told. {problems[0]}")
-    return _unopened({kind: kind.stored() for kind in _KINDS}, studies)
-
-
-def _unopened(found: Mapping[_Rows | _Files, Keys], studies: Collection[Study]) -> Records:
-    left = {kind: keys.difference(*map(kind.keys_of, studies)) for kind, keys in found.items() if keys}
-    return Records({kind: keys for kind, keys in left.items() if keys})
+        raise MilcoreError(f"No records can be erased until every study opens. {problems[0]}")
+    return studies
 
 
 @contextmanager

@@ -21,7 +21,7 @@ _OWN_ENTRIES = {
     "dictionaries": (f"{_HEX * 8}*.json",),
     "recalibrations": (f"{_HEX * 8}*.json",),
     "thresholds": (f"{_HEX * 8}*.json",),
-    "register": ("[0-9]*.zip",),
+    "register": ("[0-9]*.zip", f"{_HEX * 16}.zip"),
     "manuscripts": (f"{_HEX * 8}*.json",),
     "links": (f"*/{_HEX * 16}.txt",),
 }

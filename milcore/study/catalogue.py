@@ -20,14 +20,17 @@ LONGEST_NAME = 60
 def list_studies() -> dict[str, Path]:
     """List the folders by a unique name. None is opened, so a damaged one cannot hide the others."""
     shipped = sorted(_studies_in(locations.shipped_studies()), key=lambda folder: folder.name != DEMO)
-    links = sorted(_links().glob("*.txt"), key=lambda link: link.stat().st_mtime)
-    remembered = [Path(link.read_text(encoding="utf-8")) for link in links]
     found: dict[str, Path] = {}
-    for folder in dict.fromkeys([*shipped, *_studies_in(locations.user_studies()), *remembered]):
+    for folder in dict.fromkeys([*shipped, *_studies_in(locations.user_studies()), *_remembered()]):
         if (folder / layout.MANIFEST).is_file():
             name = folder.name if folder.name not in found else f"{folder.name}-{_key(folder)[:4]}"
             found[name] = folder
     return found
+
+
+def missing_studies() -> list[Path]:
+    """List the remembered folders that hold no study now, as on a drive that is not connected."""
+    return [folder for folder in _remembered() if not (folder / layout.MANIFEST).is_file()]
 
 
 def sound_studies() -> list[Study]:
@@ -120,6 +123,11 @@ def check_name(name: str, parent: Path | None = None) -> Path:
 
 def _studies_in(parent: Path) -> list[Path]:
     return sorted(path for path in parent.glob("*") if not path.name.startswith("."))
+
+
+def _remembered() -> list[Path]:
+    links = sorted(_links().glob("*.txt"), key=lambda link: link.stat().st_mtime)
+    return [Path(link.read_text(encoding="utf-8")) for link in links]
 
 
 def _links() -> Path:

@@ -174,7 +174,7 @@ def test_outlines_travel_with_a_whole_study_alone(tiny_study, images, tmp_path, 
     draw(Walk.through(images), [BOX], [])
     sent, export = drawn_outlines(), prepare_export(tiny_study)
     assert OUTLINES not in [member.name for member in prepare_export(tiny_study, model_only=True).members]
-    assert "The outlines drawn on 2 images." in records_of(tiny_study, []).described
+    assert "The outlines drawn on 2 images." in records_of(tiny_study).described
 
     monkeypatch.setenv("MILCORE_HOME", str(tmp_path / "colleague"))
     draw(Walk.through(images), [Box(1, 1, 9, 9)])

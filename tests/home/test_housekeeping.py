@@ -23,12 +23,11 @@ from milcore.home.housekeeping import (
     delete_scans,
     delete_study,
     home_parts,
-    own_records,
     rename_study,
     without_scans,
     without_study,
 )
-from milcore.home.records import left_behind, of_shipped_studies
+from milcore.home.records import left_behind, of_shipped_studies, records_of
 from milcore.imaging import Box
 from milcore.imaging.outlines import Outline
 from milcore.mil.recipe import load_recipe
@@ -62,7 +61,7 @@ def test_what_depends_on_a_study_and_on_its_scans_is_named(study, scans):
     assert "study 'ours'" in of_scans
     assert "reader study 'Trial'" in of_scans
     assert "reader study 'Trial'" in of_study
-    assert "The reviews and corrections of 1 case." in own_records(study).described
+    assert "The reviews and corrections of 1 case." in records_of(study).described
 
 
 def test_a_closed_reader_study_is_named_unless_a_copy_still_opens_it(study):
@@ -70,17 +69,17 @@ def test_a_closed_reader_study_is_named_unless_a_copy_still_opens_it(study):
     organising.close(reader_studies(study)[0].id)
     start(ImageLibrary(study))
     write_note(study, "P003", "Seen")
-    alone = without_study(study), own_records(study).described
+    alone = without_study(study), records_of(study).described
     assert alone[1].count("The reader study 'Trial', with its answers.") == 2
 
     milcore.export_study(study, model := locations.home() / "model.zip", model_only=True)
     milcore.import_study(model, name="model")
-    assert (without_study(study), own_records(study).described, copy_of(study)) == (*alone, None)
-    assert without_study(open_study("model")) == own_records(open_study("model")).described == []
+    assert (without_study(study), records_of(study).described, copy_of(study)) == (*alone, None)
+    assert without_study(open_study("model")) == records_of(open_study("model")).described == []
 
     copy = shutil.copytree(study.folder, study.folder.with_name("copy"))
     assert without_study(study) == ["Its uploaded scans stay, under Storage."]
-    assert (own_records(study).described, copy_of(study).name) == ([], "copy")
+    assert (records_of(study).described, copy_of(study).name) == ([], "copy")
     (copy / "image-folder.txt").write_text("nowhere")
     assert without_study(study) == alone[0]
 
@@ -110,8 +109,8 @@ def test_a_deleted_studys_records_stay_until_they_are_erased_without_a_trace(stu
     save_outline(min(picture_set(study)), Outline((Box(1, 1, 9, 9),), size=(64, 64)), replaces=None)
     save_edits(study.manifest, {"age": Entry(label="SECRET-1")})
     milcore.thresholds(study, rule_out=0.1, save=True)
-    named, kept = own_records(study).described, of_shipped_studies()[other.name].described
-    assert len(named) == 7 and left_behind().described == []
+    named, kept = records_of(study).described, of_shipped_studies()[other.name].described
+    assert len(named) == 8 and left_behind().described == []
 
     delete_study(study.folder)
     assert left_behind().described == named
@@ -127,11 +126,30 @@ def test_a_deleted_studys_records_stay_until_they_are_erased_without_a_trace(stu
     assert [name for (name,) in tables if fetch(f"SELECT * FROM {name}")] == []
 
 
-def test_no_record_counts_as_left_behind_while_a_study_cannot_be_opened(study):
+@pytest.mark.parametrize("fault", ["damaged", "not there"])
+def test_nothing_is_erased_that_a_study_which_does_not_open_may_own(study, tmp_path, fault):
     write_note(study, "P003", "Seen")
-    (study.folder / "study.json").write_text("{")
-    with pytest.raises(MilcoreError, match="cannot be told"):
-        left_behind()
+    listed_earlier = records_of(study)
+    remember_study(copy := shutil.copytree(study.folder, tmp_path / "drive" / "copy"))
+    if fault == "damaged":
+        (copy / "study.json").write_text("{")
+    else:
+        copy.parent.rename(tmp_path / "unplugged")
+    for attempt in (left_behind, of_shipped_studies, lambda: records_of(study), listed_earlier.erase):
+        with pytest.raises(MilcoreError, match=f"No records can be erased.*copy.*{fault}"):
+            attempt()
+    delete_study(copy)
+    assert records_of(study) == listed_earlier
+
+
+def test_the_records_of_a_study_that_came_back_meanwhile_are_not_erased(study, tmp_path):
+    write_note(study, "P003", "Seen")
+    study.folder.rename(tmp_path / "away")
+    shown = left_behind()
+    assert shown.described
+    (tmp_path / "away").rename(study.folder)
+    shown.erase()
+    assert list(reviews(study)) == ["P003"]
 
 
 def test_a_renamed_study_keeps_its_images_and_reviews_and_frees_its_name(study, scans):

@@ -5,17 +5,21 @@ import json
 import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from milcore.cases.case import Case, Risk
-from milcore.errors import MilcoreError
+from milcore.errors import MilcoreError, explained
 from milcore.imaging.bags import BagWarning, Instance
+from milcore.study import layout
 from milcore.tables.cells import identity
 from milcore.tables.names import matching
 
 Blinding = Literal["open", "call", "silent"]
 """When a new case's risk shows: at once, after the clinician's call, or not while its outcome is pending."""
 LONGEST_CODE = 100
+IMAGES = "register"
+"""The part of the home folder that holds the kept images."""
 _AS_JSON = ("columns", "risks", "thresholds", "warnings")
 
 
@@ -127,6 +131,8 @@ class Stored(Entry):
     """An entry with what became of it. If it is `hidden`, it has no `risks` and no `zone`."""
 
     id: int
+    key: str | None
+    """Names the file of its images. Where an earlier entry has none, its `id` does."""
     at: str
     blinding: Blinding
     outcome: str
@@ -143,6 +149,15 @@ class Stored(Entry):
         if row["hidden"]:
             values |= {"risks": {}, "zone": ""}
         return cls(**values)
+
+    @property
+    def images_file(self) -> Path:
+        """Where its images lie as a saved case, if they were kept."""
+        return layout.filed_under(IMAGES, self.key or str(self.id), ".zip")
+
+    def delete_images(self) -> None:
+        with explained(f"Could not delete {self.images_file}"):
+            self.images_file.unlink(missing_ok=True)
 
 
 _STORED = [known.name for known in fields(Stored)]

@@ -1,14 +1,13 @@
 """A study's register in the review database. Rows are only added, so nothing is ever overwritten."""
 
 import json
+import secrets
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Literal
 
-from milcore import locations
 from milcore.atomic import write_atomically
 from milcore.cases.register.entry import Blinding, Entry, Pictures, RefusedError, Stored
 from milcore.cases.review.database import (
@@ -19,7 +18,7 @@ from milcore.cases.review.database import (
     read_transaction,
     write_transaction,
 )
-from milcore.errors import MilcoreError, explained
+from milcore.errors import MilcoreError
 from milcore.imaging.fingerprints import first_copy
 from milcore.study import Study
 from milcore.study.catalogue import source_of
@@ -182,7 +181,7 @@ class Register:
             is_silent = self._blinding(db) == "silent"
             origin = {"register": self.keys[0], "code_key": identity(entry.code), "at": now()}
             origin["blinding"] = "silent" if is_silent else "call" if entry.call else "open"
-            number = insert(db, "register_entries", entry.row | origin) or 0
+            number = insert(db, "register_entries", entry.row | origin | {"key": secrets.token_hex(8)}) or 0
             known_by = {"digests": " ".join(pictures.digests), "fingerprints": "".join(pictures.fingerprints)}
             insert(db, "register_pictures", {"entry": number, **known_by})
             if earlier:
@@ -191,10 +190,8 @@ class Register:
             if earlier and earlier.outcome and entry.has_code_of(earlier):
                 carried = {"outcome": earlier.outcome, "reason": f"Carried over from entry {earlier.id}"}
                 _record(db, "register_outcomes", entry.author, entry=number, **carried)
-            # A process that was killed before its commit may have left another case under this number.
-            delete_images(number)
             if images:
-                write_atomically(images_of(number), images)
+                write_atomically(self._read(db, [number])[0].images_file, images)
         return number
 
     def withdraw(self, number: int, reason: str, *, author: str = "") -> None:
@@ -227,10 +224,11 @@ class Register:
 
     def remove(self) -> None:
         """Remove the simulated year, with its recalibration. The database refuses to remove any other."""
+        entries = self.entries()
         with write_transaction() as db:
-            for row in db.execute(f"SELECT id FROM register_entries WHERE {_OWN}", (self._keys,)).fetchall():
-                db.execute("DELETE FROM register_entries WHERE id = ?", (row["id"],))
-                delete_images(row["id"])
+            db.execute(f"DELETE FROM register_entries WHERE {_OWN}", (self._keys,))
+        for entry in entries:
+            entry.delete_images()
         found = recalibrations_of(self.study)
         for saved in (saved for saved in (*found.usable, *found.outdated) if saved.centre == DEMO):
             forget_recalibration(self.study, saved)
@@ -312,16 +310,6 @@ class Register:
             return (), self.study.training_digests, ""
         codes = set(map(identity, {*study.bags["patient"], *study.bags["bag"]}))
         return codes, study.training_digests, "".join(study.images.get("fingerprint", ()))
-
-
-def images_of(number: int) -> Path:
-    """Return where an entry's images lie as a saved case, if they were kept."""
-    return locations.home() / "register" / f"{number}.zip"
-
-
-def delete_images(number: int) -> None:
-    with explained(f"Could not delete {images_of(number)}"):
-        images_of(number).unlink(missing_ok=True)
 
 
 def _check_standing(entry: Stored) -> Stored:

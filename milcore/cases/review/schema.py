@@ -210,6 +210,9 @@ _VIEWS = (
     "ALTER TABLE review_changes ADD COLUMN view TEXT /* of more than two classes: its two sides, in JSON */",
 )
 
+# An entry's number is given out again once an older database is restored, so it cannot name a file.
+_IMAGE_KEYS = ("ALTER TABLE register_entries ADD COLUMN key TEXT /* names the file of its images */",)
+
 MIGRATIONS: tuple[Migration, ...] = (
     _CASE_REVIEWS,
     _READER_STUDIES,
@@ -218,4 +221,5 @@ MIGRATIONS: tuple[Migration, ...] = (
     _REVISING,
     _REGISTER,
     _VIEWS,
+    _IMAGE_KEYS,
 )

@@ -10,7 +10,7 @@ from milcore.analysis.percent import format_shares, format_threshold
 from milcore.cases.register.dataset import entries_table, risk_text
 from milcore.cases.register.entry import Stored
 from milcore.cases.register.reading import read_outcomes
-from milcore.cases.register.store import PAGE, Listing, Register, delete_images, images_of
+from milcore.cases.register.store import PAGE, Listing, Register
 from milcore.cohort import ImportChoices
 from milcore.cohort.labels import is_plainly_first, outcome_candidates
 from milcore.errors import MilcoreError
@@ -122,8 +122,8 @@ def _record(register: Register, entry: Stored) -> None:
         )
     else:
         _changes(register, entry)
-    if images_of(entry.id).is_file():
-        _images(register, entry)
+    if entry.images_file.is_file():
+        _images(entry)
 
 
 def _signed(at: str, name: str) -> str:
@@ -150,7 +150,7 @@ def _changes(register: Register, entry: Stored) -> None:
     if withdraw and not reason.strip():
         raise MilcoreError("Give a reason. It stays in the register, with the entry.")
     if withdraw:
-        images = Further("Delete its images too", partial(delete_images, entry.id), "Otherwise they stay.")
+        images = Further("Delete its images too", entry.delete_images, "Otherwise they stay.")
         confirm(
             f"Withdraw {entry.code}?",
             verb="Withdraw it",
@@ -160,12 +160,12 @@ def _changes(register: Register, entry: Stored) -> None:
                 "It leaves every analysis, and is counted in the flow of participants.",
                 "This is final.",
             ],
-            further=images if images_of(entry.id).is_file() else None,
+            further=images if entry.images_file.is_file() else None,
         )
 
 
-def _images(register: Register, entry: Stored) -> None:
-    path = images_of(entry.id)
+def _images(entry: Stored) -> None:
+    path = entry.images_file
     with st.container(horizontal=True):
         # A saved case holds its report, and so its risk.
         if not entry.hidden:
@@ -178,7 +178,7 @@ def _images(register: Register, entry: Stored) -> None:
         confirm(
             f"Delete the images of {entry.code}?",
             verb="Delete them",
-            action=partial(delete_images, entry.id),
+            action=entry.delete_images,
             done="Deleted the images.",
             consequences=["The entry stays as it is."],
         )

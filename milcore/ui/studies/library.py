@@ -11,7 +11,8 @@ from milcore.analysis.aggregates import cohort_size
 from milcore.analysis.card import current_card
 from milcore.cases.revising import can_train_again
 from milcore.errors import MilcoreError
-from milcore.home.housekeeping import copy_of, delete_study, own_records, rename_study, without_study
+from milcore.home.housekeeping import copy_of, delete_study, rename_study, without_study
+from milcore.home.records import records_of
 from milcore.study import ImageLibrary, Study, list_studies
 from milcore.study.catalogue import as_name, is_in_home, is_shipped
 from milcore.study.images import chosen_folder
@@ -158,19 +159,19 @@ def _removal_title(folder: Path) -> str:
 
 def _confirm_removal(name: str, folder: Path) -> None:
     loss = "Its models and results are lost for good, unless you export it first."
-    further = None
+    further, dependents = None, []
     try:
         study = Study(folder, name)
         dependents = without_study(study)
         if copy := copy_of(study):
             loss = f"The study '{copy.name}' has the same models and results, and stays."
-        if holds := (records := own_records(study)).described:
+        if holds := (records := records_of(study)).described:
             later = (
                 "Otherwise they stay, and return if the study does. You can erase them later, under Storage."
             )
             further = Further("Erase its records too, for good", records.erase, later, holds)
     except MilcoreError as error:
-        dependents = [f"What depends on it cannot be told. {error}"]
+        dependents += [f"Its records stay, and more may depend on it. {error}"]
 
     def remove() -> None:
         delete_study(folder)

@@ -12,6 +12,8 @@ from milcore import locations
 from milcore.cohort.archives import kept_folders
 from milcore.home import housekeeping
 from milcore.home.records import Records, left_behind, of_shipped_studies
+from milcore.study.catalogue import forget_study, missing_studies
+from milcore.ui import shell
 from milcore.ui.confirm import confirm
 from milcore.ui.text import plain
 from milcore.words import in_words
@@ -66,10 +68,22 @@ def records() -> None:
     st.caption(
         "Those of your own studies can be erased when you delete the study. Any others are listed here."
     )
-    for name, found in of_shipped_studies().items():
-        _records(f"your records of {name}", found, "The study stays.")
-    moved = "They include those of any study that was moved, or lies on a drive that is not connected."
-    _records("the records of studies that are not listed", left_behind(), moved)
+    for folder in missing_studies():
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            st.markdown(f"The study {plain(folder)} is not there.", width="stretch")
+            if st.button("Remove from the list", key=f"forget-{folder}"):
+                confirm(
+                    f"Remove {folder.name} from the list?",
+                    verb="Remove",
+                    action=partial(forget_study, folder),
+                    done=f"Removed {folder.name} from the list.",
+                    consequences=["Its records stay, among those of studies that are not listed."],
+                )
+    with shell.errors_as_messages():
+        for name, found in of_shipped_studies().items():
+            _records(f"your records of {name}", found, "The study stays.")
+        note = "They may include those of a study that you moved, and outlines drawn for one not yet trained."
+        _records("the records of studies that are not listed", left_behind(), note)
 
 
 def _records(title: str, found: Records, note: str) -> None:

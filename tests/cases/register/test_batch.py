@@ -12,11 +12,12 @@ import milcore
 from milcore.cases.register import worker
 from milcore.cases.register.dataset import prospective
 from milcore.cases.register.reading import class_names, read_batch
-from milcore.cases.register.store import Register, images_of
+from milcore.cases.register.store import Register
 from milcore.cohort import ImportChoices
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.cohort.simulate.ovarian import year
 from milcore.errors import MilcoreError
+from milcore.home.records import left_behind
 from milcore.pipelines.jobs.job import Batch, register_job
 from milcore.pipelines.jobs.worker import run
 from milcore.study.recalibrations import RAW
@@ -55,6 +56,7 @@ def test_weekly_batches_give_the_external_validations_own_numbers(tiny_study, ne
         assert result["metrics"]["brier"]["upper"] == pytest.approx(expected.metrics["brier"].upper, abs=1e-5)
     shown = milcore_json(capsys, "register", "show", tiny_study.folder)
     assert (shown["pending"], shown["signals"]) == (1, [])
+    assert left_behind().described == [], "Its study was in no list"
     assert [(c["id"], c["date"], c["label"]) for c in shown["cases"][::17]] == [
         ("N000", "2026-03-06", 1),
         ("N017", "2026-03-20", None),
@@ -82,7 +84,7 @@ def test_a_folder_is_registered_but_for_the_cases_that_cannot_be(
     ):
         assert any(message in refusal for refusal in added.refused)
     [kept] = register.entries()
-    again = milcore.predict(tiny_study, images_of(kept.id)).probabilities[kept.method]
+    again = milcore.predict(tiny_study, kept.images_file).probabilities[kept.method]
     assert again == pytest.approx(kept.risks[kept.method]["shown"]["malignant"], abs=1e-5)
     for blinding, case, message in (("silent", "A", "silent trial"), ("call", "C", "clinician's call")):
         register.set_blinding(blinding)
@@ -111,7 +113,7 @@ def test_a_kill_loses_no_entry_and_doubles_none(tiny_study, new_cohort):
     assert job.status().message.startswith(f"Registered {18 - len(before)} cases. Registered before")
     assert register.entries()[: len(before)] == before
     assert [entry.code for entry in register.entries()] == cohort.bags["bag"].tolist()
-    assert all(images_of(entry.id).is_file() for entry in register.entries())
+    assert all(entry.images_file.is_file() for entry in register.entries())
 
 
 def test_the_simulated_year_is_drawn_and_scored_apart(tiny_study, monkeypatch):

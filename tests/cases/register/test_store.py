@@ -27,12 +27,13 @@ from milcore.cases.register.dataset import entries_table, prospective
 from milcore.cases.register.entry import Pictures
 from milcore.cases.register.reading import class_names, code_of, folder_table, read_outcomes
 from milcore.cases.register.store import PAGE, DuplicateError, Register
-from milcore.cases.review.database import write_transaction
+from milcore.cases.review import database
+from milcore.cases.review.database import database_path, write_transaction
 from milcore.cohort import ImportChoices
 from milcore.cohort.archives import scans_home
 from milcore.cohort.matching.folder import ImageFolder
 from milcore.errors import MilcoreError
-from milcore.home import housekeeping
+from milcore.home.records import left_behind, records_of
 from milcore.study.recalibrations import choose_recalibration, recalibrations_of, save_recalibration
 from milcore.study.thresholds import THRESHOLDS, cohort_thresholds
 from milcore.tables.dates import read_dates
@@ -304,9 +305,42 @@ def test_the_simulated_year_stays_apart_and_can_be_removed(register):
         register.remove()
 
 
+def test_restoring_an_older_database_neither_deletes_nor_swaps_kept_images(register):
+    register.add(entry(STUDY, "A"), pictures(1))
+    older = database_path().read_bytes()
+    number = register.add(entry(STUDY, "B"), pictures(2), images=b"B")
+    register.add(entry(STUDY, "C"), pictures(3))
+    newer = database_path().read_bytes()
+
+    database_path().write_bytes(older)
+    assert register.add(entry(STUDY, "D"), pictures(4)) == number
+    register.add(entry(STUDY, "E"), pictures(5), images=b"E")
+    assert kept_images(register) == {"E": b"E"}
+    database_path().write_bytes(newer)
+    assert kept_images(register) == {"B": b"B"}
+    assert left_behind().described == ["The images kept with 1 registered case."]
+
+
+def kept_images(register):
+    return {own.code: own.images_file.read_bytes() for own in register.entries() if own.images_file.exists()}
+
+
+def test_images_that_were_filed_under_an_entrys_number_stay_its_own(register, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", database.MIGRATIONS[:7])
+        with write_transaction() as db:
+            origin = {"register": register.keys[0], "code_key": "a", "blinding": "open", "at": database.now()}
+            number = database.insert(db, "register_entries", entry(STUDY, "A").row | origin)
+    (folder := database_path().with_name("register")).mkdir()
+    (folder / f"{number}.zip").write_bytes(b"A")
+    assert (kept_images(register), left_behind().described) == ({"A": b"A"}, [])
+    records_of(STUDY).erase()
+    assert list(folder.iterdir()) == []
+
+
 def test_deleting_a_study_names_its_register_and_no_export_holds_it(register, tmp_path):
     register.add(entry(STUDY, "SECRET-1"), pictures(1), images=b"SECRET-1")
-    assert housekeeping.own_records(STUDY).described == ["A register of 1 case, with the images of 1."]
+    assert records_of(STUDY).described == ["A register of 1 case.", "The images kept with 1 registered case."]
     with zipfile.ZipFile(milcore.export_study(STUDY, tmp_path / "model.zip", model_only=True)) as file:
         assert not any(b"SECRET-1" in file.read(name) for name in file.namelist())
     assert pd.isna(milcore.register_show(STUDY).cases["label"][0])
