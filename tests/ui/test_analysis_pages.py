@@ -145,7 +145,8 @@ def test_a_model_without_its_cohort_says_so(tmp_path, monkeypatch):
 
 
 def test_a_failed_report_says_why_beside_its_button():
-    app = opened("report", {"cuts.age": "500"}, study="simulated-ovarian")
+    query = {"cuts.age": "500", "methods": "instance-mean", "scheme": "kfold"}
+    app = opened("report", query, study="simulated-ovarian")
     app.button[-1].click().run()
     (card,) = [block for block in app.main.children.values() if getattr(block, "error", ()) and block.button]
     assert "leaves no case on one side" in card.error[0].value
