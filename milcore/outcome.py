@@ -1,6 +1,6 @@
 """An outcome's classes in order, and the two-way view that a question takes of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -50,6 +50,10 @@ class Outcome:
         return len(self.classes) > 2
 
     @property
+    def negative(self) -> tuple[str, ...]:
+        return tuple(name for name in self.classes if name not in self.positive)
+
+    @property
     def is_positive(self) -> np.ndarray:
         """(classes,)"""
         return np.isin(self.classes, self.positive)
@@ -57,19 +61,17 @@ class Outcome:
     @property
     def label_names(self) -> tuple[str, str]:
         """The two sides, negative first."""
-        negative = [name for name in self.classes if name not in self.positive]
-        return _side(negative, self.positive), _side(self.positive, negative)
+        sides = _side(self.negative, self.positive), _side(self.positive, self.negative)
+        return with_neither(sides) if self.has_many else sides
 
     @property
     def in_words(self) -> str:
         """A sentence that states the view."""
-        negative = [name for name in self.classes if name not in self.positive]
-        if len(self.positive) > max(3, len(negative)):
-            return f"Of the {len(self.classes)} classes, all but {in_words(negative)} count as positive."
-        return (
-            f"Of the {len(self.classes)} classes, {in_words(self.positive)} "
-            f"{'count' if len(self.positive) > 1 else 'counts'} as positive, against {in_words(negative)}."
-        )
+        opening, negative = f"Of the {len(self.classes)} classes,", in_words(self.negative)
+        if _is_long(self.positive, self.negative):
+            return f"{opening} all but {negative} count as positive."
+        verb = "count" if len(self.positive) > 1 else "counts"
+        return f"{opening} {in_words(self.positive)} {verb} as positive, against {negative}."
 
     @property
     def risk_columns(self) -> list[str]:
@@ -121,7 +123,23 @@ class Outcome:
 TWO_CLASSES = Outcome.of(["negative", "positive"])
 
 
-def _side(own: Iterable[str], others: Iterable[str]) -> str:
+def with_neither(sides: Sequence[str]) -> tuple[str, str]:
+    """Word a side that is "not a or b", against "a or b", as "neither a nor b".
+
+    A stored view may have either wording, so pass it through this before comparing it.
+    """
+
+    def worded(own: str, other: str) -> str:
+        denied = other.split(" or ")
+        return f"neither {in_words(denied, last='nor')}" if own == f"not {other}" and denied[1:] else own
+
+    return worded(*sides), worded(*reversed(sides))
+
+
+def _side(own: Sequence[str], others: Sequence[str]) -> str:
     """Name a side by its classes, or by the other's where that is much shorter."""
-    own, others = list(own), list(others)
-    return f"not {' or '.join(others)}" if len(own) > max(3, len(others)) else " or ".join(own)
+    return f"not {' or '.join(others)}" if _is_long(own, others) else " or ".join(own)
+
+
+def _is_long(own: Sequence[str], others: Sequence[str]) -> bool:
+    return len(own) > max(3, len(others))

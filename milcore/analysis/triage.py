@@ -154,10 +154,8 @@ def recalibration_of(selected: Selected) -> SavedRecalibration | None:
 
 
 def saved_for(selected: Selected) -> SavedThresholds | None:
-    dataset, method = selected.dataset, selected.first_raw.method
-    if dataset.study is None:
-        return None
-    return thresholds_for(dataset.study, method, recalibration_of(selected), dataset.label_names)
+    study = selected.dataset.study
+    return thresholds_for(study, selected.first.method, recalibration_of(selected)) if study else None
 
 
 def recorded(selected: Selected) -> Triage | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from milcore.mil.methods import method_title
+from milcore.outcome import with_neither
 from milcore.stats.triage import Targets, Thresholds
 from milcore.study.folder import Study
 from milcore.study.recalibrations import SavedRecalibration, recalibrations_of
@@ -31,7 +32,11 @@ class SavedThresholds:
 
     @property
     def key(self) -> tuple[str, tuple[str, str], str | None]:
-        return self.method, self.label_names, self.recalibration
+        return self.method, with_neither(self.label_names), self.recalibration
+
+    @property
+    def positive(self) -> str:
+        return with_neither(self.label_names)[1]
 
     @property
     def title(self) -> str:
@@ -55,14 +60,11 @@ THRESHOLDS = Store("thresholds", SavedThresholds, format=1)
 
 
 def thresholds_for(
-    study: Study,
-    method: str,
-    recalibration: SavedRecalibration | None = None,
-    label_names: tuple[str, str] | None = None,
+    study: Study, method: str, recalibration: SavedRecalibration | None = None
 ) -> SavedThresholds | None:
-    """Find those for a method's risks as `recalibration` leaves them. The outcome defaults to the study's."""
+    """Find those for a method's risks under the study's view, as `recalibration` leaves them."""
     fingerprint = recalibration.fingerprint(method) if recalibration else None
-    key = method, label_names or study.manifest.label_names, fingerprint
+    key = method, with_neither(study.manifest.label_names), fingerprint
     return next((saved for saved in THRESHOLDS.listed(study).usable if saved.key == key), None)
 
 
@@ -97,8 +99,8 @@ def why_unapplied(study: Study, method: str) -> str:
         (found.usable, "under another recalibration"),
         (found.outdated, "of earlier weights"),
     ):
-        if any(saved.key[:2] == (method, study.manifest.label_names) for saved in entries):
+        if any(saved.key[:2] == (method, with_neither(study.manifest.label_names)) for saved in entries):
             return f"No zone is shown: the saved thresholds are for risks {other}. Save some for these too."
-    if views := [saved.label_names[1] for saved in found.usable if saved.method == method]:
+    if views := [saved.positive for saved in found.usable if saved.method == method]:
         return f"No zone is shown: the saved thresholds are for the risk of “{views[0]}”."
     return ""

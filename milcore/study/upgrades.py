@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from milcore.mil.clinical.variable import Variable
-from milcore.outcome import CLASS
+from milcore.outcome import CLASS, with_neither
 from milcore.study import layout
 from milcore.tables.dictionary import Dictionary, Entry
 from milcore.tables.identifiers import identifying_columns
@@ -21,7 +21,9 @@ _PIXEL_STATISTICS = {
 
 
 def manifest(document: dict[str, Any]) -> dict[str, Any]:
-    """Fill in what format 1 left open. Its `format` goes on saying what is on disk."""
+    """Reword the sides, and fill in what format 1 left open. Its `format` goes on saying what is on disk."""
+    if document.get("classes"):
+        document = document | {"label_names": with_neither(document["label_names"])}
     if document["format"] != 1:
         return document
     encoder = document["encoder"] | _PIXEL_STATISTICS.get(document["encoder"]["name"], {})

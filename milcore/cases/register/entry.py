@@ -143,8 +143,11 @@ class Stored(Entry):
     hidden: bool
 
     @classmethod
-    def read(cls, row: sqlite3.Row) -> Self:
+    def read(cls, row: sqlite3.Row, sides: tuple[str, str]) -> Self:
+        """Read a row. A call of "not" one of the `sides` is the other."""
         values = {name: row[name] for name in _STORED}
+        denials = {f"not {other}": own for own, other in (sides, sides[::-1])}
+        values["call"] = denials.get(row["call"], row["call"])
         values |= {name: json.loads(row[name]) for name in _AS_JSON}
         if row["hidden"]:
             values |= {"risks": {}, "zone": ""}

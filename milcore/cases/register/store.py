@@ -251,7 +251,8 @@ class Register:
             f"WHERE +{_OWN}"
         )
         values = self._blinding(db) == "silent", json.dumps(wanted), self._keys
-        found = {row["id"]: Stored.read(row) for row in db.execute(query, values)}
+        sides = self.study.manifest.label_names
+        found = {row["id"]: Stored.read(row, sides) for row in db.execute(query, values)}
         if absent := set(wanted) - set(found):
             raise MilcoreError(f"{self.name} has no entry {min(absent)}. Choose one from its list.")
         return [found[number] for number in wanted]

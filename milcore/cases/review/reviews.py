@@ -14,6 +14,7 @@ import pandas as pd
 from milcore.cases.review.database import fetch, insert, next_time, write_transaction
 from milcore.cases.review.history import SAME_RISK, Call, Change, Review, Verdict, describe, signed
 from milcore.errors import MilcoreError
+from milcore.outcome import with_neither
 from milcore.study import Study
 
 LONGEST_NOTE = 10_000
@@ -116,7 +117,8 @@ def _call(study: Study, row: sqlite3.Row, calls: Callable[[str, str], Mapping[st
     if row["build"]:
         earlier = "" if row["build"] == study.manifest.build else row["build"]
         left_out, view = (tuple(json.loads(row[name] or "[]")) for name in ("left_out", "view"))
-        other_view = (view[0], view[1]) if view and view != study.manifest.label_names else None
+        sides = with_neither(view) if view else study.manifest.label_names
+        other_view = None if sides == study.manifest.label_names else sides
         return Call(method, row["validation"], risk, row["threshold"], left_out, earlier, other_view)
     # An older milcore stored the method and the risk alone. If the study still gives that risk, it is known.
     known = filter(None, (calls(method, name).get(row["bag"]) for name in study.manifest.validations))

@@ -144,7 +144,7 @@ def list_saved(selected: Selected) -> None:
         st.subheader("Saved thresholds")
     for saved in (*found.usable, *found.outdated):
         rule = format_rule(saved.thresholds)
-        rule += f", by the risk of “{saved.label_names[1]}”" if study.manifest.classes else ""
+        rule += f", by the risk of “{saved.positive}”" if study.manifest.classes else ""
         unused = (
             " **Never applied: they were chosen for earlier weights.**" if saved in found.outdated else ""
         )

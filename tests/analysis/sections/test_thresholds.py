@@ -108,9 +108,8 @@ def test_saved_thresholds_make_the_calls_of_cases_the_worklist_and_the_pages(stu
     assert chosen_triage(selected).blocks
 
 
-def test_thresholds_belong_to_a_build_a_question_and_a_recalibration(study, dataset):
+def test_thresholds_belong_to_a_build_and_a_recalibration(study, dataset):
     raw = milcore.thresholds(study, save=True)
-    assert thresholds_for(study, LEAD, label_names=("benign", "borderline")) is None
     fit = fit_for_saving(dataset, study, "logistic")
     save_recalibration(study, fit)
     new_case = replace(cohort_case(study, study.bags["bag"][0]), held_out=None, recalibration=fit)
