@@ -14,7 +14,7 @@ CasesAt = Callable[[int, int], tuple[str, Scored]]
 """From a table's row and column, or a marker's custom data, to the cases behind it and their title."""
 About = Mapping[str, object]
 """What a table or figure is of, as further columns of its download. It goes before what the selection says of
-`positive`, `selection` and `recalibration`. None stands for a choice that has no bearing on it."""
+`positive`, `selection` and `recalibration`. None leaves a column out, as `positive` where no view applies."""
 
 
 @dataclass(frozen=True)

@@ -297,14 +297,14 @@ class Selected:
     def context(self, about: About) -> About:
         """Add to what a table is `about` whatever the selection did to it."""
         kind = self.selection.recalibration
-        context = {
+        return {
             "analysed": self.dataset.name,
             "selection": self.restriction or "all cases",
             "recalibration": f"{kind}, cross-fitted" if kind else "none",
             "positive": self.dataset.label_names[1] if self.dataset.outcome.has_many else None,
             "data": "simulated" if self.dataset.simulated else None,
+            **about,
         }
-        return {**about, **{name: of for name, of in context.items() if name not in about}}
 
     def scope(self, about: About) -> str:
         """Put into words, for a caption, those parts of the `context` that differ from the usual."""

@@ -166,7 +166,8 @@ def test_a_report_states_its_view_and_its_predictions_read_back(dataset):
         "participants", "cohort", "characteristics", "finding-the-lesion",
         "class-matrix", "discrimination-index", "class-aurocs", "calibration-by-class",
     }  # fmt: skip
-    assert set(tables["triage"]["recalibration"]) == {"none"}
+    assert all({"analysed", "selection", "recalibration"} <= {*table} for table in tables.values())
+    assert {*tables["triage"]["recalibration"], *tables["cohort"]["recalibration"]} == {"none"}
     saved = tables["case-predictions"]
     again = PredictionSet.from_frame(saved)
     assert again.outcome == selected.dataset.outcome

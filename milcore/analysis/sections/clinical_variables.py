@@ -18,6 +18,7 @@ from milcore.tables.column import Column
 from milcore.words import in_words
 
 _ODDS_OF = "Odds of"
+_OF_ALL = {"selection": "all cases"}
 _DIGITS = 5
 _ODDS_NOTE = (
     "Odds ratios of the models that score a new case, averaged over the folds on the log scale. The penalty "
@@ -36,10 +37,10 @@ def clinical_variables(selected: Selected) -> Section:
     odds = _for_each_logit(lambda logit: odds_ratios(models, selected.dataset.cases, logit), outcome)
     blocks = [
         TableBlock("clinical-variables", "How the clinical variables were read.", read, notes),
-        TableBlock("odds-ratios", caption, odds, [_ODDS_NOTE], _ODDS_OF, about={"selection": None}),
+        TableBlock("odds-ratios", caption, odds, [_ODDS_NOTE], _ODDS_OF, about=_OF_ALL),
         equation_table(models, outcome),
     ]
-    return Section("The clinical variables", blocks, ("22",)).about(positive=None, recalibration=None)
+    return Section("The clinical variables", blocks, ("22",)).about(positive=None, recalibration="none")
 
 
 def odds_ratios(models: ClinicalModels, cases: pd.DataFrame, logit: int = 0) -> pd.DataFrame:
@@ -112,7 +113,7 @@ def equation_table(models: ClinicalModels, outcome: Outcome) -> TableBlock:
         "takes the logit of its own image model.",
     ]
     caption = "The equations of the clinical and the combined model."
-    return TableBlock("equation", caption, written, notes, _ODDS_OF, numbers=frame, about={"selection": None})
+    return TableBlock("equation", caption, written, notes, _ODDS_OF, numbers=frame, about=_OF_ALL)
 
 
 def _for_each_logit(table: Callable[[int], pd.DataFrame], outcome: Outcome) -> pd.DataFrame:

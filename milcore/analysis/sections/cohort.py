@@ -32,7 +32,7 @@ def cohort(selected: Selected) -> Section:
     items: tuple[str, ...] = ("20a", "21")
     if not described.frame.empty:
         blocks, items = [*blocks, described], ("20a", "20b", "21")
-    return Section("Cohort", blocks, items).about(positive=None, recalibration=None)
+    return Section("Cohort", blocks, items).about(positive=None, recalibration="none")
 
 
 def bag_sizes(series: Scored) -> np.ndarray | None:

@@ -53,7 +53,7 @@ def finding_the_lesion(selected: Selected) -> Section:
         ],
         meanings=_MEANINGS,
     )
-    return Section(title, [*answers, table]).about(positive=None, recalibration=None)
+    return Section(title, [*answers, table]).about(positive=None, recalibration="none")
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ def participants(selected: Selected) -> Section:
     ends = (first.title, first.counts), (analysed.title, last)
     figure = FigureBlock("participants", caption, flow_figure(*ends, left_out, outcomes))
     section = Section("Participants", [figure, TableBlock("participants", caption, table, notes)], ("20a",))
-    return section.about(positive=None, recalibration=None)
+    return section.about(positive=None, recalibration="none")
 
 
 def flow_figure(first: _Box, last: _Box, exclusions: Sequence[_Box], outcomes: Sequence[_Box]) -> go.Figure:
