@@ -41,7 +41,7 @@ class Prospective:
 
     `id`, `patient`, `center`, `date`, `label` (-1 while pending), `method` and the `probability` and `zone`
     that it gave, `unfamiliar` (a count of images), `build`, `recalibration` and `blinding`. A risk that a
-    silent trial hides is NaN. With more than two classes there is `CLASS` too.
+    silent trial hides is NaN. With more than two classes there are `CLASS` and each one's risk too.
     """
     predictions: pd.DataFrame
     """A predictions table of the cases with an outcome, with the risks as they were shown."""

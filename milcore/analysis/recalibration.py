@@ -79,14 +79,11 @@ class Judgement:
     """The measures `JUDGED_BY`, under "Raw" and each kind's title."""
     failures: Mapping[Kind, str]
     has_classes: bool = False
-    """With more than two, one fit serves every view, so the log loss that judges it is over all classes."""
+    """Whether there are more than two."""
 
     @property
     def table(self) -> pd.DataFrame:
-        table = pd.DataFrame(
-            {"Risks": title, **cells(result.metrics)} for title, result in self.evaluations.items()
-        )
-        return table.rename(columns={"Log loss": "Log loss over all classes"}) if self.has_classes else table
+        return judged_table(self.evaluations, self.has_classes)
 
     @property
     def notes(self) -> list[str]:
@@ -128,16 +125,22 @@ def judge_recalibration(raw: Scored) -> Judgement:
         except UndefinedError as error:
             failures[kind] = f"{title}: {error}"
     candidates = {"Raw": raw} | {KIND_TITLES[kind]: series for kind, series in recalibrated.items()}
-    evaluations = {title: _judged(series) for title, series in candidates.items()}
+    evaluations = {title: judged(series) for title, series in candidates.items()}
     return Judgement(recalibrated, evaluations, failures, raw.outcome.has_many)
 
 
-def _judged(series: Scored) -> Evaluation:
+def judged(series: Scored) -> Evaluation:
+    """Measure `JUDGED_BY`. One fit serves every view of many classes, so their log loss is over all."""
     result = evaluate_series(series, measures=JUDGED_BY, intervals="formula")
     if not series.outcome.has_many:
         return result
     losses = cross_entropy(class_logits(series.class_risks), series.codes)
     return replace(result, metrics=result.metrics | {"log_loss": mean_over_cases(series, losses)})
+
+
+def judged_table(evaluations: Mapping[str, Evaluation], has_classes: bool) -> pd.DataFrame:
+    table = pd.DataFrame({"Risks": title, **cells(result.metrics)} for title, result in evaluations.items())
+    return table.rename(columns={"Log loss": "Log loss over all classes"}) if has_classes else table
 
 
 def _cases_for_saving(

@@ -6,10 +6,14 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from milcore.analysis.evaluation import Evaluation, evaluate_series
-from milcore.analysis.measures import cells
 from milcore.analysis.prospective import PROSPECTIVE, Prospective, latest_run
-from milcore.analysis.recalibration import JUDGED_BY, events_for_new_cases, rarest_class, usual_kind
+from milcore.analysis.recalibration import (
+    events_for_new_cases,
+    judged,
+    judged_table,
+    rarest_class,
+    usual_kind,
+)
 from milcore.analysis.series import Scored
 from milcore.analysis.verdict import FEWEST_EVENTS
 from milcore.stats.estimate import UndefinedError
@@ -23,20 +27,9 @@ _BLOCKS = 4
 class Update:
     fit: SavedRecalibration
     """To all the cases since the change."""
-    evaluations: dict[str, Evaluation]
+    table: pd.DataFrame
     """Of the later cases: as registered, and then as a fit to the cases before them would have had them."""
-
-    @property
-    def helps(self) -> bool:
-        before, after = (result.metrics["log_loss"].estimate or 0 for result in self.evaluations.values())
-        return after < before
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"Risks": title, "Cases": result.n, **cells(result.metrics)}
-            for title, result in self.evaluations.items()
-        )
+    helps: bool
 
 
 def propose_update(register: Prospective) -> Update:
@@ -64,16 +57,20 @@ def propose_update(register: Prospective) -> Update:
     }
     centre, source = DEMO if register.is_demo else REGISTER, f"{register.name} since {change.since}"
     fit = SavedRecalibration(centre, kind, len(cases), events, date.today(), methods, build, source, True)
-    forward = pd.DataFrame(
-        {m: outcome.risk(forward_in_time(classes, raw[m], kind)) for m in set(cases["method"])}
-    )
-    updated = forward.to_numpy()[
-        np.arange(len(cases)), forward.columns.get_indexer(pd.Index(cases["method"]))
-    ]
-    if not (later := np.isfinite(updated)).any():
+    updated = np.empty((len(cases), len(outcome.classes)))
+    for method, own in cases.groupby("method").indices.items():
+        updated[own] = forward_in_time(classes, raw[str(method)], kind)[own]
+    if not (later := np.isfinite(updated).all(axis=1)).any():
         raise UndefinedError("Too few cases have an outcome to judge a recalibration. Enter more outcomes.")
-    candidates = {"As registered": cases, "Recalibrated": cases.assign(probability=updated)}
-    return Update(fit, {title: _evaluated(rows[later]) for title, rows in candidates.items()})
+    registered = cases[later].assign(fold="")
+    before, after = (
+        judged(Scored("", PROSPECTIVE, "", rows, outcome=outcome))
+        for rows in (registered, outcome.with_risks(registered, updated[later]))
+    )
+    table = judged_table({"As registered": before, "Recalibrated": after}, outcome.has_many)
+    table.insert(1, "Cases", before.n)
+    losses = [result.metrics["log_loss"].estimate or 0 for result in (before, after)]
+    return Update(fit, table, helps=losses[1] < losses[0])
 
 
 def forward_in_time(classes: np.ndarray, risks: np.ndarray, kind: Kind) -> np.ndarray:
@@ -86,8 +83,3 @@ def forward_in_time(classes: np.ndarray, risks: np.ndarray, kind: Kind) -> np.nd
             continue
         updated[block] = fit.apply_to_classes(risks[block])
     return updated
-
-
-def _evaluated(cases: pd.DataFrame) -> Evaluation:
-    series = Scored("", PROSPECTIVE, "", cases.assign(fold=""))
-    return evaluate_series(series, measures=JUDGED_BY, intervals="formula")

@@ -60,17 +60,16 @@ def _viewed(register: Register, everything: Sequence[Stored], positive: Collecti
     """Thresholds, zones and clinicians' calls were for the study's own view, and no other has them."""
     study = register.study.viewing(positive)
     entries = [entry for entry in everything if not entry.withdrawn]
-    views = [_two_way(entry, study) for entry in entries]
+    outcome = study.manifest.outcome
     cases = pd.DataFrame(
         [[entry.code, *(getattr(entry, name) for name in _FIELDS)] for entry in entries],
         columns=["id", *_FIELDS],
     )
     cases = cases if study.has_own_view else cases.assign(zone="")
-    cases["label"] = np.array([label for label, _ in views], dtype=int)
-    leads = [shown.get(entry.method) for entry, (_, shown) in zip(entries, views, strict=True)]
-    cases["probability"] = np.array(leads, dtype=float)
+    cases["label"] = np.array([_two_way(entry, study)[0] for entry in entries], dtype=int)
+    cases = outcome.with_risks(cases, _risks(entries, None, "shown", outcome).to_numpy())
     places = cases.index[cases["label"] >= 0]
-    known, outcome = [entries[place] for place in places], study.manifest.outcome
+    known = [entries[place] for place in places]
     if outcome.has_many:
         cases[CLASS] = [entry.outcome for entry in entries]
     methods = dict.fromkeys(method for entry in known for method in entry.risks)
@@ -111,9 +110,9 @@ def _predictions(
     return table
 
 
-def _risks(entries: Sequence[Stored], method: str, stage: str, outcome: Outcome) -> pd.DataFrame:
-    """Give a method's `raw` or `shown` risks, in a column for each class. NaN where an entry has none."""
-    risks = [entry.risks[method][stage] if method in entry.risks else {} for entry in entries]
+def _risks(entries: Sequence[Stored], method: str | None, stage: str, outcome: Outcome) -> pd.DataFrame:
+    """Give the `raw` or `shown` risks of a method, or of each entry's lead, by class. NaN if it has none."""
+    risks = [entry.risks.get(method or entry.method, {}).get(stage, {}) for entry in entries]
     return pd.DataFrame(risks, columns=outcome.classes, dtype=float)
 
 
