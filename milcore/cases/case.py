@@ -182,7 +182,7 @@ class Case:
     @property
     def zones_are_for_new_cases(self) -> bool:
         """Whether this is a cohort case without a zone, since the thresholds are for recalibrated risks."""
-        if self.zones or not self.held_out:
+        if self.zones or not (self.held_out and self.study.has_own_view):
             return False
         return bool(thresholds_for(self.study, self.method, usual_recalibration(self.study, self.method)))
 

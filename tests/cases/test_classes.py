@@ -135,6 +135,9 @@ def test_thresholds_for_recalibrated_risks_are_no_warning_on_a_cohort_case(study
     case = cohort_case(study, "P007")
     assert not (case.zones or case.why_no_zone) and "Zones show on New case" in markup.risk_card(case, None)
     assert replace(case, held_out=None, recalibration=saved).zones.rule_out == 0.2
+    milcore.thresholds(study, view="malignant", recalibration="all", rule_out=0.2, save=True)
+    card = markup.risk_card(cohort_case(study.viewing(["malignant"]), "P007"), None)
+    assert "New case" not in card and "under another recalibration" in card
 
 
 def test_predict_and_the_register_give_each_class(study, tmp_path, capsys):
@@ -176,4 +179,7 @@ def test_a_register_recalibrates_every_class(study):
     assert "threshold" not in viewed.predictions
     update = propose_update(prospective(register))
     assert update.helps
+    for proposed in (update, propose_update(viewed)):
+        loss = proposed.table["Log loss over all classes"][0].estimate.estimate
+        assert loss == pytest.approx(-np.log([0.9, 0.06, 0.04]).mean(), abs=0.05)
     assert update.fit.apply("gated", np.array([0.9, 0.06, 0.04])) == pytest.approx([1 / 3] * 3, abs=0.02)
