@@ -60,8 +60,8 @@ view.show_case(
     worklist,
     tools=tools,
     hint=HINT,
-    first=selection.image - 1 if selection.image else None,
-    first_frame=selection.frame - 1 if selection.frame else None,
+    image=selection.image,
+    frame=selection.frame,
     on_method=lambda method: navigation.change(study, lead=method),
     on_explain=lambda classes: navigation.change(study, explain=classes),
     on_open=open_similar,
@@ -70,4 +70,4 @@ view.show_case(
 )
 navigation.complete_address(selection)
 if following := place.neighbour(1):
-    pixels.read_ahead(library, worklist, following)
+    pixels.read_ahead(library, worklist, worklist.opening(selection, following))

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from milcore.analysis.series import Scored
+from milcore.mil.finder import FOUND_FROM
 from milcore.mil.methods import HEADS
 from milcore.outcome import CLASS
 from milcore.study import Study
+from milcore.study.images import StoredInstance
 
 _INTERNAL = ["digest", "fingerprint", "region"]
 
@@ -51,3 +53,31 @@ def outputs_of(study: Study, series: Sequence[Scored]) -> pd.DataFrame:
     """Tabulate the images of each series' cases, under its validation."""
     tables = [image_outputs(study, one.validation, one.rows["id"]) for one in series]
     return pd.concat(tables).assign(recalibration="none")
+
+
+def outlined_frames(study: Study, validation: str) -> pd.DataFrame:
+    """Tabulate how the held-out finders did on each frame that is outlined, or marked as having no lesion.
+
+    `row` is a frame's row of `study.images`, and `place` its place among that row's scored frames.
+    """
+    findings = study.findings(validation)
+    assert findings is not None
+    frames = pd.DataFrame({"row": study.frame_owners, "outlined": findings.outlined})
+    frames["place"] = frames.groupby("row").cumcount()
+    frames["bag"] = study.images["bag"].to_numpy()[study.frame_owners]
+    frames = frames.assign(hit=findings.hit, dice=findings.dice, found=findings.presence >= FOUND_FROM)
+    return frames.dropna(subset="outlined")
+
+
+def misses(study: Study, validation: str) -> pd.DataFrame:
+    """List the frames whose peak is off the outline, the least overlap first.
+
+    `image` and `frame` are those of the `Selection` that opens one.
+    """
+    missed = outlined_frames(study, validation).query("hit == 0").sort_values("dice", kind="stable")
+    instances = map(StoredInstance.from_row, study.images.iloc[missed["row"]].to_dict("records"))
+    places = zip(instances, missed["place"], strict=True)
+    return missed.assign(
+        image=study.images.groupby("bag").cumcount().to_numpy()[missed["row"]] + 1,
+        frame=[instance.indices[place] + 1 if instance.is_clip else 0 for instance, place in places],
+    )

@@ -107,6 +107,8 @@ class Selection:
     among: str = ""
     """The cases behind a number on another page, packed."""
     among_title: str = ""
+    misses: bool = False
+    """Whether each further case opens where the model missed its outline."""
     order: Annotated[str, Field(min_length=1)] = "case"
     """A column, after a minus sign if it descends."""
 

@@ -106,9 +106,8 @@ def case_report(
     rows = [case.per_image(case.shown_probabilities)]
     if case.attention_method:
         rows.append(case.per_image(case.scores.attention(case.attention_method)))
-    most_suspicious = np.argsort(-case.per_image(case.image_risks[case.kept]), kind="stable")[
-        :MOST_IMAGES
-    ].tolist()
+    risks = case.per_image(case.image_risks[case.kept])
+    most_suspicious = np.argsort(-risks, kind="stable")[:MOST_IMAGES].tolist()
     pictures = {image: picture(image) for image in sorted(most_suspicious)}
     return render(
         "report",

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import numpy as np
 import pandas as pd
 
+from milcore.analysis.image_outputs import misses
 from milcore.analysis.selection import Selection
 from milcore.analysis.series import NOT_RECORDED
 from milcore.errors import MilcoreError
@@ -30,19 +31,9 @@ SHORTCUTS = {
     "unreviewed": "Not reviewed",
     "reviewed": "Reviewed",
 }
-_FILTERS = (
-    "centres",
-    "folds",
-    "outcomes",
-    "zones",
-    "search",
-    "only",
-    "where",
-    "ranges",
-    "among",
-    "among_title",
-)
-NO_FILTERS = {name: getattr(Selection, name) for name in (*_FILTERS, "order")}
+_FILTERS = ("centres", "folds", "outcomes", "zones", "search", "only", "where", "ranges")
+_OF_A_LINK = ("among", "among_title", "misses")
+NO_FILTERS = {name: getattr(Selection, name) for name in (*_FILTERS, *_OF_A_LINK, "order")}
 _SORTABLE = ("case", "risk", "error", "spread", "images", "label", "wrong", "disagree", "center", "fold")
 _MOST_CHOICES = 12
 _COHORT_DIGITS = 6
@@ -169,6 +160,11 @@ class Worklist:
             ordered = self.select(replace(selection, only=others)).index
         return Place(selection.case, listed, ordered)
 
+    def opening(self, selection: Selection, bag: str) -> Selection:
+        """Go on to another case, without what was chosen within the last one."""
+        image, frame = self._worst_misses.get(bag, (0, 0)) if selection.misses else (0, 0)
+        return replace(selection, case=bag, image=image, frame=frame, explain=())
+
     def applicable(self, selection: Selection) -> tuple[Selection, list[str]]:
         """Drop the choices that this worklist has no use for, and name what was dropped."""
         dropped: list[str] = []
@@ -198,7 +194,7 @@ class Worklist:
         if selection.among and unpack(self.study, selection.among) is None:
             title = selection.among_title
             dropped.append(f"list '{title}'" if title else "such list of cases")
-            kept |= {"among": "", "among_title": ""}
+            kept |= {name: NO_FILTERS[name] for name in _OF_A_LINK}
         return replace(selection, **kept), dropped
 
     def _sort_key(self, column: str) -> pd.Series:
@@ -210,6 +206,13 @@ class Worklist:
         if pd.api.types.is_numeric_dtype(values):
             return values
         return values.map({text: rank for rank, text in enumerate(sorted({*values} - {""}, key=natural_key))})
+
+    @cached_property
+    def _worst_misses(self) -> dict[str, tuple[int, int]]:
+        if not self.study.manifest.finds_lesions:
+            return {}
+        worst = misses(self.study, self.validation).drop_duplicates("bag")
+        return {bag: (image, frame) for bag, image, frame in worst[["bag", "image", "frame"]].to_numpy()}
 
     @cached_property
     def _numeric(self) -> dict[str, pd.Series]:

@@ -11,9 +11,10 @@ from scipy.special import expit
 
 import milcore
 from milcore.analysis.card import model_card
+from milcore.analysis.image_outputs import misses
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.report.model_text import model_sections
-from milcore.analysis.sections.localisation import finding_the_lesion, lesion_measures, misses
+from milcore.analysis.sections.localisation import finding_the_lesion, lesion_measures
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.cases.case import cohort_case
@@ -161,7 +162,7 @@ def test_the_section_matches_a_loop_over_the_selected_images(outlined_study):
     assert (measured.hit.estimate, measured.false_finds.estimate) == (np.mean(hits), np.mean(false_finds))
     assert measured.chance == pytest.approx(np.mean(areas), abs=0.01)
     assert measured.dice.lower < measured.dice.estimate < measured.dice.upper
-    assert len(misses(series, study)) == hits.count(False)
+    assert misses(study, "kfold")["bag"].isin(series.rows["id"]).sum() == hits.count(False)
     assert f"{len(hits)} images" in finding_the_lesion(selected).answers[0].text
 
 

@@ -4,6 +4,7 @@ from datetime import date
 from pathlib import Path
 from unittest.mock import MagicMock
 
+import numpy as np
 import pytest
 from markupsafe import escape
 from PIL import Image
@@ -13,6 +14,7 @@ import milcore
 from milcore.analysis.percent import format_risk
 from milcore.cases.case import cohort_case
 from milcore.cases.markup import case_report
+from milcore.cases.worklist import pack
 from milcore.imaging import Source
 from milcore.locations import bundle
 from milcore.pipelines.inference.case_files import CaseFiles
@@ -22,6 +24,7 @@ from milcore.study import open_study
 from milcore.study.images import UNVERIFIED, use_folder
 from milcore.study.recalibrations import SavedRecalibration, save_recalibration
 from milcore.ui.case import encoding
+from milcore.ui.case.pixels import opening_order
 from milcore.ui.case.upload import Upload
 
 
@@ -150,3 +153,18 @@ def test_an_older_study_calls_a_converted_picture_unverified(own_home, tiny_stud
     pictures = app.session_state["case-pixels"].images
     assert pictures.picture(0).note == "Unverified"
     assert "Unverified:" in case_report(cohort_case(study, "P003"), pictures.printed, None)
+
+
+def test_next_among_missed_outlines_opens_the_following_miss():
+    study = open_study("breast-ultrasound")
+    findings, owners = study.findings("kfold"), study.images["bag"].to_numpy()
+    worst = {}
+    for row in sorted(np.flatnonzero(findings.hit == 0), key=lambda row: findings.dice[row]):
+        worst.setdefault(owners[row], row - study.rows(owners[row]).start)
+    unusual = [bag for bag, image in worst.items() if opening_order(cohort_case(study, bag))[0] != image][:2]
+    app = page_of("cases", study.name, among=pack(study, unusual), misses="True")
+    (following,) = set(unusual) - {app.session_state["case-selections"][study.name].case}
+    app.button(key="case-next").click().run()
+    assert json.loads(app.get("bidi_component")[0].proto.json)["first"] == worst[following]
+    app.button(key="case-unlink").click().run()
+    assert "misses" not in app.query_params

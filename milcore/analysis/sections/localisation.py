@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from milcore.analysis.blocks import Answer, Note, Section, TableBlock
+from milcore.analysis.image_outputs import outlined_frames
 from milcore.analysis.measures import Quantity
 from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored
-from milcore.mil.finder import FOUND_FROM
 from milcore.mil.methods import validation_title
 from milcore.stats.bootstrap import RESAMPLES, bootstrap_mean
 from milcore.stats.estimate import LEVEL, Estimate
@@ -80,7 +80,8 @@ def lesion_measures(
     """Measure on the cases of `series`. None if none of them has a lesion outlined, or there is no finder."""
     if not study.manifest.finds_lesions:
         return None
-    frames = _outlined_frames(series, study)
+    frames = outlined_frames(study, series.validation)
+    frames = frames.join(series.rows.set_index("id")["patient"], on="bag", how="inner")
     lesions, empty = frames[frames["outlined"] > 0], frames[frames["outlined"] == 0]
     if lesions.empty:
         return None
@@ -99,21 +100,3 @@ def lesion_measures(
         empty_images=len(empty),
         false_finds=None if empty.empty else mean(empty, "found"),
     )
-
-
-def misses(series: Scored, study: Study) -> pd.DataFrame:
-    """List the frames whose peak is off the outline, the least overlap first."""
-    frames = _outlined_frames(series, study)
-    return frames[frames["hit"] == 0].sort_values("dice", kind="stable")
-
-
-def _outlined_frames(series: Scored, study: Study) -> pd.DataFrame:
-    """`row` is a frame's row of `study.images`, and `place` its place among that row's scored frames."""
-    findings = study.findings(series.validation)
-    assert findings is not None
-    frames = pd.DataFrame({"row": study.frame_owners, "outlined": findings.outlined})
-    frames["place"] = frames.groupby("row").cumcount()
-    frames["bag"] = study.images["bag"].to_numpy()[study.frame_owners]
-    frames["patient"] = frames["bag"].map(series.rows.set_index("id")["patient"])
-    frames = frames.assign(hit=findings.hit, dice=findings.dice, found=findings.presence >= FOUND_FROM)
-    return frames.dropna(subset=["patient", "outlined"]).astype({"found": float})

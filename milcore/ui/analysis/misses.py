@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import streamlit as st
 
-from milcore.analysis.sections.localisation import misses
+from milcore.analysis.image_outputs import misses
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import Selection
 from milcore.cases.markup import with_regions
@@ -22,22 +22,18 @@ _MOST_SHOWN = 12
 
 def gallery(selected: Selected, study: Study) -> None:
     """Show the first selected validation's. Each opens its image, and Next then stays among the misses."""
-    series = selected.leads(selected.risks)[0]
-    if (missed := misses(series, study)).empty:
+    validation, cases = selected.first.validation, selected.first.rows["id"]
+    missed = misses(study, validation)
+    if (missed := missed[missed["bag"].isin(cases)]).empty:
         return
     shown, library = missed.head(_MOST_SHOWN), shell.image_library(study)
-    address = Selection(validations=(series.validation,), positive=selected.selection.positive)
+    address = Selection(validations=(validation,), positive=selected.selection.positive, misses=True)
     listed = among(study, missed["bag"].tolist(), address, title="The model missed the outline")
     figures = []
-    for bag, row, place in shown[["bag", "row", "place"]].to_numpy():
-        image, instance = row - study.rows(bag).start + 1, library.instance(row)
-        link = replace(
-            listed, case=bag, image=image, frame=instance.indices[place] + 1 if instance.is_clip else 0
-        )
+    for bag, image, frame, row, place in shown[["bag", "image", "frame", "row", "place"]].to_numpy():
+        link = replace(listed, case=bag, image=image, frame=frame).address()
         title = f"{bag}, image {image}" if study.bag_sizes[bag] > 1 else bag
-        figures.append(
-            (link.address(), title, _picture(library, row, place, series.validation, library.status(row)))
-        )
+        figures.append((link, title, _picture(library, row, place, validation, library.status(row))))
     st.html(MARKUP.gallery(figures))
     which = f"The {len(shown)} with the least overlap of " if len(shown) < len(missed) else "The "
     st.caption(

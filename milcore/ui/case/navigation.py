@@ -73,9 +73,9 @@ def change_view(study: Study, positive: tuple[str, ...]) -> None:
 
 
 def _hold(study: Study, wanted: Selection) -> None:
-    if wanted.case != held(study).case:
-        wanted = replace(wanted, image=0, frame=0, explain=())
     selection, _ = _applicable(study, wanted)
+    if selection.case != held(study).case:
+        selection = worklist_of(study, selection).opening(selection, selection.case)
     st.session_state[_BY_STUDY][study.name] = selection
     st.query_params.from_dict(selection.query)
 

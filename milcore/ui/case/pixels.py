@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import streamlit as st
 
+from milcore.analysis.selection import Selection
 from milcore.cases.case import Case, cohort_case
 from milcore.cases.markup import PICTURE_SIZE
 from milcore.cases.regions import HeatMap
@@ -134,22 +135,26 @@ def cohort_pixels(library: ImageLibrary, bag: str) -> Pixels:
     return held
 
 
-def most_suspicious_first(case: Case) -> list[int]:
-    """Order a case's images as they travel, those with no lesion found last. The first one opens."""
+def opening_order(case: Case, asked: int = 0) -> list[int]:
+    """Order a case's images as they travel. The first one opens.
+
+    That is the one `asked` for by its number, or else the most suspicious. Those with no lesion come last.
+    """
     scores = case.image_risks
     found = {image for image, frames in case.regions.items() if any(f.is_found for f in frames.values())}
-    return sorted(range(case.size), key=lambda image: (image not in found, -scores[image]))
+    return sorted(
+        range(case.size), key=lambda image: (image + 1 != asked, image not in found, -scores[image])
+    )
 
 
-def read_ahead(library: ImageLibrary, worklist: Worklist, bag: str) -> None:
+def read_ahead(library: ImageLibrary, worklist: Worklist, following: Selection) -> None:
     """Decode the next case while this one is being looked at. A user who hurries on cancels the rest."""
     for task in st.session_state.get("case-read-ahead", []):
         task.cancel()
-    pixels = _pixels(library, bag)
+    pixels = _pixels(library, following.case)
     if pixels.present:
-        first, *rest = most_suspicious_first(cohort_case(worklist.study, bag, worklist.validation))[
-            :_READ_AHEAD
-        ]
+        case = cohort_case(worklist.study, following.case, worklist.validation)
+        first, *rest = opening_order(case, following.image)[:_READ_AHEAD]
         pixels.viewer.send_ahead(
             first, pixels.images.picture(first), after=st.session_state["case-pixels"].id
         )

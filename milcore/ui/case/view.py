@@ -30,7 +30,7 @@ from milcore.study.images import UNVERIFIED, chosen_folder
 from milcore.ui import shell
 from milcore.ui.case import encoding
 from milcore.ui.case.clickable import clickable
-from milcore.ui.case.pixels import Pixels, most_suspicious_first
+from milcore.ui.case.pixels import Pixels, opening_order
 from milcore.ui.choices import choose
 from milcore.ui.review.record import record
 from milcore.ui.text import plain
@@ -77,19 +77,19 @@ def show_case(
     on_method: Callable[[str], None],
     on_explain: Callable[[tuple[str, str]], None],
     on_open: Callable[[str], None],
-    first: int | None = None,
-    first_frame: int | None = None,
+    image: int = 0,
+    frame: int = 0,
     on_step: Callable[[int], None] | None = None,
     on_draw: Callable[[str, list[Boxes]], None] | None = None,
     is_open: Callable[[], bool] = lambda: True,
 ) -> None:
     """Draw the quick parts first, then the slow ones in their places.
 
-    `ticked` lacks unticked images. The image `first` opens, or else the most suspicious.
+    `ticked` lacks unticked images. `image` and `frame` say what opens, as in a `Selection`.
     """
     viewer = pixels.viewer
     case = ticked if ticked.knows(ticked.method) else ticked.without(())
-    order = _starting_with(first, most_suspicious_first(case))
+    order = opening_order(case, image)
     with st.container(horizontal=True, gap="medium", key="case-columns"):
         images = st.container(gap="xsmall")
         side = st.container(width=_SIDE_WIDTH, key="case-side", gap="xsmall")
@@ -101,7 +101,7 @@ def show_case(
             scores=_image_scores(case),
             explorable=True,
             first=order[0],
-            first_frame=first_frame,
+            first_frame=frame - 1 if frame else None,
             has_pixels=pixels.present,
             outlined=pixels.outlined,
             left_out=sorted(pixels.left_out),
@@ -147,7 +147,7 @@ def show_case(
     with why:
         _explanation(case)
     if pixels.present:
-        viewer.send_pictures((image, pixels.images.picture(image)) for image in order)
+        viewer.send_pictures((place, pixels.images.picture(place)) for place in order)
     if case.label is not None:
         with images:
             _folder_notice(shell.image_library(case.study), case.name)
@@ -155,11 +155,8 @@ def show_case(
         _lookalikes(case, worklist, on_open)
     if pixels.present and viewer.wants_heat:
         with side, shell.errors_as_messages():
-            viewer.send_heat(encoding.heat_maps(case, pixels, _starting_with(viewer.heat_first, order)))
-
-
-def _starting_with(first: int | None, images: list[int]) -> list[int]:
-    return sorted(images, key=lambda image: image != first)
+            order.sort(key=lambda place: place != viewer.heat_first)
+            viewer.send_heat(encoding.heat_maps(case, pixels, order))
 
 
 def _choose_classes(case: Case, on_explain: Callable[[tuple[str, str]], None]) -> None:
