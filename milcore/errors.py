@@ -1,8 +1,10 @@
 """The one error that users are meant to see, and what to tell them when the system refuses a file."""
 
 import errno
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _SPACE = "Free some space"
 _HINTS = {
@@ -53,3 +55,11 @@ def unless_damaged(message: str) -> Iterator[None]:
         yield
     except (OSError, ValueError, LookupError, TypeError, StopIteration, RecursionError):
         raise MilcoreError(message) from None
+
+
+def known_format(data: bytes, newest: int, origin: object) -> dict[str, Any]:
+    """Parse a stored JSON document, unless its `format` is past the `newest` that this milcore reads."""
+    document = json.loads(data)
+    if document["format"] > newest:
+        raise MilcoreError(f"{origin} was saved by a newer milcore. Upgrade milcore to open it.")
+    return document

@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from milcore.analysis.aggregates import SUMMARY
-from milcore.errors import MilcoreError, unless_damaged
+from milcore.errors import MilcoreError, known_format, unless_damaged
 from milcore.imaging import Source, limits
 from milcore.imaging.archives import members, open_named, read_member
 from milcore.imaging.names import is_clutter
@@ -170,10 +170,7 @@ def read_index(source: Source) -> tuple[Index, Contents]:
 
 def _parsed(data: bytes) -> Index:
     with unless_damaged(f"Its {INDEX} is damaged. {AGAIN}"):
-        document = json.loads(data)
-        if document["format"] > FORMAT:
-            raise MilcoreError("It was exported by a newer milcore. Upgrade milcore to import it.")
-        return Index.model_validate(document)
+        return Index.model_validate(known_format(data, FORMAT, "It"))
 
 
 def _check_members(index: Index, names: list[str]) -> None:

@@ -1,6 +1,5 @@
 """What only a paper's authors know. The home folder keeps their answers by id, so they follow a rename."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field
 
 from milcore.atomic import write_atomically
-from milcore.errors import MilcoreError, explained, unless_damaged
+from milcore.errors import explained, known_format, unless_damaged
 from milcore.study import layout
 from milcore.study.folder import Study
 from milcore.study.revisions import revisions_of
@@ -57,10 +56,7 @@ class AuthorsForm(BaseModel, frozen=True):
     @classmethod
     def from_bytes(cls, data: bytes, origin: Path | str) -> Self:
         with unless_damaged(f"The authors' answers in {origin} are damaged. Restore the file, or remove it."):
-            document = json.loads(data)
-            if document["format"] > FORMAT:
-                raise MilcoreError(f"{origin} was saved by a newer milcore. Upgrade milcore to read it.")
-            return cls.model_validate(document)
+            return cls.model_validate(known_format(data, FORMAT, origin))
 
     def as_bytes(self) -> bytes:
         return self.model_dump_json(indent=2).encode()

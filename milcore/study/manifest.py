@@ -1,6 +1,5 @@
 """What a study says about itself."""
 
-import json
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +8,7 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from milcore.cohort import Flow
 from milcore.cohort.simulate import Simulation
-from milcore.errors import MilcoreError
+from milcore.errors import known_format
 from milcore.mil.clinical.models import ClinicalModels
 from milcore.mil.recipe import Recipe
 from milcore.outcome import Outcome
@@ -116,12 +115,7 @@ class Manifest(BaseModel, frozen=True):
 
 def read_manifest(path: Path) -> Manifest:
     try:
-        document = json.loads(path.read_bytes())
-        if document["format"] > FORMAT:
-            raise MilcoreError(
-                f"{path.parent} was saved by a newer milcore (study format {document['format']}; this one "
-                f"reads up to {FORMAT}). Upgrade milcore to open it."
-            )
+        document = known_format(path.read_bytes(), FORMAT, path.parent)
         return Manifest.model_validate(upgrades.manifest(document))
     except ValidationError as error:
         problem = error.errors()[0]

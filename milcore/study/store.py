@@ -10,7 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import TypeAdapter
 
 from milcore.atomic import write_atomically
-from milcore.errors import MilcoreError, explained, unless_damaged
+from milcore.errors import MilcoreError, explained, known_format, unless_damaged
 from milcore.study import layout
 from milcore.study.folder import Study
 
@@ -105,10 +105,8 @@ class Store(Generic[T]):
     def load(self, data: bytes, place: str, *, build: str = "") -> list[T]:
         """Read a file, which `place` names in messages. `build` is for `upgrade`."""
         with unless_damaged(self._damaged(place)):
-            document = json.loads(data)
-            if (version := document["format"]) > self.format:
-                raise MilcoreError(f"{place} was saved by a newer milcore. Upgrade milcore to use it.")
-            entries = document[self.name]
+            document = known_format(data, self.format, place)
+            entries, version = document[self.name], document["format"]
             if version < self.format and self.upgrade:
                 entries = [self.upgrade(entry, version, build) for entry in entries]
             loaded = self._adapter.validate_python(entries)

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from milcore.errors import MilcoreError, unless_damaged
+from milcore.errors import MilcoreError, known_format, unless_damaged
 from milcore.tables import spelling
 from milcore.tables.cells import fold, identity
 from milcore.tables.headers import header_key
@@ -204,10 +204,7 @@ class Dictionary(BaseModel, frozen=True, extra="forbid"):
     @classmethod
     def from_bytes(cls, data: bytes, place: object) -> "Dictionary":
         with unless_damaged(f"The data dictionary {place} is damaged. Restore it, or delete it."):
-            document = json.loads(data)
-            if document["format"] > FORMAT:
-                raise MilcoreError(f"{place} was saved by a newer milcore. Upgrade milcore to use it.")
-            return cls.model_validate(document)
+            return cls.model_validate(known_format(data, FORMAT, place))
 
     def _completed(self, column: str) -> Entry:
         if column not in self.entries and (summary := PER_CASE.fullmatch(column)):

@@ -11,7 +11,7 @@ from milcore.cases.review.corrections import Correction, correction_history
 from milcore.cases.review.database import as_stored, fetch, insert, write_transaction
 from milcore.cases.review.history import Call, Change, signed
 from milcore.cases.review.reviews import LONGEST_NOTE, OF_STUDY, ids_of, reviews
-from milcore.errors import MilcoreError, unless_damaged
+from milcore.errors import MilcoreError, known_format, unless_damaged
 from milcore.study import Study
 
 FORMAT = 2
@@ -96,12 +96,7 @@ def import_reviews(study: Study, data: bytes) -> int:
 
 def _read(data: bytes) -> _Document:
     with unless_damaged("The reviews in this file are damaged. Export the study again."):
-        document = json.loads(data)
-        if document["format"] > FORMAT:
-            raise MilcoreError(
-                "These reviews were exported by a newer milcore. Upgrade milcore to import them."
-            )
-        return _Document.model_validate(document)
+        return _Document.model_validate(known_format(data, FORMAT, "The file of reviews"))
 
 
 def correction_table(study: Study) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import AwareDatetime, BaseModel, TypeAdapter, model_validator
 
 from milcore.cases.review.database import as_stored, fetch, insert, next_time, write_transaction
-from milcore.errors import MilcoreError, unless_damaged
+from milcore.errors import MilcoreError, known_format, unless_damaged
 from milcore.imaging.outlines import Outline, read_cell
 
 FORMAT = 1
@@ -88,11 +88,7 @@ def export_outlines(pictures: Collection[str]) -> bytes | None:
 def read_outlines(data: bytes, pictures: Collection[str]) -> list[dict[str, object]]:
     """Check an exported file, and give the rows that `add_outlines` takes."""
     with unless_damaged("The outlines in this file are damaged. Export the study again."):
-        document = json.loads(data)
-        if document["format"] > FORMAT:
-            raise MilcoreError(
-                "These outlines were exported by a newer milcore. Upgrade milcore to import them."
-            )
+        document = known_format(data, FORMAT, "The file of outlines")
         rows = TypeAdapter(list[_Row]).validate_python(document["outlines"])
     if any(row.picture not in pictures for row in rows):
         raise MilcoreError("These outlines are not of the study's images. Export the study again.")

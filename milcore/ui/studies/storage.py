@@ -42,17 +42,14 @@ def uploaded_scans() -> None:
     if not folders:
         st.caption("None. A zip that you upload for a study is kept here until you delete it.")
     for folder in folders:
-        with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            _upload(folder)
+        _upload(folder)
 
 
 def _upload(folder: Path) -> None:
     users = in_words([study.name for study in housekeeping.studies_showing(folder)]) or "no study"
     uploaded, size = date.fromtimestamp(folder.stat().st_mtime), decimal(housekeeping.size_on_disk(folder))
-    with st.container(gap="xxsmall"):
-        st.markdown(f"**{plain(folder.name)}**")
-        st.caption(f"{size} · uploaded on {uploaded:%d %B %Y} · used by {plain(users)}")
-    if st.button("Delete", key=f"delete-scans-{folder.name}", icon=":material/delete:"):
+    about = f"{size} · uploaded on {uploaded:%d %B %Y} · used by {users}"
+    if _row(folder.name, about, "Delete", f"delete-scans-{folder.name}"):
         confirm(
             f"Delete the scans {folder.name}?",
             verb="Delete these scans",
@@ -69,16 +66,14 @@ def records() -> None:
         "Those of your own studies can be erased when you delete the study. Any others are listed here."
     )
     for folder in missing_studies():
-        with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            st.markdown(f"The study {plain(folder)} is not there.", width="stretch")
-            if st.button("Remove from the list", key=f"forget-{folder}"):
-                confirm(
-                    f"Remove {folder.name} from the list?",
-                    verb="Remove",
-                    action=partial(forget_study, folder),
-                    done=f"Removed {folder.name} from the list.",
-                    consequences=["Its records stay, among those of studies that are not listed."],
-                )
+        if _row(folder.name, f"This study is not at {folder}.", "Remove from the list", f"forget-{folder}"):
+            confirm(
+                f"Remove {folder.name} from the list?",
+                verb="Remove",
+                action=partial(forget_study, folder),
+                done=f"Removed {folder.name} from the list.",
+                consequences=["Its records stay, among those of studies that are not listed."],
+            )
     with shell.errors_as_messages():
         for name, found in of_shipped_studies().items():
             _records(f"your records of {name}", found, "The study stays.")
@@ -87,17 +82,21 @@ def records() -> None:
 
 
 def _records(title: str, found: Records, note: str) -> None:
-    if not (holds := found.described):
-        return
+    holds = found.described
+    if holds and _row(title[0].upper() + title[1:], " ".join(holds), "Erase", f"erase-{title}"):
+        confirm(
+            f"Erase {title}?",
+            verb="Erase them for good",
+            action=found.erase,
+            done=f"Erased {title}.",
+            consequences=[*holds, note],
+        )
+
+
+def _row(title: str, about: str, button: str, key: str) -> bool:
+    """Draw a thing that can be removed, and tell whether its button was pressed."""
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         with st.container(gap="xxsmall"):
-            st.markdown(f"**{plain(title[0].upper() + title[1:])}**")
-            st.caption(plain(" ".join(holds)))
-        if st.button("Erase", key=f"erase-{title}", icon=":material/delete_forever:"):
-            confirm(
-                f"Erase {title}?",
-                verb="Erase them for good",
-                action=found.erase,
-                done=f"Erased {title}.",
-                consequences=[*holds, note],
-            )
+            st.markdown(f"**{plain(title)}**")
+            st.caption(plain(about))
+        return st.button(button, key=key, icon=":material/delete:")
