@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ from milcore.study import Study, open_study
 from milcore.study.thresholds import THRESHOLDS
 from milcore.tables.names import matching, split_option
 
-Source = Study | pd.DataFrame | AnyPath
+Source: TypeAlias = Study | pd.DataFrame | AnyPath
 Choices = PredictionChoices | Mapping[str, Any] | None
 
 
