@@ -26,7 +26,8 @@ SYNONYMS = {
                     "yproba", "ypredproba", "ypredprob", "predprob", "predproba", "yscore", "prediction",
                     "pred", "ypred"),
     "id": ("id",),
-    "record": ("recordid", "studyno", "studynumber", "studycode"),
+    # Not "study number": to a radiologist a study is one examination, and a patient may have several.
+    "record": ("recordid", "studycode"),
     "fold": ("fold",),
     "method": ("method",),
     "model": ("model",),

@@ -272,7 +272,7 @@ def test_clips_and_two_tables_are_read_by_pointing_at_a_names_parts(install, tmp
 def test_the_classes_to_worry_about_are_asked_for_and_outlast_a_change_of_mind(install, tmp_path):
     kinds = ["dermoid", "endometrioma", "sarcoma", "carcinoma"]
     write_scans(tmp_path, *(f"{kind}.png" for kind in kinds))
-    write_table(tmp_path, "Study no,Histology", *(f"{kind},{kind}" for kind in kinds))
+    write_table(tmp_path, "Study code,Histology", *(f"{kind},{kind}" for kind in kinds))
     page = run(labelled(run(open_folder(tmp_path)).selectbox, "Tell apart").set_value("several classes"))
     assert "Choose some of the classes to worry about" in said(page.info)
     labelled(page.multiselect, "Classes to worry").set_value(["sarcoma"])
