@@ -269,12 +269,8 @@ class Selected:
     def at_threshold(self) -> str:
         """The opening of a sentence on sensitivity and specificity."""
         phrase, study = self.threshold_phrase, self.dataset.study
-        if (
-            self.selection.threshold is None
-            and self.saved_threshold
-            and study
-            and not study.manifest.trained_on
-        ):
+        is_saved = self.selection.threshold is None and self.saved_threshold
+        if is_saved and study and not study.manifest.trained_on:
             phrase += " (chosen on these same cases, which flatters it)"
         return f"At a threshold of {phrase}" if phrase.endswith("%") else f"At {phrase}"
 

@@ -1,6 +1,6 @@
 """Results as tables: numbers for a spreadsheet, and text for a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -65,7 +65,6 @@ def _cells(result: Evaluation) -> dict[str, Quantity]:
 def footnotes(results: Sequence[Evaluation], titles: Sequence[str] = ()) -> list[str]:
     """List each remark, with the measures that it concerns and, unless it holds for all, the `titles`."""
     owned = list(zip(results, titles or _titles(results), strict=True))
-    general = collected((note, title) for result, title in owned for note in result.notes)
     by_measure = collected(
         ((", ".join(names), reason), title)
         for result, title in owned
@@ -73,11 +72,20 @@ def footnotes(results: Sequence[Evaluation], titles: Sequence[str] = ()) -> list
             (metric.reason, MEASURES[name].title) for name, metric in result.metrics.items() if metric.reason
         ).items()
     )
-    notes = [note if len(of) == len(results) else f"{'; '.join(of)}: {note}" for note, of in general.items()]
+    notes = each_once([(title, result.notes) for result, title in owned])
     for (subject, reason), owners in by_measure.items():
         whose = f" ({'; '.join(owners)})" if len(owners) < len(results) else ""
         notes.append(f"{subject}{whose}: {reason}")
     return notes
+
+
+def each_once(rows: Sequence[tuple[str, Iterable[str | None]]]) -> list[str]:
+    """Merge the notes of titled rows. Each follows the rows that it concerns, unless those are all."""
+    owners = collected((note, title) for title, notes in rows for note in notes if note)
+    return [
+        note if len(titles) == len(rows) else f"{'; '.join(dict.fromkeys(titles))}: {note}"
+        for note, titles in owners.items()
+    ]
 
 
 def _titles(results: Sequence[Evaluation]) -> list[str]:

@@ -109,12 +109,9 @@ class Report:
         """A figure's scope is drawn into it."""
         if isinstance(block, FigureBlock):
             return block.caption
-        figure = figure_of(block, self.blocks)
-        return (
-            f"The numbers behind {self.labels[figure]}."
-            if figure
-            else self.scoped(block.caption, block.about)
-        )
+        if figure := figure_of(block, self.blocks):
+            return f"The numbers behind {self.labels[figure]}."
+        return self.scoped(block.caption, block.about)
 
     def scoped(self, caption: str, about: About) -> str:
         return f"{caption} {self.scope(about)}".strip()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from io import BytesIO
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -34,8 +34,8 @@ _CELLS = {
     "False positive": (0, True),
     "True negative": (0, False),
 }
-_REGION_COLOUR = "#4fe0f0"
-"""Dashed, as in the viewer."""
+_REGION_STYLE: dict[str, Any] = {"colors": "#4fe0f0", "linewidths": 1.1, "linestyles": "dashed"}
+"""As in the viewer."""
 _ROW_INCHES = 1.9
 
 
@@ -154,14 +154,6 @@ def _draw_panel(axes: Axes, panel: _Panel, study: Study) -> None:
             np.linspace(area.left, area.right, len(weights.T)),
             np.linspace(area.top, area.bottom, len(weights)),
         )
-        axes.contour(
-            across,
-            down,
-            weights,
-            [weights.max() / 2],
-            colors=_REGION_COLOUR,
-            linewidths=1.1,
-            linestyles="dashed",
-        )
+        axes.contour(across, down, weights, [weights.max() / 2], **_REGION_STYLE)
     axes.set_aspect(panel.frame.aspect, adjustable="datalim")
     axes.set(facecolor="black", xticks=[], yticks=[], xlabel=panel.label)

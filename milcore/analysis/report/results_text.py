@@ -1,10 +1,10 @@
 """The results of a manuscript: the lead method and its comparators, from the sections of its supplement."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from milcore.analysis.blocks import Answer, FigureBlock, Note, Section, TableBlock, figure_of
+from milcore.analysis.blocks import FigureBlock, Note, Section, TableBlock, figure_of
 from milcore.analysis.measures import Quantity
 from milcore.analysis.report.contents import Report
 from milcore.analysis.report.examples import examples_figure
@@ -155,19 +155,16 @@ class Results:
         )
         if equation := displays_of(section, "equation"):
             yield ["The clinical model and the combined model are given in full.", equation]
-        for number, (subject, answers) in enumerate(
-            collected((a.subject, a) for a in section.answers).items()
-        ):
-            yield [self._prefixed(subject, answers), () if number else cited]
-
+        by_subject = collected((answer.subject, answer.text) for answer in section.answers)
+        for number, (subject, texts) in enumerate(by_subject.items()):
+            yield [self._prefixed(subject, " ".join(texts)), () if number else cited]
         for note in section.blocks:
             if isinstance(note, Note) and note.warns:
                 yield [Gap.of_caution(note.text)]
 
-    def _prefixed(self, subject: str, answers: Sequence[Answer]) -> str:
+    def _prefixed(self, subject: str, text: str) -> str:
         """Name the subject, unless it is the lead under the first validation."""
         usual = ("", self.lead.title, validation_title(self.lead.validation))
-        text = " ".join(answer.text for answer in answers)
         if subject in (*usual, *map(self.selected.pooled, usual)):
             return text
         rest = re.sub(f"^{re.escape(method_title(self.lead.method))}( · |, )", "", subject)

@@ -31,13 +31,15 @@ _LETTER_MM, _PADDING_MM, _WIDEST_MM = 1.6, 4, 200
 """A table of up to the widest is squeezed onto the page's 180 mm with no word broken."""
 
 
+def longest(texts: Iterable[str]) -> int:
+    """Count the letters of the longest, up to those that one column may have."""
+    return min(max(map(len, texts), default=0), 60)
+
+
 def least_widths(frame: pd.DataFrame) -> np.ndarray:
     """Give the millimetres that each column needs for its longest word."""
-    texts = (" ".join(map(str, [name, *cells])) for name, cells in frame.items())
-    return (
-        _LETTER_MM * np.array([min(max(map(len, text.split()), default=0), 60) for text in texts])
-        + _PADDING_MM
-    )
+    words = (" ".join(map(str, [name, *cells])).split() for name, cells in frame.items())
+    return _LETTER_MM * np.array(list(map(longest, words))) + _PADDING_MM
 
 
 def page_wide_parts(frame: pd.DataFrame) -> list[pd.DataFrame]:

@@ -19,7 +19,7 @@ from milcore.analysis.blocks import Download, FigureBlock, Section, TableBlock
 from milcore.analysis.measures import Quantity
 from milcore.analysis.report.contents import Report, printable
 from milcore.analysis.report.manuscript import Display, Gap, Manuscript
-from milcore.analysis.report.typesetting import least_widths, page_wide_parts
+from milcore.analysis.report.typesetting import least_widths, longest, page_wide_parts
 
 _PAGE_WIDTH, _PAGE_HEIGHT, _MARGIN = Mm(210), Mm(297), Mm(15)
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAGE_WIDTH - 2 * _MARGIN, Mm(225)
@@ -189,12 +189,8 @@ def _add_table(document: Document, frame: pd.DataFrame, headings: Mapping[int, s
 def _widths(frame: pd.DataFrame, texts: Sequence[Sequence[str]]) -> np.ndarray:
     """Give each column room for its longest word, and share the rest by the length of its lines, in mm."""
     columns = ["\n".join([*str(name).split(), *cells]) for name, *cells in zip(frame, *texts, strict=True)]
-    words, lines = (
-        np.array([min(max(map(len, split(text)), default=0), 60) for text in columns])
-        for split in (str.split, str.splitlines)
-    )
-    least, wanted = least_widths(frame), lines - words + 1
-    available = _TEXT_WIDTH / Mm(1)
+    wanted = np.array([longest(text.splitlines()) - longest(text.split()) + 1 for text in columns])
+    least, available = least_widths(frame), _TEXT_WIDTH / Mm(1)
     widths = least + max(available - least.sum(), 0) * wanted / wanted.sum()
     return widths * available / widths.sum()
 

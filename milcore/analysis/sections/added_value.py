@@ -201,7 +201,6 @@ def _cells(measures: Mapping[str, Estimate], titles: Mapping[str, str]) -> dict[
 def _about(result: AddedValue) -> dict[str, object]:
     about: dict[str, object] = {"method": result.model, "known": result.known, "act_at": result.act_at}
     if (score := result.score) and score.cutoff is not None:
-        about["score_positive"] = (
-            f"{score.written(score.cutoff)} or {'more' if score.direction > 0 else 'less'}"
-        )
+        side = "more" if score.direction > 0 else "less"
+        about["score_positive"] = f"{score.written(score.cutoff)} or {side}"
     return about

@@ -21,7 +21,7 @@ from milcore.analysis.sections.performance import headed, panel_pages
 from milcore.analysis.selected import Selected
 from milcore.analysis.selection import CurveKind, Parts
 from milcore.analysis.series import Scored, collected, grouped
-from milcore.analysis.tables import footnotes, paper_table
+from milcore.analysis.tables import each_once, footnotes, paper_table
 from milcore.analysis.verdict import AUROC_BASIS, BASIS, judge_calibration
 from milcore.mil.methods import method_title, validation_title
 from milcore.stats.measures import CURVE_ERRORS
@@ -151,8 +151,7 @@ def _figure(
         title = f"{subjects[plot]} · Risks from {chosen.lower:.1%} to {chosen.upper:.1%}"
         return title, series.where(np.isin(range(len(series.rows)), chosen.rows))
 
-    concerned = collected((note, subjects[n]) for n, plot in enumerate(plots) for note in plot.notes)
-    notes = [note if len(of) == len(plots) else f"{'; '.join(of)}: {note}" for note, of in concerned.items()]
+    notes = each_once([(subject, plot.notes) for subject, plot in zip(subjects, plots, strict=True)])
     figure = calibration_figure(plots, sides, titles, focus)
     return FigureBlock(name, caption, figure, notes, len(titles) == 1, _key(selected, plots, sides), cases_at)
 
@@ -165,9 +164,8 @@ def _verdict_table(
     results = [verdict.evidence for verdict in verdicts]
     frame = paper_table(results).assign(Method=titles)
     frame.insert(frame.columns.get_loc("Method") + 1, "Verdict", np.array(verdicts, dtype=object))
-    heading = selected.pooled("") or "Method"
     notes = [BASIS, AUROC_BASIS, *footnotes(results, titles if of else ())]
-    frame = frame.rename(columns={"Method": of or heading})
+    frame = frame.rename(columns={"Method": of or selected.pooled("") or "Method"})
     return TableBlock(name, caption, frame, notes, colours=[s.colour for s in series])
 
 
@@ -188,10 +186,8 @@ def _plot(selected: Selected, series: Scored, curve: CurveKind, parts: Parts) ->
 
 
 def _caption(selected: Selected, plots: Plots, curve: CurveKind, sides: Sides | None = None) -> str:
-    selection, red = (
-        selected.selection,
-        f"those {sides[1]}" if sides else f"“{selected.dataset.label_names[1]}”",
-    )
+    selection = selected.selection
+    red = f"those {sides[1]}" if sides else f"“{selected.dataset.label_names[1]}”"
     return (
         f"Calibration curves ({CURVE_TITLES[curve].lower()}) with 95% bands. Points are "
         f"{selection.bins} bins of equal {'width' if selection.binning == 'width' else 'counts'}, with "

@@ -10,11 +10,12 @@ from milcore.analysis.blocks import Answer, Block, Section, TableBlock, numbered
 from milcore.analysis.measures import Quantity, format_estimate
 from milcore.analysis.sections.measure_tables import interval_sentence
 from milcore.analysis.selected import Selected
-from milcore.analysis.series import Scored, collected
+from milcore.analysis.series import Scored
+from milcore.analysis.tables import each_once, paper_table
 from milcore.analysis.verdict import FEWEST_EVENTS
-from milcore.mil.methods import method_title, validation_title
+from milcore.mil.methods import method_title
 from milcore.stats.estimate import Estimate
-from milcore.words import counted, in_words, listing
+from milcore.words import counted, in_words
 
 _TITLE = "Between the classes"
 _MOST_NAMED_ACROSS = 5
@@ -124,24 +125,15 @@ def _pairs(selected: Selected, series: Scored) -> dict[tuple[str, str], Estimate
 
 
 def _index_table(selected: Selected, risks: Sequence[Scored]) -> TableBlock:
-    indices = {series: _measure(selected, series, "pdi") for series in risks}
-    frame = pd.DataFrame(
-        {
-            "Validation": validation_title(series.validation),
-            "Method": method_title(series.method),
-            "Cases": series.sample.n,
-            "Classes": len(_present(series)),
-            "PDI": Quantity(index),
-            "By chance": Quantity.of(1 / len(_present(series))),
-        }
-        for series, index in indices.items()
-    )
-    reasons = _reasons([(series.title, index) for series, index in indices.items()])
+    frame = paper_table([selected.evaluate(series, ["pdi"]) for series in risks]).drop(columns="Events")
+    frame.insert(3, "Classes", [len(_present(series)) for series in risks])
+    frame["By chance"] = [Quantity.of(1 / count) for count in frame["Classes"]]
+    reasons = [(series.title, [_measure(selected, series, "pdi").reason]) for series in risks]
     return TableBlock(
         "discrimination-index",
         "The polytomous discrimination index.",
         frame,
-        [interval_sentence(selected, ["pdi"]), *reasons],
+        [interval_sentence(selected, ["pdi"]), *each_once(reasons)],
         colours=[series.colour for series in risks],
         about={"summary": selected.summary},
     )
@@ -163,13 +155,7 @@ def _auroc_table(selected: Selected, leads: Sequence[Scored]) -> TableBlock:
     notes = [
         "A pair's AUROC is of its two classes' cases, by one class's share of their two risks.",
         interval_sentence(selected, ["auroc"]),
-        *_reasons([(title, auroc) for _, title, _, auroc in rows]),
+        *each_once([(title, [auroc.reason]) for _, title, _, auroc in rows]),
     ]
     caption = "The AUROC of each class against the rest, and of each pair."
     return TableBlock("class-aurocs", caption, frame, notes, "Risks", about={"summary": selected.summary})
-
-
-def _reasons(rows: Sequence[tuple[str, Estimate]]) -> Iterator[str]:
-    """Give each reason once, after the rows that it concerns unless those are all."""
-    for reason, titles in collected((value.reason, title) for title, value in rows if value.reason).items():
-        yield reason if len(titles) == len(rows) else f"{listing(dict.fromkeys(titles), limit=4)}: {reason}"
