@@ -13,7 +13,10 @@ def blas_threads():
 def thread_counts():
     import torch
 
-    with ThreadPoolExecutor(1) as new:
+    from milcore.mil.nn.devices import _THREADS_LOCK
+
+    # A worker that starts late holds the lock for the moment in which it sets its own count.
+    with _THREADS_LOCK, ThreadPoolExecutor(1) as new:
         return {
             "torch": torch.get_num_threads(),
             "torch in a new thread": new.submit(torch.get_num_threads).result(),

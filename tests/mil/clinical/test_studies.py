@@ -142,7 +142,7 @@ def test_predict_takes_values_and_says_what_is_amiss(study, table, capsys):
     assert list(document["methods"]) == list(study.all_methods)
     assert [value["status"] for value in document["values"]] == ["out of range", "missing"]
     assert "outside the training range" in document["warnings"][-2]
-    with pytest.raises(MilcoreError, match="'old' is no value of age"):
+    with pytest.raises(MilcoreError, match="'old' is no value of Age"):
         milcore.predict(study, scan(table), values={"age": "old"})
     with pytest.raises(MilcoreError, match="uses no clinical variables"):
         milcore.predict("simulated-cornea", scan(table), values={"age": 57})
