@@ -192,6 +192,7 @@ def test_a_false_positive_opens_under_its_own_method_and_subgroups_are_cut_as_as
     expect(row(page, "40 to under 60")).to_contain_text(f"{ages.between(40, 60, 'left').sum():,}")
     expect(page.get_by_text("Pooled", exact=True)).to_have_count(0)
     go_to(page, "Report")
+    page.get_by_role("button", name="More settings").click()
     expect(page.get_by_role("textbox", name="Cut Age at")).to_have_value("40, 60")
 
 
