@@ -24,6 +24,7 @@ class Answer:
     subject: str
     """What it holds for, such as a validation. It may be empty."""
     text: str
+    """The manuscript quotes most, so they are whole sentences in the past tense that open on no name."""
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.text}" if self.subject else self.text

@@ -71,41 +71,37 @@ class AddedValue:
         known, last = (self.sides[place].measures["auroc"] for place in (0, -1))
         gain, model = self.gains[0].measures["auroc"], _in_a_sentence(self.model)
         if known.estimate is None or last.estimate is None:
-            return f"These cases cannot show whether anything is added to {self.known}. {gain.reason}"
+            return f"These cases could not show whether anything was added to {self.known}. {gain.reason}"
         before, after = format_number(known.estimate), format_number(last.estimate)
         cases, images = counted(self.n, "case"), f"{model[0].upper()}{model[1:]}"
         if len(self.sides) == 3:
             if not self.test.adds:
                 verdict = f"{images} did not clearly add to {self.known}"
             elif (gain.lower or 0) > 0:
-                verdict = f"Adding {model} to {self.known} tells the cases apart better"
+                verdict = f"Adding {model} to {self.known} told the cases apart better"
             else:
                 verdict = f"{images} added information to {self.given}, but no clear gain in ranking"
             return (
-                f"{verdict}: on {cases} the AUROC goes from {before} to {after}, a change of "
+                f"{verdict}: on {cases} the AUROC went from {before} to {after}, a change of "
                 f"{format_estimate(gain)}."
             )
         verdict = {1: "worse", 0: "neither clearly better nor worse", -1: "better"}[clear_sign(gain)]
-        if self.score and is_rads(self.score.key):
-            subject = f"the radiologists ({self.known}) do"
-        else:
-            subject = f"{self.known} does" if self.score else "the clinical variables do"
+        subject = f"the radiologists ({self.known})" if self.score and is_rads(self.score.key) else self.known
         adds = f"{images} {'added information' if self.test.adds else 'did not clearly add'} to {self.given}."
         if self.test.coefficient.estimate is None:
-            adds = f"These cases cannot show whether anything is added to {self.known}."
+            adds = f"These cases could not show whether anything was added to {self.known}."
         return (
-            f"{adds} Taken alone, {subject} {verdict} than {model}: on the {cases} with both, AUROC {before} "
-            f"against {after}, a difference of {format_estimate(negated(gain))}."
+            f"{adds} Taken alone, {subject} did {verdict} than {model}: on the {cases} with both, the AUROC "
+            f"was {before} against {after}, a difference of {format_estimate(negated(gain))}."
         )
 
     @property
     def test_sentence(self) -> str:
         coefficient, model = self.test.coefficient, _in_a_sentence(self.model)
         if coefficient.estimate is None:
-            return f"Whether anything is added to {self.known} cannot be tested. {coefficient.reason}"
-        verdict = "there is further information" if self.test.adds else "no further information is shown"
+            return f"No test against {self.known} was possible. {coefficient.reason}"
         return (
-            f"Given {self.given}, {verdict} in {model}: the coefficient of the logit is "
+            f"Adjusted for {self.given}, the logit of the risk from {model} had a coefficient of "
             f"{format_estimate(coefficient, 2)}, {_p(self.test.p_value)}."
         )
 

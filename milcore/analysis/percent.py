@@ -72,8 +72,8 @@ def zone_limits(thresholds: Thresholds) -> dict[Zone, str]:
     return {"rule-out": f"below {low}", "refer": f"from {low} to below {high}", "rule-in": f"{high} or more"}
 
 
-def format_rule(thresholds: Thresholds) -> str:
+def format_rule(thresholds: Thresholds, verb: str = "rule") -> str:
     """Such as "rule out below 7.3%, and rule in at 62% or more"."""
     limits = zone_limits(thresholds)
-    verbs: dict[Zone, str] = {"rule-out": "rule out", "rule-in": "rule in at"}
-    return ", and ".join(f"{verb} {limits[zone]}" for zone, verb in verbs.items() if zone in limits)
+    ways: dict[Zone, str] = {"rule-out": "out", "rule-in": "in at"}
+    return ", and ".join(f"{verb} {way} {limits[zone]}" for zone, way in ways.items() if zone in limits)

@@ -25,7 +25,7 @@ from milcore.mil.methods import METHODS, headline_method, method_title
 from milcore.stats.bootstrap import check_resamples
 from milcore.stats.estimate import UndefinedError
 from milcore.stats.recalibration import KIND_TITLES
-from milcore.study.thresholds import cohort_thresholds
+from milcore.study.thresholds import cohort_thresholds, usual_recalibration
 from milcore.words import in_words, listing
 
 T = TypeVar("T")
@@ -244,6 +244,11 @@ class Selected:
             yield f"The analysis was restricted to {self.restriction}."
         if kind := self.selection.recalibration:
             yield f"All risks are recalibrated ({KIND_TITLES[kind].lower()}). {CROSS_FITTING_NOTE}"
+        yield from self.omissions
+
+    @property
+    def omissions(self) -> Iterator[str]:
+        """Why a method or score is not where it was asked for."""
         yield from self._recalibrated[1]
         yield from self.cached(refused_scores, self.dataset, only_defaults=True).values()
         if self.lead in [score.title for score in self.scores]:
@@ -257,8 +262,9 @@ class Selected:
         thresholds = np.unique(np.concatenate([series.thresholds for series in self.risks]))
         study = self.dataset.study
         if self.selection.threshold is None and self.saved_threshold:
-            lead = method_title(self.lead)
-            return f"{format_threshold(self.saved_threshold)}, the threshold saved for triage by {lead}"
+            raw = " before recalibration" if study and usual_recalibration(study, self.lead) else ""
+            whose = f"the triage threshold of {method_title(self.lead)}{raw}"
+            return f"{format_threshold(self.saved_threshold)}, {whose}"
         is_tuned = study and study.has_own_view and study.manifest.recipe.threshold == "youden"
         if self.selection.threshold is None and study and is_tuned:
             where = "in the development data" if study.manifest.trained_on else "on each fold's tuning cases"
@@ -271,7 +277,7 @@ class Selected:
         phrase, study = self.threshold_phrase, self.dataset.study
         is_saved = self.selection.threshold is None and self.saved_threshold
         if is_saved and study and not study.manifest.trained_on:
-            phrase += " (chosen on these same cases, which flatters it)"
+            phrase += " (chosen on these same cases, so the result was optimistic)"
         return f"At a threshold of {phrase}" if phrase.endswith("%") else f"At {phrase}"
 
     def pooled(self, subject: str) -> str:
@@ -306,9 +312,9 @@ class Selected:
         """Put into words, for a caption, those parts of the `context` that differ from the usual."""
         kind, has_view = self.selection.recalibration, self.dataset.outcome.has_many
         sentences = {
-            "positive": has_view and f"The positive outcome is “{self.dataset.label_names[1]}”.",
-            "selection": self.restriction and f"Cases are restricted to {self.restriction}.",
-            "recalibration": kind and f"Risks are recalibrated ({KIND_TITLES[kind].lower()}, cross-fitted).",
+            "positive": has_view and f"The positive outcome was “{self.dataset.label_names[1]}”.",
+            "selection": self.restriction and f"Cases were restricted to {self.restriction}.",
+            "recalibration": kind and f"Risks were recalibrated ({KIND_TITLES[kind].lower()}, cross-fitted).",
         }
         return " ".join(text for name, text in sentences.items() if text and name not in about)
 

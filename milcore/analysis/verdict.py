@@ -46,7 +46,7 @@ def judge_calibration(series: Scored) -> CalibrationVerdict:
     state, sentence = read_coefficients(evidence) if series.is_risk else ("unclear", NOT_A_RISK)
     if state == "agrees" and _uneven_between_centres(series):
         state = "miscalibrated"
-        sentence = "Calibration is uneven: risks agree with what happened overall, but not centre by centre."
+        sentence = "Calibration was uneven: risks agreed with outcomes overall, but not centre by centre."
     return CalibrationVerdict(state, sentence, evidence)
 
 
@@ -56,33 +56,33 @@ def read_coefficients(result: Evaluation) -> tuple[State, str]:
     if min(result.events, others) < FEWEST_EVENTS:
         scarce = "events" if result.events <= others else "cases without the outcome"
         count = f"{min(result.events, others)} of {result.n:,}"
-        return "unclear", f"Too few {scarce} to judge calibration ({count})."
+        return "unclear", f"There were too few {scarce} to judge calibration ({count})."
     spread = _fault(slope, ideal=1, slight=0.1, below="too extreme", above="too close to the average")
     level = _fault(intercept, ideal=0, slight=0.15, below="too high on average", above="too low on average")
     if slope.upper is not None and slope.upper < 0:
-        return _off("point the wrong way, and higher ones go with fewer events")
+        return _off("pointed the wrong way, and higher ones went with fewer events")
     if slope.lower is not None and slope.lower <= 0:
         return _uninformative(spread, level)
     if spread or level:
-        return _off(f"are {' and '.join(filter(None, (spread, level)))}")
+        return _off(f"were {' and '.join(filter(None, (spread, level)))}")
     if slope.estimate is None:
-        return "unclear", f"Calibration cannot be judged. {slope.reason}"
+        return "unclear", f"Calibration could not be judged. {slope.reason}"
     if _inside(slope, SLOPE_LIMITS) and _inside(intercept, INTERCEPT_LIMITS):
-        return "agrees", "Calibration is good: risks agree with what happened, on average and in spread."
-    return "unclear", "No clear fault in calibration, but too few events to rule one out."
+        return "agrees", "Calibration was good: risks agreed with what happened, on average and in spread."
+    return "unclear", "Calibration showed no clear fault, but there were too few events to rule one out."
 
 
 def _off(fault: str) -> tuple[State, str]:
-    return "miscalibrated", f"Calibration is off: risks {fault}."
+    return "miscalibrated", f"Calibration was off: risks {fault}."
 
 
 def _uninformative(spread: str, level: str) -> tuple[State, str]:
     """A slope that may be 0 leaves it open whether higher risks mean more events at all."""
     if level:
-        return _off(f"are {level}, and say little about the outcome")
+        return _off(f"were {level}, and said little about the outcome")
     if spread:
-        return _off("differ between cases, but say little about the outcome")
-    return "unclear", "Risks say too little about the outcome for calibration to be judged."
+        return _off("differed between cases, but said little about the outcome")
+    return "unclear", "Risks said too little about the outcome for calibration to be judged."
 
 
 def is_uneven(intercepts: MetaAnalysis) -> bool:

@@ -136,7 +136,7 @@ def test_the_matrix_and_the_pairs_match_scikit_learn(table):
     answer, _, index, aurocs = between_classes(
         Selected(dataset, Selection(centres=("B",), resamples=20))
     ).blocks
-    assert "over the 2 classes that have cases" in answer.text
+    assert "over the 2 classes that had cases" in answer.text
     assert "No case is 'borderline'" in " ".join(index.notes)
     assert aurocs.as_text().set_index("Classes")["AUROC"]["borderline against the rest"] == "undefined"
 
@@ -153,12 +153,14 @@ def test_a_report_states_its_view_and_its_predictions_read_back(dataset):
     )
     assert "malignant counts as positive, against benign and borderline" in text
     assert "12 “benign”, 12 “borderline” and 12 “malignant”" in text
-    assert "polytomous discrimination index is" in text
+    assert "polytomous discrimination index was" in text
     assert [display.name for display in manuscript.displays if display.kind == "Table"][3:] == [
         "class-matrix"
     ]
-    scope = "The positive outcome is “malignant”. Risks are recalibrated (temperature, cross-fitted)."
-    assert scope in manuscript.parts[1].paragraphs[1]
+    scope = "The positive outcome was “malignant”. Risks were recalibrated (temperature, cross-fitted)."
+    objective, methods, *_ = manuscript.parts[1].paragraphs
+    assert "risk of “malignant”" in objective[0] and scope in text
+    assert "Risks were recalibrated (temperature, cross-fitted)." in methods
     files = _table_files(report, selected)
     assert scope in files["tables/overview.tex"].decode().replace("{-}", "-")
     tables = {name[7:-4]: pd.read_csv(BytesIO(data)) for name, data in files.items() if name.endswith(".csv")}
@@ -252,11 +254,11 @@ def test_what_is_said_of_all_classes_is_the_same_under_every_view(eight):
 def test_a_class_of_one_case_or_none_is_named_and_decides_nothing(eight):
     selected = selected_of(eight, summary="fold-mean", resamples=5)
     answer = answer_of(between_classes(selected))
-    assert "leaves out the 2 of 3 folds that lack a class. It is unstable, with only 1 case of “e”" in answer
+    assert "left out the 2 of 3 folds that lacked a class. It was unstable, with only 1 case of “e”" in answer
     assert "“e”" not in answer.partition("The hardest to tell apart")[2] != ""
 
     section = each_class(selected)
-    assert "No case is “c”." in answer_of(section)
+    assert "No case was “c”." in answer_of(section)
     notes = " ".join(table_in(section, "calibration-by-class").notes)
     assert "(c): Every case has the same outcome." in notes and "e: The outcome is present in 1 of" in notes
 

@@ -74,14 +74,14 @@ def test_each_rows_own_threshold_is_the_default(threshold):
 @pytest.mark.parametrize(
     ("patients", "intercept", "slope", "sentence"),
     [
-        (4000, 0, 1, "Calibration is good: risks agree with what happened"),
-        (4000, -0.25, 0.5, "Calibration is off: risks are too extreme"),
-        (4000, 0.3, 1.8, "Calibration is off: risks are too close to the average"),
-        (4000, 0.8, 1, "Calibration is off: risks are too low on average."),
-        (4000, -1.2, 0.6, "Calibration is off: risks are too extreme and too high on average."),
-        (4000, 0, -1, "Calibration is off: risks point the wrong way"),
-        (100, 0, 1, "No clear fault in calibration, but too few events"),
-        (100, -5, 1, "Too few events to judge calibration"),
+        (4000, 0, 1, "Calibration was good: risks agreed with what happened"),
+        (4000, -0.25, 0.5, "Calibration was off: risks were too extreme"),
+        (4000, 0.3, 1.8, "Calibration was off: risks were too close to the average"),
+        (4000, 0.8, 1, "Calibration was off: risks were too low on average."),
+        (4000, -1.2, 0.6, "Calibration was off: risks were too extreme and too high on average."),
+        (4000, 0, -1, "Calibration was off: risks pointed the wrong way"),
+        (100, 0, 1, "Calibration showed no clear fault, but there were too few events"),
+        (100, -5, 1, "There were too few events to judge calibration"),
     ],
 )
 def test_the_reading_respects_the_interval(patients, intercept, slope, sentence):
@@ -156,7 +156,7 @@ def test_the_command_prints_a_readable_table(shared, capsys):
         "AUROC 0.911",
         "Slope 0.934",
         "Intercept in the large 0.810",
-        "Calibration is off: risks are too low on average.",
+        "Calibration was off: risks were too low on average.",
     ):
         assert expected in printed
 
@@ -164,16 +164,16 @@ def test_the_command_prints_a_readable_table(shared, capsys):
 @pytest.mark.parametrize(
     ("slope", "intercept", "sentence"),
     [
-        (wald(1.5, 1), 0, "Risks say too little about the outcome for calibration to be judged."),
+        (wald(1.5, 1), 0, "Risks said too little about the outcome for calibration to be judged."),
         (
             wald(-0.4, 0.5),
             0,
-            "Calibration is off: risks differ between cases, but say little about the outcome.",
+            "Calibration was off: risks differed between cases, but said little about the outcome.",
         ),
         (
             wald(-0.4, 0.5),
             1,
-            "Calibration is off: risks are too low on average, and say little about the outcome.",
+            "Calibration was off: risks were too low on average, and said little about the outcome.",
         ),
     ],
 )
@@ -215,7 +215,7 @@ def test_the_verdict_is_the_same_under_any_intervals_and_in_the_report(shared, c
     table = shared / "reference/statistics/heart_4centre.csv"
     for intervals in ("bootstrap", "formula"):
         printed = milcore_json(capsys, "evaluate", table, "--resamples", 50, "--intervals", intervals)
-        assert printed["results"][0]["calibration"] == "Calibration is off: risks are too extreme."
+        assert printed["results"][0]["calibration"] == "Calibration was off: risks were too extreme."
     assert "too extreme" in answer_of(calibration(selected_of(open_dataset(table), intervals="bootstrap")))
 
 

@@ -53,7 +53,7 @@ def test_an_uploaded_table_shows_rs_numbers_to_its_owner_only(app_url, page, sha
     choose(page, page.get_by_role("combobox", name="Outcome", exact=True), "target")
     page.get_by_role("textbox", name="Positive outcome").fill("blue")
     page.keyboard.press("Enter")
-    expect(page.locator(".answer")).to_contain_text("AUROC is 0.750")
+    expect(page.locator(".answer")).to_contain_text("AUROC was 0.750")
     expect(page.get_by_text("the outcome is column 'target', and the risk 'probability'")).to_be_visible()
 
     upload(page, shared / "reference/statistics/adnex.csv")
@@ -62,7 +62,7 @@ def test_an_uploaded_table_shows_rs_numbers_to_its_owner_only(app_url, page, sha
         expect(row(page, name).locator(".estimate")).to_have_text(value)
     go_to(page, "Calibration")
     expect(page.locator(".results .estimate")).to_have_text(["0.934", "0.810", "0.911"])
-    expect(page.locator(".answer")).to_contain_text("Calibration is off: risks are too low on average.")
+    expect(page.locator(".answer")).to_contain_text("Calibration was off: risks were too low on average.")
 
     stranger = page.context.new_page()
     visit(stranger, page.url)

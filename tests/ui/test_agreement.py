@@ -182,7 +182,7 @@ def test_they_agree_on_the_classes_under_another_view(downloads):
         recalibration="intercept",
     )
     report = check_pages_against_their_report(selection, downloads, CLASS_TABS, fewest=15)
-    assert b"The positive outcome is" in report[files.PAGE]
+    assert b"The positive outcome was" in report[files.PAGE]
     for name in ("class-matrix", "discrimination-index", "class-aurocs", "calibration-by-class"):
         on_page, in_report = downloads[f"{name}.csv"](), report[f"tables/{name}.csv"]
         ours, theirs = (pd.read_csv(BytesIO(data)) for data in (on_page, in_report))

@@ -40,7 +40,7 @@ AWKWARD = {
     "one outcome": (TABLE.assign(label=0), "same outcome"),
     "separation": (TABLE.assign(label=(TABLE["probability"] > 0.5) * 1), "separate the two outcomes"),
     "only 0 and 1": (TABLE.assign(probability=TABLE["probability"].round(), probability_b=0), "are 0 or 1"),
-    "one row": (TABLE[["label", "probability"]].head(1), "Too few"),
+    "one row": (TABLE[["label", "probability"]].head(1), "too few"),
 }
 
 

@@ -51,6 +51,10 @@ class _Draft:
         return f"{kind} model for the risk of “{self.dataset.label_names[1]}”{among}"
 
     @property
+    def aim(self) -> str:
+        return f"The aim of this study was the {self.design.lower()} of {self.model}."
+
+    @property
     def title(self) -> str:
         title = self.answers.get("title") or f"{self.design} of {self.model}"
         return f"{title} (simulated data)" if self.dataset.simulated else title
@@ -69,10 +73,10 @@ class _Draft:
         validations = in_words(list(filter(None, map(validation_in_words, leads))))
         how = f"We assessed discrimination, calibration and clinical utility{' by ' * bool(validations)}"
         paragraphs: list[Paragraph] = [
-            [f"Objective: {self.design} of {self.model}.", Gap("The clinical question", ("2",))],
+            [f"Objective: {self.aim}", Gap("The clinical question", ("2",))],
             [
                 f"Methods: We analysed {cohort.count_sentence(self.selected)} {how}{validations}.",
-                *filter(None, [self.selected.scope({})]),
+                *filter(None, [self.selected.scope({"positive": None})]),
                 Gap("The setting and the reference standard", ("2",)),
             ],
             ["Results:", *self.results.in_brief()],
@@ -86,7 +90,7 @@ class _Draft:
             Gap("The intended patients and users, and the model's place in their care", ("3b",)),
             Gap("Known inequalities between groups of patients", ("3c",)),
         ]
-        aim = f"The aim of this study was the {self.design.lower()} of {self.model}."
+        aim = self.aim
         if self.dataset.model:
             aim += " A case may have several images but has one outcome, as in multiple-instance learning."
         return Part("Introduction", [[*background], [aim]], ("4",), level=1)

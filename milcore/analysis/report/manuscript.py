@@ -98,7 +98,7 @@ class Manuscript:
         }
 
     def written(self, paragraph: Paragraph) -> list[str | Gap]:
-        """Put each reference to tables and figures at the end of its sentence."""
+        """Put each reference to tables and figures at the end of its sentence, in any brackets there."""
         pieces: list[str | Gap] = []
         for piece in paragraph:
             if not isinstance(piece, tuple):
@@ -106,5 +106,7 @@ class Manuscript:
             elif piece:
                 own_first = sorted(piece, key=lambda display: display not in self.displays)
                 labels = ", ".join(self.labels[display] for display in own_first)
-                pieces[-1] = f"{str(pieces[-1]).removesuffix('.')} ({labels})."
+                sentence = str(pieces[-1]).removesuffix(".")
+                opened = f"{sentence[:-1]}; " if sentence.endswith(")") else f"{sentence} ("
+                pieces[-1] = f"{opened}{labels})."
         return pieces

@@ -1,6 +1,5 @@
 """The results of a manuscript: the lead method and its comparators, from the sections of its supplement."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -74,12 +73,12 @@ class Results:
     def parts(self) -> Iterator[Part]:
         under = f" in {name}" if (name := validation_in_words(self.lead)) else ""
         scope = f"Unless stated otherwise, results are those of {self.name}{under}, with 95% intervals."
-        yield Part("Results", [[scope]], level=1)
+        yield Part("Results", [[scope, *filter(None, [self.selected.scope({})])]], level=1)
         flow, who = self.sections[participants.participants], self.sections[cohort.cohort]
         count = f"The analysis comprised {cohort.count_sentence(self.selected)}"
         cited = (*displays_of(flow, "participants")[:1], *displays_of(who, "characteristics", "cohort"))
         met = dict.fromkeys((*flow.items, *who.items))
-        yield Part("Participants", [[count, cited, *self.selected.notices]], tuple(met))
+        yield Part("Participants", [[count, cited, *self.selected.omissions]], tuple(met))
         yield Part("Discrimination", list(self._performance()), ("23a",))
         yield Part("Calibration", list(self._calibrations()), self.sections[calibration.calibration].items)
         for title, questions in _FURTHER_RESULTS.items():
@@ -96,6 +95,7 @@ class Results:
             *displays_of(self.sections[performance.overview], "overview", kind="Table"),
             *displays_of(self.sections[performance.curves], "roc"),
         )
+        said: list[str] = []  # An existing score is the same under every validation.
         for number, lead in enumerate(self.selected.leads(self.selected.risks)):
             beside = [
                 f"{self._estimate(series, 'auroc')} for {_name(series)}"
@@ -103,18 +103,23 @@ class Results:
                 for series in grouped(self.selected.series, "validation")[lead.validation]
                 if series is not lead
             ]
-            comparators = [f"The AUROC was {in_words(beside)}."] if beside else []
+            said += (new := [text for text in beside if text not in said])
+            comparators = [f"By comparison, the AUROC was {in_words(new)}."] if new else []
             yield [self._discrimination(lead), () if number else cited, *comparators]
         if len(self.everything.series) > len(self.selected.series):
             others = displays_of(self.sections[performance.main_results], kind="Table")
-            yield ["The supplement has the other ways of combining a case's images.", others[:1]]
+            yield ["The other ways of combining a case's images are reported in the supplement.", others[:1]]
 
     def _discrimination(self, series: Scored) -> str:
         mean = " (means over folds)" if self.selected.summary == "fold-mean" else ""
-        auroc, name = self._estimate(series, "auroc", named=True), _name(series)
+        auroc, name = self._estimate(series, "auroc", named=series is self.lead), _name(series)
         found, cleared = (
             self._estimate(series, name, percent=True) for name in ("sensitivity", "specificity")
         )
+        if series.validation != self.lead.validation and series.method == self.lead.method:
+            return (
+                f"{_under(series, mean)}the AUROC was {auroc}, sensitivity {found} and specificity {cleared}."
+            )
         return (
             f"{_under(series, mean) or 'Overall, '}the AUROC of {name} was {auroc}. "
             f"{self.selected.at_threshold}, sensitivity was {found} and specificity {cleared}."
@@ -133,15 +138,16 @@ class Results:
         table = replace(table, frame=table.frame.drop(columns="AUROC"), notes=notes)
         cited = (*displays_of(section, kind="Figure"), table)
         for number, lead in enumerate(self.selected.leads(self.selected.risks)):
-            yield [self._calibration(lead, _under(lead)), () if number else cited]
+            yield [_opened(_under(lead), self._calibration(lead)), () if number else cited]
 
-    def _calibration(self, series: Scored, opening: str = "") -> str:
-        verdict = self.selected.cached(judge_calibration, series)
+    def _calibration(self, series: Scored) -> str:
+        verdict, first = (self.selected.cached(judge_calibration, one) for one in (series, self.lead))
         slope, level = (Quantity(verdict.evidence.metrics[m]) for m in ("slope", "intercept_in_the_large"))
+        is_repeat = series is not self.lead and verdict.sentence == first.sentence
         pooled = "pooled " if self.selected.pooled("") else ""
         return (
-            f"{f'{opening}the' if opening else 'The'} {pooled}calibration slope was {slope} and the "
-            f"intercept in the large {level}. {verdict}"
+            f"{'The verdict on calibration was the same.' if is_repeat else verdict} The {pooled}calibration "
+            f"slope was {slope} and the intercept in the large {level}."
         )
 
     def _reported(self, section: Section) -> Iterator[Paragraph]:
@@ -156,19 +162,29 @@ class Results:
         if equation := displays_of(section, "equation"):
             yield ["The clinical model and the combined model are given in full.", equation]
         by_subject = collected((answer.subject, answer.text) for answer in section.answers)
-        for number, (subject, texts) in enumerate(by_subject.items()):
-            yield [self._prefixed(subject, " ".join(texts)), () if number else cited]
+        said: list[str] = []
+        for subject, texts in by_subject.items():
+            first = "The result was the same." if texts[0] in said else texts[0]
+            rest = [text for text in texts[1:] if text not in said]
+            yield [_opened(self._opening(subject), first), () if said else cited, *rest]
+            said += texts
         for note in section.blocks:
             if isinstance(note, Note) and note.warns:
                 yield [Gap.of_caution(note.text)]
 
-    def _prefixed(self, subject: str, text: str) -> str:
-        """Name the subject, unless it is the lead under the first validation."""
-        usual = ("", self.lead.title, validation_title(self.lead.validation))
-        if subject in (*usual, *map(self.selected.pooled, usual)):
-            return text
-        rest = re.sub(f"^{re.escape(method_title(self.lead.method))}( · |, )", "", subject)
-        return f"{rest[:1].upper()}{rest[1:].replace(' · ', ', ')}: {text}"
+    def _opening(self, subject: str) -> str:
+        """Open a sentence with how an answer's subject differs from the lead in the first validation."""
+        selected = self.selected
+        for series in selected.every if subject else ():
+            under = "" if series.validation == self.lead.validation else _under(series)
+            whose = "" if series.method == self.lead.method else f"for {_name(series)}, "
+            if subject == validation_title(series.validation):
+                return under
+            if subject in (series.title, selected.pooled(series.title)):
+                return under + whose
+            if subject == selected.summarised(series):
+                return f"{under}{whose}with measures averaged over folds, "
+        return subject and f"For {subject}, "
 
     def _examples(self) -> Paragraph:
         if not self.dataset.study:
@@ -211,6 +227,10 @@ def validation_in_words(series: Scored) -> str:
     """Name it inside a sentence. A table may have none."""
     title = validation_title(series.validation)
     return {"loco": "leave-one-centre-out validation"}.get(series.validation, title[:1].lower() + title[1:])
+
+
+def _opened(opening: str, text: str) -> str:
+    return f"{opening[0].upper()}{opening[1:]}{text[0].lower()}{text[1:]}" if opening else text
 
 
 def _under(series: Scored, remark: str = "") -> str:

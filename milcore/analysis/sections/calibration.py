@@ -95,11 +95,11 @@ def _class_answer(selected: Selected, lead: Scored) -> Answer:
     )
     words = {"miscalibrated": "off", "agrees": "good", "unclear": "uncertain"}
     parts = [f"{word} for {in_words(states[state])}" for state, word in words.items() if state in states]
-    sentences = [f"Class by class, calibration is {'; '.join(parts)}."]
+    sentences = [f"Class by class, calibration was {', and '.join(parts)}."]
     if "absent" in states:
-        sentences.append(f"No case is {in_words(states['absent'], last='or')}.")
+        sentences.append(f"No case was {in_words(states['absent'], last='or')}.")
     if "miscalibrated" in states:
-        sentences.append("The more classes are judged, the likelier one is off by chance.")
+        sentences.append("With several classes judged, one may have been off by chance.")
     return Answer(selected.pooled(lead.title), " ".join(sentences))
 
 

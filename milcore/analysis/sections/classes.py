@@ -35,7 +35,7 @@ def between_classes(selected: Selected) -> Section:
 def _answer(selected: Selected, lead: Scored) -> Answer:
     right, cases = int(np.sum(lead.codes == _likeliest(lead))), len(lead.rows)
     sentences = [
-        f"The likeliest class is the true one in {right:,} of the {cases:,} cases ({right / cases:.0%}).",
+        f"The likeliest class was the true one in {right:,} of the {cases:,} cases ({right / cases:.0%}).",
         *_index_sentences(selected, lead),
         *_hardest_pair(selected, lead),
     ]
@@ -45,18 +45,18 @@ def _answer(selected: Selected, lead: Scored) -> Answer:
 def _index_sentences(selected: Selected, series: Scored) -> Iterator[str]:
     index, counts = _measure(selected, series, "pdi"), _present(series)
     if index.estimate is None:
-        yield f"There is no polytomous discrimination index. {index.reason}"
+        yield f"There was no polytomous discrimination index. {index.reason}"
         return
-    scope = f" over the {len(counts)} classes that have cases" * (len(counts) < len(series.outcome.classes))
+    scope = f" over the {len(counts)} classes that had cases" * (len(counts) < len(series.outcome.classes))
     yield (
-        f"The polytomous discrimination index{scope} is {format_estimate(index)}, where chance gives "
-        f"{1 / len(counts):.3f}."
+        f"The polytomous discrimination index{scope} was {format_estimate(index)}, against "
+        f"{1 / len(counts):.3f} by chance."
     )
     folds = list(series.by("fold").values()) if selected.summary == "fold-mean" else []
     if (whole := sum(len(_present(fold)) == len(counts) for fold in folds)) < len(folds):
-        yield f"It leaves out the {len(folds) - whole} of {len(folds)} folds that lack a class."
+        yield f"It left out the {len(folds) - whole} of {len(folds)} folds that lacked a class."
     if few := [f"{counted(n, 'case')} of “{name}”" for name, n in counts.items() if n < FEWEST_EVENTS]:
-        yield f"It is unstable, with only {in_words(few)}."
+        yield f"It was unstable, with only {in_words(few)}."
 
 
 def _hardest_pair(selected: Selected, series: Scored) -> Iterator[str]:
@@ -71,7 +71,7 @@ def _hardest_pair(selected: Selected, series: Scored) -> Iterator[str]:
         one, other = pair = min(pairs, key=lambda pair: pairs[pair].estimate or 0)
         among = f" among the classes with {FEWEST_EVENTS} cases or more" * (len(pairs) < len(every))
         yield (
-            f"The hardest to tell apart{among} are “{one}” and “{other}”, with an AUROC of "
+            f"The hardest to tell apart{among} were “{one}” and “{other}”, with an AUROC of "
             f"{format_estimate(pairs[pair])}."
         )
 

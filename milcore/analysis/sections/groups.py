@@ -29,10 +29,10 @@ POOLING_TITLES: dict[PoolingIntervals, str] = {
 }
 SUBGROUP_MEASURES = ("auroc", "slope", "intercept_in_the_large", "sensitivity", "specificity")
 _CLAIMS = {
-    "auroc": ("the outcomes are told apart less well", "the outcomes are told apart better"),
+    "auroc": ("the outcomes were told apart less well", "the outcomes were told apart better"),
     "intercept_in_the_large": (
-        "the risks run higher for the same outcomes",
-        "the risks run lower for the same outcomes",
+        "the risks ran higher for the same outcomes",
+        "the risks ran lower for the same outcomes",
     ),
 }
 """What a difference below 0, and one above it, means."""
@@ -92,18 +92,18 @@ def read_breakdown(breakdown: Breakdown) -> list[str]:
     """Say what the forest plots show, and then what a new centre should expect."""
     intercepts, uneven = breakdown.pooled.get("intercept_in_the_large"), ""
     if intercepts and is_uneven(intercepts):
-        uneven = "Calibration differs between centres: the same risk does not mean the same in each. "
+        uneven = "Calibration differed between centres: the same risk did not mean the same in each. "
     if (pooled := breakdown.pooled.get("auroc")) is None:
         missing = [MEASURES[name].title for name in FOREST_MEASURES if name not in breakdown.pooled]
-        return [f"{uneven}Too few centres give an estimate with an interval to pool: {', '.join(missing)}."]
+        return [f"{uneven}Too few centres gave an interval for pooling ({', '.join(missing)})."]
     values = [group.metrics["auroc"].estimate or 0 for group in breakdown.groups if group.metrics["auroc"].se]
-    span = f"{uneven}Over {pooled.k} centres, the AUROC runs from {min(values):.2f} to {max(values):.2f}"
+    span = f"{uneven}The AUROC ran from {min(values):.2f} to {max(values):.2f} over {pooled.k} centres"
     if not (expected := format_interval(pooled.prediction, 2)):
-        return [f"{span}.", "Two centres are too few to say what a new one should expect."]
-    outlook = f"At a new centre like these, expect an AUROC of {expected}."
+        return [f"{span}.", "Two centres were too few to say what a new one should expect."]
+    outlook = f"The AUROC to be expected at a new centre like these was {expected}."
     if breakdown.groups[0].series.validation == "kfold":
-        outlook += " These centres were all in training: leaving one centre out is the fairer test."
-    return [f"{span} and averages {format_estimate(pooled.mean, 2)}.", outlook]
+        outlook += " All of them took part in training, so this was a weaker test than leaving one out."
+    return [f"{span} and averaged {format_estimate(pooled.mean, 2)}.", outlook]
 
 
 def breakdown_table(breakdown: Breakdown) -> pd.DataFrame:
@@ -211,7 +211,7 @@ def read_subgroups(column: str, groups: Sequence[Group]) -> str:
     reference = _reference(groups)
     judged = [(g, m) for g in groups for m in _CLAIMS if g is not reference and _enough(m, g, reference)]
     if not judged:
-        return f"By {column}, too few groups have {FEWEST_EVENTS} cases of each outcome to be compared."
+        return f"By {column}, too few groups had {FEWEST_EVENTS} cases of each outcome to be compared."
     # Bonferroni's level, or a column of many groups would often raise a false alarm.
     level = 1 - (1 - LEVEL) / len(judged)
     claims = collected(
@@ -222,8 +222,8 @@ def read_subgroups(column: str, groups: Sequence[Group]) -> str:
     allowing = f"allowing for {counted(len(judged), 'comparison')}"
     if not claims:
         return (
-            f"By {column}, no group clearly differs from “{reference.name}” in its AUROC or in the level of "
-            f"its risks, {allowing}. That does not show them equal: see how wide the intervals are."
+            f"By {column}, no group clearly differed from “{reference.name}” in its AUROC or in the level of "
+            f"its risks, {allowing}, though a difference was not ruled out."
         )
     found = "; ".join(f"{claim} in {in_words(names)}" for claim, names in claims.items())
     return f"By {column}, compared with “{reference.name}” and {allowing}, {found}."

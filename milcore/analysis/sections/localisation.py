@@ -35,7 +35,7 @@ def finding_the_lesion(selected: Selected) -> Section:
         name = validation_title(series.validation)
         hit, chance = (Quantity(value, 0, percent=True) for value in (found.hit, Estimate(found.chance)))
         images = f"{counted(found.images, 'image')} of {counted(found.patients, 'patient')}"
-        text = f"The model's peak is on the outline in {hit} of {images}, where chance gives {chance}."
+        text = f"The model's peak was on the outline in {hit} of {images}, against {chance} by chance."
         answers.append(Answer(name, text))
         mistaken = Quantity(found.false_finds, 0, percent=True) if found.false_finds else ""
         rows.append((name, found.images, hit, chance, Quantity(found.dice, 2), found.empty_images, mistaken))

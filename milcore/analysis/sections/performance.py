@@ -82,14 +82,14 @@ def _headline(selected: Selected, lead: Scored) -> Answer:
     metrics, subject = overview_metrics(selected, lead), selected.summarised(lead)
     if (auroc := metrics["auroc"]).estimate is None:
         return Answer(subject, f"There is no AUROC. {auroc.reason}")
-    sentences = [f"The AUROC is {format_estimate(auroc)}.", _against_chance(auroc)]
+    sentences = [f"The AUROC was {format_estimate(auroc)}.", _against_chance(auroc)]
     if all(metrics[name].estimate is not None for name in _KEY_MEASURES):
         found, cleared = (Quantity(metrics[name], 0, percent=True) for name in _KEY_MEASURES[:2])
         negative, positive = selected.dataset.label_names
         opening = selected.at_threshold if lead.is_risk else "At its cut-off"
         others = "others" if len(selected.dataset.classes) > 3 else f"“{negative}” ones"
         calls = (
-            f"{opening}, it finds {found} of the “{positive}” cases (sensitivity) and clears {cleared} "
+            f"{opening}, it found {found} of the “{positive}” cases (sensitivity) and cleared {cleared} "
             f"of the {others} (specificity)."
         )
         sentences.insert(0, calls)

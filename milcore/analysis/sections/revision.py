@@ -104,7 +104,7 @@ def _verdict(changes: Changes, rounds: _Rounds) -> str:
     subject = f"The {in_words([name for name, made in causes.items() if made] or ['new training'])}"
     gain, after = rounds.gain.metrics["auroc"], rounds.after.series
     if gain.estimate is None:
-        return f"Whether training again helped cannot be told. {gain.reason}"
+        return f"Whether training again helped could not be told. {gain.reason}"
     verdicts = {1: "helped", -1: "made the model worse", 0: "did not clearly help"}
     labels = " with their corrected labels" if changes.labels else ""
     return (

@@ -99,14 +99,14 @@ def _adds(shortcut: Shortcut, series: Scored) -> tuple[Quantity, str]:
 
 def _conclusion(verdicts: dict[Shortcut, tuple[Quantity, str]]) -> Iterator[str]:
     if not verdicts:
-        yield "The checks find no shortcut to the outcome."
+        yield "The checks found no shortcut to the outcome."
         return
     named = [f"{shortcut.title} (AUROC {shortcut.link.auroc.estimate:.2f})" for shortcut in verdicts]
-    yield f"With no look at the anatomy, the outcome can be guessed from {in_words(named)}."
+    yield f"With no look at the anatomy, the outcome could be guessed from {in_words(named)}."
     sentences = {
-        _ADDS: "The model adds to what is known from {}.",
-        _DOES_NOT_ADD: "The model did not clearly add to {}, so its results may rest on that.",
-        _CANNOT_TELL: "Too few cases go against {} to tell whether the model adds to that.",
+        _ADDS: "The model added to what was known from {}.",
+        _DOES_NOT_ADD: "The model did not clearly add to {}, so its results may have rested on that.",
+        _CANNOT_TELL: "Too few cases went against {} to tell whether the model added to that.",
     }
     for verdict, sentence in sentences.items():
         if titles := [shortcut.title for shortcut, (_, own) in verdicts.items() if own == verdict]:

@@ -12,7 +12,7 @@ from milcore.analysis.selected import Selected
 from milcore.analysis.series import Scored
 from milcore.analysis.triage import Triage, has_thresholds, triage_of
 from milcore.stats.estimate import Estimate, UndefinedError
-from milcore.stats.triage import ZONE_TITLES, ZONES, Achieved, Zone
+from milcore.stats.triage import ZONE_TITLES, ZONES, Achieved, Zone, sort_cases
 
 TITLE = "Thresholds for triage"
 _MEASURES = {
@@ -23,6 +23,7 @@ _MEASURES = {
     "referrals_saved": ("Referrals saved", "The share that is ruled out or in, against referring everyone."),
 }
 _MEANINGS = dict(_MEASURES.values())
+_CROSS_FITTED = "each patient judged by thresholds chosen on other patients"
 _INTERVALS = (
     "The 95% intervals are Clopper and Pearson's, widened where a patient has several cases (Korn and "
     "Graubard)."
@@ -34,8 +35,7 @@ def triage(selected: Selected) -> Section:
         result = triage_of(selected)
     except UndefinedError as error:
         return Section(TITLE, [Answer("", str(error))])
-    scale = f", recalibrated for {result.recalibration.title}" if result.recalibration else ""
-    blocks: list[Block] = [Answer(result.series.title + scale, answer(result))]
+    blocks: list[Block] = [Answer(result.series.title, answer(result))]
     blocks += [Note(warning, warns=True) for warning in result.warnings]
     blocks += [zones_table(result), *_figure(result), measures_table(result), *map(Note, basis(result))]
     if selected.selection.recalibration:
@@ -52,27 +52,33 @@ def chosen_triage(selected: Selected) -> Section:
 
 
 def answer(result: Triage) -> str:
-    achieved, (negative, positive) = result.achieved, result.label_names
-    if result.thresholds is None:
-        opening = "The zones as they were recorded save"
-    elif result.thresholds.given:
-        opening = f"{format_rule(result.thresholds).capitalize()}. That saves"
-    else:
-        return "Every case is referred."
+    if result.thresholds and not result.thresholds.given:
+        return "Every case would have been referred."
+    measures = result.achieved.measures
+    opening = "Triage"
+    if result.recalibration:
+        opening = f"With risks recalibrated for {result.recalibration.place}, triage"
     where = f" at a prevalence of {100 * result.prevalence:g}%" if result.prevalence else ""
-    text = f"{opening} {_percent(achieved.measures['referrals_saved'])} of referrals{where}"
-    mistakes = {
-        "sensitivity": f"misses {achieved.counts['rule-out'][1]:,} of {achieved.events:,} “{positive}” cases",
-        "specificity": f"rules in {achieved.counts['rule-in'][0]:,} of {achieved.n - achieved.events:,} "
-        f"“{negative}” ones",
-    }
+    how = format_rule(result.thresholds, "ruling") if result.thresholds else "the zones as they were recorded"
+    text = f"{opening} would have saved {_percent(measures['referrals_saved'])} of referrals{where} by {how}."
     said = [
-        f"{mistake} ({name} {_percent(achieved.measures[name]).replace(' (', ', ').rstrip(')')})"
-        for name, mistake in mistakes.items()
-        if name in _measures(result) and achieved.measures[name].estimate is not None
+        f"{mistake} ({name} {_percent(measures[name]).replace(' (', ', ').rstrip(')')})"
+        for name, mistake in _mistakes(result, result.achieved).items()
     ]
-    subject = "In cross-validation it" if result.basis == "cross-fitted" else "It"
-    return f"{text}. {subject} {' and '.join(said)}." if said else f"{text}."
+    subject = f"With {_CROSS_FITTED}, it" if result.basis == "cross-fitted" else "It"
+    return f"{text} {subject} would have {' and '.join(said)}." if said else text
+
+
+def _mistakes(result: Triage, achieved: Achieved) -> dict[str, str]:
+    """Count the cases in the wrong zone, by the measure that they lower."""
+    negative, positive = result.label_names
+    mistakes = {
+        "sensitivity": f"missed {achieved.counts['rule-out'][1]:,} of {achieved.events:,} “{positive}” cases",
+        "specificity": f"ruled in {achieved.counts['rule-in'][0]:,} of {achieved.n - achieved.events:,} "
+        f"“{negative}” cases",
+    }
+    known = [name for name in _measures(result) if achieved.measures[name].estimate is not None]
+    return {name: mistake for name, mistake in mistakes.items() if name in known}
 
 
 def basis(result: Triage) -> list[str]:
@@ -154,7 +160,15 @@ def _figure(result: Triage) -> list[FigureBlock]:
     if result.thresholds is None:
         return []
     plot = distribution_figure([result.series], result.label_names, thresholds=result.thresholds.given)
-    return [FigureBlock("triage", "The risks of each outcome, with the thresholds as dashed lines.", plot)]
+    caption, rows = "The risks of each outcome, with the thresholds as dashed lines.", result.series.rows
+    labels, risks, patients = (rows[name].to_numpy() for name in ("label", "probability", "patient"))
+    drawn = _mistakes(result, sort_cases(labels, risks, patients, result.thresholds).achieved())
+    if drawn != _mistakes(result, result.achieved):
+        caption += (
+            f" These lines were chosen to suit these very patients, and {' and '.join(drawn.values())}. The "
+            f"other counts, with {_CROSS_FITTED}, are the fairer guide to new ones."
+        )
+    return [FigureBlock("triage", caption, plot)]
 
 
 def measures_table(result: Triage) -> TableBlock:

@@ -89,21 +89,21 @@ def _curves(series: Scored, resamples: int) -> DecisionCurve:
 def _at_threshold(series: Scored, curves: DecisionCurve, threshold: float) -> str:
     """Claim a gain or a loss only if its interval does. Each resample has its own better default."""
     if series.sample.rarer_outcome == 0:
-        return "Every case has the same outcome, so these data cannot show whether the model helps."
+        return "Every case had the same outcome, so these data could not show whether the model helped."
     called = is_positive(series.sample.risks, threshold)
     if called.all() or not called.any():
         side, whom = ("at or above", "everyone") if called.all() else ("below", "no one")
-        return f"Every risk is {side} {threshold:.0%}, so at that threshold the model would treat {whom}."
+        return f"Every risk was {side} {threshold:.0%}, so acting on that would have treated {whom}."
     gain = per_hundred(curves.gain, threshold)
     if (gain.lower or 0) > _TINY:
-        verdict = "does more good than either treating everyone or treating no one"
+        verdict = "did more good than either treating everyone or treating no one"
     elif (gain.upper or 0) < -_TINY:
-        verdict = "does less good than simply treating everyone or no one"
+        verdict = "did less good than simply treating everyone or no one"
     else:
-        verdict = "is not clearly better than simply treating everyone or no one"
+        verdict = "was not clearly better than simply treating everyone or no one"
     return (
-        f"Acting on a risk of {threshold:.0%} or more {verdict}. The gain is {format_estimate(gain, 1)} true "
-        "positives for every 100 cases, net of false alarms."
+        f"Acting on a risk of {threshold:.0%} or more {verdict}. The gain was {format_estimate(gain, 1)} "
+        "true positives for every 100 cases, net of false alarms."
     )
 
 
@@ -112,11 +112,11 @@ def _helpful_range(gain: Curve) -> str:
     helps = np.zeros(len(gain.x), dtype=bool) if gain.lower is None else gain.lower > _TINY
     runs = np.flatnonzero(np.diff(helps, prepend=False, append=False)).reshape(-1, 2)
     if not len(runs):
-        return "At no threshold does it clearly help."
+        return "At no threshold did the model clearly help."
     start, end = max(runs, key=np.ptp)
     if end - start == 1:
-        return f"It clearly helps only at single thresholds, such as {gain.x[start]:.0%}."
-    return f"It clearly helps at every threshold from {gain.x[start]:.0%} to {gain.x[end - 1]:.0%}."
+        return f"The model clearly helped only at single thresholds, such as {gain.x[start]:.0%}."
+    return f"The model clearly helped at every threshold from {gain.x[start]:.0%} to {gain.x[end - 1]:.0%}."
 
 
 def _curves_table(curves: Mapping[Scored, DecisionCurve]) -> pd.DataFrame:

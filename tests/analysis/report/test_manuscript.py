@@ -17,6 +17,7 @@ from milcore.analysis.report.contents import assemble
 from milcore.analysis.report.drafting import compose
 from milcore.analysis.report.references import Bibliography
 from milcore.analysis.report.word import manuscript_file
+from milcore.analysis.verdict import judge_calibration
 from milcore.errors import MilcoreError
 from milcore.study.authors import QUESTIONS, AuthorsForm, read_form, save_answers
 from tests.analysis.studies import made_up_study
@@ -25,8 +26,8 @@ from tests.analysis.tables import dataset_of, selected_of, series_of, simulated_
 TABLE = simulated_table(90).drop(columns="center")
 
 
-def text_of(manuscript):
-    paragraphs = (paragraph for part in manuscript.parts for paragraph in part.paragraphs)
+def text_of(manuscript, *parts):
+    paragraphs = (paragraph for part in parts or manuscript.parts for paragraph in part.paragraphs)
     return " ".join(str(piece) for paragraph in paragraphs for piece in manuscript.written(paragraph))
 
 
@@ -55,7 +56,7 @@ def test_a_study_reports_its_lead_in_few_displays_that_are_all_cited(of_study, o
     rows = outlined_study.predictions.query("method == 'instance-mean'")
     auroc = f"{roc_auc_score(rows['label'], rows['probability']):.3f}"
     assert text.count(f"the AUROC of Instance+Mean was {auroc}") == 2
-    assert "fixed in the study's recipe" in text and "peak is on the outline" in text
+    assert "fixed in the study's recipe" in text and "peak was on the outline" in text
     assert "Instance+Max" not in " ".join(document.element.body.xpath(".//w:t/text()"))
     assert not any(bag in text for bag in outlined_study.bags["bag"])
 
@@ -73,6 +74,19 @@ def test_the_manuscripts_tables_hold_the_supplements_numbers(of_study):
         if isinstance(table, TableBlock):
             ours = table.as_text()
             assert len(ours.merge(theirs[table.name].as_text())) == len(ours) > 0
+
+
+def test_a_second_validation_is_named_in_a_sentence_and_repeats_no_verdict():
+    table = pd.concat(TABLE.assign(validation=name) for name in ("kfold", "loco"))
+    selected = selected_of(table, sensitivity=0.9)
+    manuscript = compose(selected, assemble(selected))
+    parts = {part.title: text_of(manuscript, part) for part in manuscript.parts}
+    assert parts["Abstract"].count(judge_calibration(selected.first).sentence) == 1
+    assert "The verdict on calibration was the same. The calibration slope was" in parts["Abstract"]
+    assert "In leave-one-centre-out validation, the result was the same." in parts["Clinical utility"]
+    assert parts["Triage"].startswith("Triage would have saved")
+    for title in ("Abstract", "Discrimination", "Calibration", "Clinical utility", "Triage"):
+        assert not re.search(r"\b(is|are|does|has)\b|\) \(", parts[title]), title
 
 
 def test_what_is_unanswered_is_a_marked_gap_and_an_answer_closes_it(of_table, tmp_path, monkeypatch):

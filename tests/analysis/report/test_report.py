@@ -142,8 +142,11 @@ def test_a_simulated_study_is_labelled_in_every_file(tiny_study):
     [
         (TABLE.assign(label=0), "same outcome"),
         (PLAIN.assign(label=(TABLE["probability"] > 0.5) * 1), "separate the two outcomes"),
-        (PLAIN.assign(label=[1] * 3 + [0] * 87, probability=TABLE["probability"].round()), "Too few events"),
-        (PLAIN.head(1), "Too few"),
+        (
+            PLAIN.assign(label=[1] * 3 + [0] * 87, probability=TABLE["probability"].round()),
+            "too few events to judge",
+        ),
+        (PLAIN.head(1), "too few"),
     ],
     ids=["one outcome", "separation", "three events", "one row"],
 )

@@ -57,7 +57,7 @@ def test_gains_and_the_test_equal_independent_calculations():
     fit = sm.Logit(y, sm.add_constant(np.column_stack([logit(CLINICAL), logit(IMAGES)]))).fit(disp=0)
     assert result.test.coefficient.estimate == pytest.approx(fit.params.iloc[-1])
     assert result.test.p_value == pytest.approx(fit.pvalues.iloc[-1], rel=1e-4)
-    assert result.sentence.startswith("Adding the images to the clinical variables tells the cases apart")
+    assert result.sentence.startswith("Adding the images to the clinical variables told the cases apart")
     assert json.loads(json.dumps(result.document()))["n"] == 400
 
 
@@ -67,7 +67,7 @@ def test_images_that_add_nothing_are_not_said_to():
         dataset(probability_images=NOISE, probability_clinical=CLINICAL, probability_combined=blend)
     )
     assert result.sentence.startswith("The images did not clearly add to the clinical variables")
-    assert result.test_sentence.startswith("Given the clinical model's risk, no further information")
+    assert result.test_sentence.startswith("Adjusted for the clinical model's risk, the logit")
 
 
 def test_a_score_is_compared_on_the_cases_that_have_it_by_ranking_and_at_its_own_cut_off():
@@ -86,7 +86,7 @@ def test_a_score_is_compared_on_the_cases_that_have_it_by_ranking_and_at_its_own
         "The model (added information|did not clearly add) to BI-RADS. Taken alone", result.sentence
     )
     assert ("added information" in result.sentence) == result.test.adds
-    assert "the radiologists (BI-RADS) do better than the model: on the 350 cases" in result.sentence
+    assert "the radiologists (BI-RADS) did better than the model: on the 350 cases" in result.sentence
     assert "positive from 4a upward" in result.notes[0]
 
 
@@ -110,7 +110,7 @@ def test_one_outcome_or_a_copy_of_the_model_gives_reasons_and_no_numbers():
     assert "exactly the same" in copy.test_sentence
     data = dataset(probability=IMAGES, center=TABLE["label"].map({0: "Screening", 1: "Oncology"}))
     (result,) = answers(data, "birads", centres=("Screening",))
-    assert "cannot show" in result.sentence and "cannot be tested" in result.test_sentence
+    assert "could not show" in result.sentence and "No test" in result.test_sentence
 
 
 def test_each_subgroup_has_its_own_paired_gain():
@@ -158,7 +158,7 @@ def test_the_page_asks_for_a_score_and_follows_the_choices():
     steps = ["", "scores=birads", "scores=birads&cutoffs.birads=5", "scores=age&cutoffs.age=old"]
     empty, usual, strict, slip = texts_of(table, [("added_value", each) for each in steps])
     assert "choose one such as BI-RADS" in empty
-    assert "the radiologists (BI-RADS) do better" in usual and "from 4a upward" in usual
+    assert "the radiologists (BI-RADS) did better" in usual and "from 4a upward" in usual
     assert "from 5 upward" in strict
     assert "is no value of" in slip
 

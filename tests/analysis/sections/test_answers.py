@@ -25,7 +25,7 @@ def ranking(source, **choices):
 def test_the_calibration_answer_is_about_the_lead_alone():
     risk, share = TABLE[["probability_b", "label"]].mean()
     assert answer_of(calibration(selected_of(TABLE, lead="probability_b"))) == (
-        "Calibration is off: risks are too extreme and too high on average. "
+        "Calibration was off: risks were too extreme and too high on average. "
         f"The average risk was {risk:.0%}, and {share:.0%} of the cases had the outcome."
     )
 
@@ -33,7 +33,7 @@ def test_the_calibration_answer_is_about_the_lead_alone():
 def test_performance_opens_on_sensitivity_and_specificity_beside_the_auroc():
     table = {"label": [1, 1, 1, 1, 0, 0] * 20, "probability": [0.9, 0.8, 0.7, 0.3, 0.4, 0.6] * 20}
     answer, figure, _ = overview(selected_of(table)).blocks
-    assert re.match(r"At a threshold of 50%, it finds 75% .* clears 50% .*AUROC is 0.750", answer.text)
+    assert re.match(r"At a threshold of 50%, it found 75% .* cleared 50% .*AUROC was 0.750", answer.text)
     assert [trace.x[0] for trace in figure.plot.data] == [0.75, 0.5, 0.75]
 
 

@@ -40,7 +40,7 @@ def test_the_heart_table_gives_rs_pooled_values_and_paired_test(shared):
             theirs["pi_hksj"], abs=1e-5
         )
     assert " ".join(read_breakdown(breakdown)).endswith(
-        "0.83 (0.68 to 0.92). At a new centre like these, expect an AUROC of 0.48 to 0.96."
+        "0.83 (0.68 to 0.92). The AUROC to be expected at a new centre like these was 0.48 to 0.96."
     )
 
 
@@ -88,10 +88,10 @@ def test_net_benefit_by_hand():
     assert row["Model"].estimate.estimate == pytest.approx(40 - 20 / 4)
     gain = row["Gain over the better default"]
     assert gain.estimate.estimate == pytest.approx(35 - (40 - 60 / 4))
-    claim = f"more good than either treating everyone or treating no one. The gain is {gain} true"
+    claim = f"more good than either treating everyone or treating no one. The gain was {gain} true"
     assert claim in answer_of(section)
     assert answer_of(section).endswith(" to 90%.")
-    assert "would treat everyone." in answer_of(clinical_utility(selected_of(table, act_at=0.05)))
+    assert "would have treated everyone." in answer_of(clinical_utility(selected_of(table, act_at=0.05)))
 
 
 def test_the_prevalence_is_that_of_the_selected_cases():
@@ -134,4 +134,4 @@ def test_the_measures_that_cannot_be_pooled_are_named():
     table = simulated_table()
     breakdown = break_down(series_of(table.assign(label=(table["probability"] > 0.5) * 1))[0])
     assert list(breakdown.pooled) == ["intercept_in_the_large"]
-    assert read_breakdown(breakdown)[0].endswith("to pool: AUROC, Slope.")
+    assert read_breakdown(breakdown)[0].endswith("for pooling (AUROC, Slope).")

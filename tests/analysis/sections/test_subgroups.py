@@ -68,7 +68,7 @@ def test_a_difference_has_the_interval_of_two_independent_groups_and_nothing_is_
     gap = difference(groups[1], groups[0], "auroc")
     assert gap.estimate == pytest.approx(own[1] - own[0])
     assert gap.se == pytest.approx(np.hypot(*(delong.auroc(g.series.sample).se for g in groups)), rel=0.12)
-    assert "the risks run higher for the same outcomes in “M”" in read_subgroups("sex", groups)
+    assert "the risks ran higher for the same outcomes in “M”" in read_subgroups("sex", groups)
     assert table_in(subgroups(selected_of(table)), "subgroups").frame["Group"].tolist() == [
         "F",
         "M",
@@ -89,5 +89,5 @@ def test_chance_alone_seldom_makes_a_group_differ():
     alarms = 0
     for _ in range(20):
         series.rows["ward"] = random.choice(list("abc"), 400)
-        alarms += "no group clearly differs" not in read_subgroups("ward", compared(series, "ward", 400))
+        alarms += "no group clearly differed" not in read_subgroups("ward", compared(series, "ward", 400))
     assert alarms <= 3

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import milcore
+from milcore.analysis.blocks import FigureBlock
 from milcore.analysis.prediction_set import PredictionSet
 from milcore.analysis.recalibration import fit_for_saving
 from milcore.analysis.sections.triage import chosen_triage, triage
@@ -47,12 +48,25 @@ def test_one_given_risk_is_counted_in_all_and_at_each_centre():
     table = simulated_table()
     section = triage(selected_of(table, rule_out=0.1))
     table["missed"] = (table["probability"] < 0.1) & (table["label"] == 1)
-    assert "Rule out below 10%. That saves" in answer_of(section)
-    assert f"misses {table['missed'].sum()} of {table['label'].sum()}" in answer_of(section)
+    assert "of referrals by ruling out below 10%. It would" in answer_of(section)
+    assert f"missed {table['missed'].sum()} of {table['label'].sum()}" in answer_of(section)
     frame = table_in(section, "triage").frame
     assert frame["Missed"].tolist() == [table["missed"].sum(), *table.groupby("center")["missed"].sum()]
     assert "PPV" not in frame
     assert len(table_in(section, "triage-zones").cases_at(0, 3)[1].rows) == table["missed"].sum()
+
+
+def test_the_histogram_counts_what_its_lines_miss_where_cross_fitting_gives_another_count():
+    table, differences = simulated_table(), set()
+    for target in (0.8, 0.85, 0.9, 0.95):
+        selected = selected_of(table, sensitivity=target)
+        result, section = triage_of(selected), triage(selected)
+        (figure,) = [block for block in section.blocks if isinstance(block, FigureBlock)]
+        below = table["label"][table["probability"] < result.thresholds.rule_out].sum()
+        differences.add(differs := below != result.achieved.counts["rule-out"][1])
+        assert (f"these very patients, and missed {below} of" in figure.caption) == differs
+        assert "thresholds chosen on other patients, it would have missed" in answer_of(section)
+    assert differences == {True, False}
 
 
 def test_a_small_cohort_and_thresholds_that_cross_are_said_to_be_so():
@@ -102,7 +116,7 @@ def test_saved_thresholds_make_the_calls_of_cases_the_worklist_and_the_pages(stu
     assert cohort_case(study, bag, method="gated").risk().zone is None
 
     selected = selected_of(dataset)
-    assert set(selected.risks[0].thresholds) == {zones.rule_out} and "saved" in selected.threshold_phrase
+    assert set(selected.risks[0].thresholds) == {zones.rule_out} and "triage" in selected.threshold_phrase
     assert selected_of(dataset, threshold=0.3).threshold == 0.3
     assert selected_of(dataset, lead="gated").threshold is None
     assert chosen_triage(selected).blocks

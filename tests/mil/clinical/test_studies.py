@@ -190,7 +190,7 @@ def test_added_value_is_given_the_variables_themselves_in_any_subset(study):
     terms = np.column_stack([ages, images.rows["ascites"] == "Yes"])
     expected = coefficient_test(images.sample, terms, cross_validated=True)
     assert result.test.p_value == pytest.approx(expected.p_value)
-    assert result.test_sentence.startswith("Given the clinical variables,")
+    assert result.test_sentence.startswith("Adjusted for the clinical variables,")
 
 
 def test_both_methods_show_on_the_analysis_pages(study, monkeypatch):
