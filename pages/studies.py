@@ -20,6 +20,7 @@ from milcore.ui.studies import (
     variables,
 )
 from milcore.ui.studies.draft import open_draft, start_again_button
+from milcore.ui.studies.keeping import kept_draft
 
 
 def all_studies() -> None:
@@ -28,7 +29,7 @@ def all_studies() -> None:
 
 
 def new_study() -> None:
-    draft = open_draft("new")
+    draft = kept_draft("new")
     st.subheader("1. Scans and spreadsheet")
     if not (chosen := files.choose_files(draft)):
         return
@@ -55,7 +56,7 @@ def new_study() -> None:
 
 
 def another_hospital() -> None:
-    draft = open_draft(starting.VALIDATION)
+    draft = kept_draft(starting.VALIDATION)
     if not (study := starting.choose_study(draft)):
         return
     st.subheader("1. Their scans and spreadsheet")
@@ -101,4 +102,4 @@ else:
         with shell.errors_as_messages():
             CONTENTS[tab]()
         if tab in (tabs.NEW, tabs.VALIDATE):
-            start_again_button("new" if tab == tabs.NEW else starting.VALIDATION)
+            start_again_button(open_draft("new" if tab == tabs.NEW else starting.VALIDATION))

@@ -34,6 +34,12 @@ def test_a_spreadsheet_of_three_classes_leads_to_a_new_case_and_a_manuscript(
     enter(page, "Other settings", "\n".join(f"{key}={value}" for key, value in settings.items()))
     press(page, "Check the cohort")
     enter(page, "Name of the study", "kinds")
+    page.reload()
+    expect(page.get_by_role("textbox", name="Name of the study")).to_have_value("kinds")
+    with page.context.new_page() as other_tab:
+        visit(other_tab, page.url)
+        expect(other_tab.get_by_text("Give the scans and a spreadsheet")).to_be_visible()
+        expect(other_tab.get_by_role("button", name="Start again")).to_have_count(0)
     press(page, "Train on 18 cases")
     await_job(page, home / "jobs/kinds")
     expect(page.get_by_text("kinds is ready")).to_be_visible()

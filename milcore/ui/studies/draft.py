@@ -4,7 +4,9 @@ Streamlit forgets a widget's value whenever the widget is not drawn, as after a 
 on another page. Here a widget only edits an answer, and both the preview and the job read the answer.
 """
 
+import secrets
 from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -24,13 +26,15 @@ UPLOADED = "/uploaded"
 
 @dataclass
 class Draft:
-    """It belongs to one browser session, since it holds patients' ids and paths."""
+    """It belongs to one browser tab, since it holds patients' ids and paths."""
 
     name: str
     answers: dict[str, Any] = field(default_factory=dict)
     """By question. Where the user gave none, or one that is no longer on offer, the proposal stands in."""
     uploads: dict[str, Source] = field(default_factory=dict)
     """Tables and outlines, by the question that they answer."""
+    key: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    """Whoever knows it can take a copy, so it must never be in an address."""
     _results: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     def enter(self, question: str, widget: Callable[..., Any], label: str, proposal: T, **options: Any) -> T:
@@ -87,6 +91,17 @@ class Draft:
         """Forget what was computed, and keep the answers."""
         self._results.clear()
 
+    def fill_from(self, earlier: "Draft") -> None:
+        """Copy what another draft holds. What this one was given meanwhile comes first."""
+        self.answers |= deepcopy(earlier.answers.copy()) | self.answers
+        self.uploads |= earlier.uploads | self.uploads
+        self._results |= earlier._results | self._results
+
+    def clear(self) -> None:
+        self.answers.clear()
+        self.uploads.clear()
+        self._results.clear()
+
     def _binding(self, question: str) -> dict[str, Any]:
         return {
             "key": f"draft-{self.name}-{question}",
@@ -98,12 +113,12 @@ def open_draft(name: str) -> Draft:
     return st.session_state.setdefault(f"draft of {name}", Draft(name))
 
 
-def start_again_button(name: str) -> None:
-    if open_draft(name).answers and st.button("Start again", type="tertiary", icon=":material/restart_alt:"):
+def start_again_button(draft: Draft) -> None:
+    if draft.answers and st.button("Start again", type="tertiary", icon=":material/restart_alt:"):
         confirm(
             "Start again with an empty form?",
             verb="Empty the form",
-            action=partial(st.session_state.pop, f"draft of {name}", None),
+            action=draft.clear,
             done="The form is empty.",
             consequences=["Your choices and uploaded spreadsheets are forgotten. Uploaded scans are kept."],
         )

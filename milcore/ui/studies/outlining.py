@@ -124,8 +124,8 @@ def _walk(name: str, study: Study | None) -> Walk | None:
     if study is None and held_for == name == _FORM:
         return walk
     if study is None:
-        emptied = "The form is empty again. Give it the same scans, and it will find your outlines."
-        st.info(emptied if name == _FORM else plain(f"There is no study '{name}'."))
+        go_back = f"Your outlines are saved. To draw more, go back to the form and press *{TITLE}*."
+        st.info(go_back if name == _FORM else plain(f"There is no study '{name}'."))
         return None
     if reason := why_not(study):
         st.info(plain(reason))
