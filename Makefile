@@ -4,8 +4,8 @@ comma := ,
 # The joined public breast cohort, with its masks; docs/results.md says how it was assembled.
 BREAST ?= ../shared/data/breast-outlines/cohort.csv
 ATRESIA ?= ../shared/data/biliary-atresia
-# Three test processes of one thread each keep two cores busy while a browser test waits.
-WORKERS := --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# Two test processes of one thread each. A third, with its own server and browser, slows two cores down.
+WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-fast lint bench bounds install
 .PHONY: breast-ultrasound biliary-atresia simulated-ovarian simulated-ovarian-kinds simulated-cornea

@@ -22,7 +22,7 @@ from tests.browser.viewing import LOADED
 PICTURES = Path(__file__).parent / "screenshots"
 STUDY = "simulated-ovarian"
 WIDTH, HEIGHT = 1366, 860
-TALL = 3600
+TALL = 4200
 """Streamlit scrolls inside the window, so a part of a long page is cut from a window that holds all of it."""
 MARGIN = 12
 
