@@ -33,6 +33,9 @@ def test_a_new_cases_values_and_a_scores_direction(page, app_url, tmp_path):
     press(page, "Existing scores")
     expect(page.get_by_text("Not offered: The column 'size' mixes 'cm' and 'mm'")).to_be_visible()
     choose(page, page.get_by_role("combobox", name="Columns to set beside"), "karnofsky")
+    # The score's fields take the caption's place, so the caption is clicked only once it has moved.
+    expect(page.get_by_text("Direction", exact=True)).to_be_attached()
+    settle(page)
     page.get_by_text("Not offered").click(force=True)
     choose(page, page.get_by_role("combobox", name="Direction"), "Lower is worse")
     settle(page)
