@@ -4,7 +4,7 @@ comma := ,
 # The joined public breast cohort, with its masks; docs/results.md says how it was assembled.
 BREAST ?= ../shared/data/breast-outlines/cohort.csv
 ATRESIA ?= ../shared/data/biliary-atresia
-# Two test processes of one thread each. A third, with its own server and browser, slows two cores down.
+# A test process of one thread for each of two cores.
 WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-fast lint bench bounds install
